@@ -1,0 +1,69 @@
+package listing
+
+import (
+	"fmt"
+	"strconv"
+	"strings"
+
+	"github.com/jackc/pgx/v5"
+)
+
+// Where collects the conditions of a list query. Values only ever travel as
+// arguments; conditions and column names must be constants.
+type Where struct {
+	conditions []string
+	args       []any
+}
+
+// Arg adds an argument and returns its placeholder.
+func (w *Where) Arg(value any) string {
+	w.args = append(w.args, value)
+	return "$" + strconv.Itoa(len(w.args))
+}
+
+// Add adds a condition in which each ? stands for one of values.
+func (w *Where) Add(condition string, values ...any) {
+	for _, value := range values {
+		condition = strings.Replace(condition, "?", w.Arg(value), 1)
+	}
+	w.conditions = append(w.conditions, "("+condition+")")
+}
+
+// Equal requires column to equal value, unless value is empty.
+func (w *Where) Equal(column, value string) {
+	if value != "" {
+		w.Add(column+" = ?", value)
+	}
+}
+
+// Within requires column to lie in span.
+func (w *Where) Within(column string, span Range) {
+	if !span.From.IsZero() {
+		w.Add(column+" >= ?", span.From)
+	}
+	if !span.To.IsZero() {
+		w.Add(column+" < ?", span.To)
+	}
+}
+
+// SQL is the WHERE clause.
+func (w *Where) SQL() string {
+	if len(w.conditions) == 0 {
+		return " "
+	}
+	return " WHERE " + strings.Join(w.conditions, " AND ")
+}
+
+// Paged is the WHERE, ORDER BY and LIMIT of one page, with a row to spare for NewPage.
+func (w *Where) Paged(timeColumn, idColumn string, request Request) string {
+	if !request.After.IsZero() {
+		w.Add(fmt.Sprintf("(%s, %s) < (?, ?)", timeColumn, idColumn), request.After.Time, request.After.ID)
+	}
+	return w.SQL() + fmt.Sprintf(" ORDER BY %s DESC, %s DESC LIMIT %d", timeColumn, idColumn, request.Size()+1)
+}
+
+// Args are the query's arguments. They ask for a fresh plan each time, because
+// a plan cached for a common value is ruinous for a rare one.
+func (w *Where) Args() []any {
+	return append([]any{pgx.QueryExecModeCacheDescribe}, w.args...)
+}

@@ -1,0 +1,162 @@
+// Package payment holds amounts, states and the pure rules that move a payment
+// forward. It does no I/O.
+package payment
+
+import (
+	"database/sql/driver"
+	"encoding/json"
+	"fmt"
+	"strings"
+
+	"github.com/shopspring/decimal"
+)
+
+// Limits on an amount, far above any currency or coin.
+const (
+	maxAmountText  = 100
+	maxWholeDigits = 40
+	maxPlaces      = 40
+)
+
+// Amount is an exact decimal that keeps the places it was written with. The
+// zero Amount is unknown, which is not the same as zero.
+type Amount struct {
+	value decimal.Decimal
+	known bool
+}
+
+// AmountOf returns a known amount.
+func AmountOf(value decimal.Decimal) Amount { return Amount{value: value, known: true} }
+
+// ParseAmount reads a decimal such as 12.50 or 1e-8.
+func ParseAmount(text string) (Amount, error) {
+	if len(text) > maxAmountText {
+		return Amount{}, fmt.Errorf("an amount of %d characters is too long; the limit is %d", len(text), maxAmountText)
+	}
+	value, err := decimal.NewFromString(text)
+	if err != nil {
+		return Amount{}, fmt.Errorf("%q is not a decimal number", text)
+	}
+	// Checked before any arithmetic: 1e999999999 is cheap to read and ruinous to add.
+	if exponent := int(value.Exponent()); exponent < -maxPlaces || value.NumDigits()+exponent > maxWholeDigits {
+		return Amount{}, fmt.Errorf("%q is out of range; an amount has at most %d digits before the point and %d after",
+			text, maxWholeDigits, maxPlaces)
+	}
+	return AmountOf(value), nil
+}
+
+// MustAmount is ParseAmount for literals.
+func MustAmount(text string) Amount {
+	amount, err := ParseAmount(text)
+	if err != nil {
+		panic(err)
+	}
+	return amount
+}
+
+// Known reports whether anybody told us the amount.
+func (a Amount) Known() bool { return a.known }
+
+// Decimal is the value; zero when unknown.
+func (a Amount) Decimal() decimal.Decimal { return a.value }
+
+// Sign is -1, 0 or 1; 0 when unknown.
+func (a Amount) Sign() int { return a.value.Sign() }
+
+// Cmp compares values, counting unknown as zero.
+func (a Amount) Cmp(b Amount) int { return a.value.Cmp(b.value) }
+
+// Equal reports whether both are unknown, or both known with the same value.
+func (a Amount) Equal(b Amount) bool { return a.known == b.known && a.value.Equal(b.value) }
+
+// Add counts an unknown term as zero. The sum is unknown only if both terms are.
+func (a Amount) Add(b Amount) Amount {
+	return Amount{value: a.value.Add(b.value), known: a.known || b.known}
+}
+
+// Sub is Add with b negated.
+func (a Amount) Sub(b Amount) Amount { return a.Add(b.Neg()) }
+
+// Neg changes the sign.
+func (a Amount) Neg() Amount { return Amount{value: a.value.Neg(), known: a.known} }
+
+// Or returns a if it is known, else fallback.
+func (a Amount) Or(fallback Amount) Amount {
+	if a.known {
+		return a
+	}
+	return fallback
+}
+
+// Max returns the larger amount; any known amount beats an unknown one.
+func (a Amount) Max(b Amount) Amount {
+	if !a.known || (b.known && b.Cmp(a) > 0) {
+		return b
+	}
+	return a
+}
+
+// String writes every digit, with no exponent. It is empty when unknown.
+func (a Amount) String() string {
+	if !a.known {
+		return ""
+	}
+	return a.value.StringFixed(max(0, -a.value.Exponent()))
+}
+
+// IsZero reports whether the amount is unknown, for the omitzero JSON option.
+func (a Amount) IsZero() bool { return !a.known }
+
+// MarshalJSON writes a decimal string, or null when unknown.
+func (a Amount) MarshalJSON() ([]byte, error) {
+	if !a.known {
+		return []byte("null"), nil
+	}
+	return json.Marshal(a.String())
+}
+
+// UnmarshalJSON reads a string or a number without passing through a float.
+func (a *Amount) UnmarshalJSON(data []byte) (err error) {
+	if string(data) == "null" {
+		*a = Amount{}
+		return nil
+	}
+	*a, err = ParseAmount(strings.Trim(string(data), `"`))
+	return err
+}
+
+// Value stores the amount as numeric, or NULL when unknown.
+func (a Amount) Value() (driver.Value, error) {
+	if !a.known {
+		return nil, nil
+	}
+	return a.String(), nil
+}
+
+// Scan reads a numeric column.
+func (a *Amount) Scan(source any) error {
+	var column decimal.NullDecimal
+	err := column.Scan(source)
+	*a = Amount{value: column.Decimal, known: column.Valid}
+	return err
+}
+
+// Money is an amount of one currency or coin. Either part may be unknown.
+type Money struct {
+	Amount Amount `json:"amount"`
+	// Currency is upper case, such as USD or USDT.
+	Currency string `json:"currency"`
+}
+
+// Equal reports whether amount and currency are both the same.
+func (m Money) Equal(other Money) bool {
+	return m.Currency == other.Currency && m.Amount.Equal(other.Amount)
+}
+
+// String reads well in a sentence.
+func (m Money) String() string {
+	if !m.Amount.Known() {
+		return "an unknown amount"
+	}
+	return strings.TrimSpace(m.Amount.String() + " " + m.Currency)
+}

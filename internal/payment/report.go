@@ -1,0 +1,100 @@
+package payment
+
+import "time"
+
+// MaxIDBytes bounds every id, type and reference, so that it fits in an index.
+const MaxIDBytes = 500
+
+// MaxCurrencyBytes bounds the code of a currency or coin.
+const MaxCurrencyBytes = 40
+
+// State is how far a payment has come.
+type State string
+
+// The states. A Report uses Pending to Paid; Refunded and Reversed follow from other facts.
+const (
+	Pending    State = "pending"
+	Confirming State = "confirming"
+	Failed     State = "failed"
+	Expired    State = "expired"
+	Underpaid  State = "underpaid"
+	Cancelled  State = "cancelled"
+	Paid       State = "paid"
+	Refunded   State = "refunded"
+	Reversed   State = "reversed"
+)
+
+// States lists the states in the order in which a payment may pass through them.
+func States() []State {
+	return []State{Pending, Confirming, Failed, Expired, Underpaid, Cancelled, Paid, Refunded, Reversed}
+}
+
+// Kind is the sort of thing that was paid at the provider.
+type Kind string
+
+// The kinds of payment. A deposit is money sent without an order.
+const (
+	Invoice Kind = "invoice"
+	Deposit Kind = "deposit"
+)
+
+// Dispute is how far a chargeback has come; empty when there is none.
+type Dispute string
+
+// The stages of a dispute.
+const (
+	DisputeOpen Dispute = "open"
+	DisputeLost Dispute = "lost"
+	DisputeWon  Dispute = "won"
+)
+
+// Report is what a provider says of one payment at one moment, in a webhook, an
+// API reply or a statement. A field that it does not mention stays zero. All
+// text is valid UTF-8 without NUL, and no amount is negative.
+type Report struct {
+	PaymentID string `json:"payment_id,omitempty"`
+	// Kind is Invoice when empty.
+	Kind     Kind   `json:"kind,omitempty"`
+	OrderID  string `json:"order_id,omitempty"`
+	Customer string `json:"customer,omitempty"`
+	TxHash   string `json:"tx_hash,omitempty"`
+	Address  string `json:"address,omitempty"`
+
+	// State is empty when the report says nothing of progress, as with a refund
+	// that does not prove that the payment was ever paid in full.
+	State State `json:"state,omitempty"`
+	// Status is the provider's own word for the state.
+	Status string `json:"status,omitempty"`
+
+	// Price is what a credit is worth: no network fee, no overpayment.
+	Price Money `json:"price,omitzero"`
+	// Coin is what the payer paid in. Due (network fee included), Received,
+	// NetworkFee and Overpaid are amounts of it.
+	Coin          string `json:"coin,omitempty"`
+	RequestedCoin string `json:"requested_coin,omitempty"`
+	Due           Amount `json:"due,omitzero"`
+	Received      Amount `json:"received,omitzero"`
+	NetworkFee    Amount `json:"network_fee,omitzero"`
+	Overpaid      Amount `json:"overpaid,omitzero"`
+	// ProviderFee is what the provider kept.
+	ProviderFee Money `json:"provider_fee,omitzero"`
+
+	// RefundedTotal is the provider's running total, in the price's currency.
+	RefundedTotal Amount `json:"refunded_total,omitzero"`
+	// Refunds are single refunds by refund id, in the price's currency.
+	Refunds       map[string]Amount `json:"refunds,omitempty"`
+	FullyRefunded bool              `json:"fully_refunded,omitempty"`
+	Dispute       Dispute           `json:"dispute,omitempty"`
+
+	// Late is set when the provider says that it was paid after expiry.
+	Late bool `json:"late,omitempty"`
+	// Manual is set when a person at the provider's side marked the state.
+	Manual bool `json:"manual,omitempty"`
+	// Test marks a payment made in the provider's test mode.
+	Test bool `json:"test,omitempty"`
+	// Review, when set, is a sentence saying why a person must approve the credit.
+	Review string `json:"review,omitempty"`
+
+	CreatedAt time.Time `json:"created_at,omitzero"`
+	PaidAt    time.Time `json:"paid_at,omitzero"`
+}

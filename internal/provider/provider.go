@@ -1,0 +1,138 @@
+// Package provider is the contract between Tallyhook and a payment provider:
+// verify, parse, fetch, list. Each provider implements it in its own folder and
+// is registered in package catalog. Nothing here touches the database.
+package provider
+
+import (
+	"context"
+	"errors"
+	"iter"
+	"net/http"
+	"time"
+
+	"tallyhook/internal/payment"
+)
+
+// Definition describes one provider.
+type Definition struct {
+	// Name is the value of a source's provider field, such as "mercanpay".
+	Name  string
+	Title string
+	// DefaultAPIBaseURL is empty when there is no API, or each merchant hosts its own.
+	DefaultAPIBaseURL string
+	// Settings are the provider's own fields in the source form.
+	Settings []Setting
+	// New checks a configuration. Its error is a fault.Invalid that names the setting.
+	New func(Config) (Adapter, error)
+}
+
+// Setting is one provider-specific field of a source.
+type Setting struct {
+	Name, Label, Help string
+	// Group is the heading under which the form shows the field.
+	Group   string
+	Default string
+	// Choices, when present, are the only values allowed.
+	Choices []string
+	// Secret settings are encrypted at rest and never shown again.
+	Secret bool
+}
+
+// Config is what a source tells its provider's adapter.
+type Config struct {
+	APIKey     string
+	APIBaseURL string
+	Settings   map[string]string
+}
+
+// Request is a webhook as it arrived.
+type Request struct {
+	Header http.Header
+	Body   []byte
+}
+
+// Event is what a webhook says. Its text is safe to store; see payment.Report.
+type Event struct {
+	// Key is the same for every delivery of one event, and never empty.
+	Key  string
+	Type string
+	// Ignored, when set, is a sentence saying why the event changes no payment.
+	Ignored string
+	// Report has a PaymentID unless the event is ignored.
+	Report payment.Report
+	// Incomplete is set when the event lacks facts that the provider's API has.
+	Incomplete bool
+}
+
+// Adapter reads one source's webhooks. It is safe for concurrent use.
+type Adapter interface {
+	// CheckSecret says why a secret cannot be used with this signature scheme.
+	CheckSecret(secret string) error
+	// Verify checks the signature in constant time and returns the index of the
+	// secret that made it. It fails with a *SignatureError.
+	Verify(request Request, secrets []string, receivedAt time.Time) (int, error)
+	// SignatureHeaders names the headers that Verify and Parse read.
+	SignatureHeaders() []string
+	// Parse reads a body, which may be hostile. Its error says in a sentence why
+	// the body is malformed; the Event then holds whatever could be read.
+	Parse(request Request) (Event, error)
+	// Sample makes a correctly signed webhook, as the provider would send it.
+	Sample(sample Sample, secret string, now time.Time) (Request, error)
+}
+
+// Sample describes a webhook to make up.
+type Sample struct {
+	EventID string
+	// Ping asks for an event that changes no payment.
+	Ping   bool
+	Report payment.Report
+}
+
+// SignatureError says in a sentence why a request was not verified.
+type SignatureError struct {
+	// Expired is set when the signature is right and only its timestamp is not.
+	Expired bool
+	Reason  string
+}
+
+func (e *SignatureError) Error() string { return e.Reason }
+
+// Lookup identifies the payment to fetch.
+type Lookup struct {
+	PaymentID string
+	// Kind is empty when it is not known.
+	Kind payment.Kind
+	// OrderID and OrderPaymentID come from the payment's registered order, if
+	// any. They serve providers whose webhooks do not carry the id their API takes.
+	OrderID, OrderPaymentID string
+}
+
+// Errors of a Fetcher. Any other error is a plain-words cause, and worth a retry.
+var (
+	// ErrNotFound means that the provider says it has no such payment.
+	ErrNotFound = errors.New("the provider has no such payment")
+	// ErrCannotLookUp means that the API cannot answer for this id, which proves nothing.
+	ErrCannotLookUp = errors.New("the provider's API cannot look this payment up")
+)
+
+// Fetcher is an Adapter whose provider has an API that returns one payment.
+type Fetcher interface {
+	// Fetch returns the current state, under the PaymentID that webhooks use.
+	Fetch(ctx context.Context, lookup Lookup) (payment.Report, error)
+}
+
+// ErrCannotList means that the source's credentials do not allow listing.
+var ErrCannotList = errors.New("the source's credentials do not allow listing payments")
+
+// Lister is an Adapter whose provider has an API that lists payments.
+type Lister interface {
+	// List yields pages of the payments created from since up to, not including,
+	// until. Every paid one is there, perhaps twice; others may be. An error ends
+	// the sequence and means that the list is not whole.
+	List(ctx context.Context, since, until time.Time) iter.Seq2[[]payment.Report, error]
+}
+
+// Redeliverer is an Adapter whose provider can be asked to send a webhook again.
+type Redeliverer interface {
+	Redeliver(ctx context.Context, original Request) error
+}
