@@ -1,0 +1,73 @@
+// Package postgres connects to the database, migrates it, and runs a private
+// server for those who have none.
+package postgres
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgxpool"
+)
+
+const (
+	connectTimeout = 5 * time.Second
+	pingTimeout    = 2 * time.Second
+)
+
+// sessionSettings overrides synchronous_commit only when it is off, because a
+// 200 promises that the delivery is on disk and every other level keeps that
+// promise. Compiling a query takes longer than running any of ours.
+const sessionSettings = `
+	SET jit = off;
+	SELECT set_config('synchronous_commit', 'on', false)
+	WHERE current_setting('synchronous_commit') = 'off'`
+
+// Open returns a pool that has reached the database once. The pool replaces
+// broken connections by itself, so it outlives a restart of the database.
+// A maxConns of zero leaves the size to the URL's pool_max_conns.
+func Open(ctx context.Context, url string, maxConns int32) (*pgxpool.Pool, error) {
+	config, err := parseURL(url)
+	if err != nil {
+		return nil, err
+	}
+	if maxConns > 0 {
+		config.MaxConns = maxConns
+	}
+	if config.ConnConfig.ConnectTimeout == 0 {
+		config.ConnConfig.ConnectTimeout = connectTimeout
+	}
+	if config.PingTimeout == 0 {
+		config.PingTimeout = pingTimeout
+	}
+	if config.ConnConfig.RuntimeParams["application_name"] == "" {
+		config.ConnConfig.RuntimeParams["application_name"] = "tallyhook"
+	}
+	config.MaxConnLifetimeJitter = config.MaxConnLifetime / 4
+	config.AfterConnect = func(ctx context.Context, conn *pgx.Conn) error {
+		_, err := conn.Exec(ctx, sessionSettings)
+		return err
+	}
+	pool, err := pgxpool.NewWithConfig(ctx, config)
+	if err != nil {
+		return nil, fmt.Errorf("open the database: %w", err)
+	}
+	if err := pool.Ping(ctx); err != nil {
+		pool.Close()
+		return nil, fmt.Errorf("reach the database: %w", err)
+	}
+	return pool, nil
+}
+
+// parseURL drops the parser's error, which quotes the URL and cannot always
+// find the password in a malformed one.
+func parseURL(url string) (*pgxpool.Config, error) {
+	config, err := pgxpool.ParseConfig(url)
+	if err != nil {
+		return nil, errors.New("the database URL is not valid: write it as postgres://user:password@host:5432/database, " +
+			"percent-encode any punctuation in the password, and check its options and the files they name")
+	}
+	return config, nil
+}
