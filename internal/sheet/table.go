@@ -1,0 +1,146 @@
+package sheet
+
+import (
+	"cmp"
+	"iter"
+	"slices"
+	"strings"
+	"time"
+
+	"tallyhook/internal/fault"
+)
+
+// Options settle what a file leaves open. The zero value guesses only where the file gives evidence.
+type Options struct {
+	// Mapping gives the header of each Column by its name, as a person confirmed
+	// it. If it is set, aliases are not used and a column left out is absent.
+	Mapping map[string]string `json:"mapping,omitempty"`
+	// Worksheet picks one when several hold the columns.
+	Worksheet string    `json:"worksheet,omitempty"`
+	Decimal   Decimal   `json:"decimal,omitempty"`
+	DateOrder DateOrder `json:"date_order,omitempty"`
+	// Zone is the zone of times that state none. Without it they are refused.
+	Zone *time.Location `json:"-"`
+}
+
+// Table is the rows under a file's header.
+type Table struct {
+	file    *File
+	header  *header
+	indexes map[string]int
+	zone    *time.Location
+	decimal convention[Decimal]
+	order   convention[DateOrder]
+}
+
+// Table finds the header that names the columns, on whichever row or worksheet it is.
+func (f *File) Table(columns []Column, options Options) (*Table, error) {
+	if err := cmp.Or(options.Decimal.check(), options.DateOrder.check()); err != nil {
+		return nil, err
+	}
+	wanted, names, err := applyMapping(columns, options.Mapping)
+	if err != nil {
+		return nil, err
+	}
+	headers, problem := f.findHeaders(wanted, options.Worksheet)
+	if len(headers) == 0 {
+		return nil, problem
+	}
+	best := headers[0]
+	table := &Table{
+		file: f, header: best, indexes: map[string]int{}, zone: options.Zone,
+		decimal: convention[Decimal]{value: options.Decimal, evidence: decimalEvidence},
+		order:   convention[DateOrder]{value: options.DateOrder, evidence: orderEvidence},
+	}
+	for i, found := range best.found {
+		switch {
+		case len(found) > 1:
+			return nil, best.duplicate(wanted[i], found[0], found[1])
+		case len(found) == 1:
+			table.indexes[names[i]] = found[0]
+		case wanted[i].Required:
+			return nil, cmp.Or(problem, best.missing(wanted[i]))
+		}
+	}
+	for _, other := range headers[1:] {
+		if f.workbook != nil && other.hasRows && other.required == best.required && (best.required > 0 || other.matched == best.matched) {
+			return nil, fault.New(fault.Invalid, "The worksheets %q and %q both have the columns. Upload a file with only the one to read.",
+				shorten(best.grid.worksheet), shorten(other.grid.worksheet))
+		}
+	}
+	return table, nil
+}
+
+// applyMapping returns the columns to look for, and the caller's name for each.
+func applyMapping(columns []Column, mapping map[string]string) (wanted []Column, names []string, err error) {
+	for _, column := range columns {
+		name := column.Name
+		if len(mapping) > 0 {
+			if mapping[name] == "" && column.Required {
+				return nil, nil, fault.New(fault.Invalid, "Choose the column of the file that holds %q.", name)
+			} else if mapping[name] == "" {
+				continue
+			}
+			column = Column{Name: mapping[name], Required: true}
+		}
+		wanted, names = append(wanted, column), append(names, name)
+	}
+	return wanted, names, nil
+}
+
+// Has reports whether the file has the column.
+func (t *Table) Has(column string) bool {
+	_, ok := t.indexes[column]
+	return ok
+}
+
+// Rows streams the rows, and ends after the first error. It can be ranged over
+// again: once to check a file and once to apply it.
+func (t *Table) Rows() iter.Seq2[Row, error] {
+	return func(yield func(Row, error) bool) {
+		for row, err := range t.header.grid.records {
+			if err == nil && (row.number <= t.header.number || t.repeatsHeader(row) || t.isFootnote(row)) {
+				continue
+			}
+			if err == nil {
+				err = t.checkWidth(row)
+			}
+			if !yield(Row{Number: row.number, record: row, table: t}, err) || err != nil {
+				return
+			}
+		}
+	}
+}
+
+// repeatsHeader spots the header of a second file pasted under the first.
+func (t *Table) repeatsHeader(row record) bool {
+	for i, key := range t.header.keys {
+		if key != "" && headerKey(row.at(i).text) != key {
+			return false
+		}
+	}
+	return true
+}
+
+// isFootnote spots a line of totals or a comment. Neither fills its row, as an order called "Total" would.
+func (t *Table) isFootnote(row record) bool {
+	first := row.cells[slices.IndexFunc(row.cells, cell.filled)].text
+	if strings.HasPrefix(first, "# ") {
+		return len(row.filled()) == 1
+	}
+	switch strings.ToLower(strings.TrimSuffix(first, ":")) {
+	case "total", "totals", "grand total", "subtotal", "sum":
+		return len(row.filled()) < len(t.header.filled())
+	}
+	return false
+}
+
+// checkWidth catches a separator inside a value, which shifts every cell after it: 12,50 would be read as 12.
+func (t *Table) checkWidth(row record) error {
+	width := len(t.header.cells)
+	if t.file.workbook != nil || len(row.cells) <= width || !slices.ContainsFunc(row.cells[width:], cell.filled) {
+		return nil
+	}
+	return fault.New(fault.Invalid, "Row %d has %d cells, but the header has %d. Put quotation marks around any value that contains %q.",
+		row.number, len(row.cells), width, string(t.header.grid.separator))
+}
