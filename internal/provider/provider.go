@@ -43,6 +43,9 @@ type Config struct {
 	APIKey     string
 	APIBaseURL string
 	Settings   map[string]string
+	// APITimeout bounds one request to the API, and APIRetryWait is the first
+	// pause before a retry. Zero means the default.
+	APITimeout, APIRetryWait time.Duration
 }
 
 // Request is a webhook as it arrived.
@@ -84,7 +87,9 @@ type Adapter interface {
 type Sample struct {
 	EventID string
 	// Ping asks for an event that changes no payment.
-	Ping   bool
+	Ping bool
+	// Type, when set, is the provider's event type. Otherwise Report decides it.
+	Type   string
 	Report payment.Report
 }
 

@@ -1,0 +1,92 @@
+// Package mercanpay is the adapter for MercanPay.
+package mercanpay
+
+import (
+	"cmp"
+	"strings"
+
+	"tallyhook/internal/payment"
+	"tallyhook/internal/provider"
+	"tallyhook/internal/provider/payload"
+	"tallyhook/internal/provider/signature"
+)
+
+const defaultBaseURL = "https://mercanpay.com/v1"
+
+// Definition describes MercanPay.
+func Definition() provider.Definition {
+	return provider.Definition{Name: "mercanpay", Title: "MercanPay", DefaultAPIBaseURL: defaultBaseURL, New: newAdapter}
+}
+
+type adapter struct {
+	signature.Scheme
+}
+
+func newAdapter(config provider.Config) (provider.Adapter, error) {
+	if _, err := config.ReadSettings(nil); err != nil {
+		return nil, err
+	}
+	return &adapter{Scheme: signature.Timestamped("X-MercanPay-Signature")}, nil
+}
+
+const pingType = "test.ping"
+
+// states is keyed by invoice status. An event's type is "invoice." and a status.
+var states = map[string]payment.State{
+	"pending":   payment.Pending,
+	"partial":   payment.Underpaid,
+	"paid":      payment.Paid,
+	"overpaid":  payment.Paid,
+	"expired":   payment.Expired,
+	"cancelled": payment.Cancelled,
+}
+
+func (a *adapter) Parse(request provider.Request) (provider.Event, error) {
+	body := payload.ReadObject(request.Body)
+	event := provider.Event{Key: body.ID("id"), Type: body.ID("type")}
+	switch status, isInvoice := strings.CutPrefix(event.Type, "invoice."); {
+	case event.Type == pingType:
+		event.Ignored = payload.TestEvent
+	case isInvoice && states[status] != "":
+		event.Report = readInvoice(body.At("data.invoice"), status)
+	default:
+		event.Ignored = payload.UnusedType
+	}
+	return body.Finish(event, request.Body)
+}
+
+// readInvoice takes the state from status, which in a webhook is the event's own.
+func readInvoice(invoice payload.Value, status string) payment.Report {
+	report := payment.Report{
+		PaymentID: invoice.ID("id"),
+		OrderID:   invoice.ID("order_id"),
+		Address:   invoice.Text("address"),
+		TxHash:    invoice.Text("tx_hash"),
+		State:     states[status],
+		Status:    cmp.Or(invoice.Text("status"), status),
+		Coin:      invoice.Currency("token"),
+		Due:       invoice.Amount("amount"),
+		Received:  invoice.SideAmount("paid_amount"),
+		CreatedAt: invoice.Time("created_at"),
+		PaidAt:    invoice.Time("paid_at"),
+	}
+	report.Price = price(invoice, report, status)
+	if report.State == payment.Paid && report.Due.Known() && report.Received.Cmp(report.Due) > 0 {
+		report.Overpaid = report.Received.Sub(report.Due)
+	}
+	return report
+}
+
+func price(invoice payload.Value, report payment.Report, status string) payment.Money {
+	if report.Due.Known() && report.Coin != "" {
+		return payment.Money{Amount: report.Due, Currency: report.Coin}
+	}
+	if dollars := invoice.Amount("price_usd"); dollars.Known() {
+		return payment.Money{Amount: dollars, Currency: "USD"}
+	}
+	// What arrived is the price only when it is neither short nor over.
+	if status == "paid" && report.Status != "overpaid" {
+		return payment.Money{Amount: report.Due.Or(invoice.Amount("paid_amount")), Currency: report.Coin}
+	}
+	return payment.Money{Amount: report.Due}
+}

@@ -1,0 +1,105 @@
+// Package merxian is the adapter for Merxian. The payment is Merxian's
+// transaction. Its signature scheme, amount unit and most field names are not
+// public, so they are settings.
+package merxian
+
+import (
+	"cmp"
+	"slices"
+
+	"tallyhook/internal/payment"
+	"tallyhook/internal/provider"
+	"tallyhook/internal/provider/payload"
+	"tallyhook/internal/provider/signature"
+)
+
+// Definition describes Merxian.
+func Definition() provider.Definition {
+	return provider.Definition{Name: "merxian", Title: "Merxian", Settings: settings(), New: newAdapter}
+}
+
+func settings() []provider.Setting {
+	const group = "Fields"
+	unit := payload.UnitSettings(group, payload.UnitUnknown, payload.UnitMinor, payload.UnitWhole)
+	unit[0].Help += " Until you choose, amounts are recorded as unknown."
+	return slices.Concat(signature.Settings(), unit, []provider.Setting{
+		{Name: "amount_path", Label: "Amount field", Group: group, Default: "amount", Help: "Inside data.object, as are the next two."},
+		{Name: "currency_path", Label: "Currency field", Group: group, Default: "currency"},
+		{Name: "order_id_path", Label: "Order id field", Group: group, Default: "order_id"},
+		{Name: "currency", Label: "Default currency", Group: group, Help: "For events that name none."},
+	})
+}
+
+type adapter struct {
+	signature.Scheme
+	unit                                  payload.Unit
+	amountPath, currencyPath, orderIDPath string
+	currency                              string
+}
+
+func newAdapter(config provider.Config) (provider.Adapter, error) {
+	values, err := config.ReadSettings(settings())
+	if err != nil {
+		return nil, err
+	}
+	for _, name := range []string{"amount_path", "currency_path", "order_id_path"} {
+		if err := payload.CheckPath(name, values[name]); err != nil {
+			return nil, err
+		}
+	}
+	a := &adapter{amountPath: values["amount_path"], currencyPath: values["currency_path"], orderIDPath: values["order_id_path"]}
+	if a.currency, err = payload.CurrencySetting(values); err != nil {
+		return nil, err
+	}
+	if a.unit, err = payload.NewUnit(values); err != nil {
+		return nil, err
+	}
+	if a.Scheme, err = signature.FromSettings(values, signature.Scheme{}); err != nil {
+		return nil, err
+	}
+	return a, nil
+}
+
+const (
+	completedType = "transaction.completed"
+	refundType    = "refund.succeeded"
+)
+
+var states = map[string]payment.State{
+	"payment.processing": payment.Confirming,
+	"payment.succeeded":  payment.Paid,
+	"payment.failed":     payment.Failed,
+	completedType:        payment.Paid,
+}
+
+func (a *adapter) Parse(request provider.Request) (provider.Event, error) {
+	body := payload.ReadObject(request.Body)
+	event := provider.Event{Key: body.ID("id"), Type: body.ID("type")}
+	if states[event.Type] == "" && event.Type != refundType {
+		event.Ignored = payload.UnusedType
+	} else {
+		event.Report = a.readObject(body.At("data.object"), event.Type)
+	}
+	return body.Finish(event, request.Body)
+}
+
+func (a *adapter) readObject(object payload.Value, eventType string) payment.Report {
+	report := payment.Report{PaymentID: object.ID("transaction_id"), OrderID: object.ID(a.orderIDPath)}
+	currency := cmp.Or(object.Currency(a.currencyPath), a.currency)
+	amount := a.unit.Read(object, a.amountPath, currency)
+	if eventType == refundType {
+		refundID := object.ID("id")
+		if refundID == "" {
+			object.Fail("The refund has no id.")
+		}
+		report.Refunds = map[string]payment.Amount{refundID: amount}
+		return report
+	}
+	if eventType == completedType {
+		report.PaymentID = cmp.Or(report.PaymentID, object.ID("id"))
+	}
+	report.State, report.Status = states[eventType], object.Text("status")
+	report.Price = payment.Money{Amount: amount, Currency: currency}
+	report.Customer, report.CreatedAt = object.Text("customer_id"), object.Time("created_at")
+	return report
+}

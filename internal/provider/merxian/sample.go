@@ -1,0 +1,62 @@
+package merxian
+
+import (
+	"strings"
+	"time"
+
+	"tallyhook/internal/payment"
+	"tallyhook/internal/provider"
+	"tallyhook/internal/provider/payload"
+)
+
+func eventTypes(report payment.Report) []string {
+	switch {
+	case report.Dispute != "":
+		return nil
+	case provider.HasRefund(report):
+		return []string{refundType}
+	case report.State == payment.Paid:
+		return []string{"payment.succeeded", completedType}
+	case report.State == payment.Confirming:
+		return []string{"payment.processing"}
+	case report.State == payment.Failed:
+		return []string{"payment.failed"}
+	}
+	return nil
+}
+
+func (a *adapter) Sample(sample provider.Sample, secret string, now time.Time) (provider.Request, error) {
+	sample = sample.Filled(now)
+	eventType, err := sample.EventType("test.ping", eventTypes(sample.Report))
+	if err != nil {
+		return provider.Request{}, err
+	}
+	event := &payload.Tree{}
+	event.SetText("id", sample.EventID)
+	event.SetText("type", eventType)
+	if !sample.Ping {
+		a.writeObject(event, sample, eventType)
+	}
+	return a.SignJSON(event, sample.EventID, secret, now)
+}
+
+func (a *adapter) writeObject(event *payload.Tree, sample provider.Sample, eventType string) {
+	const object = "data.object."
+	report := sample.Report
+	id, transactionID, amount := "pay_"+report.PaymentID, report.PaymentID, report.Price.Amount
+	switch eventType {
+	case completedType:
+		id, transactionID = report.PaymentID, ""
+	case refundType:
+		id, amount = sample.LatestRefund()
+	}
+	_, status, _ := strings.Cut(eventType, ".")
+	event.SetText(object+"id", id)
+	event.SetText(object+"transaction_id", transactionID)
+	event.SetText(object+"status", status)
+	event.SetText(object+"customer_id", report.Customer)
+	event.SetText(object+"created_at", report.CreatedAt.UTC().Format(time.RFC3339Nano))
+	event.SetText(object+a.orderIDPath, report.OrderID)
+	event.SetText(object+a.currencyPath, report.Price.Currency)
+	event.SetNumber(object+a.amountPath, a.unit.Write(amount, report.Price.Currency))
+}
