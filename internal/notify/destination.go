@@ -1,0 +1,177 @@
+package notify
+
+import (
+	"context"
+	"net/netip"
+	"net/url"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+	"unicode"
+	"unicode/utf8"
+
+	"github.com/jackc/pgx/v5"
+
+	"tallyhook/internal/fault"
+	"tallyhook/internal/payment"
+	"tallyhook/internal/postgres"
+)
+
+// Limits on destinations.
+const (
+	MaxDestinations = 100
+	MaxRateLimit    = 10_000
+	maxURLBytes     = 2000
+	maxFilterItems  = 200
+)
+
+var namePattern = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9_.-]{0,63}$`)
+
+// Settings is what an admin chooses for a destination, apart from its secret.
+type Settings struct {
+	URL string `json:"url"`
+	// Payments asks for payment notifications, Events for each verified event with its original body.
+	Payments bool `json:"payments"`
+	Events   bool `json:"events"`
+	// Sources and Types narrow both; empty means all. A type that ends in * is a prefix.
+	Sources []string `json:"sources"`
+	Types   []string `json:"types"`
+	// RateLimit is the most attempts a second, or zero for no limit.
+	RateLimit int `json:"rate_limit"`
+}
+
+// Destination is an endpoint of the merchant's app.
+type Destination struct {
+	Name string
+	Settings
+	Paused    bool
+	CreatedAt time.Time
+	// PreviousSecretUntil is set while a replaced secret still signs beside the new one.
+	PreviousSecretUntil *time.Time
+	// Failures counts the attempts since the last that succeeded; the first of them was at FailingSince.
+	Failures     int64
+	FailingSince *time.Time
+	LastError    string
+	DeliveredAt  *time.Time
+
+	secret, previousSecret []byte
+	leased, removed        bool
+}
+
+func (s Settings) wants(message Message) bool {
+	if message.forwarded() && !s.Events || !message.forwarded() && !s.Payments {
+		return false
+	}
+	if len(s.Sources) > 0 && !slices.Contains(s.Sources, message.Source) {
+		return false
+	}
+	return len(s.Types) == 0 || slices.ContainsFunc(s.Types, func(pattern string) bool {
+		return matchesType(pattern, message.Type)
+	})
+}
+
+func matchesType(pattern, name string) bool {
+	prefix, isPrefix := strings.CutSuffix(pattern, "*")
+	return pattern == name || isPrefix && strings.HasPrefix(name, prefix)
+}
+
+// normalised trims the settings and refuses those that could never work.
+func (s Settings) normalised() (Settings, error) {
+	s.URL = strings.TrimSpace(s.URL)
+	err := checkURL(s.URL)
+	if err != nil {
+		return s, err
+	}
+	if !s.Payments && !s.Events {
+		return s, fault.New(fault.Invalid, "A destination must receive payment notifications, provider events or both.")
+	}
+	if s.RateLimit < 0 || s.RateLimit > MaxRateLimit {
+		return s, fault.New(fault.Invalid, "The rate limit must be from 1 to %d a second, or 0 for none.", MaxRateLimit)
+	}
+	if s.Sources, err = normalisedList("sources", s.Sources); err != nil {
+		return s, err
+	}
+	if s.Types, err = normalisedList("types", s.Types); err != nil {
+		return s, err
+	}
+	for _, pattern := range s.Types {
+		// A misspelt type would silently keep credits from the app.
+		if !s.Events && !slices.ContainsFunc(PaymentTypes(), func(name string) bool { return matchesType(pattern, name) }) {
+			return s, fault.New(fault.Invalid, "%q is not a type of payment notification. The types are %s.",
+				pattern, strings.Join(PaymentTypes(), ", "))
+		}
+	}
+	return s, nil
+}
+
+func normalisedList(what string, items []string) ([]string, error) {
+	if len(items) > maxFilterItems {
+		return nil, fault.New(fault.Invalid, "A destination can list at most %d %s.", maxFilterItems, what)
+	}
+	list := []string{}
+	for _, item := range items {
+		item = strings.TrimSpace(item)
+		if !isPlainText(item) || len(item) > payment.MaxIDBytes {
+			return nil, fault.New(fault.Invalid, "Each of the %s must be plain text of at most %d bytes.", what, payment.MaxIDBytes)
+		}
+		if item != "" && !slices.Contains(list, item) {
+			list = append(list, item)
+		}
+	}
+	return list, nil
+}
+
+func isPlainText(text string) bool {
+	return utf8.ValidString(text) && !strings.ContainsFunc(text, unicode.IsControl)
+}
+
+func checkURL(text string) error {
+	if len(text) > maxURLBytes {
+		return fault.New(fault.Invalid, "The URL is longer than %d bytes.", maxURLBytes)
+	}
+	parsed, err := url.Parse(text)
+	if err != nil || !isPlainText(text) || strings.Contains(text, " ") ||
+		parsed.Hostname() == "" || parsed.Scheme != "http" && parsed.Scheme != "https" {
+		return fault.New(fault.Invalid, "The URL must be a full http or https address, such as https://shop.example.com/tallyhook.")
+	}
+	if _, err := strconv.ParseUint(parsed.Port(), 10, 16); parsed.Port() != "" && err != nil {
+		return fault.New(fault.Invalid, "The URL's port must be at most 65535.")
+	}
+	if parsed.User != nil {
+		return fault.New(fault.Invalid, "The URL must not hold a user name or password, because all staff can read it. The signature proves who is calling.")
+	}
+	if address, err := netip.ParseAddr(parsed.Hostname()); err == nil && isRefused(address) {
+		return fault.New(fault.Invalid, "%s is a link-local or cloud metadata address, to which nothing is sent.", address)
+	}
+	return nil
+}
+
+const destinationColumns = `name, url, payments, events, sources, types, rate_limit, paused, created_at,
+	CASE WHEN previous_secret_until > now() THEN previous_secret_until END, failures, failing_since, last_error, delivered_at,
+	secret, CASE WHEN previous_secret_until > now() THEN previous_secret END, leased_until > now(), removed`
+
+func scanDestination(row pgx.CollectableRow) (Destination, error) {
+	var d Destination
+	err := row.Scan(&d.Name, &d.URL, &d.Payments, &d.Events, &d.Sources, &d.Types, &d.RateLimit, &d.Paused, &d.CreatedAt,
+		&d.PreviousSecretUntil, &d.Failures, &d.FailingSince, &d.LastError, &d.DeliveredAt,
+		&d.secret, &d.previousSecret, &d.leased, &d.removed)
+	return d, err
+}
+
+// Destinations returns every destination, by name. Those with FailingSince set are failing.
+func Destinations(ctx context.Context, db postgres.Querier) ([]Destination, error) {
+	return postgres.Collect(ctx, db, scanDestination,
+		`SELECT `+destinationColumns+` FROM destinations WHERE NOT removed ORDER BY name`)
+}
+
+// GetDestination returns one destination.
+func GetDestination(ctx context.Context, db postgres.Querier, name string) (Destination, error) {
+	missing := fault.New(fault.NotFound, "There is no destination named %q.", name)
+	if !namePattern.MatchString(name) {
+		return Destination{}, missing
+	}
+	return postgres.One(ctx, db, scanDestination, missing,
+		`SELECT `+destinationColumns+` FROM destinations WHERE name = $1 AND NOT removed`, name)
+}

@@ -1,0 +1,202 @@
+package notify
+
+import (
+	"context"
+	"strings"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+
+	"tallyhook/internal/audit"
+	"tallyhook/internal/fault"
+)
+
+// PingType is the type of a test ping.
+const PingType = "test.ping"
+
+// Change is a destination to add or replace.
+type Change struct {
+	Name string
+	Settings
+	// Secret replaces the secret. Empty keeps the present one, or makes one for a new destination.
+	Secret string
+	// Paused, when nil, stays as it is.
+	Paused *bool
+	// OnlyNew refuses to replace a destination.
+	OnlyNew bool
+}
+
+// Saved is the outcome of a Change.
+type Saved struct {
+	Destination
+	Created bool
+	// GeneratedSecret is set if Save made the secret. It cannot be read again.
+	GeneratedSecret string
+}
+
+// change runs apply while no other admin's change can. Senders and Enqueue are not held up.
+func (s *Service) change(ctx context.Context, apply func(pgx.Tx) error) error {
+	return pgx.BeginFunc(ctx, s.pool, func(tx pgx.Tx) error {
+		if _, err := tx.Exec(ctx, `SELECT pg_advisory_xact_lock('destinations'::regclass::oid::bigint)`); err != nil {
+			return err
+		}
+		return apply(tx)
+	})
+}
+
+// Save adds a destination or replaces its settings. Pending notifications go to the new URL.
+func (s *Service) Save(ctx context.Context, actor audit.Actor, change Change) (saved Saved, err error) {
+	if !namePattern.MatchString(change.Name) {
+		return saved, fault.New(fault.Invalid,
+			"A destination's name must be 1 to 64 letters, digits, dots, hyphens or underscores, and start with a letter or digit.")
+	}
+	if change.Settings, err = change.normalised(); err != nil {
+		return saved, err
+	}
+	if change.Secret = strings.TrimSpace(change.Secret); change.Secret != "" {
+		if err := checkSecret(change.Secret); err != nil {
+			return saved, err
+		}
+	}
+	err = s.change(ctx, func(tx pgx.Tx) error {
+		saved, err = s.save(ctx, tx, actor, change)
+		return err
+	})
+	return saved, err
+}
+
+func (s *Service) save(ctx context.Context, tx pgx.Tx, actor audit.Actor, change Change) (saved Saved, err error) {
+	action := audit.Action{Actor: actor, Name: "destination.update", Subject: destinationSubject(change.Name)}
+	before, err := GetDestination(ctx, tx, change.Name)
+	switch {
+	case fault.KindOf(err) == fault.NotFound:
+		if err := checkRoom(ctx, tx); err != nil {
+			return saved, err
+		}
+		saved.Created, action.Name = true, "destination.create"
+		if change.Secret == "" {
+			change.Secret = NewSecret()
+			saved.GeneratedSecret = change.Secret
+		}
+	case err != nil:
+		return saved, err
+	case change.OnlyNew:
+		return saved, fault.New(fault.Conflict, "There is already a destination named %q.", change.Name)
+	default:
+		action.Before = audited(before)
+	}
+	_, err = tx.Exec(ctx, `
+		INSERT INTO destinations AS d (name, url, payments, events, sources, types, rate_limit, paused)
+		VALUES ($1, $2, $3, $4, $5, $6, $7, coalesce($8, false))
+		ON CONFLICT (name) DO UPDATE SET url = $2, payments = $3, events = $4, sources = $5, types = $6, rate_limit = $7,
+			paused = coalesce($8, d.paused), removed = false, created_at = CASE WHEN d.removed THEN now() ELSE d.created_at END`,
+		change.Name, change.URL, change.Payments, change.Events, change.Sources, change.Types, change.RateLimit, change.Paused)
+	if err != nil {
+		return saved, err
+	}
+	if change.Secret != "" && !s.hasSecret(before, change.Secret) {
+		action.Reason = "The secret was set."
+		if err := s.setSecret(ctx, tx, change.Name, change.Secret); err != nil {
+			return saved, err
+		}
+	}
+	if saved.Destination, err = GetDestination(ctx, tx, change.Name); err != nil {
+		return saved, err
+	}
+	action.After = audited(saved.Destination)
+	if err := audit.Record(ctx, tx, action); err != nil {
+		return saved, err
+	}
+	return saved, s.wakeDue(ctx, tx)
+}
+
+func checkRoom(ctx context.Context, tx pgx.Tx) error {
+	all, err := Destinations(ctx, tx)
+	if err == nil && len(all) >= MaxDestinations {
+		return fault.New(fault.Conflict, "There can be at most %d destinations. Remove one first.", MaxDestinations)
+	}
+	return err
+}
+
+type auditedDestination struct {
+	Settings
+	Paused bool `json:"paused"`
+}
+
+// audited leaves out the URL's query, where apps put tokens: an audit entry can never be erased.
+func audited(d Destination) auditedDestination {
+	if base, _, found := strings.Cut(d.URL, "?"); found {
+		d.URL = base + "?…"
+	}
+	return auditedDestination{Settings: d.Settings, Paused: d.Paused}
+}
+
+func destinationSubject(name string) string { return "destination " + name }
+
+// SetPaused stops or resumes sending. Notifications gather while a destination is paused.
+func (s *Service) SetPaused(ctx context.Context, actor audit.Actor, name string, paused bool) error {
+	return s.change(ctx, func(tx pgx.Tx) error {
+		destination, err := GetDestination(ctx, tx, name)
+		if err != nil || destination.Paused == paused {
+			return err
+		}
+		if _, err := tx.Exec(ctx, `UPDATE destinations SET paused = $2 WHERE name = $1`, name, paused); err != nil {
+			return err
+		}
+		action := audit.Action{Actor: actor, Name: "destination.resume", Subject: destinationSubject(name)}
+		if paused {
+			action.Name = "destination.pause"
+		}
+		if err := audit.Record(ctx, tx, action); err != nil {
+			return err
+		}
+		return s.wakeDue(ctx, tx)
+	})
+}
+
+// Remove forgets a destination and its secrets. Its notifications stay; those pending fail shortly after.
+func (s *Service) Remove(ctx context.Context, actor audit.Actor, name string) error {
+	return s.change(ctx, func(tx pgx.Tx) error {
+		destination, err := GetDestination(ctx, tx, name)
+		if err != nil {
+			return err
+		}
+		_, err = tx.Exec(ctx, `
+			UPDATE destinations SET removed = true, paused = false, secret = NULL, previous_secret = NULL,
+				previous_secret_until = NULL, failures = 0, failing_since = NULL, last_error = '', delivered_at = NULL
+			WHERE name = $1`, name)
+		if err != nil {
+			return err
+		}
+		err = audit.Record(ctx, tx, audit.Action{
+			Actor: actor, Name: "destination.remove", Subject: destinationSubject(name), Before: audited(destination),
+		})
+		if err != nil {
+			return err
+		}
+		return s.wakeDue(ctx, tx)
+	})
+}
+
+// Ping sends a signed test message at once, even to a paused destination, and
+// returns the reply. It is not stored as a notification and not retried.
+func (s *Service) Ping(ctx context.Context, actor audit.Actor, name string) (Attempt, error) {
+	destination, err := GetDestination(ctx, s.pool, name)
+	if err != nil {
+		return Attempt{}, err
+	}
+	endpoint, err := s.endpointOf(destination)
+	if err != nil {
+		return Attempt{}, err
+	}
+	now := time.Now()
+	ping := outgoing{ID: newID(now), Type: PingType}
+	message := Message{Type: PingType, Data: map[string]string{"destination": name}}
+	if ping.Body, err = message.body(ping.ID, now); err != nil {
+		return Attempt{}, err
+	}
+	if err := audit.Record(ctx, s.pool, audit.Action{Actor: actor, Name: "destination.ping", Subject: destinationSubject(name)}); err != nil {
+		return Attempt{}, err
+	}
+	return s.post(ctx, endpoint, ping), nil
+}

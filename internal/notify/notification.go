@@ -1,0 +1,108 @@
+package notify
+
+import (
+	"context"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+
+	"tallyhook/internal/fault"
+	"tallyhook/internal/listing"
+	"tallyhook/internal/postgres"
+)
+
+// Status is whether a notification has reached its destination.
+type Status string
+
+// The statuses. A notification has failed when its retries have run out.
+const (
+	Pending   Status = "pending"
+	Delivered Status = "delivered"
+	Failed    Status = "failed"
+)
+
+// Statuses lists the statuses.
+func Statuses() []Status { return []Status{Pending, Delivered, Failed} }
+
+// Notification is a signed message to one destination.
+type Notification struct {
+	// ID is the webhook-id header of every attempt.
+	ID          string
+	CreatedAt   time.Time
+	Destination string
+	Source      string
+	Type        string
+	PaymentID   string
+	OrderID     string
+	// Forwarded marks a provider's event, EventID, sent with its original body.
+	Forwarded bool
+	EventID   string
+	// Purged means that retention has dropped the body, so it cannot be resent.
+	Purged        bool
+	Status        Status
+	Attempts      int
+	NextAttemptAt *time.Time
+	// The rest describes the latest attempt.
+	AttemptedAt *time.Time
+	URL         string
+	Code        int
+	Duration    time.Duration
+	Error       string
+
+	seq int64
+}
+
+func (n Notification) position() listing.Cursor { return listing.Cursor{Time: n.CreatedAt, ID: n.seq} }
+
+const notificationColumns = `id, created_at, destination, source, type, payment_id, order_id, forwarded, event_id,
+	body IS NULL, status, attempts, next_attempt_at, attempted_at, url, code, duration_us * 1000, error, seq`
+
+func scanNotification(row pgx.CollectableRow) (Notification, error) {
+	var n Notification
+	err := row.Scan(&n.ID, &n.CreatedAt, &n.Destination, &n.Source, &n.Type, &n.PaymentID, &n.OrderID, &n.Forwarded, &n.EventID,
+		&n.Purged, &n.Status, &n.Attempts, &n.NextAttemptAt, &n.AttemptedAt, &n.URL, &n.Code, (*int64)(&n.Duration), &n.Error, &n.seq)
+	return n, err
+}
+
+// Get returns one notification.
+func Get(ctx context.Context, db postgres.Querier, id string) (Notification, error) {
+	missing := fault.New(fault.NotFound, "There is no notification %q.", id)
+	if !isPlainText(id) {
+		return Notification{}, missing
+	}
+	return postgres.One(ctx, db, scanNotification, missing, `SELECT `+notificationColumns+` FROM notifications WHERE id = $1`, freshPlan, id)
+}
+
+// ForPayment returns a payment's notifications, forwarded events among them, oldest first.
+func ForPayment(ctx context.Context, db postgres.Querier, source, paymentID string) ([]Notification, error) {
+	return postgres.Collect(ctx, db, scanNotification, `
+		SELECT `+notificationColumns+` FROM notifications
+		WHERE payment_term = $1 AND source = $2 AND payment_id = $3 ORDER BY seq`, freshPlan, listing.Term(paymentID), source, paymentID)
+}
+
+// Detail is a notification with its body and its attempts, newest first.
+type Detail struct {
+	Notification
+	Body    []byte
+	History []Attempt
+}
+
+// GetDetail returns one notification in full.
+func GetDetail(ctx context.Context, db postgres.Querier, id string) (Detail, error) {
+	notification, err := Get(ctx, db, id)
+	if err != nil {
+		return Detail{}, err
+	}
+	detail := Detail{Notification: notification}
+	err = db.QueryRow(ctx, `SELECT body FROM notifications WHERE seq = $1`, freshPlan, notification.seq).Scan(&detail.Body)
+	if err != nil {
+		return Detail{}, err
+	}
+	detail.History, err = postgres.Collect(ctx, db, func(row pgx.CollectableRow) (Attempt, error) {
+		var a Attempt
+		err := row.Scan(&a.Number, &a.At, &a.URL, &a.Code, (*int64)(&a.Duration), &a.Error, &a.Reply)
+		return a, err
+	}, `SELECT number, at, url, code, duration_us * 1000, error, reply FROM notification_attempts
+		WHERE notification_seq = $1 AND number <= $2 ORDER BY number DESC`, freshPlan, notification.seq, notification.Attempts)
+	return detail, err
+}

@@ -1,0 +1,134 @@
+package notify
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+
+	"tallyhook/internal/postgres"
+)
+
+// The table grows from empty to millions of rows within a connection's life, so
+// these queries are planned each time: a plan cached while it was small reads it all.
+const freshPlan = pgx.QueryExecModeCacheDescribe
+
+// fetchDue returns the next due notifications that the sender has room for.
+func (s *sender) fetchDue(ctx context.Context) ([]outgoing, error) {
+	held, room := make([]int64, 0, len(s.held)), maxHeldBytes
+	for seq, size := range s.held {
+		held, room = append(held, seq), room-size
+	}
+	if len(held) > maxHeld*3/4 || room <= 0 {
+		return nil, nil
+	}
+	return postgres.Collect(ctx, s.pool, pgx.RowToStructByPos[outgoing], `
+		SELECT seq, id, source, type, event_id, forwarded, body, tries, resends FROM (
+			SELECT *, sum(length(body)) OVER (ORDER BY next_attempt_at, seq) - length(body) AS bytes_before FROM (
+				SELECT * FROM notifications
+				WHERE destination = $1 AND next_attempt_at <= now() AND seq <> ALL ($2)
+				ORDER BY next_attempt_at, seq LIMIT $3) due) sized
+		WHERE bytes_before < $4`, freshPlan, s.name, held, maxHeld-len(held), room)
+}
+
+// hasWorkSoon reports whether a retry falls due before the sweep would notice it.
+func (s *sender) hasWorkSoon(ctx context.Context) (soon bool, err error) {
+	err = s.pool.QueryRow(ctx, `
+		SELECT coalesce(min(next_attempt_at) < now() + $2::interval, false) FROM notifications WHERE destination = $1`,
+		freshPlan, s.name, sweepInterval).Scan(&soon)
+	return soon, err
+}
+
+// failPending fails a batch of a removed destination's notifications, and reports whether there were any.
+func (s *sender) failPending(ctx context.Context) (bool, error) {
+	tag, err := s.pool.Exec(ctx, `
+		UPDATE notifications SET status = 'failed', next_attempt_at = NULL, error = 'The destination was removed.'
+		WHERE status = 'pending' AND seq = ANY (ARRAY(
+			SELECT seq FROM notifications WHERE destination = $1 AND next_attempt_at IS NOT NULL LIMIT 1000))`, freshPlan, s.name)
+	return tag.RowsAffected() > 0, err
+}
+
+// record writes the unwritten outcomes in one transaction.
+func (s *sender) record(ctx context.Context) error {
+	if len(s.unwritten) == 0 {
+		return nil
+	}
+	outcomes := s.unwritten
+	s.unwritten = nil
+	err := pgx.BeginFunc(ctx, s.pool, func(tx pgx.Tx) error {
+		if err := s.recordAttempts(ctx, tx, outcomes); err != nil {
+			return err
+		}
+		return s.recordHealth(ctx, tx, outcomes)
+	})
+	if err != nil {
+		return fmt.Errorf("record attempts: %w", err)
+	}
+	for _, outcome := range outcomes {
+		delete(s.held, outcome.notification.Seq)
+	}
+	s.lastWorkAt = time.Now()
+	return nil
+}
+
+func (s *sender) recordAttempts(ctx context.Context, tx pgx.Tx, outcomes []outcome) error {
+	n := len(outcomes)
+	seqs, waits, durations := make([]int64, n), make([]int64, n), make([]int64, n)
+	resends, codes := make([]int, n), make([]int, n)
+	statuses, urls, failures := make([]string, n), make([]string, n), make([]string, n)
+	times, replies := make([]time.Time, n), make([][]byte, n)
+	for i, outcome := range outcomes {
+		notification, attempt := outcome.notification, outcome.attempt
+		status, wait := afterAttempt(s.options.RetrySchedule, notification.Tries, attempt)
+		if status == Failed {
+			s.options.Logger.WarnContext(ctx, "notification failed after its last retry",
+				"notification", notification.ID, "destination", s.name, "error", attempt.Error)
+		}
+		seqs[i], resends[i], statuses[i], waits[i] = notification.Seq, notification.Resends, string(status), wait.Microseconds()
+		times[i], urls[i], codes[i], failures[i] = attempt.At, attempt.URL, attempt.Code, attempt.Error
+		durations[i], replies[i] = attempt.Duration.Microseconds(), attempt.Reply
+	}
+	// Bulk resend locks the same rows; both take them in order.
+	if _, err := tx.Exec(ctx, `SELECT FROM notifications WHERE seq = ANY ($1) ORDER BY seq FOR NO KEY UPDATE`, freshPlan, seqs); err != nil {
+		return err
+	}
+	// An attempt is always kept, but does not decide the status of a notification
+	// that was resent, or settled by another sender, while it was under way.
+	const decides = `n.resends = o.resends AND (n.status = 'pending' OR o.status = 'delivered')`
+	_, err := tx.Exec(ctx, `
+		WITH attempted AS (
+			UPDATE notifications n SET attempts = n.attempts + 1,
+				attempted_at = o.at, url = o.url, code = o.code, duration_us = o.duration_us, error = o.error,
+				tries = CASE WHEN `+decides+` THEN n.tries + 1 ELSE n.tries END,
+				status = CASE WHEN `+decides+` THEN o.status ELSE n.status END,
+				next_attempt_at = CASE WHEN NOT (`+decides+`) THEN n.next_attempt_at
+					WHEN o.status = 'pending' THEN now() + o.wait_us * interval '1 microsecond' END
+			FROM unnest($1::bigint[], $2::integer[], $3::text[], $4::bigint[], $5::timestamptz[], $6::text[],
+				$7::integer[], $8::bigint[], $9::text[], $10::bytea[])
+				AS o (seq, resends, status, wait_us, at, url, code, duration_us, error, reply)
+			WHERE n.seq = o.seq AND n.seq = ANY ($1)
+			RETURNING n.seq, n.attempts, o.at, o.url, o.code, o.duration_us, o.error, nullif(o.reply, ''))
+		INSERT INTO notification_attempts (notification_seq, number, at, url, code, duration_us, error, reply)
+		SELECT * FROM attempted`,
+		freshPlan, seqs, resends, statuses, waits, times, urls, codes, durations, failures, replies)
+	return err
+}
+
+// recordHealth keeps the destination's run of failures, which a success ends.
+func (s *sender) recordHealth(ctx context.Context, tx pgx.Tx, outcomes []outcome) error {
+	succeeded, failures := false, 0
+	for _, outcome := range outcomes {
+		failures++
+		if outcome.attempt.Succeeded() {
+			succeeded, failures = true, 0
+		}
+	}
+	_, err := tx.Exec(ctx, `
+		UPDATE destinations SET last_error = $4,
+			failures = $3::bigint + CASE WHEN $2 THEN 0 ELSE failures END,
+			failing_since = CASE WHEN $3 = 0 THEN NULL WHEN $2 THEN now() ELSE coalesce(failing_since, now()) END,
+			delivered_at = CASE WHEN $2 THEN now() ELSE delivered_at END
+		WHERE name = $1 AND NOT removed`, s.name, succeeded, failures, outcomes[len(outcomes)-1].attempt.Error)
+	return err
+}

@@ -1,0 +1,153 @@
+package notify
+
+import (
+	"context"
+	"crypto/rand"
+	"crypto/subtle"
+	"encoding/base64"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+	standardwebhooks "github.com/standard-webhooks/standard-webhooks/libraries/go"
+
+	"tallyhook/internal/audit"
+	"tallyhook/internal/fault"
+)
+
+// SecretOverlap is how long a replaced secret goes on signing beside the new one.
+const SecretOverlap = 24 * time.Hour
+
+const (
+	secretPrefix   = "whsec_"
+	minSecretBytes = 16
+	maxSecretBytes = 256
+)
+
+// NewSecret returns a random signing secret.
+func NewSecret() string {
+	var key [32]byte
+	_, _ = rand.Read(key[:]) // It never fails.
+	return secretPrefix + base64.StdEncoding.EncodeToString(key[:])
+}
+
+func checkSecret(secret string) error {
+	encoded, prefixed := strings.CutPrefix(secret, secretPrefix)
+	key, err := base64.StdEncoding.DecodeString(encoded)
+	if !prefixed || err != nil {
+		return fault.New(fault.Invalid, "The secret must be whsec_ followed by base64. Leave it out to have one made.")
+	}
+	if len(key) < minSecretBytes || len(key) > maxSecretBytes {
+		return fault.New(fault.Invalid, "The secret decodes to %d bytes; it must have %d to %d.", len(key), minSecretBytes, maxSecretBytes)
+	}
+	return nil
+}
+
+func (s *Service) hasSecret(destination Destination, secret string) bool {
+	present, err := s.keys.Open(destinationSubject(destination.Name), destination.secret)
+	return err == nil && subtle.ConstantTimeCompare(present, []byte(secret)) == 1
+}
+
+func (s *Service) setSecret(ctx context.Context, tx pgx.Tx, name, secret string) error {
+	_, err := tx.Exec(ctx, `
+		UPDATE destinations SET secret = $2, previous_secret = secret,
+			previous_secret_until = CASE WHEN secret IS NOT NULL THEN now() + $3::interval END
+		WHERE name = $1`, name, s.keys.Seal(destinationSubject(name), []byte(secret)), SecretOverlap)
+	return err
+}
+
+// RotateSecret replaces a destination's secret with one from NewSecret. Repeating
+// it with the same secret changes nothing, so a double click keeps the overlap.
+func (s *Service) RotateSecret(ctx context.Context, actor audit.Actor, name, secret string) error {
+	if err := checkSecret(secret); err != nil {
+		return err
+	}
+	return s.change(ctx, func(tx pgx.Tx) error {
+		destination, err := GetDestination(ctx, tx, name)
+		if err != nil || s.hasSecret(destination, secret) {
+			return err
+		}
+		if err := s.setSecret(ctx, tx, name, secret); err != nil {
+			return err
+		}
+		return audit.Record(ctx, tx, audit.Action{Actor: actor, Name: "destination.rotate_secret", Subject: destinationSubject(name)})
+	})
+}
+
+// Reseal encrypts every secret again under the current key. If one cannot be
+// opened, it changes nothing and returns keyring.ErrWrongKey.
+func (s *Service) Reseal(ctx context.Context) error {
+	return s.change(ctx, func(tx pgx.Tx) error {
+		destinations, err := Destinations(ctx, tx)
+		if err != nil {
+			return err
+		}
+		for _, destination := range destinations {
+			secrets, err := s.openSecrets(destination)
+			if err != nil {
+				return err
+			}
+			var sealed [2][]byte
+			for i, secret := range secrets {
+				sealed[i] = s.keys.Seal(destinationSubject(destination.Name), secret)
+			}
+			_, err = tx.Exec(ctx, `UPDATE destinations SET secret = $2, previous_secret = $3 WHERE name = $1`,
+				destination.Name, sealed[0], sealed[1])
+			if err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+}
+
+// openSecrets returns the secret, and then the previous one while it still signs.
+func (s *Service) openSecrets(destination Destination) ([][]byte, error) {
+	var secrets [][]byte
+	for _, sealed := range [][]byte{destination.secret, destination.previousSecret} {
+		if sealed == nil {
+			continue
+		}
+		secret, err := s.keys.Open(destinationSubject(destination.Name), sealed)
+		if err != nil {
+			return nil, fmt.Errorf("destination %s: %w", destination.Name, err)
+		}
+		secrets = append(secrets, secret)
+	}
+	return secrets, nil
+}
+
+// endpoint is where to send, and how to sign.
+type endpoint struct {
+	url     string
+	signers []*standardwebhooks.Webhook
+}
+
+func (s *Service) endpointOf(destination Destination) (*endpoint, error) {
+	secrets, err := s.openSecrets(destination)
+	if err != nil {
+		return nil, err
+	}
+	target := &endpoint{url: destination.URL}
+	for _, secret := range secrets {
+		signer, err := standardwebhooks.NewWebhook(string(secret))
+		if err != nil {
+			return nil, fmt.Errorf("destination %s: %w", destination.Name, err)
+		}
+		target.signers = append(target.signers, signer)
+	}
+	return target, nil
+}
+
+func (e *endpoint) sign(id string, at time.Time, body []byte) (string, error) {
+	signatures := make([]string, len(e.signers))
+	for i, signer := range e.signers {
+		signature, err := signer.Sign(id, at, body)
+		if err != nil {
+			return "", err
+		}
+		signatures[i] = signature
+	}
+	return strings.Join(signatures, " "), nil
+}

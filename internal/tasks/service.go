@@ -1,0 +1,153 @@
+package tasks
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/json"
+	"fmt"
+	"log/slog"
+	"strings"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgxpool"
+	"github.com/riverqueue/river"
+
+	"tallyhook/internal/audit"
+	"tallyhook/internal/fault"
+	"tallyhook/internal/postgres"
+)
+
+const (
+	// workersPerKind is how many tasks of one kind a server runs at once.
+	workersPerKind = 2
+	// doubleClick is how long a task stands in for an identical one even after it is done.
+	doubleClick = 2 * time.Second
+)
+
+// Service starts, runs and cancels tasks.
+type Service struct {
+	pool   *pgxpool.Pool
+	jobs   *river.Client[pgx.Tx]
+	logger *slog.Logger
+	kinds  map[string]func(context.Context, *Progress, []byte) (Result, error)
+}
+
+// New returns a Service with no kinds. Add them with Define.
+func New(pool *pgxpool.Pool, jobs *river.Client[pgx.Tx], logger *slog.Logger) *Service {
+	return &Service{
+		pool: pool, jobs: jobs, logger: logger,
+		kinds: map[string]func(context.Context, *Progress, []byte) (Result, error){},
+	}
+}
+
+// Register adds the workers to a River client's config. Call it after every Define.
+// Each kind has its own queue, so that none can starve another.
+func (s *Service) Register(config *river.Config) {
+	river.AddWorker(config.Workers, &runWorker{service: s})
+	river.AddWorker(config.Workers, river.WorkFunc(func(ctx context.Context, _ *river.Job[sweepArgs]) error {
+		return s.sweep(ctx)
+	}))
+	for kind := range s.kinds {
+		config.Queues[queueOf(kind)] = river.QueueConfig{MaxWorkers: workersPerKind}
+	}
+	config.Queues[sweepQueue] = river.QueueConfig{MaxWorkers: 1}
+	config.PeriodicJobs = append(config.PeriodicJobs, river.NewPeriodicJob(river.PeriodicInterval(sweepInterval),
+		func() (river.JobArgs, *river.InsertOpts) {
+			return sweepArgs{}, &river.InsertOpts{Queue: sweepQueue, MaxAttempts: 1}
+		}, &river.PeriodicJobOpts{RunOnStart: true}))
+}
+
+func queueOf(kind string) string { return "task_" + strings.ReplaceAll(kind, ".", "_") }
+
+// Kind starts the tasks of one kind, whose parameters are a P.
+type Kind[P any] struct {
+	service *Service
+	name    string
+}
+
+// Define adds a kind. Its name, such as "notification.resend_all", is also the
+// action in the audit log.
+//
+// run may be called again after a crash, so it must resume from its cursor or be
+// safe to repeat. A fault fails the task with that message; other errors are retried.
+func Define[P any](s *Service, name string, run func(ctx context.Context, progress *Progress, params P) (Result, error)) *Kind[P] {
+	s.kinds[name] = func(ctx context.Context, progress *Progress, encoded []byte) (Result, error) {
+		var params P
+		if err := json.Unmarshal(encoded, &params); err != nil {
+			return Result{}, fmt.Errorf("decode the parameters: %w", err)
+		}
+		return run(ctx, progress, params)
+	}
+	return &Kind[P]{service: s, name: name}
+}
+
+// Start queues a task over total rows (zero if unknown) and audits it with its
+// parameters, which must hold no secret. If the actor has an identical task that
+// is unfinished or was started in the last two seconds, Start returns that one.
+func (k *Kind[P]) Start(ctx context.Context, actor audit.Actor, title string, total int64, params P) (Task, error) {
+	encoded, err := json.Marshal(params)
+	if err != nil {
+		return Task{}, fmt.Errorf("encode the parameters of %s: %w", k.name, err)
+	}
+	fingerprint := sha256.Sum256(fmt.Appendf(nil, "%q %q %s", k.name, actor, encoded))
+	var task Task
+	err = pgx.BeginFunc(ctx, k.service.pool, func(tx pgx.Tx) error {
+		started, err := postgres.Collect(ctx, tx, scanTask, `
+			INSERT INTO tasks (kind, title, actor, params, fingerprint, total)
+			SELECT $1, $2, $3, $4, $5, $6 WHERE NOT EXISTS (
+				SELECT FROM tasks
+				WHERE actor = $3 AND created_at > now() - $7::interval AND fingerprint = $5 AND status = 'done')
+			ON CONFLICT DO NOTHING RETURNING `+taskColumns,
+			k.name, storable(title), actor, encoded, fingerprint[:], total, doubleClick)
+		if err != nil {
+			return err
+		}
+		if len(started) == 0 {
+			task, err = postgres.One(ctx, tx, scanTask, pgx.ErrNoRows, `
+				SELECT `+taskColumns+` FROM tasks WHERE actor = $1 AND fingerprint = $2
+				ORDER BY created_at DESC LIMIT 1`, actor, fingerprint[:])
+			return err
+		}
+		task = started[0]
+		if err := k.service.queue(ctx, tx, task); err != nil {
+			return err
+		}
+		return audit.Record(ctx, tx, audit.Action{
+			Actor: actor, Name: k.name, Subject: subject(task.ID), Reason: task.Title, After: json.RawMessage(encoded),
+		})
+	})
+	return task, err
+}
+
+func (s *Service) queue(ctx context.Context, tx pgx.Tx, task Task) error {
+	// The sweep retries tasks, so River need not.
+	_, err := s.jobs.InsertTx(ctx, tx, runArgs{TaskID: task.ID}, &river.InsertOpts{Queue: queueOf(task.Kind), MaxAttempts: 1})
+	return err
+}
+
+// Cancel stops a task; what it has done so far stays done. Cancelling twice is harmless.
+func (s *Service) Cancel(ctx context.Context, actor audit.Actor, id int64) error {
+	return pgx.BeginFunc(ctx, s.pool, func(tx pgx.Tx) error {
+		tag, err := tx.Exec(ctx, `
+			UPDATE tasks SET status = 'cancelled', finished_at = now() WHERE id = $1 AND status IN ('queued', 'running')`, id)
+		if err != nil {
+			return err
+		}
+		if tag.RowsAffected() == 1 {
+			return audit.Record(ctx, tx, audit.Action{Actor: actor, Name: "task.cancel", Subject: subject(id)})
+		}
+		task, err := Get(ctx, tx, id)
+		if err != nil || task.Status == Cancelled {
+			return err
+		}
+		return fault.New(fault.Conflict, "Task %d had already finished, so there was nothing to cancel.", id)
+	})
+}
+
+func subject(id int64) string { return fmt.Sprintf("task %d", id) }
+
+// storable replaces what PostgreSQL refuses in text. Titles and messages may quote an uploaded file.
+func storable(text string) string {
+	return strings.ReplaceAll(strings.ToValidUTF8(text, "\uFFFD"), "\x00", "\uFFFD")
+}

@@ -1,0 +1,158 @@
+package tasks
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"runtime/debug"
+	"sync"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/riverqueue/river"
+
+	"tallyhook/internal/fault"
+	"tallyhook/internal/postgres"
+)
+
+const (
+	heartbeatInterval = 2 * time.Second
+	// abandonedAfter is how long a task may go without a heartbeat before it is queued again.
+	abandonedAfter = 20 * time.Second
+	sweepInterval  = 5 * time.Second
+	sweepQueue     = "tasks"
+	// maxTries is how often a task is started without getting further, before it fails.
+	maxTries = 5
+	// maxRunTime stops a task that hangs.
+	maxRunTime = 12 * time.Hour
+	// finishTimeout bounds the write of an outcome, which must outlive a shutdown.
+	finishTimeout = 5 * time.Second
+)
+
+type runArgs struct {
+	TaskID int64 `json:"task_id"`
+}
+
+func (runArgs) Kind() string { return "task" }
+
+type sweepArgs struct{}
+
+func (sweepArgs) Kind() string { return "task_sweep" }
+
+type runWorker struct {
+	river.WorkerDefaults[runArgs]
+	service *Service
+}
+
+func (*runWorker) Timeout(*river.Job[runArgs]) time.Duration { return maxRunTime }
+
+func (w *runWorker) Work(ctx context.Context, job *river.Job[runArgs]) error {
+	s := w.service
+	progress := &Progress{ID: job.Args.TaskID}
+	var kind string
+	var params []byte
+	var tries int
+	err := s.pool.QueryRow(ctx, `
+		UPDATE tasks SET status = 'running', turn = turn + 1, tries = tries + 1, heartbeat_at = now()
+		WHERE id = $1 AND status = 'queued' RETURNING kind, params, tries, actor, done, total, turn, cursor`, progress.ID,
+	).Scan(&kind, &params, &tries, &progress.Actor, &progress.Done, &progress.Total, &progress.turn, &progress.cursor)
+	if errors.Is(err, pgx.ErrNoRows) {
+		return nil
+	} else if err != nil {
+		return fmt.Errorf("take task %d: %w", progress.ID, err)
+	}
+	if tries > maxTries {
+		return s.finish(ctx, progress, Result{}, fault.New(fault.Unavailable,
+			"The task was tried %d times and got no further. The server's log has the cause.", maxTries))
+	}
+	result, err := s.run(ctx, progress, kind, params)
+	return s.finish(ctx, progress, result, err)
+}
+
+// run calls the kind's function while a heartbeat shows that this server is alive.
+func (s *Service) run(ctx context.Context, progress *Progress, kind string, params []byte) (result Result, err error) {
+	ctx, stop := context.WithCancelCause(ctx)
+	var heartbeat sync.WaitGroup
+	heartbeat.Go(func() { stop(s.beat(ctx, progress.ID, progress.turn)) })
+	defer func() {
+		if cause := recover(); cause != nil {
+			err = fmt.Errorf("panic: %v\n%s", cause, debug.Stack())
+		} else if err != nil && ctx.Err() != nil {
+			err = context.Cause(ctx)
+		}
+		stop(nil)
+		heartbeat.Wait()
+	}()
+	return s.kinds[kind](ctx, progress, params)
+}
+
+// beat returns when ctx ends or the task is no longer this server's to run.
+func (s *Service) beat(ctx context.Context, id int64, turn int) error {
+	for {
+		select {
+		case <-ctx.Done():
+			return ctx.Err()
+		case <-time.After(heartbeatInterval):
+		}
+		tag, err := s.pool.Exec(ctx, `
+			UPDATE tasks SET heartbeat_at = clock_timestamp() WHERE id = $1 AND turn = $2 AND status = 'running'`, id, turn)
+		if err == nil && tag.RowsAffected() == 0 {
+			return ErrStopped
+		}
+	}
+}
+
+func (s *Service) finish(jobCtx context.Context, progress *Progress, result Result, cause error) error {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(jobCtx), finishTimeout)
+	defer cancel()
+	update := func(sql string, args ...any) error {
+		_, err := s.pool.Exec(ctx, sql, append([]any{progress.ID, progress.turn}, args...)...)
+		return err
+	}
+	const mine = ` WHERE id = $1 AND turn = $2 AND status = 'running'`
+	switch {
+	case cause == nil:
+		// A cancel that came too late to stop the work must not hide its result.
+		return update(`UPDATE tasks SET status = 'done', result = $3, link = $4, finished_at = now() WHERE id = $1 AND turn = $2`,
+			storable(result.Sentence), result.Link)
+	case errors.Is(cause, ErrStopped):
+		return nil
+	case errors.Is(jobCtx.Err(), context.Canceled):
+		// The server is shutting down: the next one carries on.
+		if err := update(`UPDATE tasks SET status = 'queued', tries = tries - 1` + mine); err != nil {
+			return err
+		}
+		return river.JobSnooze(0)
+	case fault.KindOf(cause) != fault.Internal:
+		_, message := fault.Explain(cause)
+		return update(`UPDATE tasks SET status = 'failed', error = $3, finished_at = now()`+mine, storable(message))
+	default:
+		s.logger.ErrorContext(ctx, "task will be tried again", "task", progress.ID, "error", cause)
+		return update(`UPDATE tasks SET status = 'queued', heartbeat_at = now()` + mine)
+	}
+}
+
+// sweep queues again the tasks that nobody is running, and deletes expired files.
+// A task that was only waiting gets a spare job, which finds nothing to take.
+func (s *Service) sweep(ctx context.Context) error {
+	err := pgx.BeginFunc(ctx, s.pool, func(tx pgx.Tx) error {
+		abandoned, err := postgres.Collect(ctx, tx, scanTask, `
+			UPDATE tasks SET status = 'queued', heartbeat_at = now() WHERE id IN (
+				SELECT id FROM tasks WHERE status IN ('queued', 'running') AND heartbeat_at < now() - $1::interval
+				FOR UPDATE SKIP LOCKED)
+			RETURNING `+taskColumns, abandonedAfter)
+		if err != nil {
+			return err
+		}
+		for _, task := range abandoned {
+			if err := s.queue(ctx, tx, task); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+	if err != nil {
+		return fmt.Errorf("queue abandoned tasks: %w", err)
+	}
+	return s.deleteExpiredFiles(ctx)
+}
