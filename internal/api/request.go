@@ -1,0 +1,97 @@
+package api
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"io"
+	"net/http"
+	"reflect"
+	"strings"
+	"time"
+	"unicode/utf8"
+
+	"tallyhook/internal/audit"
+	"tallyhook/internal/auth"
+	"tallyhook/internal/fault"
+	"tallyhook/internal/route"
+)
+
+// Request is an authorised request and the means to answer it. Its path and
+// query are text, and its body is limited.
+type Request struct {
+	*http.Request
+	// Writer is for replies that are not JSON.
+	Writer    http.ResponseWriter
+	Principal auth.Principal
+	// Zone is the business time zone.
+	Zone *time.Location
+	// PublicURL has no trailing slash.
+	PublicURL string
+}
+
+// Actor is the token's name in the audit log.
+func (r *Request) Actor() audit.Actor { return r.Principal.Actor() }
+
+// ID reads the {id} of the path.
+func (r *Request) ID() (int64, error) { return route.ID(r.Request, "id") }
+
+// ReadJSON decodes the body into the struct that target points to. An empty
+// body counts as {}. An unknown field is refused, since it is usually a misspelt one.
+func (r *Request) ReadJSON(target any) error {
+	body, err := io.ReadAll(r.Body)
+	if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge {
+		return err
+	}
+	if err != nil {
+		return fault.New(fault.Invalid, "The body did not arrive whole.")
+	}
+	body = bytes.TrimSpace(bytes.TrimPrefix(body, []byte("\uFEFF")))
+	if len(body) == 0 {
+		return nil
+	}
+	// Escaped backslashes go first, so that the text \\u0000 is not taken for NUL.
+	if !utf8.Valid(body) || bytes.Contains(bytes.ReplaceAll(body, []byte(`\\`), nil), []byte(`\u0000`)) {
+		return fault.New(fault.Invalid, "The body holds bytes that are not text: NUL, or something other than UTF-8.")
+	}
+	decoder := json.NewDecoder(bytes.NewReader(body))
+	decoder.DisallowUnknownFields()
+	if err := decoder.Decode(target); err != nil {
+		return explainJSON(err)
+	}
+	if decoder.InputOffset() < int64(len(body)) {
+		return fault.New(fault.Invalid, "The body must be one JSON object, with nothing after it.")
+	}
+	return nil
+}
+
+func explainJSON(err error) error {
+	if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {
+		return fault.New(fault.Invalid, "The body is not valid JSON at byte %d: %v.", syntax.Offset, syntax)
+	}
+	if errors.Is(err, io.ErrUnexpectedEOF) {
+		return fault.New(fault.Invalid, "The body is not valid JSON: it ends too soon.")
+	}
+	if wrong, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
+		if wrong.Field == "" {
+			return fault.New(fault.Invalid, "The body must be a JSON object.")
+		}
+		return fault.New(fault.Invalid, "%s must be %s.", wrong.Field, describeType(wrong.Type))
+	}
+	return fault.New(fault.Invalid, "The body cannot be used: %.300s.", strings.TrimPrefix(err.Error(), "json: "))
+}
+
+func describeType(wanted reflect.Type) string {
+	switch wanted.Kind() {
+	case reflect.String:
+		return "a string"
+	case reflect.Bool:
+		return "true or false"
+	case reflect.Slice:
+		return "a list"
+	case reflect.Struct, reflect.Map:
+		return "an object"
+	default:
+		return "a whole number"
+	}
+}

@@ -1,0 +1,62 @@
+// Package auth holds users, roles, sign-ins and API tokens.
+package auth
+
+import (
+	"context"
+	"crypto/sha256"
+	"fmt"
+
+	"github.com/jackc/pgx/v5/pgxpool"
+
+	"tallyhook/internal/keyring"
+)
+
+const minAdminTokenLength = 32
+
+// Config is what the operator sets. Every part is optional.
+type Config struct {
+	// AdminToken is an admin API token for provisioning. It is never stored,
+	// so it stops working as soon as the server starts without it.
+	AdminToken string
+}
+
+// Accounts manages users and tokens, and tells who makes a request.
+type Accounts struct {
+	pool           *pgxpool.Pool
+	keys           *keyring.Keyring
+	cookies        *Cookies
+	hasher         hasher
+	adminTokenHash []byte
+}
+
+// New returns the accounts kept in pool.
+func New(pool *pgxpool.Pool, keys *keyring.Keyring, config Config) (*Accounts, error) {
+	accounts := &Accounts{pool: pool, keys: keys, cookies: newCookies(keys), hasher: newHasher()}
+	if config.AdminToken != "" {
+		if len(config.AdminToken) < minAdminTokenLength {
+			return nil, fmt.Errorf("%s must have %d characters or more; make one with: openssl rand -hex 32",
+				adminTokenName, minAdminTokenLength)
+		}
+		accounts.adminTokenHash = digest(config.AdminToken)
+	}
+	return accounts, nil
+}
+
+// Cookies returns the signed and encrypted cookies of this server.
+func (a *Accounts) Cookies() *Cookies { return a.cookies }
+
+// Sweep deletes what has expired. Nothing depends on how often it runs.
+func (a *Accounts) Sweep(ctx context.Context) error {
+	for _, table := range []string{"sign_ins", "invitations", "sign_in_attempts", "submissions"} {
+		if _, err := a.pool.Exec(ctx, "DELETE FROM "+table+" WHERE expires_at < now()"); err != nil {
+			return fmt.Errorf("sweep %s: %w", table, err)
+		}
+	}
+	return nil
+}
+
+// digest is how a random secret is stored. Unlike a password, it is too long to guess.
+func digest(secret string) []byte {
+	sum := sha256.Sum256([]byte(secret))
+	return sum[:]
+}

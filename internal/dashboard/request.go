@@ -1,0 +1,116 @@
+package dashboard
+
+import (
+	"errors"
+	"mime/multipart"
+	"net/http"
+	"net/url"
+	"strconv"
+	"strings"
+	"time"
+
+	"tallyhook/internal/audit"
+	"tallyhook/internal/auth"
+	"tallyhook/internal/fault"
+	"tallyhook/internal/route"
+	"tallyhook/web/templates"
+)
+
+// An upload larger than this waits in a temporary file.
+const uploadMemory = 1 << 20
+
+// Request is an authorised request and the means to answer it. Its form is
+// parsed, and its path, query and form hold only text.
+type Request struct {
+	*http.Request
+	// Writer is for replies that are not pages, such as downloads.
+	Writer    http.ResponseWriter
+	Principal auth.Principal
+	// Zone is the business time zone.
+	Zone *time.Location
+	// PublicURL has no trailing slash.
+	PublicURL string
+
+	shell *Shell
+}
+
+// Actor is the user's name in the audit log.
+func (r *Request) Actor() audit.Actor { return r.Principal.Actor() }
+
+// ID reads the {id} of the path.
+func (r *Request) ID() (int64, error) { return route.ID(r.Request, "id") }
+
+// Field returns a posted field without the space around it.
+func (r *Request) Field(name string) string { return strings.TrimSpace(r.PostForm.Get(name)) }
+
+// Checked reports whether a posted checkbox was ticked.
+func (r *Request) Checked(name string) bool { return r.PostForm.Get(name) != "" }
+
+// Selected returns the ids of the rows that were ticked for a templates.BulkBar: at least one.
+func (r *Request) Selected() ([]int64, error) {
+	texts := r.PostForm[templates.SelectedField]
+	if len(texts) == 0 {
+		return nil, fault.New(fault.Invalid, "Tick at least one row first.")
+	}
+	ids := make([]int64, len(texts))
+	for i, text := range texts {
+		var err error
+		if ids[i], err = strconv.ParseInt(text, 10, 64); err != nil {
+			return nil, fault.New(fault.Invalid, "%.50q is not the id of a row.", text)
+		}
+	}
+	return ids, nil
+}
+
+// Upload opens the file chosen in a templates.FileField. The caller closes it.
+func (r *Request) Upload(name string) (multipart.File, *multipart.FileHeader, error) {
+	if r.MultipartForm == nil || len(r.MultipartForm.File[name]) == 0 {
+		return nil, nil, fault.New(fault.Invalid, "Choose a file first.")
+	}
+	file, header, err := r.FormFile(name)
+	if err == nil {
+		header.Filename = strings.ReplaceAll(strings.ToValidUTF8(header.Filename, "\uFFFD"), "\x00", "")
+	}
+	return file, header, err
+}
+
+// Back is the page of ours that the request came from, with its filters, or else fallback.
+func (r *Request) Back(fallback string) string {
+	from, err := url.Parse(r.Referer())
+	if err != nil || (from.Host != r.Host && from.Scheme+"://"+from.Host != r.PublicURL) {
+		return fallback
+	}
+	return localAddress(from.RequestURI(), fallback)
+}
+
+// localAddress returns address if a browser would take it for a path on this site.
+func localAddress(address, fallback string) string {
+	parsed, err := url.Parse(address)
+	if err != nil || !strings.HasPrefix(address, "/") || strings.HasPrefix(address, "//") || strings.Contains(parsed.Path, `\`) {
+		return fallback
+	}
+	return address
+}
+
+func (r *Request) readForm() error {
+	err := r.ParseForm()
+	if err == nil {
+		err = r.ParseMultipartForm(uploadMemory) //nolint:gosec // route.Admit has limited the body.
+	}
+	if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge {
+		return err
+	}
+	if err != nil && !errors.Is(err, http.ErrNotMultipart) {
+		return fault.New(fault.Invalid, "The form cannot be read: %.200v.", err)
+	}
+	return route.RequireText(r.PostForm)
+}
+
+func (r *Request) removeUploads() {
+	if r.MultipartForm == nil {
+		return
+	}
+	if err := r.MultipartForm.RemoveAll(); err != nil {
+		r.shell.config.Log.WarnContext(r.Context(), "an uploaded file was left behind", "error", err)
+	}
+}

@@ -1,0 +1,147 @@
+package templates
+
+import (
+	"fmt"
+	"strconv"
+	"strings"
+
+	"github.com/shopspring/decimal"
+)
+
+// Chart is a stacked bar chart. Values are decimals, so that amounts stay exact; negative ones are not drawn.
+type Chart struct {
+	// Label says what the chart shows.
+	Label string
+	// Unit follows each value, such as "USD". It may be empty.
+	Unit   string
+	Series []ChartSeries
+	Bars   []ChartBar
+}
+
+// ChartSeries is one layer of the bars. Give each a different tone.
+type ChartSeries struct {
+	Label string
+	Tone  Tone
+}
+
+// ChartBar is one bar, with a value for each series. Keep its label short. URL, if set, opens its rows.
+type ChartBar struct {
+	Label, URL string
+	Values     []decimal.Decimal
+}
+
+// The plot's geometry. Heights are pixels and widths are percentages, so that text keeps its size on a phone.
+const (
+	plotTop      = 8
+	plotHeight   = 160
+	chartTicks   = 4
+	chartLabels  = 8
+	barFill      = 0.72
+	thinnestPart = 1.5
+)
+
+type chartTick struct {
+	label, y string
+}
+
+type chartPart struct {
+	tone      Tone
+	y, height string
+}
+
+type drawnBar struct {
+	ChartBar
+	summary                            string
+	slotX, slotWidth, x, width, middle string
+	parts                              []chartPart
+	// labelled bars have their label on the axis; a phone leaves out the minor ones.
+	labelled, minor bool
+}
+
+// tickStep is the smallest round number of which chartTicks reach the tallest bar.
+func (c Chart) tickStep() decimal.Decimal {
+	tallest, whole := decimal.Zero, true
+	for _, bar := range c.Bars {
+		total := decimal.Zero
+		for _, value := range bar.Values {
+			total, whole = total.Add(decimal.Max(value, decimal.Zero)), whole && value.IsInteger()
+		}
+		tallest = decimal.Max(tallest, total)
+	}
+	exponent := int32(0)
+	if !whole {
+		exponent = tallest.Exponent()
+	}
+	for ; ; exponent++ {
+		for _, digit := range []int64{1, 2, 3, 5} {
+			if decimal.New(digit*chartTicks, exponent).GreaterThanOrEqual(tallest) {
+				return decimal.New(digit, exponent)
+			}
+		}
+	}
+}
+
+func (c Chart) ticks() []chartTick {
+	step := c.tickStep()
+	ticks := make([]chartTick, chartTicks+1)
+	for i := range ticks {
+		ticks[i] = chartTick{
+			label: groupThousands(step.Mul(decimal.NewFromInt(int64(i))).String()),
+			y:     strconv.Itoa(plotTop + plotHeight - i*plotHeight/chartTicks),
+		}
+	}
+	return ticks
+}
+
+func (c Chart) axisWidth() string {
+	const digitWidth, gap = 7, 8
+	longest := 0
+	for _, tick := range c.ticks() {
+		longest = max(longest, len(tick.label))
+	}
+	return strconv.Itoa(longest*digitWidth + gap)
+}
+
+func (c Chart) drawnBars() []drawnBar {
+	top := c.tickStep().Mul(decimal.NewFromInt(chartTicks))
+	slot := 100 / float64(len(c.Bars))
+	every := (len(c.Bars) + chartLabels - 1) / chartLabels
+	percent := func(slots float64) string { return fmt.Sprintf("%.3f%%", slots*slot) }
+	bars := make([]drawnBar, len(c.Bars))
+	for i, bar := range c.Bars {
+		left := float64(i)
+		bars[i] = drawnBar{
+			ChartBar: bar, summary: c.summary(bar), parts: c.parts(bar, top),
+			slotX: percent(left), slotWidth: percent(1), x: percent(left + (1-barFill)/2), width: percent(barFill), middle: percent(left + 0.5),
+			labelled: i%every == every/2, minor: i/every%2 == 1,
+		}
+	}
+	return bars
+}
+
+func (c Chart) parts(bar ChartBar, top decimal.Decimal) []chartPart {
+	var parts []chartPart
+	y := float64(plotTop + plotHeight)
+	for i, value := range bar.Values[:min(len(bar.Values), len(c.Series))] {
+		if value.IsPositive() {
+			height := max(value.Div(top).InexactFloat64()*plotHeight, thinnestPart)
+			y -= height
+			parts = append(parts, chartPart{tone: c.Series[i].Tone, y: fmt.Sprintf("%.1f", y), height: fmt.Sprintf("%.1f", height)})
+		}
+	}
+	return parts
+}
+
+func (c Chart) summary(bar ChartBar) string {
+	var values []string
+	for i, value := range bar.Values[:min(len(bar.Values), len(c.Series))] {
+		if !value.IsZero() {
+			written := groupThousands(value.StringFixed(max(0, -value.Exponent())))
+			values = append(values, strings.TrimSpace(c.Series[i].Label+" "+written+" "+c.Unit))
+		}
+	}
+	if len(values) == 0 {
+		return bar.Label + ": none"
+	}
+	return bar.Label + ": " + strings.Join(values, "; ")
+}

@@ -1,0 +1,88 @@
+// Package templates holds the pages and the components that they are made of.
+//
+// A page wraps its content in Layout and builds it from the components in the
+// kit_ files; package gallery shows each in use. Siblings inside Layout, Card and
+// Form are spaced for you. Pages need no CSS of their own, and the
+// Content-Security-Policy forbids inline style and script. A few classes are for
+// direct use: num and wrap on a table cell, muted and mono on any text.
+package templates
+
+import (
+	"context"
+	"net/url"
+	"time"
+
+	"tallyhook/internal/auth"
+)
+
+// Visit is what every component may know about the request that it answers.
+type Visit struct {
+	Principal auth.Principal
+	// Zone is the business time zone.
+	Zone *time.Location
+	URL  *url.URL
+	// PublicURL has no trailing slash.
+	PublicURL      string
+	Flash          Flash
+	OpenMismatches int
+}
+
+// Flash reports the outcome of the last action at the top of a page.
+type Flash struct {
+	Tone    Tone
+	Message string
+}
+
+type visitKey struct{}
+
+// WithVisit returns the context to render a page with.
+func WithVisit(ctx context.Context, visit Visit) context.Context {
+	return context.WithValue(ctx, visitKey{}, visit)
+}
+
+// VisitOf returns the Visit in ctx, or one by nobody, in UTC.
+func VisitOf(ctx context.Context) Visit {
+	if visit, ok := ctx.Value(visitKey{}).(Visit); ok {
+		return visit
+	}
+	return Visit{Zone: time.UTC, URL: &url.URL{Path: "/"}}
+}
+
+// Can reports whether the user has a permission, so that a page offers only what will work.
+func Can(ctx context.Context, permission auth.Permission) bool {
+	return VisitOf(ctx).Principal.Can(permission)
+}
+
+// FilterQuery is the query of the page without its paging and its empty values.
+func FilterQuery(ctx context.Context) url.Values {
+	query := VisitOf(ctx).URL.Query()
+	for name := range query {
+		if name == "cursor" || name == "limit" || query.Get(name) == "" {
+			delete(query, name)
+		}
+	}
+	return query
+}
+
+// IsFiltered reports whether the page has a filter, so that an empty list can say why it is empty.
+func IsFiltered(ctx context.Context) bool { return len(FilterQuery(ctx)) > 0 }
+
+// Address joins a path and a query.
+func Address(path string, query url.Values) string {
+	if len(query) == 0 {
+		return path
+	}
+	return path + "?" + query.Encode()
+}
+
+// AddressWith is the first page of this list with one parameter changed, or removed if value is empty.
+func AddressWith(ctx context.Context, name, value string) string {
+	current := VisitOf(ctx).URL
+	query := current.Query()
+	query.Del("cursor")
+	query.Del(name)
+	if value != "" {
+		query.Set(name, value)
+	}
+	return Address(current.EscapedPath(), query)
+}
