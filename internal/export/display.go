@@ -1,0 +1,63 @@
+package export
+
+import (
+	"strconv"
+	"strings"
+	"time"
+	"unicode"
+)
+
+// display is a value as a person reads it.
+func (v Value) display(zone *time.Location) string {
+	switch v.kind {
+	case KindAmount:
+		if !v.amount.Known() {
+			return "unknown"
+		}
+		return groupDigits(v.amount.String())
+	case KindInteger:
+		return groupDigits(strconv.FormatInt(v.integer, 10))
+	case KindTime:
+		return v.time.In(zone).Format(time.DateTime)
+	case KindBool:
+		if v.text == "true" {
+			return "Yes"
+		}
+		return "No"
+	default:
+		return printable(v.text)
+	}
+}
+
+// groupDigits turns -1234.5 into -1,234.5.
+func groupDigits(number string) string {
+	whole, _, _ := strings.Cut(number, ".")
+	first := len(whole) - len(strings.TrimPrefix(whole, "-"))
+	for at := len(whole) - 3; at > first; at -= 3 {
+		number = number[:at] + "," + number[at:]
+	}
+	return number
+}
+
+// printable puts a visible U+FFFD in place of invalid UTF-8 and of control
+// characters other than tabs and line ends.
+func printable(text string) string {
+	return strings.Map(func(r rune) rune {
+		if (unicode.IsControl(r) && r != '\t' && r != '\n' && r != '\r') || r == 0xfffe || r == 0xffff {
+			return unicode.ReplacementChar
+		}
+		return r
+	}, text)
+}
+
+// shorten ends a text of more than limit characters with a mark that says so.
+func shorten(text string, limit int) string {
+	const mark = "… [shortened]"
+	if len(text) <= limit {
+		return text
+	}
+	if runes := []rune(text); len(runes) > limit {
+		return string(runes[:max(0, limit-len(mark))]) + mark
+	}
+	return text
+}
