@@ -24,6 +24,8 @@ type Definition struct {
 	Settings []Setting
 	// New checks a configuration. Its error is a fault.Invalid that names the setting.
 	New func(Config) (Adapter, error)
+	// Simulation is how package simulator plays the provider.
+	Simulation Simulation
 }
 
 // Setting is one provider-specific field of a source.
@@ -89,7 +91,9 @@ type Sample struct {
 	// Ping asks for an event that changes no payment.
 	Ping bool
 	// Type, when set, is the provider's event type. Otherwise Report decides it.
-	Type   string
+	Type string
+	// Retry counts the earlier deliveries of this event.
+	Retry  int
 	Report payment.Report
 }
 

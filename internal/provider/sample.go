@@ -79,14 +79,3 @@ func (s Sample) LatestRefund() (id string, amount payment.Amount) {
 	}
 	return id, s.Report.Refunds[id]
 }
-
-// Types returns its arguments without the empty ones, for look-ups in a table of event types.
-func Types(types ...string) []string {
-	var present []string
-	for _, eventType := range types {
-		if eventType != "" {
-			present = append(present, eventType)
-		}
-	}
-	return present
-}

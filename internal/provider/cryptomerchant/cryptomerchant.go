@@ -9,6 +9,7 @@ import (
 	"tallyhook/internal/payment"
 	"tallyhook/internal/provider"
 	"tallyhook/internal/provider/payload"
+	"tallyhook/internal/provider/remote"
 	"tallyhook/internal/provider/signature"
 )
 
@@ -18,7 +19,7 @@ const defaultBaseURL = "https://cryptomerchant.online/api/v1"
 func Definition() provider.Definition {
 	return provider.Definition{
 		Name: "cryptomerchant", Title: "Crypto Merchant", DefaultAPIBaseURL: defaultBaseURL,
-		Settings: settings(), New: newAdapter,
+		Settings: settings(), New: newAdapter, Simulation: simulation(),
 	}
 }
 
@@ -33,6 +34,7 @@ func settings() []provider.Setting {
 
 type adapter struct {
 	signature.Scheme
+	api *remote.Client
 	// depositField names the amount that a deposit credits.
 	depositField  string
 	refundsInCoin bool
@@ -43,8 +45,12 @@ func newAdapter(config provider.Config) (provider.Adapter, error) {
 	if err != nil {
 		return nil, err
 	}
+	api, err := remote.New(config, defaultBaseURL, remote.Bearer(config.APIKey))
+	if err != nil {
+		return nil, err
+	}
 	return &adapter{
-		Scheme:       signature.Timestamped("CM-Signature"),
+		Scheme: signature.Timestamped("CM-Signature"), api: api,
 		depositField: values["deposit_amount"], refundsInCoin: values["refund_unit"] == "coin",
 	}, nil
 }

@@ -8,6 +8,7 @@ import (
 	"tallyhook/internal/payment"
 	"tallyhook/internal/provider"
 	"tallyhook/internal/provider/payload"
+	"tallyhook/internal/provider/remote"
 	"tallyhook/internal/provider/signature"
 )
 
@@ -15,18 +16,26 @@ const defaultBaseURL = "https://mercanpay.com/v1"
 
 // Definition describes MercanPay.
 func Definition() provider.Definition {
-	return provider.Definition{Name: "mercanpay", Title: "MercanPay", DefaultAPIBaseURL: defaultBaseURL, New: newAdapter}
+	return provider.Definition{
+		Name: "mercanpay", Title: "MercanPay", DefaultAPIBaseURL: defaultBaseURL,
+		New: newAdapter, Simulation: simulation(),
+	}
 }
 
 type adapter struct {
 	signature.Scheme
+	api *remote.Client
 }
 
 func newAdapter(config provider.Config) (provider.Adapter, error) {
 	if _, err := config.ReadSettings(nil); err != nil {
 		return nil, err
 	}
-	return &adapter{Scheme: signature.Timestamped("X-MercanPay-Signature")}, nil
+	api, err := remote.New(config, defaultBaseURL, remote.Bearer(config.APIKey))
+	if err != nil {
+		return nil, err
+	}
+	return &adapter{Scheme: signature.Timestamped("X-MercanPay-Signature"), api: api}, nil
 }
 
 const pingType = "test.ping"

@@ -15,7 +15,7 @@ import (
 
 // Definition describes Merxian.
 func Definition() provider.Definition {
-	return provider.Definition{Name: "merxian", Title: "Merxian", Settings: settings(), New: newAdapter}
+	return provider.Definition{Name: "merxian", Title: "Merxian", Settings: settings(), New: newAdapter, Simulation: simulation()}
 }
 
 func settings() []provider.Setting {

@@ -8,6 +8,7 @@ import (
 	"tallyhook/internal/payment"
 	"tallyhook/internal/provider"
 	"tallyhook/internal/provider/payload"
+	"tallyhook/internal/provider/remote"
 	"tallyhook/internal/provider/signature"
 )
 
@@ -15,21 +16,29 @@ const defaultBaseURL = "https://api.qvard.com"
 
 // Definition describes Qvard.
 func Definition() provider.Definition {
-	return provider.Definition{Name: "qvard", Title: "Qvard", DefaultAPIBaseURL: defaultBaseURL, New: newAdapter}
+	return provider.Definition{
+		Name: "qvard", Title: "Qvard", DefaultAPIBaseURL: defaultBaseURL,
+		New: newAdapter, Simulation: simulation(),
+	}
 }
 
 type adapter struct {
 	signature.Scheme
+	api *remote.Client
 }
 
 func newAdapter(config provider.Config) (provider.Adapter, error) {
 	if _, err := config.ReadSettings(nil); err != nil {
 		return nil, err
 	}
+	api, err := remote.New(config, defaultBaseURL, remote.Bearer(config.APIKey))
+	if err != nil {
+		return nil, err
+	}
 	// Qvard publishes neither the digest's encoding nor whether it has a prefix.
 	scheme := signature.OfBody("X-Qvard-Signature", sha256.New)
 	scheme.Encoding, scheme.OptionalPrefix = signature.HexOrBase64, "sha256="
-	return &adapter{Scheme: scheme}, nil
+	return &adapter{Scheme: scheme, api: api}, nil
 }
 
 var states = map[string]payment.State{

@@ -1,0 +1,48 @@
+package cryptomerchant
+
+import (
+	"net/http"
+	"time"
+
+	"tallyhook/internal/payment"
+	"tallyhook/internal/provider"
+	"tallyhook/internal/provider/standin"
+)
+
+func simulation() provider.Simulation {
+	return provider.Simulation{
+		EventTypes: eventTypes,
+		RetryGaps: []time.Duration{
+			time.Minute, 5 * time.Minute, 15 * time.Minute, time.Hour, 3 * time.Hour, 6 * time.Hour, 12 * time.Hour, 24 * time.Hour,
+		},
+		API: simulatedAPI, BasePath: "/api/v1", KeyHeader: "Authorization", KeyPrefix: "Bearer ", ErrorBody: standin.NestedError,
+		PageSizeParam: "limit", CursorParam: "starting_after", EmptyPage: `{"data":[],"has_more":true}`,
+	}
+}
+
+func simulatedAPI(account *standin.Account) http.Handler {
+	list := func(deposits bool) http.HandlerFunc {
+		return func(w http.ResponseWriter, r *http.Request) {
+			status := r.FormValue("status")
+			page := account.List(standin.Query{
+				After: r.FormValue("starting_after"), Limit: min(standin.Count(r, "limit", 20), 100),
+				Match: func(report *payment.Report) bool {
+					return (report.Kind == payment.Deposit) == deposits && (status == "" || statusOf(*report) == status)
+				},
+			})
+			standin.Answer(w, standin.CursorPage[objectJSON]{Data: standin.Each(page.Reports, writeObject), HasMore: page.More})
+		}
+	}
+	mux := http.NewServeMux()
+	mux.HandleFunc("GET /api/v1/invoices", list(false))
+	mux.HandleFunc("GET /api/v1/deposits", list(true))
+	mux.HandleFunc("GET /api/v1/invoices/{id}", func(w http.ResponseWriter, r *http.Request) {
+		report, found := account.Get(r.PathValue("id"))
+		if !found || report.Kind == payment.Deposit {
+			standin.Refuse(w, http.StatusNotFound, standin.NestedError, "not_found", "Invoice not found")
+			return
+		}
+		standin.Answer(w, writeObject(report))
+	})
+	return mux
+}

@@ -1,0 +1,35 @@
+package provider
+
+import (
+	"net/http"
+	"time"
+
+	"tallyhook/internal/payment"
+	"tallyhook/internal/provider/standin"
+)
+
+// Simulation is the provider-specific half of a simulator.
+type Simulation struct {
+	// EventTypes lists the webhooks sent for the latest thing that a report tells
+	// of: its dispute, else its refund, else its state.
+	EventTypes func(payment.Report) []string
+	// RetryGaps are the waits between the attempts of one webhook.
+	RetryGaps []time.Duration
+	// Settings are those that a source needs to talk to the simulator.
+	Settings map[string]string
+	// KeyedByOrder is set when webhooks name a payment by its order id.
+	KeyedByOrder bool
+
+	// API serves the provider's routes. It is nil when there is no API.
+	API func(*standin.Account) http.Handler
+	// BasePath is the path part of the API's base URL.
+	BasePath string
+	// KeyHeader holds KeyPrefix and the API key.
+	KeyHeader, KeyPrefix string
+	// ErrorBody is the JSON of a refusal, with verbs for a code and a message.
+	ErrorBody string
+	// PageSizeParam marks a request as a list, and CursorParam says where it starts.
+	PageSizeParam, CursorParam string
+	// EmptyPage is a page with no items that claims more, if the API can say so.
+	EmptyPage string
+}

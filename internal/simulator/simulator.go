@@ -1,0 +1,124 @@
+// Package simulator plays any provider in memory: it holds payments, serves the
+// provider's API, makes its signed webhooks, and fails on demand.
+package simulator
+
+import (
+	"cmp"
+	"crypto/rand"
+	"encoding/base64"
+	"fmt"
+	"maps"
+	"net/http"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"tallyhook/internal/payment"
+	"tallyhook/internal/provider"
+	"tallyhook/internal/provider/standin"
+)
+
+// Credentials are what a source shares with its provider.
+type Credentials struct {
+	Secret, APIKey string
+}
+
+// Simulator is one account at one provider. It is safe for concurrent use.
+type Simulator struct {
+	Credentials
+	simulation provider.Simulation
+	adapter    provider.Adapter
+	account    *standin.Account
+	api        http.Handler
+
+	mu       sync.Mutex
+	fault    Fault
+	requests int
+	// faultFrom is the count of requests after which the fault strikes.
+	faultFrom int
+}
+
+// New returns an empty account. It makes up the credentials that are blank.
+func New(definition provider.Definition, credentials Credentials) (*Simulator, error) {
+	adapter, err := definition.New(provider.Config{Settings: definition.Simulation.Settings})
+	if err != nil {
+		return nil, fmt.Errorf("simulate %s: %w", definition.Name, err)
+	}
+	s := &Simulator{simulation: definition.Simulation, adapter: adapter, account: &standin.Account{}}
+	s.Secret = cmp.Or(credentials.Secret, "whsec_"+base64.StdEncoding.EncodeToString([]byte(rand.Text())))
+	if definition.Simulation.API != nil {
+		s.APIKey = cmp.Or(credentials.APIKey, "key_"+rand.Text())
+		s.api = definition.Simulation.API(s.account)
+	}
+	return s, nil
+}
+
+// Config is what a source needs to talk to the simulator, once it is served at
+// serverURL. It has no key or address if the provider has no API.
+func (s *Simulator) Config(serverURL string) provider.Config {
+	config := provider.Config{Settings: maps.Clone(s.simulation.Settings)}
+	if s.api != nil {
+		config.APIKey, config.APIBaseURL = s.APIKey, strings.TrimRight(serverURL, "/")+s.simulation.BasePath
+	}
+	return config
+}
+
+// RetryGaps are the waits between the provider's attempts at one webhook.
+func (s *Simulator) RetryGaps() []time.Duration { return slices.Clone(s.simulation.RetryGaps) }
+
+// PaymentID is the id under which Tallyhook will know a payment.
+func (s *Simulator) PaymentID(report payment.Report) string {
+	if s.simulation.KeyedByOrder {
+		return cmp.Or(report.OrderID, report.PaymentID)
+	}
+	return report.PaymentID
+}
+
+// Put stores payments as they now stand, and sends nothing. Each needs a
+// PaymentID; it is paid and created now unless it says otherwise.
+func (s *Simulator) Put(reports ...payment.Report) {
+	for _, report := range reports {
+		s.store(report)
+	}
+}
+
+func (s *Simulator) store(report payment.Report) (before, after payment.Report) {
+	s.account.Update(report.PaymentID, func(stored payment.Report) payment.Report {
+		before, after = stored, complete(stored, report)
+		return after
+	})
+	return before, after
+}
+
+// complete fills a report in, and gives any growth of its refund total a refund of its own.
+func complete(before, report payment.Report) payment.Report {
+	if report.CreatedAt.IsZero() {
+		report.CreatedAt = cmp.Or(before.CreatedAt, time.Now())
+	}
+	refunds := map[string]payment.Amount{}
+	maps.Copy(refunds, before.Refunds)
+	maps.Copy(refunds, report.Refunds)
+	report.Refunds = refunds
+	report = provider.Sample{EventID: "unused", Report: report}.Filled(report.CreatedAt).Report
+	if rest := report.RefundedTotal.Sub(provider.Refunded(payment.Report{Refunds: refunds})); rest.Sign() > 0 {
+		refunds[fmt.Sprintf("re_%s_%d", report.PaymentID, len(refunds)+1)] = rest
+	}
+	if len(refunds) == 0 {
+		report.Refunds = nil
+	}
+	report.FullyRefunded = report.FullyRefunded || report.RefundedTotal.Sign() > 0 && report.RefundedTotal.Cmp(report.Price.Amount) >= 0
+	return report
+}
+
+// Get returns a payment as the provider holds it.
+func (s *Simulator) Get(id string) (payment.Report, bool) { return s.account.Get(id) }
+
+// Payments returns every payment, newest first.
+func (s *Simulator) Payments() []payment.Report { return s.account.List(standin.Query{}).Reports }
+
+// Remove makes the provider forget a payment.
+func (s *Simulator) Remove(id string) { s.account.Remove(id) }
+
+// TakeRedeliveries returns the ids of the deliveries that were asked for again since the last call.
+func (s *Simulator) TakeRedeliveries() []string { return s.account.TakeRedeliveries() }
