@@ -30,3 +30,11 @@ func Terms(texts ...string) []int64 {
 	}
 	return terms
 }
+
+// OptionalTerm is the term to store for a text that may be empty.
+func OptionalTerm(text string) *int64 {
+	if text == "" {
+		return nil
+	}
+	return new(Term(text))
+}

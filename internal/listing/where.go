@@ -36,6 +36,14 @@ func (w *Where) Equal(column, value string) {
 	}
 }
 
+// AnyTerm requires one of the columns to hold the Term of text, unless text is empty.
+func (w *Where) AnyTerm(text string, columns ...string) {
+	if text != "" {
+		matches := " = " + w.Arg(Term(text))
+		w.Add(strings.Join(columns, matches+" OR ") + matches)
+	}
+}
+
 // Within requires column to lie in span.
 func (w *Where) Within(column string, span Range) {
 	if !span.From.IsZero() {
@@ -52,6 +60,13 @@ func (w *Where) SQL() string {
 		return " "
 	}
 	return " WHERE " + strings.Join(w.conditions, " AND ")
+}
+
+// Take returns the WHERE clause and starts a new one over the same arguments.
+func (w *Where) Take() string {
+	clause := w.SQL()
+	w.conditions = nil
+	return clause
 }
 
 // Paged is the WHERE, ORDER BY and LIMIT of one page, with a row to spare for NewPage.

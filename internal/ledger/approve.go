@@ -1,0 +1,159 @@
+package ledger
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"tallyhook/internal/fault"
+	"tallyhook/internal/notify"
+	"tallyhook/internal/payment"
+)
+
+// recheck holds an open mismatch against the evidence and the books as they are
+// now. It fails if the mismatch is no longer the one that was put to the admin.
+func (b *book) recheck(m *Mismatch, proof evidence) error {
+	shown := m.Fingerprint
+	proof.ReadAt = b.now
+	comparesRecords := m.Against == AgainstProvider && m.Kind != DisputeLost && !m.IsAboutOrder()
+	if proof.fresh || comparesRecords {
+		b.compare(m.Source, proof.Record, trust{api: proof.fresh})
+	}
+	if m.IsAboutOrder() && m.State == Open {
+		b.compareOrder(m.Source, m.OrderID)
+	}
+	if p := b.payments[m.Key]; p != nil && p.Facts.IsPaid() {
+		b.change(p, func() {})
+	}
+	if err := m.mustBeOpen(); err != nil {
+		return err
+	}
+	if m.Fingerprint != shown {
+		return factsChanged(m)
+	}
+	if unpaid := b.mismatches[mismatchKey{m.Key.subject(AgainstProvider), NotPaid}]; unpaid != nil && unpaid != m && unpaid.State == Open {
+		return fault.New(fault.Conflict, "Nothing was approved. %s Decide that mismatch first.", unpaid.Summary)
+	}
+	return nil
+}
+
+// approve does what approving a mismatch means, and describes it.
+func (b *book) approve(m *Mismatch, proof evidence, decision Decision) ([]string, error) {
+	b.origin, b.raised = origin{via: ViaApproval, mismatchID: m.ID, runID: m.RunID}, nil
+	firstEntry, firstMessage := len(b.entries), len(b.messages)
+	if err := b.checkLink(m, decision.OrderID); err != nil {
+		return nil, err
+	}
+	b.close(m, Approved, decision.Actor, decision.Reason)
+	var effects []string
+	if m.IsAboutOrder() {
+		effects = append(effects, fmt.Sprintf("Mark order %s as open again.", m.OrderID))
+		order := b.orders[m.OrderID]
+		unpaid := payment.Facts{Report: payment.Report{OrderID: order.ID, Price: order.Money, Customer: order.Customer}}
+		b.tell(notify.PaymentReversed, &Payment{Key: m.Key, Facts: unpaid, Standing: Reversed, FirstSeenAt: m.OpenedAt})
+	} else {
+		p := b.payment(m.Key)
+		formerOrder := p.Facts.OrderID
+		b.change(p, func() { b.remedy(m, p, proof, decision.OrderID) })
+		if m.State != Approved {
+			return nil, fault.New(fault.Conflict, "Nothing was approved. %s", m.Summary)
+		}
+		if decision.OrderID != "" {
+			effects = append(effects, fmt.Sprintf("Link the payment to order %s.", decision.OrderID))
+		}
+		b.settleOrder(formerOrder)
+		b.raiseUnknownOrder(p)
+	}
+	return append(effects, b.describe(m, b.entries[firstEntry:], b.messages[firstMessage:])...), nil
+}
+
+func (b *book) checkLink(m *Mismatch, orderID string) error {
+	if orderID == "" {
+		return nil
+	}
+	if !m.CanLink() {
+		return fault.New(fault.Invalid, "This kind of mismatch is not settled by linking an order.")
+	}
+	if _, registered := b.orders[orderID]; !registered {
+		return fault.New(fault.Invalid, "Order %q is not registered. Register it first.", orderID)
+	}
+	return nil
+}
+
+// remedy changes a payment as its approved mismatch asks. A mismatch against the
+// order needs nothing more than its approval, which settling then finds.
+func (b *book) remedy(m *Mismatch, p *Payment, proof evidence, orderID string) {
+	if orderID != "" {
+		former := p.Facts.OrderID
+		b.byOrder[former] = slices.DeleteFunc(b.byOrder[former], func(other *Payment) bool { return other == p })
+		p.Facts.OrderID, p.holdsOrder = orderID, false
+	}
+	if m.Against != AgainstProvider {
+		return
+	}
+	switch report := proof.Report; m.Kind {
+	case MissingCredit:
+		p.Facts, _ = p.Facts.MergeCurrent(*report)
+		p.Confirmed = p.Confirmed || proof.fromAPI
+		if p.Standing == Reversed {
+			b.reinstate(p)
+		}
+	case NotPaid, DisputeLost:
+		b.reverse(p)
+	case WrongAmount, WrongCurrency:
+		p.Facts.Price = payment.Money{Amount: report.Price.Amount, Currency: cmp.Or(report.Price.Currency, p.Credit.Currency)}
+		b.correct(p, p.Facts.Price)
+	case WrongRefund:
+		p.Facts.RefundedTotal, p.Facts.FullyRefunded = p.refundedIn(*report), report.FullyRefunded
+		if p.Refunded().Cmp(p.Facts.RefundedTotal) > 0 {
+			p.Facts.Refunds = report.Refunds
+		}
+	default:
+	}
+}
+
+func (b *book) describe(m *Mismatch, entries []*Entry, messages []notify.Message) []string {
+	var effects, types []string
+	for _, entry := range entries {
+		effects = append(effects, entry.describe())
+	}
+	if len(entries) == 0 {
+		effects = append(effects, "Add no entry to the books.")
+	}
+	var remaining changes[*Mismatch]
+	for _, other := range b.raised {
+		if other != m && other.State == Open {
+			remaining.add(other)
+		}
+	}
+	for _, other := range remaining.rows {
+		effects = append(effects, "Leave another mismatch to decide: "+other.Summary)
+	}
+	for _, message := range messages {
+		types = append(types, message.Type)
+	}
+	if len(types) > 0 {
+		effects = append(effects, "Tell your app: "+strings.Join(types, ", ")+".")
+	}
+	return effects
+}
+
+func (e *Entry) describe() string {
+	size := payment.Money{Amount: e.Money.Amount.Max(e.Money.Amount.Neg()), Currency: e.Money.Currency}
+	switch {
+	case e.Kind == EntryCredit:
+		return fmt.Sprintf("Credit %s for payment %s.", size, e.PaymentID)
+	case e.Kind == EntryReversal:
+		return fmt.Sprintf("Reverse the credit of payment %s, taking back %s.", e.PaymentID, size)
+	case e.Kind == EntryReinstatement:
+		return fmt.Sprintf("Reinstate the credit of payment %s, adding %s.", e.PaymentID, size)
+	case e.Kind == EntryRefund && e.Money.Amount.Sign() < 0:
+		return fmt.Sprintf("Book a refund of %s.", size)
+	case e.Kind == EntryRefund:
+		return fmt.Sprintf("Take back %s of the booked refunds.", size)
+	case e.Money.Amount.Sign() < 0:
+		return fmt.Sprintf("Correct the credit by taking back %s.", size)
+	}
+	return fmt.Sprintf("Correct the credit by adding %s.", size)
+}

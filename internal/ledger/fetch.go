@@ -1,0 +1,62 @@
+package ledger
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"time"
+
+	"tallyhook/internal/postgres"
+	"tallyhook/internal/provider"
+	"tallyhook/internal/sources"
+)
+
+// FetchTimeout bounds one look-up at a provider, its retries included.
+const FetchTimeout = 20 * time.Second
+
+// CompleteLookups adds what the registered orders know to each look-up.
+func CompleteLookups(ctx context.Context, db postgres.Querier, source string, lookups []provider.Lookup) error {
+	ids := make([]string, len(lookups))
+	for i, lookup := range lookups {
+		ids[i] = cmp.Or(lookup.OrderID, lookup.PaymentID)
+	}
+	orders, err := FindOrders(ctx, db, ids)
+	for i, id := range ids {
+		if order, found := orders[id]; found && cmp.Or(order.Source, source) == source {
+			lookups[i].OrderID, lookups[i].OrderPaymentID = order.ID, order.PaymentID
+		}
+	}
+	return err
+}
+
+// Fetch asks the provider for one payment, on record here or not. It fails with
+// provider.ErrCannotLookUp when the source has no way to ask.
+func (s *Service) Fetch(ctx context.Context, source *sources.Source, lookup provider.Lookup) (Record, error) {
+	fetcher := source.Fetcher()
+	if fetcher == nil {
+		return Record{}, provider.ErrCannotLookUp
+	}
+	known, err := FindPayments(ctx, s.pool, []Key{{source.Name, lookup.PaymentID}})
+	if err != nil {
+		return Record{}, err
+	}
+	for _, p := range known {
+		lookup.Kind, lookup.OrderID = p.Kind(), p.Facts.OrderID
+	}
+	lookups := []provider.Lookup{lookup}
+	if err := CompleteLookups(ctx, s.pool, source.Name, lookups); err != nil {
+		return Record{}, err
+	}
+	ctx, cancel := context.WithTimeout(ctx, FetchTimeout)
+	defer cancel()
+	record := Record{PaymentID: lookup.PaymentID, ReadAt: s.options.Now()}
+	report, err := fetcher.Fetch(ctx, lookups[0])
+	if errors.Is(err, provider.ErrNotFound) {
+		return record, nil
+	}
+	if err != nil {
+		return Record{}, err
+	}
+	record.PaymentID, record.Report = cmp.Or(report.PaymentID, lookup.PaymentID), &report
+	return record, nil
+}

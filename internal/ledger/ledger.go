@@ -1,0 +1,66 @@
+// Package ledger keeps orders, payments, credits and mismatches. Every change
+// loads the rows it touches into a book, runs the rules over them in memory, and
+// writes the result as sets, together with its notifications.
+package ledger
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgxpool"
+
+	"tallyhook/internal/notify"
+	"tallyhook/internal/sources"
+)
+
+// lockKey names the advisory lock on the books.
+const lockKey = 0x7461_6c6c_7901
+
+// Options are the Service's settings.
+type Options struct {
+	Logger *slog.Logger
+	// Now dates entries; the demo winds it back to make history.
+	Now func() time.Time
+	// SecondApproval holds the amounts above which two admins must agree.
+	SecondApproval Thresholds
+}
+
+// Service changes the books.
+type Service struct {
+	pool    *pgxpool.Pool
+	sources *sources.Store
+	outbox  *notify.Service
+	options Options
+	// ordersChanged wakes Run.
+	ordersChanged chan struct{}
+}
+
+// New returns a Service. Call Run to have payments follow their orders.
+func New(pool *pgxpool.Pool, store *sources.Store, outbox *notify.Service, options Options) *Service {
+	return &Service{pool: pool, sources: store, outbox: outbox, options: options, ordersChanged: make(chan struct{}, 1)}
+}
+
+// Lock takes the lock on the books until tx ends. One lock for all of them is
+// cheap, since changes come in batches, and it covers what row locks cannot: a
+// payment and its order that both do not exist yet.
+func Lock(ctx context.Context, tx pgx.Tx) error { return lock(ctx, tx, "pg_advisory_xact_lock") }
+
+// lockShared keeps the books still without stopping others who only need that.
+func lockShared(ctx context.Context, tx pgx.Tx) error {
+	return lock(ctx, tx, "pg_advisory_xact_lock_shared")
+}
+
+func lock(ctx context.Context, tx pgx.Tx, function string) error {
+	// The time-out frees the lock from a server that froze while holding it. Sequential scans are
+	// off because a plan cached while the tables were small would go on using them.
+	_, err := tx.Exec(ctx, `
+		SELECT set_config('idle_in_transaction_session_timeout', '30s', true),
+		       set_config('enable_seqscan', 'off', true), `+function+`($1)`, int64(lockKey))
+	if err != nil {
+		return fmt.Errorf("lock the books: %w", err)
+	}
+	return nil
+}

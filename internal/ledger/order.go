@@ -1,0 +1,138 @@
+package ledger
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"strings"
+	"time"
+	"unicode/utf8"
+
+	"github.com/jackc/pgx/v5"
+
+	"tallyhook/internal/audit"
+	"tallyhook/internal/fault"
+	"tallyhook/internal/listing"
+	"tallyhook/internal/payment"
+	"tallyhook/internal/postgres"
+)
+
+// OrderStatus is what the merchant's app holds an order to be.
+type OrderStatus string
+
+// The statuses of an order.
+const (
+	OrderOpen      OrderStatus = "open"
+	OrderPaid      OrderStatus = "paid"
+	OrderCancelled OrderStatus = "cancelled"
+)
+
+// OrderStatuses lists every status.
+func OrderStatuses() []OrderStatus { return []OrderStatus{OrderOpen, OrderPaid, OrderCancelled} }
+
+// Order is what the merchant expects to be paid.
+type Order struct {
+	ID string `json:"id"`
+	payment.Money
+	Status OrderStatus `json:"status"`
+	// Source and PaymentID say where it is to be paid, when the app knows.
+	Source    string    `json:"source"`
+	PaymentID string    `json:"payment_id"`
+	Customer  string    `json:"customer"`
+	CreatedAt time.Time `json:"created_at"`
+	UpdatedAt time.Time `json:"updated_at"`
+
+	row int64
+}
+
+func (o Order) side() Side { return Side{State: string(o.Status), OrderID: o.ID, Price: o.Money} }
+
+func normalCurrency(code string) string { return strings.ToUpper(strings.TrimSpace(code)) }
+
+// Checked returns the order in its stored form, or says what is wrong with it.
+func (o Order) Checked() (Order, error) {
+	o.Currency = normalCurrency(o.Currency)
+	o.Status = cmp.Or(OrderStatus(strings.ToLower(strings.TrimSpace(string(o.Status)))), OrderOpen)
+	switch {
+	case strings.TrimSpace(o.ID) == "":
+		return o, fault.New(fault.Invalid, "The order id is missing.")
+	case !o.Amount.Known():
+		return o, fault.New(fault.Invalid, "The amount is missing.")
+	case o.Amount.Sign() < 0:
+		return o, fault.New(fault.Invalid, "The amount %s is negative.", o.Amount)
+	case o.Currency == "":
+		return o, fault.New(fault.Invalid, "The currency is missing.")
+	case !slices.Contains(OrderStatuses(), o.Status):
+		return o, fault.New(fault.Invalid, "The status must be open, paid or cancelled, not %.40q.", o.Status)
+	}
+	return o, cmp.Or(
+		checkText("The order id", o.ID, payment.MaxIDBytes),
+		checkText("The currency", o.Currency, payment.MaxCurrencyBytes),
+		checkText("The source", o.Source, payment.MaxIDBytes),
+		checkText("The payment id", o.PaymentID, payment.MaxIDBytes),
+		checkText("The customer", o.Customer, payment.MaxIDBytes))
+}
+
+func checkText(what, text string, maxBytes int) error {
+	if len(text) > maxBytes {
+		return fault.New(fault.Invalid, "%s is %d bytes long; the limit is %d.", what, len(text), maxBytes)
+	}
+	if !utf8.ValidString(text) || strings.ContainsRune(text, 0) {
+		return fault.New(fault.Invalid, "%s holds bytes that are not text.", what)
+	}
+	return nil
+}
+
+// orderSet is the columns that a registration states.
+var orderSet = postgres.Set[Order]{
+	postgres.Col("order_id", "text", func(o Order) string { return o.ID }),
+	postgres.Col("amount", "numeric", func(o Order) *string { return numeric(o.Amount) }),
+	postgres.Col("currency", "text", func(o Order) string { return o.Currency }),
+	postgres.Col("status", "text", func(o Order) string { return string(o.Status) }),
+	postgres.Col("source", "text", func(o Order) string { return o.Source }),
+	postgres.Col("payment_id", "text", func(o Order) string { return o.PaymentID }),
+	postgres.Col("customer", "text", func(o Order) string { return o.Customer }),
+	postgres.Col("order_term", "bigint", func(o Order) int64 { return listing.Term(o.ID) }),
+	postgres.Col("payment_term", "bigint", func(o Order) *int64 { return listing.OptionalTerm(o.PaymentID) }),
+	postgres.Col("customer_term", "bigint", func(o Order) *int64 { return listing.OptionalTerm(o.Customer) }),
+}
+
+// upsertOrders writes the rows of from, a FROM item with orderSet's columns. It leaves unchanged orders alone.
+func upsertOrders(from, now string) string {
+	return `
+		INSERT INTO orders (` + orderSet.Names("") + `, created_at, updated_at)
+		SELECT ` + orderSet.Names("") + `, ` + now + `, ` + now + ` FROM ` + from + `
+		ON CONFLICT (order_id) DO UPDATE SET (` + orderSet.Names("") + `, updated_at) = (` + orderSet.Names("excluded.") + `, ` + now + `)
+		WHERE (` + orderSet.Names("orders.") + `) IS DISTINCT FROM (` + orderSet.Names("excluded.") + `)`
+}
+
+// PutOrder registers an order or replaces it. Its payments are settled a moment later.
+func (s *Service) PutOrder(ctx context.Context, actor audit.Actor, order Order) (Order, error) {
+	order, err := order.Checked()
+	if err != nil {
+		return Order{}, err
+	}
+	defer s.wake()
+	err = pgx.BeginFunc(ctx, s.pool, func(tx pgx.Tx) error {
+		known, err := FindOrders(ctx, tx, []string{order.ID})
+		if err != nil {
+			return err
+		}
+		written, err := tx.Exec(ctx, upsertOrders(orderSet.From(), "$11::timestamptz"), append(orderSet.Args([]Order{order}), s.options.Now())...)
+		if err != nil {
+			return err
+		}
+		if order, err = GetOrder(ctx, tx, order.ID); err != nil || written.RowsAffected() == 0 {
+			return err
+		}
+		action := audit.Action{Actor: actor, Name: "order.register", Subject: "order " + order.ID, After: order}
+		if before, found := known[order.ID]; found {
+			action.Name, action.Before = "order.update", before
+		}
+		if err := audit.Record(ctx, tx, action); err != nil {
+			return err
+		}
+		return s.followOrders(ctx, tx, "SELECT $1::text", order.ID)
+	})
+	return order, err
+}

@@ -1,0 +1,73 @@
+package postgres
+
+import (
+	"fmt"
+	"strings"
+)
+
+// Column is one column of a set of rows that travels as parallel arrays.
+type Column[T any] struct {
+	name, sqlType string
+	values        func([]T) any
+}
+
+// Col describes a column by its name, its SQL type and how to read it from a
+// row. Numeric and json values are given as text.
+func Col[T, V any](name, sqlType string, value func(T) V) Column[T] {
+	return Column[T]{name: name, sqlType: sqlType, values: func(rows []T) any {
+		values := make([]V, len(rows))
+		for i, row := range rows {
+			values[i] = value(row)
+		}
+		return values
+	}}
+}
+
+// Set lets one statement write many rows.
+type Set[T any] []Column[T]
+
+// Names lists the columns, each after prefix.
+func (s Set[T]) Names(prefix string) string {
+	names := make([]string, len(s))
+	for i, column := range s {
+		names[i] = prefix + column.name
+	}
+	return strings.Join(names, ", ")
+}
+
+// From is a FROM item called "input" that takes Args as the first arguments.
+func (s Set[T]) From() string {
+	arrays := make([]string, len(s))
+	for i, column := range s {
+		cast := column.sqlType + "[]"
+		if column.sqlType == "numeric" || column.sqlType == "json" {
+			cast = "text[]::" + cast
+		}
+		arrays[i] = fmt.Sprintf("$%d::%s", i+1, cast)
+	}
+	return fmt.Sprintf("unnest(%s) AS input (%s)", strings.Join(arrays, ", "), s.Names(""))
+}
+
+// Upsert inserts the input into table, and overwrites the rows that share its key columns.
+func (s Set[T]) Upsert(table, key string) string {
+	return fmt.Sprintf("INSERT INTO %s (%[2]s) SELECT * FROM %[3]s ON CONFLICT (%[4]s) DO UPDATE SET (%[2]s) = (%[5]s)",
+		table, s.Names(""), s.From(), key, s.Names("excluded."))
+}
+
+// Args are the rows, one array a column.
+func (s Set[T]) Args(rows []T) []any {
+	args := make([]any, len(s))
+	for i, column := range s {
+		args[i] = column.values(rows)
+	}
+	return args
+}
+
+// Null is a pointer to value, or nil for the zero value.
+func Null[V comparable](value V) *V {
+	var zero V
+	if value == zero {
+		return nil
+	}
+	return &value
+}

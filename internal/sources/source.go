@@ -1,0 +1,107 @@
+// Package sources keeps each account at a provider: its secrets, API key and policies.
+package sources
+
+import (
+	"time"
+
+	"tallyhook/internal/provider"
+)
+
+// OrderPolicy says whether a payment needs a registered order to be credited.
+type OrderPolicy string
+
+// The order policies.
+const (
+	OrdersOptional OrderPolicy = "optional"
+	OrdersRequired OrderPolicy = "required"
+)
+
+// RepairPolicy says what happens to a payment found paid there and not credited here.
+type RepairPolicy string
+
+// The repair policies.
+const (
+	RepairAuto   RepairPolicy = "auto"
+	RepairReview RepairPolicy = "review"
+)
+
+// Policies are the parts of a source that are not secret.
+type Policies struct {
+	Provider   string       `json:"provider"`
+	APIBaseURL string       `json:"api_base_url"`
+	Orders     OrderPolicy  `json:"orders"`
+	Repair     RepairPolicy `json:"repair"`
+	// Settings are the provider's own; see provider.Definition.
+	Settings map[string]string `json:"settings"`
+	// ReconcileEveryHours is 0 when runs are started only by hand.
+	ReconcileEveryHours int `json:"reconcile_every_hours"`
+	LookbackDays        int `json:"lookback_days"`
+	// SilenceMinutes without a verified delivery raise an alert; 0 never does.
+	SilenceMinutes int `json:"silence_minutes"`
+}
+
+// Secret describes a live webhook secret without giving it away.
+type Secret struct {
+	// Number is never reused within a source, so a delivery can name its secret.
+	Number  int       `json:"number"`
+	AddedAt time.Time `json:"added_at"`
+}
+
+// Source is one account at one provider. It is shared between requests: do not change it.
+type Source struct {
+	Name string `json:"name"`
+	Policies
+	Secrets   []Secret  `json:"secrets"`
+	HasAPIKey bool      `json:"has_api_key"`
+	CreatedAt time.Time `json:"created_at"`
+
+	Definition provider.Definition `json:"-"`
+	Adapter    provider.Adapter    `json:"-"`
+
+	credentials credentials
+}
+
+// credentials is the sealed part of a source. Values and Secrets run in parallel.
+type credentials struct {
+	Values     []string          `json:"values"`
+	Secrets    []Secret          `json:"secrets"`
+	LastNumber int               `json:"last_number"`
+	APIKey     string            `json:"api_key"`
+	Settings   map[string]string `json:"settings"`
+}
+
+// WebhookPath is where the provider posts.
+func (s *Source) WebhookPath() string { return "/webhooks/" + s.Name }
+
+// Verify checks a request against every live secret and returns the number of the one that passed.
+func (s *Source) Verify(request provider.Request, receivedAt time.Time) (int, error) {
+	index, err := s.Adapter.Verify(request, s.credentials.Values, receivedAt)
+	if err != nil {
+		return 0, err
+	}
+	return s.Secrets[index].Number, nil
+}
+
+// Sample makes a webhook signed with the newest secret.
+func (s *Source) Sample(sample provider.Sample, now time.Time) (provider.Request, error) {
+	return s.Adapter.Sample(sample, s.credentials.Values[len(s.credentials.Values)-1], now)
+}
+
+// HasSecretSetting reports whether a secret setting has a value.
+func (s *Source) HasSecretSetting(name string) bool { return s.credentials.Settings[name] != "" }
+
+// Fetcher is nil unless the source has an API key and its provider can return one payment.
+func (s *Source) Fetcher() provider.Fetcher { return capability[provider.Fetcher](s) }
+
+// Lister is nil unless the source has an API key and its provider can list payments.
+func (s *Source) Lister() provider.Lister { return capability[provider.Lister](s) }
+
+// Redeliverer is nil unless the source has an API key and its provider can send a webhook again.
+func (s *Source) Redeliverer() provider.Redeliverer { return capability[provider.Redeliverer](s) }
+
+func capability[T any](s *Source) (able T) {
+	if s.HasAPIKey {
+		able, _ = s.Adapter.(T)
+	}
+	return able
+}

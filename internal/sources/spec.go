@@ -1,0 +1,168 @@
+package sources
+
+import (
+	"cmp"
+	"maps"
+	"net/url"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+	"unicode"
+
+	"tallyhook/internal/fault"
+	"tallyhook/internal/provider"
+	"tallyhook/internal/provider/catalog"
+)
+
+// Limits on a source.
+const (
+	MaxNameLength  = 64
+	MaxSecrets     = 10
+	maxValueBytes  = 4096
+	maxLookback    = 3650
+	maxEveryHours  = 24 * 366
+	maxSilenceMins = 60 * 24 * 366
+)
+
+var namePattern = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9._-]*$`)
+
+// Spec is the whole of a source as an admin states it. Settings include the secret ones.
+type Spec struct {
+	Policies
+	Secrets []string `json:"secrets"`
+	APIKey  string   `json:"api_key"`
+}
+
+// NewSpec returns a Spec that holds the defaults.
+func NewSpec() Spec {
+	return Spec{Policies: Policies{Orders: OrdersOptional, Repair: RepairAuto, ReconcileEveryHours: 24, LookbackDays: 7}}
+}
+
+// spec is the inverse of build, for edits that change one part.
+func (s *Source) spec() Spec {
+	spec := Spec{Policies: s.Policies, Secrets: slices.Clone(s.credentials.Values), APIKey: s.credentials.APIKey}
+	spec.Settings = map[string]string{}
+	maps.Copy(spec.Settings, s.Settings)
+	maps.Copy(spec.Settings, s.credentials.Settings)
+	return spec
+}
+
+// Build checks a Spec and returns the source it describes, without saving it.
+func Build(name string, spec Spec) (*Source, error) {
+	return build(name, spec, credentials{}, time.Now())
+}
+
+func build(name string, spec Spec, previous credentials, now time.Time) (*Source, error) {
+	spec.Orders = cmp.Or(spec.Orders, OrdersOptional)
+	spec.Repair = cmp.Or(spec.Repair, RepairAuto)
+	spec.APIBaseURL = strings.TrimRight(strings.TrimSpace(spec.APIBaseURL), "/")
+	if err := cmp.Or(checkName(name), spec.checkPolicies(), spec.checkText()); err != nil {
+		return nil, err
+	}
+	source := &Source{Name: name, Policies: spec.Policies, CreatedAt: now}
+	source.credentials = credentials{APIKey: strings.TrimSpace(spec.APIKey), LastNumber: previous.LastNumber}
+	if err := source.connect(); err != nil {
+		return nil, err
+	}
+	for _, value := range spec.Secrets {
+		if err := source.addSecret(strings.TrimSpace(value), previous, now); err != nil {
+			return nil, err
+		}
+	}
+	source.Secrets = source.credentials.Secrets
+	return source, nil
+}
+
+// connect makes the adapter, and moves secret settings to the sealed part.
+func (s *Source) connect() (err error) {
+	var found bool
+	if s.Definition, found = catalog.Find(s.Provider); !found {
+		var names []string
+		for _, definition := range catalog.All() {
+			names = append(names, definition.Name)
+		}
+		return fault.New(fault.Invalid, "provider must be one of %s.", strings.Join(names, ", "))
+	}
+	all := s.spec().Settings
+	s.Adapter, err = s.Definition.New(provider.Config{APIKey: s.credentials.APIKey, APIBaseURL: s.APIBaseURL, Settings: all})
+	if err != nil {
+		return err
+	}
+	s.HasAPIKey, s.Secrets = s.credentials.APIKey != "", s.credentials.Secrets
+	s.Settings, s.credentials.Settings = map[string]string{}, map[string]string{}
+	for _, setting := range s.Definition.Settings {
+		switch value := all[setting.Name]; {
+		case value == "":
+		case setting.Secret:
+			s.credentials.Settings[setting.Name] = value
+		default:
+			s.Settings[setting.Name] = value
+		}
+	}
+	return nil
+}
+
+// addSecret keeps the number and date of a secret that the source already had.
+func (s *Source) addSecret(value string, previous credentials, now time.Time) error {
+	if value == "" {
+		return fault.New(fault.Invalid, "A webhook secret cannot be empty: anyone could sign with it.")
+	}
+	if err := s.Adapter.CheckSecret(value); err != nil {
+		return fault.New(fault.Invalid, "%s", err)
+	}
+	own := &s.credentials
+	if slices.Contains(own.Values, value) {
+		return nil
+	}
+	own.Values = append(own.Values, value)
+	if index := slices.Index(previous.Values, value); index >= 0 {
+		own.Secrets = append(own.Secrets, previous.Secrets[index])
+		return nil
+	}
+	own.LastNumber++
+	own.Secrets = append(own.Secrets, Secret{Number: own.LastNumber, AddedAt: now})
+	return nil
+}
+
+func checkName(name string) error {
+	if len(name) > MaxNameLength || !namePattern.MatchString(name) {
+		return fault.New(fault.Invalid,
+			"A source's name is up to %d letters, digits, dots, dashes and underscores, and starts with a letter or digit.", MaxNameLength)
+	}
+	return nil
+}
+
+func (s Spec) checkPolicies() error {
+	switch {
+	case len(s.Secrets) == 0 || len(s.Secrets) > MaxSecrets:
+		return fault.New(fault.Invalid, "A source needs from 1 to %d webhook secrets.", MaxSecrets)
+	case s.Orders != OrdersOptional && s.Orders != OrdersRequired:
+		return fault.New(fault.Invalid, "orders must be optional or required.")
+	case s.Repair != RepairAuto && s.Repair != RepairReview:
+		return fault.New(fault.Invalid, "repair must be auto or review.")
+	case s.ReconcileEveryHours < 0 || s.ReconcileEveryHours > maxEveryHours:
+		return fault.New(fault.Invalid, "reconcile_every_hours must be from 0 (never) to %d.", maxEveryHours)
+	case s.LookbackDays < 1 || s.LookbackDays > maxLookback:
+		return fault.New(fault.Invalid, "lookback_days must be from 1 to %d.", maxLookback)
+	case s.SilenceMinutes < 0 || s.SilenceMinutes > maxSilenceMins:
+		return fault.New(fault.Invalid, "silence_minutes must be from 0 (never) to %d.", maxSilenceMins)
+	case s.APIBaseURL == "":
+		return nil
+	}
+	base, err := url.Parse(s.APIBaseURL)
+	if err != nil || (base.Scheme != "http" && base.Scheme != "https") || base.Host == "" || base.User != nil {
+		return fault.New(fault.Invalid, "api_base_url must start with https:// or http://, name a host and hold no password.")
+	}
+	return nil
+}
+
+func (s Spec) checkText() error {
+	values := slices.Concat(s.Secrets, []string{s.APIKey, s.APIBaseURL}, slices.Collect(maps.Values(s.Settings)))
+	for _, value := range values {
+		if len(value) > maxValueBytes || strings.ContainsFunc(strings.TrimSpace(value), unicode.IsControl) {
+			return fault.New(fault.Invalid, "A secret, key, URL or setting is one line of at most %d bytes.", maxValueBytes)
+		}
+	}
+	return nil
+}

@@ -1,0 +1,144 @@
+package sources
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"slices"
+	"sync/atomic"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgxpool"
+
+	"tallyhook/internal/fault"
+	"tallyhook/internal/keyring"
+	"tallyhook/internal/postgres"
+)
+
+// Set is every source at one version.
+type Set struct {
+	Version int64
+	byName  map[string]*Source
+}
+
+// Find returns the source of that name, or nil.
+func (s *Set) Find(name string) *Source { return s.byName[name] }
+
+// Get is Find with a fault.NotFound for a missing source.
+func (s *Set) Get(name string) (*Source, error) {
+	if source := s.Find(name); source != nil {
+		return source, nil
+	}
+	return nil, fault.New(fault.NotFound, "There is no source named %q.", name)
+}
+
+// ProviderOf names a source's provider; empty if the source has been removed.
+func (s *Set) ProviderOf(name string) string {
+	if source := s.Find(name); source != nil {
+		return source.Provider
+	}
+	return ""
+}
+
+// All returns the sources in order of name.
+func (s *Set) All() []*Source {
+	all := make([]*Source, 0, len(s.byName))
+	for _, name := range s.Names() {
+		all = append(all, s.byName[name])
+	}
+	return all
+}
+
+// Names returns the sources' names in order.
+func (s *Set) Names() []string { return slices.Sorted(maps.Keys(s.byName)) }
+
+// Store reads and writes sources, and caches them by version.
+type Store struct {
+	pool   *pgxpool.Pool
+	keys   *keyring.Keyring
+	cached atomic.Pointer[Set]
+}
+
+// NewStore returns a Store that has read nothing yet.
+func NewStore(pool *pgxpool.Pool, keys *keyring.Keyring) *Store {
+	store := &Store{pool: pool, keys: keys}
+	store.cached.Store(&Set{})
+	return store
+}
+
+// Cached returns the sources as last read, which another server may have changed since.
+func (s *Store) Cached() *Set { return s.cached.Load() }
+
+// Current returns the sources in force, for the price of one small query.
+func (s *Store) Current(ctx context.Context) (*Set, error) { return s.CurrentIn(ctx, s.pool) }
+
+// CurrentIn is Current for a caller that already holds a connection.
+func (s *Store) CurrentIn(ctx context.Context, db postgres.Querier) (*Set, error) {
+	// The version is read first, so a change in between makes the Set look older than it is, never newer.
+	set := &Set{byName: map[string]*Source{}}
+	if err := db.QueryRow(ctx, `SELECT version FROM sources_version`).Scan(&set.Version); err != nil {
+		return nil, fmt.Errorf("read sources: %w", err)
+	}
+	if cached := s.Cached(); cached.Version == set.Version {
+		return cached, nil
+	}
+	all, err := postgres.Collect(ctx, db, s.scan, `
+		SELECT name, provider, credentials, api_base_url, orders, repair, settings,
+		       reconcile_every_hours, lookback_days, silence_minutes, created_at
+		FROM sources`)
+	if err != nil {
+		return nil, fmt.Errorf("read sources: %w", err)
+	}
+	for _, source := range all {
+		set.byName[source.Name] = source
+	}
+	s.cached.Store(set)
+	return set, nil
+}
+
+// Get returns one source as it is now.
+func (s *Store) Get(ctx context.Context, name string) (*Source, error) {
+	set, err := s.Current(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return set.Get(name)
+}
+
+func (s *Store) scan(row pgx.CollectableRow) (*Source, error) {
+	source := &Source{}
+	var sealed []byte
+	err := row.Scan(&source.Name, &source.Provider, &sealed, &source.APIBaseURL, &source.Orders, &source.Repair,
+		&source.Settings, &source.ReconcileEveryHours, &source.LookbackDays, &source.SilenceMinutes, &source.CreatedAt)
+	if err != nil {
+		return nil, err
+	}
+	plain, err := s.keys.Open(sealLabel(source.Name), sealed)
+	if err != nil {
+		return nil, err
+	}
+	if err := json.Unmarshal(plain, &source.credentials); err != nil {
+		return nil, err
+	}
+	return source, source.connect()
+}
+
+func (s *Store) write(ctx context.Context, tx pgx.Tx, source *Source) error {
+	plain, err := json.Marshal(source.credentials)
+	if err != nil {
+		return err
+	}
+	_, err = tx.Exec(ctx, `
+		INSERT INTO sources (name, provider, credentials, api_base_url, orders, repair, settings,
+		                     reconcile_every_hours, lookback_days, silence_minutes, created_at)
+		VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11)
+		ON CONFLICT (name) DO UPDATE SET
+			(provider, credentials, api_base_url, orders, repair, settings, reconcile_every_hours, lookback_days, silence_minutes)
+			= ($2, $3, $4, $5, $6, $7, $8, $9, $10)`,
+		source.Name, source.Provider, s.keys.Seal(sealLabel(source.Name), plain), source.APIBaseURL, source.Orders, source.Repair,
+		source.Settings, source.ReconcileEveryHours, source.LookbackDays, source.SilenceMinutes, source.CreatedAt)
+	return err
+}
+
+func sealLabel(name string) string { return "source " + name }
