@@ -3,9 +3,11 @@ package pgbin
 import (
 	"context"
 	"errors"
+	"io/fs"
 	"os"
 	"os/exec"
 	"os/user"
+	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
@@ -59,4 +61,36 @@ func (a Account) Command(ctx context.Context, path string, args ...string) *exec
 		return name != "PATH" && name != "LD_LIBRARY_PATH"
 	}), "LC_ALL=C")
 	return cmd
+}
+
+// Adopt returns the account for an existing data folder. Root acts as the
+// folder's owner, and hands over a folder that it owns itself, such as a copy.
+func Adopt(dir string) (Account, error) {
+	info, err := os.Stat(dir)
+	if err != nil || os.Geteuid() != 0 {
+		return Account{}, err
+	}
+	if owner, ok := info.Sys().(*syscall.Stat_t); ok && owner.Uid != 0 {
+		return Account{&syscall.Credential{Uid: owner.Uid, Gid: owner.Gid}}, nil
+	}
+	account, err := ServerAccount()
+	if err != nil {
+		return account, err
+	}
+	// The folder itself goes last, so an interrupted hand-over starts again.
+	err = fs.WalkDir(os.DirFS(dir), ".", func(path string, _ fs.DirEntry, err error) error {
+		if err != nil || path == "." {
+			return err
+		}
+		return account.Own(filepath.Join(dir, path))
+	})
+	if err != nil {
+		return account, err
+	}
+	return account, os.Chown(dir, int(account.credential.Uid), int(account.credential.Gid))
+}
+
+// CanEnter reports whether the account can reach the folder by its path.
+func (a Account) CanEnter(ctx context.Context, dir string) bool {
+	return a.IsCurrent() || a.Command(ctx, "/bin/sh", "-c", `cd "$0"`, dir).Run() == nil
 }

@@ -5,6 +5,7 @@ import (
 	_ "embed"
 	"errors"
 	"fmt"
+	"log/slog"
 	"net/url"
 	"os"
 	"os/exec"
@@ -82,7 +83,7 @@ func startServer(dir string) error {
 	if err := errors.Join(os.Mkdir(filepath.Join(dir, "clients"), 0o700), register(dir), startWatchdog(ctx, dir)); err != nil {
 		return err
 	}
-	programs, err := pgbin.Find(ctx, "postgres", 0)
+	programs, err := pgbin.Ensure(ctx, "postgres", 0, slog.Default())
 	if err != nil {
 		return err
 	}
