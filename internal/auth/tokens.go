@@ -18,7 +18,7 @@ import (
 )
 
 const (
-	adminTokenName     = "TALLYHOOK_ADMIN_TOKEN" //nolint:gosec // The variable's name, not its value.
+	adminTokenName     = "TALLYHOOK_ADMIN_TOKEN"
 	maxTokenNameLength = 100
 	tokenEndingLength  = 4
 )

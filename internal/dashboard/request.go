@@ -95,7 +95,7 @@ func localAddress(address, fallback string) string {
 func (r *Request) readForm() error {
 	err := r.ParseForm()
 	if err == nil {
-		err = r.ParseMultipartForm(uploadMemory) //nolint:gosec // route.Admit has limited the body.
+		err = r.ParseMultipartForm(uploadMemory)
 	}
 	if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge {
 		return err

@@ -81,11 +81,11 @@ document.addEventListener("formdata", ({ target, formData }) => {
 // A region is left alone while replacing it would take something away from the user.
 function isInUse(region) {
   const selection = getSelection();
-  const edited = [...region.querySelectorAll("input, textarea")].some((field) => field.value !== field.defaultValue);
+  const edited = [...region.querySelectorAll("input:not([type=checkbox]), textarea")].some((field) => field.value !== field.defaultValue);
   return edited
     || region.contains(document.activeElement)
     || (!selection.isCollapsed && selection.containsNode(region, true))
-    || region.querySelector(".select :checked, .menu[open], :popover-open, [aria-busy], a:hover, button:hover") !== null;
+    || region.querySelector(".select :checked, .menu[open], :popover-open, [aria-busy]") !== null;
 }
 
 function replaceRegion(region, fresh) {

@@ -1,0 +1,101 @@
+//go:build external
+
+package dashboard_test
+
+import (
+	"context"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"tallyhook/internal/auth"
+	"tallyhook/internal/auth/authtest"
+	"tallyhook/internal/browsertest"
+	"tallyhook/internal/dashboard"
+	"tallyhook/internal/dashboard/dashboardtest"
+	"tallyhook/internal/postgres/pgtest"
+	"tallyhook/web/templates/gallery"
+)
+
+type galleryPages struct {
+	rows *atomic.Int64
+}
+
+func (p galleryPages) Routes() []dashboard.Route {
+	now := time.Now()
+	return []dashboard.Route{
+		{Pattern: "GET /deliveries", Permission: auth.Read, Handler: func(r *dashboard.Request) error {
+			return r.Render(gallery.List(now, p.rows.Load()))
+		}},
+		{Pattern: "GET /payments/1", Permission: auth.Read, Handler: func(r *dashboard.Request) error {
+			return r.Render(gallery.Detail(now))
+		}},
+		{Pattern: "POST /deliveries/replay", Permission: auth.Replay, Handler: func(r *dashboard.Request) error {
+			ids, err := r.Selected()
+			if err != nil {
+				return err
+			}
+			return r.Done(r.Back("/deliveries"), "Replayed %v.", ids)
+		}},
+	}
+}
+
+func openGallery(t *testing.T) (*browsertest.Browser, galleryPages) {
+	pages := galleryPages{rows: new(atomic.Int64)}
+	pages.rows.Store(6)
+	site := dashboardtest.NewWith(t, dashboard.Config{
+		Accounts:       authtest.New(t, pgtest.New(t), auth.Config{}),
+		OpenMismatches: func(context.Context) (int, error) { return 3, nil },
+	}, pages)
+	browser := browsertest.Start(t, site.URL)
+	browser.SignIn(site.User(auth.RoleAdmin))
+	return browser, pages
+}
+
+func TestKitInBrowser(t *testing.T) {
+	browser, pages := openGallery(t)
+	browser.Go("/payments/1")
+	browser.Screenshots("kit-detail")
+	browser.Go("/deliveries")
+	browser.Screenshots("kit-list")
+
+	pages.rows.Store(7)
+	browser.WaitForText("evt_7_")
+
+	browser.Press("/")
+	browser.WaitFor(`document.activeElement.id === "search" && document.activeElement.value === ""`)
+
+	browser.Fill("source", "shop")
+	browser.Follow("Filter")
+	if got := browser.Address(); got != "/deliveries?source=shop" {
+		t.Errorf("the filter led to %s", got)
+	}
+
+	browser.Click("[data-select-all]")
+	browser.WaitForText("7 selected")
+	browser.Click("Export")
+	browser.WaitFor(`document.querySelector('a[href="/exports/deliveries.csv?separator=semicolon&source=shop"]').checkVisibility()`)
+	browser.Screenshot("kit-selected", browsertest.Desktop, browsertest.Light)
+	browser.Follow("Replay selected")
+	browser.WaitForText("Replayed [1 2 3 4 5 6 7].")
+	if got := browser.Address(); got != "/deliveries?source=shop" {
+		t.Errorf("the action led back to %s", got)
+	}
+}
+
+func TestKitOnPhoneWithoutScript(t *testing.T) {
+	browser, _ := openGallery(t)
+	browser.DisableScript()
+	browser.Resize(browsertest.Phone, browsertest.Light)
+	browser.Go("/payments/1")
+	browser.Click("Dismiss")
+	browser.Fill("reason", "A test payment")
+	browser.Follow("Dismiss")
+	browser.WaitForText("Replayed [1].")
+
+	browser.Click("Menu")
+	browser.Follow("Deliveries")
+	browser.Click(`[name="selected"][value="2"]`)
+	browser.Follow("Replay selected")
+	browser.WaitForText("Replayed [2].")
+}
