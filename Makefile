@@ -1,0 +1,51 @@
+VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
+PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
+BUILD = CGO_ENABLED=0 go build -trimpath -ldflags '-s -w -X main.version=$(VERSION)'
+LINT_VERSION = 2.15.0
+
+export PATH := $(CURDIR)/.bin:$(PATH)
+
+.PHONY: build demo test test-external generate lint linter dist chaos bench postgres
+
+build:
+	$(BUILD) -o tallyhook ./cmd/server
+
+demo: postgres
+	go run ./cmd/server demo $(ARGS)
+
+test: postgres
+	go test $(ARGS) ./...
+
+# Needs Chromium, LibreOffice, pdftotext and Node.
+test-external: postgres
+	@packages=$$(grep -rlE --include='*_test.go' '^//go:build (.* )?external' . | sed 's|/[^/]*$$||' | sort -u); \
+	set -x; go test -tags external $(ARGS) $$packages
+
+generate:
+	go tool templ generate
+
+lint: linter
+	PATH="$(PATH)" golangci-lint run --allow-serial-runners ./...
+
+chaos: postgres
+	go run ./cmd/chaos $(ARGS)
+
+bench: postgres
+	go run ./cmd/bench $(ARGS)
+
+dist:
+	rm -rf dist
+	set -e; for platform in $(PLATFORMS); do \
+		os=$${platform%/*}; arch=$${platform#*/}; name=tallyhook_$(VERSION)_$${os}_$$arch; \
+		GOOS=$$os GOARCH=$$arch $(BUILD) -o dist/$$name/tallyhook ./cmd/server; \
+		cp -R LICENSE README.md docs deploy/tallyhook.service dist/$$name/; \
+		tar -C dist -czf dist/$$name.tar.gz $$name; \
+		rm -r dist/$$name; \
+	done
+	cd dist && $$(command -v sha256sum || echo shasum -a 256) *.tar.gz > SHA256SUMS
+
+postgres:
+	@scripts/install-postgres
+
+linter:
+	@scripts/install-linter $(LINT_VERSION) "$(CURDIR)/.bin"
