@@ -3,10 +3,14 @@ package catalog
 
 import (
 	"tallyhook/internal/provider"
+	"tallyhook/internal/provider/btcpay"
 	"tallyhook/internal/provider/cryptomerchant"
+	"tallyhook/internal/provider/custom"
 	"tallyhook/internal/provider/mercanpay"
 	"tallyhook/internal/provider/merxian"
+	"tallyhook/internal/provider/nowpayments"
 	"tallyhook/internal/provider/qvard"
+	"tallyhook/internal/provider/stripe"
 )
 
 // All returns every provider, in the order in which pages list them.
@@ -16,6 +20,10 @@ func All() []provider.Definition {
 		qvard.Definition(),
 		cryptomerchant.Definition(),
 		merxian.Definition(),
+		stripe.Definition(),
+		btcpay.Definition(),
+		nowpayments.Definition(),
+		custom.Definition(),
 	}
 }
 

@@ -7,6 +7,7 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"net/url"
+	"strings"
 
 	"github.com/tidwall/gjson"
 
@@ -151,4 +152,12 @@ func Key(first string, rest ...string) string {
 		return Digest([]byte(key))
 	}
 	return key
+}
+
+var quoting = strings.NewReplacer(`\`, `\\`, `"`, `\"`, "\t", `\t`)
+
+// Beside returns an object with one text field, so that text from outside the
+// document, such as a header, is read under the same rules.
+func (v Value) Beside(name, text string) Value {
+	return Value{json: gjson.Parse(`{"` + quoting.Replace(name) + `":"` + quoting.Replace(text) + `"}`), problem: v.problem}
 }

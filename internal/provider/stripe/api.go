@@ -1,0 +1,126 @@
+package stripe
+
+import (
+	"context"
+	"net/http"
+	"net/url"
+	"slices"
+	"strconv"
+	"time"
+
+	"tallyhook/internal/payment"
+	"tallyhook/internal/provider"
+	"tallyhook/internal/provider/payload"
+	"tallyhook/internal/provider/remote"
+)
+
+// sessionLife is how long before its PaymentIntent a Checkout Session can have been made.
+const sessionLife = 24 * time.Hour
+
+var intentStates = map[string]payment.State{
+	"requires_payment_method": payment.Pending,
+	"requires_confirmation":   payment.Pending,
+	"requires_action":         payment.Pending,
+	"processing":              payment.Confirming,
+	"requires_capture":        payment.Confirming,
+	"succeeded":               payment.Paid,
+	"canceled":                payment.Cancelled,
+}
+
+// readCurrent reads a PaymentIntent whose latest_charge is expanded. A charge
+// says only that it was disputed; addDispute finds out how that ended.
+func (a *adapter) readCurrent(intent payload.Value) payment.Report {
+	report := a.readIntent(intent, intentStates[intent.Text("status")])
+	report.Test = intent.Is("livemode", false)
+	if report.Status == "requires_payment_method" && intent.At("last_payment_error").IsObject() {
+		report.State = payment.Failed
+	}
+	if charge := intent.At("latest_charge"); report.State == payment.Paid {
+		report.RefundedTotal = charge.Minor("amount_refunded", places(report.Price.Currency))
+		report.FullyRefunded, report.PaidAt = charge.Is("refunded", true), charge.Time("created")
+		if charge.Is("disputed", true) {
+			report.Dispute = payment.DisputeOpen
+		}
+	}
+	return report
+}
+
+// isRefused reports whether a restricted key, or a server without the route, declined a side question.
+func isRefused(err error) bool {
+	return remote.RefusedWith(err, http.StatusBadRequest, http.StatusUnauthorized, http.StatusForbidden,
+		http.StatusNotFound, http.StatusMethodNotAllowed, http.StatusNotImplemented) != nil
+}
+
+// ofIntent returns the objects in a list that belong to one PaymentIntent.
+func (a *adapter) ofIntent(ctx context.Context, path, intentID string) ([]payload.Value, error) {
+	reply, err := a.api.Get(ctx, path, url.Values{"payment_intent": {payload.Original(intentID)}})
+	if isRefused(err) {
+		return nil, nil
+	}
+	if err != nil {
+		return nil, err
+	}
+	items, _ := reply.At("data").Items()
+	return slices.DeleteFunc(items, func(item payload.Value) bool { return reference(item, "payment_intent") != intentID }), nil
+}
+
+func (a *adapter) addDispute(ctx context.Context, report *payment.Report) error {
+	if report.Dispute == "" {
+		return nil
+	}
+	disputes, err := a.ofIntent(ctx, "/disputes", report.PaymentID)
+	if len(disputes) > 0 {
+		report.Dispute = readDispute(disputes[0])
+	}
+	return err
+}
+
+func (a *adapter) Fetch(ctx context.Context, lookup provider.Lookup) (payment.Report, error) {
+	reply, err := a.api.Get(ctx, "/payment_intents/"+remote.Segment(lookup.PaymentID), url.Values{"expand[]": {"latest_charge"}})
+	if err != nil {
+		return payment.Report{}, remote.OrNotFound(err)
+	}
+	report, err := remote.Fetched(reply, a.readCurrent(reply), lookup.PaymentID)
+	if err != nil {
+		return payment.Report{}, err
+	}
+	if report.OrderID == "" {
+		sessions, err := a.ofIntent(ctx, "/checkout/sessions", report.PaymentID)
+		if err != nil {
+			return payment.Report{}, err
+		}
+		if len(sessions) > 0 {
+			report.OrderID = a.sessionOrder(sessions[0])
+		}
+	}
+	if err := a.addDispute(ctx, &report); err != nil {
+		return payment.Report{}, err
+	}
+	return report, nil
+}
+
+func createdBetween(since, until time.Time) url.Values {
+	return url.Values{
+		"created[gte]": {strconv.FormatInt(max(0, since.Unix()), 10)},
+		"created[lt]":  {strconv.FormatInt(until.Unix()+1, 10)},
+	}
+}
+
+// List yields PaymentIntents in every state, since Stripe cannot filter by status.
+func (a *adapter) List(ctx context.Context, since, until time.Time) remote.Pages {
+	return func(yield func([]payment.Report, error) bool) {
+		orders := a.newSessionOrders(ctx, since.Add(-sessionLife), until)
+		defer orders.stop()
+		filter := createdBetween(since, until)
+		filter.Set("expand[]", "data.latest_charge")
+		remote.Walk(since, until, func(cursor string) (remote.Page, error) {
+			page, err := a.api.CursorPage(ctx, "/payment_intents", filter, cursor, a.readCurrent)
+			for i := 0; err == nil && i < len(page.Reports); i++ {
+				if err = orders.add(&page.Reports[i]); err == nil {
+					err = a.addDispute(ctx, &page.Reports[i])
+				}
+			}
+			return page, err
+		})(yield)
+	}
+}

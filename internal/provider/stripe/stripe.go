@@ -1,0 +1,200 @@
+// Package stripe is the adapter for Stripe. The payment is the PaymentIntent,
+// whichever object an event is about.
+package stripe
+
+import (
+	"cmp"
+
+	"github.com/tidwall/gjson"
+
+	"tallyhook/internal/payment"
+	"tallyhook/internal/provider"
+	"tallyhook/internal/provider/payload"
+	"tallyhook/internal/provider/remote"
+	"tallyhook/internal/provider/signature"
+)
+
+const defaultBaseURL = "https://api.stripe.com"
+
+// apiVersion is the first in which an uncaptured remainder does not count as a
+// refund. API calls ask for it; webhooks may come in any version.
+const apiVersion = "2025-03-31.basil"
+
+// Definition describes Stripe.
+func Definition() provider.Definition {
+	return provider.Definition{
+		Name: "stripe", Title: "Stripe", DefaultAPIBaseURL: defaultBaseURL,
+		Settings: settings(), New: newAdapter, Simulation: simulation(),
+	}
+}
+
+func settings() []provider.Setting {
+	return []provider.Setting{{
+		Name: "order_metadata_key", Label: "Metadata key of the order id", Group: "Orders", Default: "order_id",
+		Help: "Read on PaymentIntents, and on Checkout Sessions that have no client_reference_id.",
+	}}
+}
+
+type adapter struct {
+	signature.Scheme
+	api                 *remote.Client
+	orderKey, orderPath string
+}
+
+func newAdapter(config provider.Config) (provider.Adapter, error) {
+	values, err := config.ReadSettings(settings())
+	if err != nil {
+		return nil, err
+	}
+	header := remote.Bearer(config.APIKey)
+	header.Set("Stripe-Version", apiVersion)
+	api, err := remote.New(config, defaultBaseURL, header)
+	if err != nil {
+		return nil, err
+	}
+	key := values["order_metadata_key"]
+	return &adapter{
+		Scheme: signature.Timestamped("Stripe-Signature"), api: api.Under("/v1"),
+		orderKey: key, orderPath: "metadata." + gjson.Escape(key),
+	}, nil
+}
+
+var intentEvents = map[string]payment.State{
+	"payment_intent.created":                   payment.Pending,
+	"payment_intent.requires_action":           payment.Pending,
+	"payment_intent.processing":                payment.Confirming,
+	"payment_intent.amount_capturable_updated": payment.Confirming,
+	"payment_intent.partially_funded":          payment.Underpaid,
+	"payment_intent.payment_failed":            payment.Failed,
+	"payment_intent.canceled":                  payment.Cancelled,
+	"payment_intent.succeeded":                 payment.Paid,
+}
+
+var sessionEvents = map[string]payment.State{
+	"checkout.session.completed":               payment.Paid,
+	"checkout.session.async_payment_succeeded": payment.Paid,
+	"checkout.session.async_payment_failed":    payment.Failed,
+	"checkout.session.expired":                 payment.Expired,
+}
+
+func (a *adapter) Parse(request provider.Request) (provider.Event, error) {
+	body := payload.ReadObject(request.Body)
+	event := provider.Event{Key: body.ID("id"), Type: body.ID("type")}
+	object := body.At("data.object")
+	switch event.Type {
+	case "charge.refunded":
+		event.Report, event.Ignored = readRefundedCharge(object, body.Text("api_version"))
+	case "refund.created", "refund.updated", "refund.failed", "charge.refund.updated":
+		event.Report, event.Ignored = readRefund(object)
+	case "charge.dispute.created", "charge.dispute.updated", "charge.dispute.closed",
+		"charge.dispute.funds_withdrawn", "charge.dispute.funds_reinstated":
+		event.Report = payment.Report{PaymentID: reference(object, "payment_intent"), Dispute: readDispute(object)}
+	default:
+		if state := intentEvents[event.Type]; state != "" {
+			event.Report = a.readIntent(object, state)
+		} else if sessionEvents[event.Type] != "" {
+			event.Report = a.readSession(object, event.Type)
+		} else {
+			event.Ignored = payload.UnusedType
+		}
+	}
+	if event.Ignored == "" && event.Report.PaymentID == "" && intentEvents[event.Type] == "" && object.IsObject() {
+		event.Ignored = "It belongs to no PaymentIntent, so it changes no payment."
+	}
+	event.Report.Test = body.Is("livemode", false)
+	if event.Report.State == payment.Paid {
+		event.Report.PaidAt = body.Time("created")
+	}
+	return body.Finish(event, request.Body)
+}
+
+// reference reads a field that is an id or, when expanded, an object.
+func reference(object payload.Value, field string) string {
+	return cmp.Or(object.ID(field), object.At(field).ID("id"))
+}
+
+// places follows Stripe, which unlike ISO 4217 gives ISK and UGX two and MGA none.
+func places(currency string) int32 {
+	switch currency {
+	case "BIF", "CLP", "DJF", "GNF", "JPY", "KMF", "KRW", "MGA", "PYG", "RWF", "VND", "VUV", "XAF", "XOF", "XPF":
+		return 0
+	case "BHD", "JOD", "KWD", "OMR", "TND":
+		return 3
+	}
+	return 2
+}
+
+func readMoney(object payload.Value, field string) payment.Money {
+	currency := object.Currency("currency")
+	return payment.Money{Amount: object.Minor(field, places(currency)), Currency: currency}
+}
+
+func (a *adapter) readIntent(intent payload.Value, state payment.State) payment.Report {
+	report := payment.Report{
+		PaymentID: intent.ID("id"), OrderID: intent.ID(a.orderPath), Customer: reference(intent, "customer"),
+		State: state, Status: intent.Text("status"), Price: readMoney(intent, "amount"), CreatedAt: intent.Time("created"),
+	}
+	// After a partial capture, only what was captured is ours.
+	if received := readMoney(intent, "amount_received"); state == payment.Paid && received.Amount.Sign() > 0 {
+		report.Price = received
+	}
+	return report
+}
+
+func (a *adapter) readSession(session payload.Value, eventType string) payment.Report {
+	report := payment.Report{
+		PaymentID: reference(session, "payment_intent"), OrderID: a.sessionOrder(session), Customer: reference(session, "customer"),
+		State: sessionEvents[eventType], Status: session.Text("payment_status"), Price: readMoney(session, "amount_total"),
+	}
+	// A session completes before a bank debit clears, and only payment_status tells.
+	if report.State == payment.Paid && report.Status != "paid" && (report.Status != "" || eventType == "checkout.session.completed") {
+		report.State = payment.Confirming
+	}
+	return report
+}
+
+func (a *adapter) sessionOrder(session payload.Value) string {
+	return cmp.Or(session.ID("client_reference_id"), session.ID(a.orderPath))
+}
+
+func readRefundedCharge(charge payload.Value, version string) (report payment.Report, ignored string) {
+	report = payment.Report{
+		PaymentID:     reference(charge, "payment_intent"),
+		RefundedTotal: readMoney(charge, "amount_refunded").Amount, FullyRefunded: charge.Is("refunded", true),
+	}
+	if charge.Is("captured", false) {
+		return payment.Report{PaymentID: report.PaymentID}, "It releases an authorisation that was never captured."
+	}
+	captured := readMoney(charge, "amount_captured").Amount
+	uncaptured := readMoney(charge, "amount").Amount.Sub(captured)
+	if version != "" && version < apiVersion && captured.Sign() > 0 && uncaptured.Sign() > 0 && report.RefundedTotal.Cmp(uncaptured) >= 0 {
+		report.RefundedTotal = report.RefundedTotal.Sub(uncaptured)
+	}
+	return report, ""
+}
+
+func readRefund(refund payload.Value) (report payment.Report, ignored string) {
+	report.PaymentID = reference(refund, "payment_intent")
+	id := refund.ID("id")
+	switch reason := refund.Text("reason"); {
+	case id == "":
+		refund.Fail("The refund has no id.")
+	case refund.Text("status") != "succeeded":
+		ignored = "The refund has not succeeded, so it is not counted."
+	case reason == "partial_capture" || reason == "expired_uncaptured_charge":
+		ignored = "It releases an authorisation that was never captured."
+	default:
+		report.Refunds = map[string]payment.Amount{id: readMoney(refund, "amount").Amount}
+	}
+	return report, ignored
+}
+
+func readDispute(dispute payload.Value) payment.Dispute {
+	switch dispute.Text("status") {
+	case "lost":
+		return payment.DisputeLost
+	case "won", "warning_closed", "prevented":
+		return payment.DisputeWon
+	}
+	return payment.DisputeOpen
+}
