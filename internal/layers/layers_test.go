@@ -22,6 +22,7 @@ var layers = [][]string{
 	{"internal/app"},
 	{"internal/dashboard", "internal/api"},
 	{"web/templates", "web/static"},
+	{"internal/route"},
 	{"internal/alerts", "internal/reports"},
 	{"internal/reconcile"},
 	{"internal/deliveries"},

@@ -85,7 +85,10 @@ func Attach(ctx context.Context, dataDir string, logger *slog.Logger) (*Private,
 		}
 		if (cluster{dir: dir}).readPostmasterFile().ready {
 			p = &Private{logger: logger}
-			return p, p.locateSocket(dir)
+			if err := p.locateSocket(dir); err != nil || listening(ctx, p.socketDir) {
+				return p, err
+			}
+			_ = p.Stop() // The file was left by a crash, and the server is on its way back.
 		}
 		if err := pause(ctx, 5*pollInterval); err != nil {
 			return nil, fmt.Errorf("wait for the database in %s: %w", dataDir, err)

@@ -11,7 +11,9 @@ const (
 // settings suits a steady stream of small writes to large tables, on a machine
 // shared with Tallyhook itself.
 func settings(memoryBytes uint64) string {
-	megabytes := memoryBytes >> 20
+	share := func(divisor, leastMB, mostMB uint64) uint64 {
+		return min(max(memoryBytes>>20/divisor, leastMB), mostMB)
+	}
 	return fmt.Sprintf(`# Rewritten at every start. Put your own settings in postgresql.auto.conf.
 
 # Reachable only by those who may enter this folder.
@@ -29,7 +31,7 @@ effective_cache_size = %dMB
 maintenance_work_mem = %dMB
 work_mem = %dMB
 # A container's /dev/shm is too small for parallel queries.
-dynamic_shared_memory_type = sysv
+min_dynamic_shared_memory = %dMB
 
 # Each checkpoint makes the next write to every index page cost a whole page.
 max_wal_size = 4GB
@@ -52,5 +54,5 @@ log_min_messages = log
 log_min_error_statement = panic
 log_error_verbosity = terse
 log_line_prefix = ''
-`, privatePort, min(max(megabytes/4, 32), 8192), max(megabytes/2, 64), min(max(megabytes/32, 16), 512), min(max(megabytes/512, 4), 32))
+`, privatePort, share(4, 32, 8192), share(2, 64, 1<<20), share(32, 16, 512), share(512, 4, 32), share(64, 8, 256))
 }
