@@ -1,6 +1,7 @@
 package export
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 )
@@ -80,19 +81,36 @@ func (t *pdfTable) layOut(available float64) {
 		}
 	}
 	ems := available / t.size
-	t.widths = make([]float64, len(t.Columns))
+	t.widths = slices.Clone(t.least)
+	if least < ems {
+		t.widen(ems - least)
+	}
 	for i := range t.widths {
-		switch {
-		case most <= ems && t.fullWidth:
-			t.widths[i] = t.most[i] + (ems-most)/float64(len(t.widths))
-		case most <= ems:
-			t.widths[i] = t.most[i] + min((ems-most)/float64(len(t.widths)), 4)
-		case least < ems:
-			t.widths[i] = t.least[i] + (t.most[i]-t.least[i])*(ems-least)/(most-least)
-		default:
-			t.widths[i] = t.least[i] * ems / least
-		}
-		t.widths[i] *= t.size
+		t.widths[i] *= t.size * min(1, ems/least)
+	}
+}
+
+// widen gives each column an equal share of the spare room, up to what it can
+// use. So the columns that nearly fit are the first to stop wrapping.
+func (t *pdfTable) widen(spare float64) {
+	const mostSlack = 4
+	need := func(i int) float64 { return t.most[i] - t.least[i] }
+	order := make([]int, len(t.widths))
+	for i := range order {
+		order[i] = i
+	}
+	slices.SortStableFunc(order, func(a, b int) int { return cmp.Compare(need(a), need(b)) })
+	for done, i := range order {
+		share := min(need(i), spare/float64(len(order)-done))
+		t.widths[i] += share
+		spare -= share
+	}
+	slack := spare / float64(len(order))
+	if !t.fullWidth {
+		slack = min(slack, mostSlack)
+	}
+	for i := range t.widths {
+		t.widths[i] += slack
 	}
 }
 

@@ -93,8 +93,10 @@ func (w *xlsxWriter) openSheet(name string, widths []float64) (err error) {
 	if err != nil {
 		return err
 	}
-	// Printed, a sheet is one page wide.
 	if err := cmp.Or(
+		// The size is not known yet, and some readers would believe the default of one cell.
+		w.book.SetSheetDimension(name, ""),
+		// Printed, a sheet is one page wide.
 		w.book.SetSheetProps(name, &excelize.SheetPropsOptions{FitToPage: new(true)}),
 		w.book.SetPageLayout(name, &excelize.PageLayoutOptions{Orientation: new("landscape"), FitToHeight: new(0)}),
 	); err != nil {

@@ -163,5 +163,5 @@ func (c *xlsxCells) widths(columns []Column, rows []Row) []float64 {
 
 // columnWidth is in digits, and has room for a transaction hash.
 func columnWidth(text string) float64 {
-	return min(max(float64(utf8.RuneCountInString(text))*1.1+2, 8), 76)
+	return float64(min(max(utf8.RuneCountInString(text)*11/10+3, 8), 76))
 }

@@ -6,6 +6,8 @@ import (
 	"regexp"
 	"strings"
 
+	"golang.org/x/text/width"
+
 	"tallyhook/internal/fault"
 	"tallyhook/internal/payment"
 )
@@ -46,7 +48,7 @@ type writtenAmount struct {
 }
 
 func splitAmount(text string) (written writtenAmount, ok bool) {
-	parts := amountShape.FindStringSubmatch(plainSigns.Replace(text))
+	parts := amountShape.FindStringSubmatch(plainSigns.Replace(width.Fold.String(text)))
 	if parts == nil {
 		return written, false
 	}
@@ -107,7 +109,7 @@ func (r Row) Money(amountColumn, currencyColumn string) (payment.Money, error) {
 	if err != nil {
 		return payment.Money{}, err
 	}
-	stated, beside := strings.ToUpper(currency.text), currencyCode(mark)
+	stated, beside := strings.ToUpper(width.Fold.String(currency.text)), currencyCode(mark)
 	if stated != "" && beside != "" && !strings.HasPrefix(stated, beside) { // USDT_TRC20 is USDT.
 		return payment.Money{}, r.Invalid(amountColumn, "is in %s, but the row's currency is %s. Correct one of them.", beside, shorten(stated))
 	}

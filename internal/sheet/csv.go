@@ -85,7 +85,9 @@ func checkRow(raw []byte, separator rune, number int, readErr error) error {
 			number, maxRowBytes>>20)
 	case readErr != nil:
 		return fmt.Errorf("read row %d: %w", number, readErr)
-	case !utf8.Valid(raw) || bytes.IndexByte(raw, 0) >= 0:
+	case bytes.IndexByte(raw, 0) >= 0:
+		return fault.New(fault.Invalid, "Row %d has a NUL character: the file is damaged, or is not UTF-8 text. %s", number, saveAs)
+	case !utf8.Valid(raw):
 		return fault.New(fault.Invalid, "Row %d is not UTF-8 text: the file has another encoding, or is not a table. %s", number, saveAs)
 	case bytes.IndexByte(bytes.TrimRight(raw, "\n"), '\n') >= 0:
 		// A stray quotation mark would swallow the rows after it, so a row of several lines must be strictly right.

@@ -31,10 +31,12 @@ type header struct {
 	record
 	keys []string
 	// found holds, for each wanted column, the cells that name it, likeliest first.
-	found           [][]int
-	required, words int
-	matched         int
-	hasRows         bool
+	found [][]int
+	// matched and required count columns found, and words the cells with a letter in them.
+	matched, required, words int
+	hasRows                  bool
+	// problem is what stopped the search of its grid.
+	problem error
 }
 
 func newHeader(in grid, row record, columns []Column) *header {
@@ -53,6 +55,10 @@ func newHeader(in grid, row record, columns []Column) *header {
 				h.required++
 			}
 		}
+	}
+	// One familiar word among numbers is data, such as the status "Paid".
+	if h.matched == 1 && len(columns) > 1 && h.words < len(row.filled()) {
+		h.matched, h.required = 0, 0
 	}
 	return h
 }
@@ -123,6 +129,8 @@ func (f *File) findHeaders(columns []Column, worksheet string) (headers []*heade
 		}
 	}
 	switch {
+	case len(headers) > 0 && f.workbook == nil: // What goes wrong under the wrong separator is no fault of the file.
+		return headers, headers[0].problem
 	case len(headers) > 0 || problem != nil:
 		return headers, problem
 	case worksheet != "" && f.workbook != nil:
@@ -135,6 +143,9 @@ func searchGrid(in grid, columns []Column) (best *header, err error) {
 	seen := 0
 	for row, err := range in.records {
 		if err != nil {
+			if best != nil {
+				best.problem = err
+			}
 			return best, err
 		}
 		if candidate := newHeader(in, row, columns); candidate.beats(best) {

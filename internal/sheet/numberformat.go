@@ -73,7 +73,7 @@ func (w *workbook) number(stored, style string) cell {
 	}
 	if format.date {
 		if serial, err := strconv.ParseFloat(stored, 64); err == nil && serial >= 0 && serial < lastSerial {
-			return cell{text: w.serialTime(serial).Format(isoLocal), kind: dateCell}
+			return cell{text: serialTime(serial, w.date1904).Format(isoLocal), kind: dateCell}
 		}
 	}
 	amount, err := payment.ParseAmount(stored)
@@ -94,9 +94,9 @@ func (w *workbook) number(stored, style string) cell {
 }
 
 // serialTime turns a count of days into a clock reading, to the millisecond.
-func (w *workbook) serialTime(serial float64) time.Time {
+func serialTime(serial float64, date1904 bool) time.Time {
 	epoch := time.Date(1899, time.December, 30, 0, 0, 0, 0, time.UTC)
-	if w.date1904 {
+	if date1904 {
 		epoch = time.Date(1904, time.January, 1, 0, 0, 0, 0, time.UTC)
 	}
 	days, fraction := math.Modf(serial)

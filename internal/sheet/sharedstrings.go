@@ -53,12 +53,12 @@ func (w *workbook) loadStrings(name string) error {
 			continue
 		}
 		content.room = maxRowBytes
-		text, _, err := readValue(content.decoder)
+		held, err := readContent(content.decoder)
 		if err != nil {
 			return damaged(err)
 		}
-		n, _ := out.WriteString(tidy(text)) // Flush reports a failed write.
-		end += uint32(n)                    //nolint:gosec // The unzipped limit keeps the sum within 32 bits.
+		n, _ := out.WriteString(tidy(held.text)) // Flush reports a failed write.
+		end += uint32(n)                         //nolint:gosec // The unzipped limit keeps the sum within 32 bits.
 		table.ends = append(table.ends, end)
 	}
 	return fault.New(fault.TooLarge, "The workbook holds more than the limit of %d million different texts. Split it, or save it as CSV.",

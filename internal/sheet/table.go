@@ -122,8 +122,11 @@ func (t *Table) repeatsHeader(row record) bool {
 	return true
 }
 
-// isFootnote spots a line of totals or a comment. Neither fills its row, as an order called "Total" would.
+// isFootnote spots a ruled line, a comment or a line of totals. An order called "Total" differs by filling its row.
 func (t *Table) isFootnote(row record) bool {
+	if !slices.ContainsFunc(row.cells, func(c cell) bool { return strings.Trim(c.text, "-=_`* ") != "" }) {
+		return true
+	}
 	first := row.cells[slices.IndexFunc(row.cells, cell.filled)].text
 	if strings.HasPrefix(first, "# ") {
 		return len(row.filled()) == 1

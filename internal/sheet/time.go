@@ -73,12 +73,11 @@ func (r Row) Time(column string) (time.Time, error) {
 	return time.Date(day.Year(), day.Month(), day.Day(), hour, minute, second, nanoseconds(parts[5]), zone), nil
 }
 
-// formatSerial reads an XLSX date that has lost its format, if it falls between 1982 and 2119.
+// formatSerial reads a spreadsheet date that has lost its format, if it falls between 1982 and 2119.
 func (r Row) formatSerial(c cell) string {
-	if c.kind == numberCell {
-		if serial, err := strconv.ParseFloat(c.text, 64); err == nil && serial > 30_000 && serial < 80_000 {
-			return r.table.file.workbook.serialTime(serial).Format(isoLocal)
-		}
+	if serial, err := strconv.ParseFloat(strings.Replace(c.text, ",", ".", 1), 64); err == nil && serial > 30_000 && serial < 80_000 {
+		book := r.table.file.workbook
+		return serialTime(serial, book != nil && book.date1904).Format(isoLocal)
 	}
 	return c.text
 }

@@ -83,13 +83,13 @@ func (w *workbook) appendCell(cells []cell, decoder *xml.Decoder, element xml.St
 		}
 		cells = append(cells, make([]cell, max(0, column-1-len(cells)))...)
 	}
-	value, formula, err := readValue(decoder)
+	held, err := readContent(decoder)
 	if err != nil {
 		return nil, err
 	}
 	var read cell
-	switch kind := attribute(element, "t"); {
-	case value == "" && formula && kind != "str":
+	switch kind, value := attribute(element, "t"), held.text; {
+	case value == "" && held.formula && (kind != "str" || !held.result):
 		read = cell{text: "=…", kind: errorCell}
 	case value == "":
 	case kind == "s":
@@ -106,21 +106,29 @@ func (w *workbook) appendCell(cells []cell, decoder *xml.Decoder, element xml.St
 	return append(cells, read), err
 }
 
-// readValue reads to the end of a cell or a shared string, joining runs of
+// cellContent is what a cell or a shared string holds.
+type cellContent struct {
+	text string
+	// result tells a formula that gave an empty text from one that was never calculated.
+	formula, result bool
+}
+
+// readContent reads to the end of a cell or a shared string, joining runs of
 // rich text and leaving out phonetic hints.
-func readValue(decoder *xml.Decoder) (value string, formula bool, err error) {
+func readContent(decoder *xml.Decoder) (held cellContent, err error) {
 	var text []byte
 	var inValue, phonetic bool
 	for depth := 1; depth > 0; {
 		token, err := decoder.Token()
 		if err != nil {
-			return "", false, fmt.Errorf("in a cell: %w", err)
+			return held, fmt.Errorf("in a cell: %w", err)
 		}
 		switch element := token.(type) {
 		case xml.StartElement:
 			depth++
 			name := element.Name.Local
-			formula = formula || name == "f"
+			held.formula = held.formula || name == "f"
+			held.result = held.result || name == "v"
 			phonetic = phonetic || name == "rPh"
 			inValue = !phonetic && (name == "v" || name == "t")
 		case xml.EndElement:
@@ -133,7 +141,8 @@ func readValue(decoder *xml.Decoder) (value string, formula bool, err error) {
 			}
 		}
 	}
-	return unescape(string(text)), formula, nil
+	held.text = unescape(string(text))
+	return held, nil
 }
 
 func unescape(text string) string {
