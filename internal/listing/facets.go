@@ -44,14 +44,31 @@ func (f Facets) Page(where *Where, narrow bool, span Range, request Request) str
 	return fmt.Sprintf(" WHERE id = ANY (ARRAY(%s)) ORDER BY %s DESC, id DESC", f.ids(where, span, request), f.Time)
 }
 
-func (f Facets) ids(where *Where, span Range, request Request) string {
-	matching := where.Take()
+// Count is a query for the number of rows that Page would go through, up to limit.
+func (f Facets) Count(where *Where, narrow bool, span Range, limit int) string {
+	if narrow {
+		where.Within(f.Time, span)
+		return fmt.Sprintf("SELECT count(*) FROM (SELECT FROM %s %s LIMIT %d) counted", f.Table, where.Take(), limit)
+	}
+	matching := f.enter(where, span)
+	return fmt.Sprintf("%s SELECT count(*) FROM (SELECT FROM %s, LATERAL (SELECT FROM %s %s OFFSET 0) hit LIMIT %d) counted",
+		f.With(), matching, f.Table, where.Take(), limit)
+}
+
+// enter turns where's conditions into a FROM item of matching facets, and leaves it selecting one facet's rows.
+func (f Facets) enter(where *Where, span Range) string {
+	matching := "(SELECT * FROM facets" + where.Take() + " OFFSET 0) facets"
 	where.Add(f.Same())
 	where.Within(f.Time, span)
+	return matching
+}
+
+func (f Facets) ids(where *Where, span Range, request Request) string {
+	matching := f.enter(where, span)
 	page := where.Paged(f.Time, "id", request)
 	where.Take()
 	return fmt.Sprintf(`%[1]s
-		SELECT hit.id FROM (SELECT * FROM facets %[2]s OFFSET 0) facets, LATERAL (SELECT %[3]s, id FROM %[4]s %[5]s) hit
+		SELECT hit.id FROM %[2]s, LATERAL (SELECT %[3]s, id FROM %[4]s %[5]s) hit
 		ORDER BY hit.%[3]s DESC, hit.id DESC LIMIT %[6]d`,
 		f.With(), matching, f.Time, f.Table, page, request.Size()+1)
 }

@@ -110,7 +110,7 @@ func (s *Store) save(ctx context.Context, actor audit.Actor, name string, specif
 
 // change runs one edit at a time across all servers, and raises the version.
 func (s *Store) change(ctx context.Context, edit func(pgx.Tx, *Set) error) error {
-	return pgx.BeginFunc(ctx, s.pool, func(tx pgx.Tx) error {
+	err := pgx.BeginFunc(ctx, s.pool, func(tx pgx.Tx) error {
 		if _, err := tx.Exec(ctx, `SELECT FROM sources_version FOR UPDATE`); err != nil {
 			return err
 		}
@@ -124,4 +124,8 @@ func (s *Store) change(ctx context.Context, edit func(pgx.Tx, *Set) error) error
 		_, err = tx.Exec(ctx, `UPDATE sources_version SET version = version + 1`)
 		return err
 	})
+	if err == nil {
+		_, err = s.Current(ctx)
+	}
+	return err
 }

@@ -1,0 +1,87 @@
+package deliveries
+
+import (
+	"context"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+
+	"tallyhook/internal/listing"
+	"tallyhook/internal/postgres"
+)
+
+// CountBucket is the span of time by which deliveries are counted. Every time zone's days start on one.
+const CountBucket = 15 * time.Minute
+
+// Tally is how many deliveries got one decision in one CountBucket.
+type Tally struct {
+	Start    time.Time
+	Decision Decision
+	Stored   int64
+	// Unstored were rejected past the limits, and only counted.
+	Unstored int64
+}
+
+// Tallies returns the counts of one source, or of all if it is empty, oldest first. They outlive retention.
+func Tallies(ctx context.Context, db postgres.Querier, source string, span listing.Range) ([]Tally, error) {
+	var where listing.Where
+	where.Equal("source", source)
+	where.Within("bucket", span)
+	return postgres.Collect(ctx, db, pgx.RowToStructByPos[Tally], `
+		SELECT bucket, decision, sum(stored)::bigint, sum(unstored)::bigint FROM delivery_counts`+where.SQL()+`
+		GROUP BY 1, 2 HAVING sum(stored + unstored) > 0 ORDER BY 1, 2`, where.Args()...)
+}
+
+// latencySample is how many of the newest deliveries the percentiles cover.
+const latencySample = 2000
+
+// Latency holds percentiles over the newest Sample deliveries.
+type Latency struct {
+	Sample   int
+	P50, P99 time.Duration
+}
+
+// RecentLatency measures the newest deliveries.
+func RecentLatency(ctx context.Context, db postgres.Querier) (latency Latency, err error) {
+	err = db.QueryRow(ctx, `
+		SELECT count(*), coalesce(percentile_disc(0.5) WITHIN GROUP (ORDER BY took), '0'), coalesce(percentile_disc(0.99) WITHIN GROUP (ORDER BY took), '0')
+		FROM (SELECT latency_us * interval '1 microsecond' AS took FROM deliveries ORDER BY id DESC LIMIT $1) newest`, latencySample).
+		Scan(&latency.Sample, &latency.P50, &latency.P99)
+	return latency, err
+}
+
+// MaxCountedBacklog bounds the counts in a Backlog.
+const MaxCountedBacklog = 10_000
+
+// Backlog is the events that have no decision yet.
+type Backlog struct {
+	Pending, Failed int64
+	// Oldest is when the oldest of them arrived; nil if there are none.
+	Oldest *time.Time
+}
+
+// FindBacklog counts up to MaxCountedBacklog in each facet.
+func FindBacklog(ctx context.Context, db postgres.Querier) (backlog Backlog, err error) {
+	err = db.QueryRow(ctx, facets.With()+`
+		SELECT least(count(*) FILTER (WHERE status = 'pending'), $1), least(count(*) FILTER (WHERE status = 'failed'), $1), min(received_at)
+		FROM (SELECT * FROM facets WHERE decision = '' OFFSET 0) facets,
+		     LATERAL (SELECT received_at FROM deliveries WHERE `+facets.Same()+` ORDER BY received_at LIMIT $1) waiting`, MaxCountedBacklog).
+		Scan(&backlog.Pending, &backlog.Failed, &backlog.Oldest)
+	return backlog, err
+}
+
+// LastVerified returns when each source's newest verified delivery arrived.
+func LastVerified(ctx context.Context, db postgres.Querier) (map[string]time.Time, error) {
+	rows, _ := db.Query(ctx, facets.With()+`
+		SELECT source, max(received_at) FROM (SELECT * FROM facets WHERE status <> 'rejected' OFFSET 0) facets,
+		     LATERAL (SELECT received_at FROM deliveries WHERE `+facets.Same()+` ORDER BY received_at DESC LIMIT 1) newest
+		GROUP BY source`) // ForEachRow returns the query's error.
+	last := map[string]time.Time{}
+	var source string
+	var at time.Time
+	_, err := pgx.ForEachRow(rows, []any{&source, &at}, func() error {
+		last[source] = at
+		return nil
+	})
+	return last, err
+}

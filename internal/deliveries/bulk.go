@@ -1,0 +1,134 @@
+package deliveries
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/jackc/pgx/v5"
+
+	"tallyhook/internal/audit"
+	"tallyhook/internal/fault"
+	"tallyhook/internal/listing"
+	"tallyhook/internal/sources"
+	"tallyhook/internal/tasks"
+)
+
+const (
+	// MaxBulk is the most deliveries that one replay or re-check covers.
+	MaxBulk  = 1_000_000
+	bulkPage = 200
+)
+
+type bulkParams struct {
+	Filter Filter `json:"filter"`
+}
+
+// bulkCursor is how far a bulk task has come.
+type bulkCursor struct {
+	After   listing.Cursor
+	Skipped int64
+}
+
+// Frozen returns the filter cut off at the present, so that the deliveries
+// counted for a confirmation are the ones acted on afterwards.
+func (s *Service) Frozen(filter Filter) Filter {
+	if now := s.options.Now(); len(filter.IDs) == 0 && (filter.To.IsZero() || filter.To.After(now)) {
+		filter.To = now
+	}
+	return filter
+}
+
+// CountBulk counts what a bulk action on filter would go through, and refuses more than MaxBulk.
+func (s *Service) CountBulk(ctx context.Context, filter Filter) (int64, error) {
+	count, err := Count(ctx, s.deps.Pool, filter, MaxBulk+1)
+	if err == nil && count > MaxBulk {
+		return 0, fault.New(fault.TooLarge, "The filter matches more than %d deliveries. Narrow it, for example by time.", MaxBulk)
+	}
+	return count, err
+}
+
+// ReplayAll starts a task that replays every verified delivery that filter matches.
+func (s *Service) ReplayAll(ctx context.Context, actor audit.Actor, filter Filter) (tasks.Task, error) {
+	return s.startBulk(ctx, actor, s.bulk, "Replay", filter)
+}
+
+// RecheckAll starts a task that re-checks every rejected delivery that filter matches.
+func (s *Service) RecheckAll(ctx context.Context, actor audit.Actor, filter Filter) (tasks.Task, error) {
+	filter.Status = Rejected
+	return s.startBulk(ctx, actor, s.bulkRecheck, "Re-check", filter)
+}
+
+func (s *Service) startBulk(ctx context.Context, actor audit.Actor, kind *tasks.Kind[bulkParams], verb string, filter Filter) (tasks.Task, error) {
+	filter = s.Frozen(filter)
+	count, err := s.CountBulk(ctx, filter)
+	if err != nil {
+		return tasks.Task{}, err
+	}
+	return kind.Start(ctx, actor, verb+" "+countOf(count), count, bulkParams{filter})
+}
+
+func (s *Service) replayAll(ctx context.Context, progress *tasks.Progress, params bulkParams) (tasks.Result, error) {
+	return s.actOnAll(ctx, progress, params.Filter, replay, "Queued %s to be processed again.", " Skipped %s: rejected, unreadable or purged.")
+}
+
+func (s *Service) recheckAll(ctx context.Context, progress *tasks.Progress, params bulkParams) (tasks.Result, error) {
+	return s.actOnAll(ctx, progress, params.Filter, recheck, "%s passed the check this time.", " %s stayed rejected.")
+}
+
+func (s *Service) actOnAll(ctx context.Context, progress *tasks.Progress, filter Filter, act action, didFormat, skippedFormat string) (tasks.Result, error) {
+	var cursor bulkCursor
+	if err := progress.Resume(&cursor); err != nil {
+		return tasks.Result{}, err
+	}
+	done := progress.Done
+	for {
+		set, err := s.deps.Sources.Current(ctx)
+		if err != nil {
+			return tasks.Result{}, err
+		}
+		page, err := List(ctx, s.deps.Pool, filter, listing.Request{After: cursor.After, Limit: bulkPage})
+		if err != nil {
+			return tasks.Result{}, err
+		}
+		if len(page.Rows) == 0 {
+			break
+		}
+		err = pgx.BeginFunc(ctx, s.deps.Pool, func(tx pgx.Tx) error {
+			skipped, err := actOnPage(ctx, tx, set, page.Rows, act)
+			if err != nil {
+				return err
+			}
+			done += int64(len(page.Rows))
+			cursor = bulkCursor{After: page.Rows[len(page.Rows)-1].position(), Skipped: cursor.Skipped + skipped}
+			return progress.Report(ctx, tx, done, cursor)
+		})
+		if err != nil {
+			return tasks.Result{}, err
+		}
+		s.wakeWorkers()
+	}
+	result := tasks.Result{Sentence: fmt.Sprintf(didFormat, countOf(done-cursor.Skipped)), Link: "/deliveries"}
+	if cursor.Skipped > 0 {
+		result.Sentence += fmt.Sprintf(skippedFormat, countOf(cursor.Skipped))
+	}
+	return result, nil
+}
+
+// actOnPage goes oldest first, so that of two deliveries of one event the earlier claims it.
+func actOnPage(ctx context.Context, tx pgx.Tx, set *sources.Set, newestFirst []Delivery, act action) (skipped int64, err error) {
+	for i := len(newestFirst) - 1; i >= 0; i-- {
+		if _, err := act(ctx, tx, set, newestFirst[i]); fault.KindOf(err) != fault.Internal {
+			skipped++
+		} else if err != nil {
+			return 0, err
+		}
+	}
+	return skipped, nil
+}
+
+func countOf(deliveries int64) string {
+	if deliveries == 1 {
+		return "1 delivery"
+	}
+	return fmt.Sprintf("%d deliveries", deliveries)
+}

@@ -1,0 +1,121 @@
+package deliveries
+
+import (
+	"cmp"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+
+	"tallyhook/internal/listing"
+	"tallyhook/internal/provider"
+)
+
+// Status is how far a delivery has come.
+type Status string
+
+// The statuses.
+const (
+	Pending   Status = "pending"
+	Processed Status = "processed"
+	Failed    Status = "failed"
+	Rejected  Status = "rejected"
+)
+
+// Statuses lists every status.
+func Statuses() []Status { return []Status{Pending, Processed, Failed, Rejected} }
+
+// Decision is what we made of a delivery. It is empty until its event has been processed.
+type Decision string
+
+// The decisions.
+const (
+	Applied          Decision = "applied"
+	Repeat           Decision = "repeat"
+	Stale            Decision = "stale"
+	Ignored          Decision = "ignored"
+	UnknownOrder     Decision = "unknown_order"
+	Held             Decision = "held"
+	Malformed        Decision = "malformed"
+	BadSignature     Decision = "bad_signature"
+	ExpiredSignature Decision = "expired_signature"
+	TooLarge         Decision = "too_large"
+	UnknownSource    Decision = "unknown_source"
+)
+
+// Decisions lists every decision.
+func Decisions() []Decision {
+	return []Decision{Applied, Repeat, Stale, Ignored, UnknownOrder, Held, Malformed, BadSignature, ExpiredSignature, TooLarge, UnknownSource}
+}
+
+// Status is the status of a delivery with this decision.
+func (d Decision) Status() Status {
+	switch d {
+	case "":
+		return Pending
+	case Malformed:
+		return Failed
+	case BadSignature, ExpiredSignature, TooLarge, UnknownSource:
+		return Rejected
+	default:
+		return Processed
+	}
+}
+
+const repeatReason = "This event had already been received."
+
+// Delivery is one HTTP request received, valid or not.
+type Delivery struct {
+	ID         int64
+	ReceivedAt time.Time
+	Source     string
+	// Labels of a rejected delivery are only what its body claims.
+	Labels
+	Status   Status
+	Decision Decision
+	Reason   string
+	Code     int
+	// Latency runs from the request's headers to its row being written. The commit that follows cannot be part of the row.
+	Latency time.Duration
+	// Secret is the number of the secret that passed, or 0.
+	Secret int
+	// OriginalDecision and OriginalReason are the rejection that a re-check overturned.
+	OriginalDecision Decision
+	OriginalReason   string
+	// ReplayedAt and ReplayReason tell of the last replay.
+	ReplayedAt   *time.Time
+	ReplayReason string
+}
+
+// Labels are what a delivery's body says it is about.
+type Labels struct {
+	Type, EventID, PaymentID, OrderID string
+	// ReportedState is the provider's own word for the payment's state.
+	ReportedState string
+}
+
+// CanReplay reports whether the delivery was verified.
+func (d Delivery) CanReplay() bool { return d.Status != Rejected }
+
+// CanRecheck reports whether the delivery was rejected with its whole body stored.
+func (d Delivery) CanRecheck() bool { return d.Status == Rejected && d.Decision != TooLarge }
+
+// label returns what an event is about, and the terms under which search finds it.
+func label(event provider.Event) (Labels, []int64) {
+	report := event.Report
+	labels := Labels{
+		Type: event.Type, EventID: event.Key, PaymentID: report.PaymentID, OrderID: report.OrderID,
+		ReportedState: cmp.Or(report.Status, string(report.State)),
+	}
+	return labels, listing.Terms(event.Key, report.PaymentID, report.OrderID, report.Customer, report.TxHash, report.Address)
+}
+
+const deliveryColumns = `id, received_at, source, type, event_id, payment_id, order_id, reported_state, status, decision, reason, code,
+	latency_us, secret, coalesce(original_decision, ''), coalesce(original_reason, ''), replayed_at, coalesce(replay_reason, '')`
+
+func scanDelivery(row pgx.CollectableRow) (d Delivery, err error) {
+	var micros int64
+	err = row.Scan(&d.ID, &d.ReceivedAt, &d.Source, &d.Type, &d.EventID, &d.PaymentID, &d.OrderID, &d.ReportedState, &d.Status, &d.Decision,
+		&d.Reason, &d.Code, &micros, &d.Secret, &d.OriginalDecision, &d.OriginalReason, &d.ReplayedAt, &d.ReplayReason)
+	d.Latency = time.Duration(micros) * time.Microsecond
+	return d, err
+}

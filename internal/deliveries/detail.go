@@ -1,0 +1,58 @@
+package deliveries
+
+import (
+	"context"
+	"errors"
+
+	"github.com/jackc/pgx/v5"
+
+	"tallyhook/internal/fault"
+	"tallyhook/internal/postgres"
+	"tallyhook/internal/provider"
+)
+
+// Get returns one delivery.
+func Get(ctx context.Context, db postgres.Querier, id int64) (Delivery, error) {
+	return get(ctx, db, id, "")
+}
+
+func get(ctx context.Context, db postgres.Querier, id int64, lock string) (Delivery, error) {
+	return postgres.One(ctx, db, scanDelivery, fault.New(fault.NotFound, "There is no delivery %d.", id),
+		`SELECT `+deliveryColumns+` FROM deliveries WHERE id = $1 `+lock, id)
+}
+
+// Request is a delivery as it arrived.
+type Request struct {
+	RemoteAddr string
+	// Headers have their credentials hidden.
+	Headers []Header
+	// Body is exact.
+	Body []byte
+
+	original provider.Request
+}
+
+// GetRequest returns a delivery's request, or a fault.NotFound once it has been purged.
+func GetRequest(ctx context.Context, db postgres.Querier, id int64) (Request, error) {
+	return postgres.One(ctx, db, func(row pgx.CollectableRow) (request Request, err error) {
+		var headers []byte
+		err = row.Scan(&request.RemoteAddr, &headers, &request.Body)
+		request.original = provider.Request{Header: decodeHeaders(headers), Body: request.Body}
+		request.Headers = shownHeaders(request.original.Header)
+		return request, err
+	}, fault.New(fault.NotFound, "The body of delivery %d is no longer stored.", id),
+		`SELECT remote_addr, headers, body FROM delivery_requests WHERE delivery_id = $1`, id)
+}
+
+// FirstOfEvent returns the id of the delivery that claimed d's event, which may
+// be d itself or one that has been purged; 0 if d claims no event.
+func FirstOfEvent(ctx context.Context, db postgres.Querier, d Delivery) (id int64, err error) {
+	if d.Status == Rejected || d.Decision == Malformed {
+		return 0, nil
+	}
+	err = db.QueryRow(ctx, `SELECT delivery_id FROM events WHERE key = $1 AND source = $2`, d.EventID, d.Source).Scan(&id)
+	if errors.Is(err, pgx.ErrNoRows) {
+		return 0, nil
+	}
+	return id, err
+}

@@ -1,0 +1,143 @@
+package deliveries
+
+import (
+	"context"
+	"net/url"
+	"strconv"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+
+	"tallyhook/internal/ledger"
+	"tallyhook/internal/listing"
+	"tallyhook/internal/postgres"
+)
+
+var facets = listing.Facets{Table: "deliveries", Columns: []string{"source", "type", "status", "decision", "code"}, Time: "received_at"}
+
+// Filter selects deliveries. Range goes by when they were received.
+type Filter struct {
+	IDs       []int64  `json:"ids,omitempty"`
+	Source    string   `json:"source,omitempty"`
+	Type      string   `json:"type,omitempty"`
+	Status    Status   `json:"status,omitempty"`
+	Decision  Decision `json:"decision,omitempty"`
+	Code      int      `json:"code,omitempty"`
+	EventID   string   `json:"event_id,omitempty"`
+	PaymentID string   `json:"payment_id,omitempty"`
+	OrderID   string   `json:"order_id,omitempty"`
+	// Search matches an event, payment or order id, customer, transaction hash or address, in any letter case.
+	Search string `json:"q,omitempty"`
+	listing.Range
+}
+
+// ParseFilter reads a filter from a URL query.
+func ParseFilter(query url.Values, zone *time.Location) (Filter, error) {
+	params := listing.NewParams(query, zone)
+	filter := Filter{
+		Source:    params.Text("source"),
+		Type:      params.Text("type"),
+		Status:    listing.Choice(params, "status", Statuses()),
+		Decision:  listing.Choice(params, "decision", Decisions()),
+		EventID:   params.Text("event_id"),
+		PaymentID: params.Text("payment_id"),
+		OrderID:   params.Text("order_id"),
+		Search:    params.Text("q"),
+		Range:     params.Range(),
+	}
+	if at := params.Time("received_at"); !at.IsZero() {
+		filter.Range = listing.Range{From: at, To: at.Add(time.Microsecond)}
+	}
+	if text := params.Text("code"); text != "" {
+		if filter.Code, _ = strconv.Atoi(text); filter.Code < 100 || filter.Code > 599 {
+			params.Fail("code must be an HTTP status code, such as 200.")
+		}
+	}
+	for _, text := range query["id"] {
+		id, err := strconv.ParseInt(text, 10, 64)
+		if err != nil {
+			params.Fail("id must be the number of a delivery.")
+		}
+		filter.IDs = append(filter.IDs, id)
+	}
+	return filter, params.Err()
+}
+
+func (f Filter) restrict(where *listing.Where) (narrow bool) {
+	where.Equal("source", f.Source)
+	where.Equal("type", f.Type)
+	where.Equal("status", string(f.Status))
+	where.Equal("decision", string(f.Decision))
+	if f.Code != 0 {
+		where.Add("code = ?", f.Code)
+	}
+	if len(f.IDs) > 0 {
+		where.Add("id = ANY (?)", f.IDs)
+	}
+	where.Equal("event_id", f.EventID)
+	where.Equal("payment_id", f.PaymentID)
+	where.Equal("order_id", f.OrderID)
+	terms := listing.Terms(f.EventID, f.PaymentID, f.OrderID, f.Search)
+	for _, term := range terms {
+		where.Add("id = ANY (ARRAY(SELECT delivery_id FROM delivery_terms WHERE term = ?))", term)
+	}
+	return len(terms)+len(f.IDs) > 0
+}
+
+// List returns a page of deliveries, newest first.
+func List(ctx context.Context, db postgres.Querier, filter Filter, request listing.Request) (listing.Page[Delivery], error) {
+	var where listing.Where
+	narrow := filter.restrict(&where)
+	query := `SELECT ` + deliveryColumns + ` FROM deliveries` + facets.Page(&where, narrow, filter.Range, request)
+	rows, err := postgres.Collect(ctx, db, scanDelivery, query, where.Args()...)
+	return listing.NewPage(rows, request, Delivery.position), err
+}
+
+func (d Delivery) position() listing.Cursor { return listing.Cursor{Time: d.ReceivedAt, ID: d.ID} }
+
+// Count returns how many deliveries match, up to limit.
+func Count(ctx context.Context, db postgres.Querier, filter Filter, limit int) (count int64, err error) {
+	var where listing.Where
+	narrow := filter.restrict(&where)
+	query := facets.Count(&where, narrow, filter.Range, limit)
+	err = db.QueryRow(ctx, query, where.Args()...).Scan(&count)
+	return count, err
+}
+
+// Choices are the values that occur in the history, for a filter's menus.
+type Choices struct {
+	Sources, Types []string
+	Codes          []int
+}
+
+// FindChoices returns the values in order.
+func FindChoices(ctx context.Context, db postgres.Querier) (choices Choices, err error) {
+	err = db.QueryRow(ctx, facets.With()+`
+		SELECT array_agg(DISTINCT source), array_agg(DISTINCT type) FILTER (WHERE type <> ''), array_agg(DISTINCT code) FROM facets`).
+		Scan(&choices.Sources, &choices.Types, &choices.Codes)
+	return choices, err
+}
+
+// Causes says, for each of a source's payments, why no webhook brought it up to date.
+func Causes(ctx context.Context, db postgres.Querier, source string, paymentIDs []string) (map[string]ledger.Cause, error) {
+	causes := make(map[string]ledger.Cause, len(paymentIDs))
+	terms := make([]int64, len(paymentIDs))
+	for i, id := range paymentIDs {
+		causes[id], terms[i] = ledger.NeverArrived, listing.Term(id)
+	}
+	rows, _ := db.Query(ctx, `
+		SELECT payment_id, bool_and(status = 'rejected')
+		FROM unnest($2::bigint[]) wanted (term),
+		     LATERAL (SELECT delivery_id FROM delivery_terms WHERE term = wanted.term OFFSET 0) named,
+		     LATERAL (SELECT source, payment_id, status FROM deliveries WHERE id = delivery_id OFFSET 0) delivery
+		WHERE source = $1 AND status <> 'processed' GROUP BY payment_id`, source, terms) // ForEachRow returns the query's error.
+	var id string
+	var onlyRejected bool
+	_, err := pgx.ForEachRow(rows, []any{&id, &onlyRejected}, func() error {
+		if causes[id] = ledger.FailedHere; onlyRejected {
+			causes[id] = ledger.WasRejected
+		}
+		return nil
+	})
+	return causes, err
+}

@@ -1,0 +1,164 @@
+package deliveries
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+
+	"tallyhook/internal/ledger"
+	"tallyhook/internal/listing"
+	"tallyhook/internal/payment"
+	"tallyhook/internal/postgres"
+	"tallyhook/internal/provider"
+)
+
+const (
+	// lookupsPerSource is how many requests one server has open at one provider account.
+	lookupsPerSource = 16
+	leaseBatch       = 64
+	// lease hides an event from other servers while its look-up runs outside any
+	// transaction. If this server dies, the event comes back when the lease ends.
+	lease = ledger.FetchTimeout + 5*time.Second
+)
+
+var lanes = listing.Facets{Table: "event_queue", Columns: []string{"lane"}}
+
+// lookUpQueue gives each source with due look-ups its own worker, so that a slow
+// provider delays no other, and commits the answers in batches as they come.
+func (s *Service) lookUpQueue(ctx context.Context) {
+	var workers sync.WaitGroup
+	defer workers.Wait()
+	answers := make(chan answer, maxBatch)
+	workers.Go(func() { s.commitAnswers(ctx, answers) })
+
+	wakers := map[string]signal{}
+	for ctx.Err() == nil {
+		due, err := postgres.Collect(ctx, s.deps.Pool, pgx.RowTo[string], lanes.With()+`
+			SELECT lane FROM facets WHERE lane <> '' AND (SELECT min(due_at) FROM event_queue WHERE lane = facets.lane) <= now()`)
+		if err != nil {
+			// The other worker logs an unreachable database.
+			signal(nil).sleep(ctx, time.Second)
+		}
+		for _, name := range due {
+			if wakers[name] == nil {
+				wake := make(signal, 1)
+				wakers[name] = wake
+				workers.Go(func() { s.lookUpLane(ctx, name, wake, answers) })
+			}
+			wakers[name].send()
+		}
+		if len(due) > 0 {
+			signal(nil).sleep(ctx, batchPause)
+		}
+		s.lookupsQueued.sleep(ctx, pollEvery)
+	}
+}
+
+func (s *Service) lookUpLane(ctx context.Context, name string, wake signal, answers chan<- answer) {
+	var fetches sync.WaitGroup
+	defer fetches.Wait()
+	slots := make(chan struct{}, lookupsPerSource)
+	for ctx.Err() == nil {
+		deadline := time.Now().Add(ledger.FetchTimeout)
+		questions, err := s.leaseQuestions(ctx, name)
+		s.logError(ctx, "taking events to look up", err)
+		for _, q := range questions {
+			slots <- struct{}{}
+			fetches.Go(func() {
+				defer func() { <-slots }()
+				select {
+				case answers <- q.ask(ctx, deadline):
+				case <-ctx.Done():
+				}
+			})
+		}
+		if len(questions) < leaseBatch {
+			wake.sleep(ctx, time.Hour)
+		}
+	}
+}
+
+// question is one look-up. Without a fetcher there is nothing to ask, and processing says why.
+type question struct {
+	id       int64
+	fetcher  provider.Fetcher
+	lookup   provider.Lookup
+	saysPaid bool
+}
+
+func (s *Service) leaseQuestions(ctx context.Context, name string) (questions []question, err error) {
+	err = pgx.BeginTxFunc(ctx, s.deps.Pool, leaseTx, func(tx pgx.Tx) error {
+		set, err := s.deps.Sources.CurrentIn(ctx, tx)
+		if err != nil {
+			return err
+		}
+		jobs, err := claimJobs(ctx, tx, `UPDATE event_queue SET due_at = now() + $3 WHERE `+dueIn, name, leaseBatch, lease)
+		if err != nil {
+			return err
+		}
+		questions = make([]question, len(jobs))
+		lookups := make([]provider.Lookup, len(jobs))
+		for i, j := range jobs {
+			questions[i].id = j.id
+			if j.parse(set) == nil && needsLookup(set.Find(name), j.event) {
+				report := j.event.Report
+				questions[i].fetcher, questions[i].saysPaid = set.Find(name).Fetcher(), report.State == payment.Paid
+				lookups[i] = provider.Lookup{PaymentID: report.PaymentID, Kind: report.Kind, OrderID: report.OrderID}
+			}
+		}
+		err = ledger.CompleteLookups(ctx, tx, name, lookups)
+		for i := range questions {
+			questions[i].lookup = lookups[i]
+		}
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	return questions, nil
+}
+
+// leaseTx does not wait for the disk: losing a lease in a crash only repeats a look-up.
+var leaseTx = pgx.TxOptions{BeginQuery: indexedTx.BeginQuery + `; SET LOCAL synchronous_commit = off`}
+
+// ask lets the provider decide. An API that is down, or behind its own webhook, is asked again later.
+func (q question) ask(ctx context.Context, deadline time.Time) answer {
+	if q.fetcher == nil {
+		return answer{id: q.id}
+	}
+	ctx, cancel := context.WithDeadline(ctx, deadline)
+	defer cancel()
+	current, err := q.fetcher.Fetch(ctx, q.lookup)
+	switch {
+	case errors.Is(err, provider.ErrCannotLookUp):
+		return answer{id: q.id, asked: true}
+	case err != nil:
+		return answer{id: q.id, err: fmt.Errorf("the payment could not be confirmed with the provider: %w", err)}
+	case q.saysPaid && current.State != payment.Paid && !current.FullyRefunded:
+		return answer{id: q.id, err: fmt.Errorf("the event says paid, but the provider's API says %s", current.Shown())}
+	}
+	current.PaymentID = q.lookup.PaymentID
+	return answer{id: q.id, asked: true, current: &current}
+}
+
+func (s *Service) commitAnswers(ctx context.Context, queue <-chan answer) {
+	for {
+		ready := takeWaiting(ctx, queue, maxBatch/4, func(answer) int { return 0 })
+		if ready == nil {
+			return
+		}
+		answers := make(map[int64]answer, len(ready))
+		for _, a := range ready {
+			answers[a.id] = a
+		}
+		_, err := s.processBatch(ctx, answers)
+		s.logError(ctx, "processing events", err)
+		if len(queue) < maxBatch/4 {
+			signal(nil).sleep(ctx, batchPause)
+		}
+	}
+}

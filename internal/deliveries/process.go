@@ -1,0 +1,199 @@
+package deliveries
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+
+	"tallyhook/internal/ledger"
+	"tallyhook/internal/notify"
+	"tallyhook/internal/payment"
+	"tallyhook/internal/sources"
+)
+
+const (
+	maxBatch = 1000
+	// pollEvery finds retries, and events that another server stored and did not get to.
+	pollEvery = 250 * time.Millisecond
+	// batchPause lets events gather under load; an event that finds us idle does not wait for it.
+	batchPause   = 50 * time.Millisecond
+	batchTimeout = time.Minute
+)
+
+// answer is what is known of a job before its transaction: the provider's word, or a failure.
+type answer struct {
+	id int64
+	// asked is set once the provider's API has had its say, even if it could say nothing.
+	asked   bool
+	current *payment.Report
+	err     error
+}
+
+func (s *Service) processQueue(ctx context.Context) {
+	for ctx.Err() == nil {
+		taken, err := s.processBatch(ctx, nil)
+		switch {
+		case err != nil:
+			s.logError(ctx, "processing events", err)
+			signal(nil).sleep(ctx, time.Second)
+		case taken == 0:
+			s.eventsQueued.sleep(ctx, pollEvery)
+		case taken < maxBatch:
+			signal(nil).sleep(ctx, batchPause)
+		}
+	}
+}
+
+// processBatch processes the answered jobs, or else the next that are due, in one
+// transaction. If that fails, each is tried alone, so that one bad event blocks nothing.
+func (s *Service) processBatch(ctx context.Context, answers map[int64]answer) (int, error) {
+	jobs, err := s.process(ctx, answers)
+	if err == nil || len(jobs) == 0 {
+		return len(jobs), err
+	}
+	for _, j := range jobs {
+		_, err := s.process(ctx, map[int64]answer{j.id: answers[j.id]})
+		if err == nil {
+			continue
+		}
+		s.logError(ctx, fmt.Sprint("processing delivery ", j.id), err)
+		if _, err := s.process(ctx, map[int64]answer{j.id: {err: err}}); err != nil {
+			return 0, err
+		}
+	}
+	return len(jobs), nil
+}
+
+// process commits the jobs' payment states, credits, notifications and done-marks together.
+func (s *Service) process(ctx context.Context, answers map[int64]answer) (jobs []*job, err error) {
+	ctx, cancel := context.WithTimeout(ctx, batchTimeout)
+	defer cancel()
+	defer func() {
+		if cause := recover(); cause != nil {
+			err = fmt.Errorf("processing crashed: %v", cause)
+		}
+	}()
+	var done []*job
+	err = pgx.BeginTxFunc(ctx, s.deps.Pool, indexedTx, func(tx pgx.Tx) (err error) {
+		if answers == nil {
+			jobs, err = claimJobs(ctx, tx, `DELETE FROM event_queue WHERE `+dueIn, "", maxBatch)
+		} else {
+			jobs, err = claimJobs(ctx, tx, `DELETE FROM event_queue WHERE delivery_id = ANY (ARRAY(
+				SELECT delivery_id FROM event_queue WHERE delivery_id = ANY ($1) FOR UPDATE SKIP LOCKED))`, slices.Collect(maps.Keys(answers)))
+		}
+		if err != nil || len(jobs) == 0 {
+			return err
+		}
+		set, err := s.deps.Sources.CurrentIn(ctx, tx)
+		if err != nil {
+			return err
+		}
+		var again []*job
+		done, again = s.sortOut(set, jobs, answers)
+		if err := s.apply(ctx, tx, done, answers); err != nil {
+			return err
+		}
+		return finish(ctx, tx, jobs, again, s.options.Now())
+	})
+	if err == nil && s.options.OnDecision != nil {
+		for _, j := range done {
+			s.options.OnDecision(j.source, j.decision)
+		}
+	}
+	return jobs, err
+}
+
+// indexedTx keeps the planner off sequential scans, which a plan cached while the
+// tables were small would go on using, and frees the claims of a frozen server.
+var indexedTx = pgx.TxOptions{BeginQuery: `BEGIN; SET LOCAL enable_seqscan = off; SET LOCAL idle_in_transaction_session_timeout = '30s'`}
+
+// sortOut parses the jobs, and separates those that can be applied now from those that go back in the queue.
+func (s *Service) sortOut(set *sources.Set, jobs []*job, answers map[int64]answer) (ready, again []*job) {
+	for _, j := range jobs {
+		known := answers[j.id]
+		err := known.err
+		if err == nil {
+			err = j.parse(set)
+		}
+		switch {
+		case err != nil:
+			j.postpone(err, s.options.RetryWaits)
+			again = append(again, j)
+		case !known.asked && needsLookup(set.Find(j.source), j.event):
+			// The source was given an API key after the event arrived.
+			j.lane, j.wait = j.source, new(time.Duration(0))
+			again = append(again, j)
+		default:
+			ready = append(ready, j)
+		}
+	}
+	return ready, again
+}
+
+func (j *job) parse(set *sources.Set) error {
+	source, err := set.Get(j.source)
+	if err != nil {
+		return err
+	}
+	if j.request.Body == nil {
+		return errors.New("its body has been purged")
+	}
+	j.event, err = source.Adapter.Parse(j.request)
+	return err
+}
+
+func (s *Service) apply(ctx context.Context, tx pgx.Tx, jobs []*job, answers map[int64]answer) error {
+	var observations []ledger.Observation
+	var observed []*job
+	var forwarded []notify.Message
+	for _, j := range jobs {
+		report := j.event.Report
+		if j.forward {
+			forwarded = append(forwarded, notify.Message{
+				Type: j.event.Type, Source: j.source, PaymentID: report.PaymentID, OrderID: report.OrderID,
+				Original: j.request.Body, EventID: j.eventID,
+			})
+		}
+		if j.event.Ignored != "" {
+			j.decide(Ignored, j.event.Ignored)
+			continue
+		}
+		seen := ledger.Observation{Source: j.source, EventKey: j.eventID, Via: ledger.ViaWebhook, Report: report, Current: answers[j.id].current}
+		if j.replay {
+			seen.Via = ledger.ViaReplay
+		}
+		observations, observed = append(observations, seen), append(observed, j)
+	}
+	if len(forwarded) > 0 {
+		if _, err := s.deps.Outbox.Enqueue(ctx, tx, forwarded); err != nil {
+			return err
+		}
+	}
+	outcomes, err := s.deps.Ledger.Apply(ctx, tx, observations)
+	if err != nil {
+		return err
+	}
+	for i, j := range observed {
+		j.decide(decisionFor(outcomes[i]), outcomes[i].Reason)
+	}
+	return nil
+}
+
+func decisionFor(outcome ledger.Outcome) Decision {
+	switch {
+	case outcome.Stopped == ledger.Held:
+		return Held
+	case outcome.Stopped == ledger.Waiting:
+		return UnknownOrder
+	case outcome.Movement == payment.Forward:
+		return Applied
+	case outcome.Movement == payment.Behind:
+		return Stale
+	}
+	return Repeat
+}

@@ -1,0 +1,128 @@
+package deliveries
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+
+	"tallyhook/internal/postgres"
+	"tallyhook/internal/provider"
+)
+
+// hourlyRetries go on after an event is shown as failed: three days of them.
+const hourlyRetries = 72
+
+func defaultRetryWaits() []time.Duration {
+	const s = time.Second
+	return []time.Duration{s, 2 * s, 4 * s, 8 * s, 15 * s, 30 * s, time.Minute, 2 * time.Minute}
+}
+
+// job is an event taken from the queue, with its delivery.
+type job struct {
+	id              int64
+	attempts        int
+	forward, replay bool
+	lane            string
+	source, eventID string
+	request         provider.Request
+	// The delivery's status, decision and reason; processing changes them.
+	status       Status
+	decision     Decision
+	reason       string
+	replayReason string
+
+	event provider.Event
+	// wait is how long until the next attempt, when there is to be one; nil is never.
+	wait *time.Duration
+}
+
+// claimJobs reads the queue rows that a statement returns, with their deliveries, in order of arrival.
+func claimJobs(ctx context.Context, db postgres.Querier, statement string, args ...any) ([]*job, error) {
+	return postgres.Collect(ctx, db, func(row pgx.CollectableRow) (*job, error) {
+		j := &job{}
+		var headers []byte
+		err := row.Scan(&j.id, &j.attempts, &j.forward, &j.replay, &j.lane, &j.source, &j.eventID, &j.status, &j.decision, &j.reason,
+			&headers, &j.request.Body)
+		j.request.Header = decodeHeaders(headers)
+		return j, err
+	}, `
+		WITH claimed AS (`+statement+` RETURNING delivery_id, attempts, forward, replay, lane)
+		SELECT claimed.*, source, event_id, status, decision, reason, headers, body
+		FROM (SELECT * FROM claimed ORDER BY delivery_id) claimed
+		CROSS JOIN LATERAL (SELECT source, event_id, status, decision, reason FROM deliveries WHERE id = claimed.delivery_id OFFSET 0) delivery
+		LEFT JOIN LATERAL (SELECT headers, body FROM delivery_requests WHERE delivery_id = claimed.delivery_id OFFSET 0) request ON true`, args...)
+}
+
+// dueIn selects up to $2 due events of lane $1, fewer when their bodies are large, that nobody else has taken.
+var dueIn = fmt.Sprintf(`
+	delivery_id = ANY (ARRAY(
+		SELECT delivery_id FROM (
+			SELECT delivery_id, sum(size) OVER (ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING) AS bytes_before
+			FROM (
+				SELECT delivery_id, (SELECT size FROM deliveries WHERE id = delivery_id) FROM event_queue
+				WHERE lane = $1 AND due_at <= now() ORDER BY due_at, delivery_id LIMIT $2 FOR UPDATE SKIP LOCKED) due) sized
+		WHERE coalesce(bytes_before, 0) < %d))`, maxGroupBytes)
+
+// decide records the outcome. A replay that changes nothing leaves the first decision standing.
+func (j *job) decide(decision Decision, reason string) {
+	if j.replay {
+		j.replayReason = reason
+		if j.status == Processed && (decision == Repeat || decision == Stale) {
+			return
+		}
+	}
+	j.status, j.decision, j.reason = Processed, decision, reason
+}
+
+// postpone schedules another attempt. When the quick ones have run out, the delivery is shown as failed.
+func (j *job) postpone(cause error, waits []time.Duration) {
+	j.attempts++
+	status, next := Failed, "It will not be tried again unless it is replayed."
+	if slow := j.attempts - len(waits); slow <= 0 {
+		status, j.wait, next = Pending, &waits[j.attempts-1], "It will be tried again shortly."
+	} else if slow <= hourlyRetries {
+		j.wait, next = new(min(time.Duration(slow)*5*time.Minute, time.Hour)), "It will be tried again within the hour."
+	}
+	reason := fmt.Sprintf("%s That was attempt %d. %s", sentence(cause), j.attempts, next)
+	if j.replay {
+		j.replayReason = reason
+	}
+	if j.status != Processed {
+		j.status, j.reason = status, reason
+	}
+}
+
+// finish writes what became of the jobs, and puts those that are not done back in the queue.
+func finish(ctx context.Context, tx pgx.Tx, jobs, again []*job, now time.Time) error {
+	var batch pgx.Batch
+	batch.Queue(`
+		UPDATE deliveries SET status = input.status, decision = input.decision, reason = input.reason,
+			replayed_at = CASE WHEN input.replay_reason = '' THEN replayed_at ELSE $6 END,
+			replay_reason = coalesce(nullif(input.replay_reason, ''), deliveries.replay_reason)
+		FROM `+outcomeSet.From()+` WHERE deliveries.id = input.id AND deliveries.id = ANY ($1)`, append(outcomeSet.Args(jobs), now)...)
+	if len(again) > 0 {
+		batch.Queue(`
+			INSERT INTO event_queue (delivery_id, attempts, forward, replay, lane, due_at)
+			SELECT id, attempts, forward, replay, lane, coalesce(now() + wait, 'infinity') FROM `+requeueSet.From(), requeueSet.Args(again)...)
+	}
+	return tx.SendBatch(ctx, &batch).Close()
+}
+
+var outcomeSet = postgres.Set[*job]{
+	postgres.Col("id", "bigint", func(j *job) int64 { return j.id }),
+	postgres.Col("status", "text", func(j *job) string { return string(j.status) }),
+	postgres.Col("decision", "text", func(j *job) string { return string(j.decision) }),
+	postgres.Col("reason", "text", func(j *job) string { return j.reason }),
+	postgres.Col("replay_reason", "text", func(j *job) string { return j.replayReason }),
+}
+
+var requeueSet = postgres.Set[*job]{
+	postgres.Col("id", "bigint", func(j *job) int64 { return j.id }),
+	postgres.Col("attempts", "integer", func(j *job) int { return j.attempts }),
+	postgres.Col("forward", "boolean", func(j *job) bool { return j.forward }),
+	postgres.Col("replay", "boolean", func(j *job) bool { return j.replay }),
+	postgres.Col("lane", "text", func(j *job) string { return j.lane }),
+	postgres.Col("wait", "interval", func(j *job) *time.Duration { return j.wait }),
+}

@@ -1,0 +1,214 @@
+package deliveries
+
+import (
+	"context"
+	"errors"
+	"math"
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgconn"
+
+	"tallyhook/internal/postgres"
+)
+
+const (
+	// verifiedWriters is two so that one group can be written while another waits for the disk.
+	verifiedWriters = 2
+	maxWaiting      = 1024
+	maxGroup        = 500
+	maxGroupBytes   = 4 << 20
+	writeTimeout    = 5 * time.Second
+)
+
+var errSourcesChanged = errors.New("the sources changed while the delivery was judged")
+
+// arrival is a judged webhook on its way to the database.
+type arrival struct {
+	incoming
+	verdict
+	headers        []byte
+	sourcesVersion int64
+	unknownSource  bool
+
+	// id is set by the writer before it answers on done.
+	id        int64
+	position  int
+	abandoned <-chan struct{}
+	done      chan error
+}
+
+func (a *arrival) size() int { return len(a.headers) + len(a.Body) }
+
+// store hands the arrival to a writer and waits for its commit.
+func (a *arrival) store(ctx context.Context, lane chan<- *arrival) error {
+	a.abandoned, a.done = ctx.Done(), make(chan error, 1)
+	select {
+	case lane <- a:
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+	select {
+	case err := <-a.done:
+		return err
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
+func (a *arrival) isAbandoned() bool {
+	select {
+	case <-a.abandoned:
+		return true
+	default:
+		return false
+	}
+}
+
+// writeArrivals commits whatever is waiting as one group, with no timer: a lone
+// request goes at once, and groups grow by themselves under load.
+func (s *Service) writeArrivals(ctx context.Context, lane <-chan *arrival) {
+	for {
+		group := takeWaiting(ctx, lane, maxGroup, (*arrival).size)
+		if group == nil {
+			return
+		}
+		if group = slices.DeleteFunc(group, (*arrival).isAbandoned); len(group) > 0 {
+			s.writeGroup(ctx, group)
+		}
+	}
+}
+
+// takeWaiting waits for one item, and adds those that are ready behind it. It returns nil when ctx ends.
+func takeWaiting[T any](ctx context.Context, queue <-chan T, most int, size func(T) int) []T {
+	var items []T
+	select {
+	case first := <-queue:
+		items = append(items, first)
+	case <-ctx.Done():
+		return nil
+	}
+	for bytes := size(items[0]); len(items) < most && bytes < maxGroupBytes; {
+		select {
+		case next := <-queue:
+			items, bytes = append(items, next), bytes+size(next)
+		default:
+			return items
+		}
+	}
+	return items
+}
+
+func (s *Service) writeGroup(ctx context.Context, group []*arrival) {
+	err := s.insert(ctx, group)
+	if refusal, ok := errors.AsType[*pgconn.PgError](err); ok && refusal.SeverityUnlocalized == "ERROR" && len(group) > 1 {
+		// One bad row must not fail its neighbours.
+		for _, a := range group {
+			s.writeGroup(ctx, []*arrival{a})
+		}
+		return
+	}
+	s.logError(ctx, "storing deliveries", err)
+	for _, a := range group {
+		switch {
+		case err != nil:
+			a.done <- err
+			continue
+		case a.id == 0:
+			a.done <- errSourcesChanged
+			continue
+		case a.decision == "" && a.lane == "":
+			s.eventsQueued.send()
+		case a.decision == "":
+			s.lookupsQueued.send()
+		}
+		a.done <- nil
+	}
+}
+
+func (s *Service) insert(ctx context.Context, group []*arrival) error {
+	ctx, cancel := context.WithTimeout(ctx, writeTimeout)
+	defer cancel()
+	for i, a := range group {
+		a.position, a.id = i, 0
+	}
+	rows, _ := s.deps.IntakePool.Query(ctx, insertArrivals, arrivalSet.Args(group)...) // ForEachRow returns the query's error.
+	var position int
+	var id int64
+	_, err := pgx.ForEachRow(rows, []any{&position, &id}, func() error {
+		group[position].id = id
+		return nil
+	})
+	return err
+}
+
+// Keys are claimed in key order, so that two groups with the same events cannot deadlock.
+var insertArrivals = `
+	WITH arrived AS (
+		SELECT nextval('delivery_ids') AS id, input.*, term_list::bigint[] AS terms FROM ` + arrivalSet.From() + `
+		WHERE sources_version = (SELECT version FROM sources_version)
+	), claimed AS (
+		INSERT INTO events (key, source, delivery_id)
+		SELECT event_id, source, id FROM arrived WHERE decision = '' ORDER BY event_id COLLATE "C", source COLLATE "C", id
+		ON CONFLICT DO NOTHING RETURNING delivery_id
+	), judged AS (
+		SELECT id, received_at, source, type, status, decision, code, secret, latency_us, size, reason, event_id, payment_id,
+		       order_id, reported_state, terms, lane, decision = '' AND id NOT IN (SELECT delivery_id FROM claimed) AS repeated
+		FROM arrived
+	), queued AS (
+		INSERT INTO event_queue (delivery_id, due_at, forward, replay, lane)
+		SELECT id, now(), true, false, lane FROM judged WHERE decision = '' AND NOT repeated
+	), requests AS (
+		INSERT INTO delivery_requests SELECT id, remote_addr, headers, body FROM arrived
+	), terms AS (
+		INSERT INTO delivery_terms SELECT unnest(terms), id FROM arrived
+	), history AS (
+		INSERT INTO deliveries (id, received_at, source, type, status, decision, reason, code, secret, latency_us, size,
+		                        event_id, payment_id, order_id, reported_state, terms)
+		SELECT id, received_at, source, type,
+		       CASE WHEN repeated THEN 'processed' ELSE status END,
+		       CASE WHEN repeated THEN 'repeat' ELSE decision END,
+		       CASE WHEN repeated THEN '` + repeatReason + `' ELSE reason END,
+		       code, secret, latency_us + date_part('epoch', clock_timestamp() - statement_timestamp()) * 1e6, size,
+		       event_id, payment_id, order_id, reported_state, terms
+		FROM judged
+	)
+	SELECT position, id FROM arrived`
+
+var arrivalSet = postgres.Set[*arrival]{
+	postgres.Col("position", "integer", func(a *arrival) int { return a.position }),
+	postgres.Col("sources_version", "bigint", func(a *arrival) int64 { return a.sourcesVersion }),
+	postgres.Col("received_at", "timestamptz", func(a *arrival) time.Time { return a.receivedAt }),
+	postgres.Col("source", "text", func(a *arrival) string { return a.source }),
+	postgres.Col("type", "text", func(a *arrival) string { return a.Type }),
+	postgres.Col("status", "text", func(a *arrival) string { return string(a.decision.Status()) }),
+	postgres.Col("decision", "text", func(a *arrival) string { return string(a.decision) }),
+	postgres.Col("reason", "text", func(a *arrival) string { return a.reason }),
+	postgres.Col("code", "smallint", func(a *arrival) int { return a.code }),
+	postgres.Col("secret", "integer", func(a *arrival) int { return a.secret }),
+	postgres.Col("latency_us", "integer", func(a *arrival) int64 { return min(time.Since(a.started).Microseconds(), math.MaxInt32/2) }),
+	postgres.Col("size", "integer", (*arrival).size),
+	postgres.Col("event_id", "text", func(a *arrival) string { return a.EventID }),
+	postgres.Col("payment_id", "text", func(a *arrival) string { return a.PaymentID }),
+	postgres.Col("order_id", "text", func(a *arrival) string { return a.OrderID }),
+	postgres.Col("reported_state", "text", func(a *arrival) string { return a.ReportedState }),
+	postgres.Col("term_list", "text", func(a *arrival) string { return arrayLiteral(a.terms) }),
+	postgres.Col("lane", "text", func(a *arrival) string { return a.lane }),
+	postgres.Col("remote_addr", "text", func(a *arrival) string { return a.remoteAddr }),
+	postgres.Col("headers", "bytea", func(a *arrival) []byte { return a.headers }),
+	postgres.Col("body", "bytea", func(a *arrival) []byte { return a.Body }),
+}
+
+// arrayLiteral writes an array as text, since PostgreSQL has no arrays of arrays of different lengths.
+func arrayLiteral(numbers []int64) string {
+	literal := append(make([]byte, 0, 2+20*len(numbers)), '{')
+	for i, number := range numbers {
+		if i > 0 {
+			literal = append(literal, ',')
+		}
+		literal = strconv.AppendInt(literal, number, 10)
+	}
+	return string(append(literal, '}'))
+}
