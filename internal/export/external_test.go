@@ -75,8 +75,8 @@ func TestPDFRepeatsItsHeaderAndKeepsIDsWhole(t *testing.T) {
 		wantInOrder(t, page, "Event id", fmt.Sprintf("Page %d of %d", i+1, len(pages)))
 	}
 	joined := strings.Join(strings.Fields(text), "")
-	for row := range deliveries(t, 80).Rows {
-		if !strings.Contains(joined, row[3].text) {
+	for row, err := range deliveries(t, 80).Rows {
+		if err != nil || !strings.Contains(joined, row[3].text) {
 			t.Errorf("%s is cut or missing", row[3].text)
 		}
 	}

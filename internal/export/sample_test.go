@@ -20,7 +20,10 @@ func amount(text string) Value { return Amount(payment.MustAmount(text)) }
 
 func stream(count int, row func(i int) Row) iter.Seq2[Row, error] {
 	return func(yield func(Row, error) bool) {
-		for i := 0; i < count && yield(row(i), nil); i++ {
+		for i := range count {
+			if !yield(row(i), nil) {
+				return
+			}
 		}
 	}
 }

@@ -2,6 +2,7 @@ package export
 
 import (
 	"bytes"
+	"cmp"
 	"slices"
 	"strings"
 	"testing"
@@ -72,8 +73,8 @@ func TestXLSXContinuesOnFurtherSheets(t *testing.T) {
 	}
 	defer file.close(true)
 	file.rowsPerSheet = 151
-	for row := range document.Rows {
-		if err := file.row(row); err != nil {
+	for row, err := range document.Rows {
+		if err := cmp.Or(err, file.row(row)); err != nil {
 			t.Fatal(err)
 		}
 	}

@@ -64,6 +64,9 @@ func (c *xlsxCells) addStyle(wanted look) int {
 	if wanted.shaded {
 		style.Fill = excelize.Fill{Type: "pattern", Pattern: 1, Color: []string{"E8ECF2"}}
 	}
+	if wanted.shaded && wanted.align == "right" {
+		style.Alignment.Indent = 2 // Clear of the filter button.
+	}
 	id, err := c.book.NewStyle(style)
 	c.styles[wanted], c.err = id, cmp.Or(c.err, err)
 	return id

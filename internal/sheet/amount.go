@@ -48,6 +48,10 @@ type writtenAmount struct {
 }
 
 func splitAmount(text string) (written writtenAmount, ok bool) {
+	// Most amounts are this simple (two decimal places), and the patterns are slow.
+	if mark := strings.Trim(text, "0123456789"); (mark == "." || mark == ",") && len(text) > 3 && text[len(text)-3] == mark[0] {
+		return writtenAmount{digits: text, point: mark == ".", comma: mark == ","}, true
+	}
 	parts := amountShape.FindStringSubmatch(plainSigns.Replace(width.Fold.String(text)))
 	if parts == nil {
 		return written, false
