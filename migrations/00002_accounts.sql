@@ -5,7 +5,7 @@ CREATE TABLE users (
     role            text NOT NULL CHECK (role IN ('support', 'finance', 'admin')),
     -- A user with neither a password nor a single sign-on subject is still invited.
     password_hash   text,
-    sso_subject     text UNIQUE,
+    sso_subject     text,
     disabled        boolean NOT NULL DEFAULT false,
     totp_secret     bytea,
     totp_enabled    boolean NOT NULL DEFAULT false,
@@ -59,8 +59,7 @@ CREATE UNIQUE INDEX api_tokens_by_name ON api_tokens (name) WHERE revoked_at IS 
 -- The forms that were sent lately, so that a double click acts once.
 CREATE TABLE submissions (
     form_hash  bytea PRIMARY KEY,
-    -- Where the first click led and what it reported; NULL while it is being handled.
-    location   text,
-    message    text NOT NULL DEFAULT '',
+    -- What the first click was answered, sealed; NULL while it is being handled.
+    outcome    bytea,
     expires_at timestamptz NOT NULL
 );

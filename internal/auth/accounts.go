@@ -5,6 +5,7 @@ import (
 	"context"
 	"crypto/sha256"
 	"fmt"
+	"strings"
 
 	"github.com/jackc/pgx/v5/pgxpool"
 
@@ -18,6 +19,7 @@ type Config struct {
 	// AdminToken is an admin API token for provisioning. It is never stored,
 	// so it stops working as soon as the server starts without it.
 	AdminToken string
+	SSO        SSOConfig
 }
 
 // Accounts manages users and tokens, and tells who makes a request.
@@ -27,12 +29,17 @@ type Accounts struct {
 	cookies        *Cookies
 	hasher         hasher
 	adminTokenHash []byte
+	sso            *singleSignOn
 }
 
 // New returns the accounts kept in pool.
 func New(pool *pgxpool.Pool, keys *keyring.Keyring, config Config) (*Accounts, error) {
-	accounts := &Accounts{pool: pool, keys: keys, cookies: newCookies(keys), hasher: newHasher()}
-	if config.AdminToken != "" {
+	sso, err := newSingleSignOn(config.SSO)
+	if err != nil {
+		return nil, err
+	}
+	accounts := &Accounts{pool: pool, keys: keys, cookies: newCookies(keys), hasher: newHasher(), sso: sso}
+	if config.AdminToken = strings.TrimSpace(config.AdminToken); config.AdminToken != "" {
 		if len(config.AdminToken) < minAdminTokenLength {
 			return nil, fmt.Errorf("%s must have %d characters or more; make one with: openssl rand -hex 32",
 				adminTokenName, minAdminTokenLength)

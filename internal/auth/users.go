@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 	"time"
+	"unicode"
 
 	"github.com/jackc/pgx/v5"
 
@@ -146,11 +147,18 @@ func (a *Accounts) changeUser(ctx context.Context, id int64, change func(pgx.Tx,
 // withUsersLocked takes turns with every other change that depends on who the admins are.
 func (a *Accounts) withUsersLocked(ctx context.Context, change func(pgx.Tx) error) error {
 	return pgx.BeginFunc(ctx, a.pool, func(tx pgx.Tx) error {
-		if _, err := tx.Exec(ctx, `SELECT pg_advisory_xact_lock('users'::regclass::oid::integer, 0)`); err != nil {
-			return fmt.Errorf("lock users: %w", err)
+		if err := lockUsers(ctx, tx); err != nil {
+			return err
 		}
 		return change(tx)
 	})
+}
+
+func lockUsers(ctx context.Context, tx pgx.Tx) error {
+	if _, err := tx.Exec(ctx, `SELECT pg_advisory_xact_lock('users'::regclass::oid::integer, 0)`); err != nil {
+		return fmt.Errorf("lock users: %w", err)
+	}
+	return nil
 }
 
 func hasAdmin(ctx context.Context, db postgres.Querier) (found bool, err error) {
@@ -160,7 +168,15 @@ func hasAdmin(ctx context.Context, db postgres.Querier) (found bool, err error) 
 	return found, err
 }
 
-func foldEmail(email string) string { return strings.ToLower(strings.TrimSpace(email)) }
+// foldEmail lowers ASCII letters only: Unicode would turn a stranger's Kelvin sign into a user's k.
+func foldEmail(email string) string {
+	return strings.Map(func(r rune) rune {
+		if r > unicode.MaxASCII {
+			return r
+		}
+		return unicode.ToLower(r)
+	}, strings.TrimSpace(email))
+}
 
 func checkRole(role Role, allowed []Role) error {
 	if slices.Contains(allowed, role) {

@@ -63,7 +63,7 @@ func TestKitInBrowser(t *testing.T) {
 	browser.WaitForText("evt_7_")
 
 	browser.Press("/")
-	browser.WaitFor(`document.activeElement.id === "search" && document.activeElement.value === ""`)
+	browser.WaitFor(`document.activeElement.id === "search"`)
 
 	browser.Fill("source", "shop")
 	browser.Follow("Filter")

@@ -4,20 +4,11 @@ import (
 	"bytes"
 	"fmt"
 	"net/http"
-	"strings"
-	"time"
 
 	"github.com/a-h/templ"
 
 	"tallyhook/internal/fault"
 	"tallyhook/web/templates"
-)
-
-const (
-	flashCookie = "tallyhook_flash"
-	// liveHeader marks the script's refresh of a live region.
-	liveHeader    = "Tallyhook-Live"
-	maxFlashBytes = 1200
 )
 
 // Render answers with a page.
@@ -33,48 +24,6 @@ func (r *Request) RenderProblem(err error, page templ.Component) error {
 	}
 	status, message := fault.Explain(err)
 	return r.render(status, templates.Flash{Tone: templates.Bad, Message: message}, page)
-}
-
-// Redirect sends the browser to another page.
-func (r *Request) Redirect(address string) error {
-	http.Redirect(r.Writer, r.Request, address, http.StatusSeeOther)
-	return nil
-}
-
-// Done ends an action: it leads to address, which reports what was done.
-func (r *Request) Done(address, format string, args ...any) error {
-	return r.redirectWith(address, templates.Flash{Tone: templates.Good, Message: fmt.Sprintf(format, args...)})
-}
-
-// Refuse leads to address, which shows the message of err. An error that is
-// not a fault is returned as it is.
-func (r *Request) Refuse(address string, err error) error {
-	if fault.KindOf(err) == fault.Internal {
-		return err
-	}
-	_, message := fault.Explain(err)
-	return r.redirectWith(address, templates.Flash{Tone: templates.Bad, Message: message})
-}
-
-func (r *Request) redirectWith(address string, flash templates.Flash) error {
-	if len(flash.Message) > maxFlashBytes {
-		flash.Message = strings.ToValidUTF8(flash.Message[:maxFlashBytes], "") + "…"
-	}
-	err := r.shell.config.Accounts.Cookies().Set(r.Writer, r.Request, flashCookie, string(flash.Tone)+" "+flash.Message, time.Minute)
-	if err != nil {
-		return err
-	}
-	return r.Redirect(address)
-}
-
-func (r *Request) takeFlash() templates.Flash {
-	cookies := r.shell.config.Accounts.Cookies()
-	tone, message, found := strings.Cut(cookies.Get(r.Request, flashCookie), " ")
-	if !found || r.Header.Get(liveHeader) != "" {
-		return templates.Flash{}
-	}
-	cookies.Clear(r.Writer, r.Request, flashCookie)
-	return templates.Flash{Tone: templates.Tone(tone), Message: message}
 }
 
 // render draws the whole page before it sends any, so that a failure can still be reported.

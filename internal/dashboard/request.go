@@ -32,6 +32,8 @@ type Request struct {
 	PublicURL string
 
 	shell *Shell
+	// outcome is set once the request has been answered with a redirect.
+	outcome outcome
 }
 
 // Actor is the user's name in the audit log.

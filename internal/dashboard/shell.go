@@ -62,7 +62,7 @@ type Shell struct {
 	routes  []Route
 }
 
-// NewShell returns a Shell with the pages for signing in and for accounts.
+// NewShell returns a Shell with the pages for signing in, the account, users and tokens.
 func NewShell(config Config) *Shell {
 	config.Zone = cmp.Or(config.Zone, time.UTC)
 	shell := &Shell{config: config, mux: http.NewServeMux(), origins: http.NewCrossOriginProtection()}
@@ -72,7 +72,8 @@ func NewShell(config Config) *Shell {
 	}
 	shell.mux.Handle("GET "+static.Prefix, static.Handler())
 	shell.mux.HandleFunc("/", shell.serveUnmatched)
-	shell.Mount(signInPages{config.Accounts, config.DemoSignIns})
+	shell.Mount(signInPages{config.Accounts, config.DemoSignIns}, invitationPages{config.Accounts},
+		accountPages{config.Accounts}, userPages{config.Accounts}, tokenPages{config.Accounts})
 	return shell
 }
 
@@ -135,6 +136,9 @@ func (s *Shell) handle(r *Request, target Route) (err error) {
 	defer r.removeUploads()
 	if err := r.readForm(); err != nil {
 		return err
+	}
+	if target.Permission != auth.Anyone && r.PostForm.Has(templates.OnceField) {
+		return r.handleOnce(target.Handler)
 	}
 	return target.Handler(r)
 }

@@ -31,6 +31,8 @@ type Visit struct {
 type Flash struct {
 	Tone    Tone
 	Message string
+	// Secret is shown this once, to be copied.
+	Secret string
 }
 
 type visitKey struct{}

@@ -1,0 +1,54 @@
+package dashboard
+
+import (
+	"tallyhook/internal/audit"
+	"tallyhook/internal/auth"
+	"tallyhook/internal/listing"
+	"tallyhook/internal/postgres"
+	"tallyhook/web/templates"
+)
+
+// AuditPages show the audit log.
+type AuditPages struct {
+	DB postgres.Querier
+}
+
+// Routes lists the pages.
+func (p AuditPages) Routes() []Route {
+	return []Route{
+		{Pattern: "GET /audit", Permission: auth.ReadAudit, Handler: p.list},
+		{Pattern: "GET /audit/{id}", Permission: auth.ReadAudit, Handler: p.show},
+	}
+}
+
+func (p AuditPages) list(r *Request) error {
+	filter, err := audit.ParseFilter(r.URL.Query(), r.Zone)
+	if err != nil {
+		return err
+	}
+	request, err := listing.ParseRequest(r.URL.Query())
+	if err != nil {
+		return err
+	}
+	page, err := audit.List(r.Context(), p.DB, filter, request)
+	if err != nil {
+		return err
+	}
+	choices, err := audit.FilterChoices(r.Context(), p.DB)
+	if err != nil {
+		return err
+	}
+	return r.Render(templates.AuditLogPage(page, choices))
+}
+
+func (p AuditPages) show(r *Request) error {
+	id, err := r.ID()
+	if err != nil {
+		return err
+	}
+	entry, err := audit.Get(r.Context(), p.DB, id)
+	if err != nil {
+		return err
+	}
+	return r.Render(templates.AuditEntryPage(entry))
+}

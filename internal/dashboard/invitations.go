@@ -1,0 +1,77 @@
+package dashboard
+
+import (
+	"tallyhook/internal/auth"
+	"tallyhook/internal/fault"
+	"tallyhook/web/templates"
+)
+
+// invitationPages are where one-time links lead.
+type invitationPages struct {
+	accounts *auth.Accounts
+}
+
+func (p invitationPages) Routes() []Route {
+	return []Route{
+		{Pattern: "GET " + auth.SetUpPath, Permission: auth.Anyone, Handler: p.showSetUp},
+		{Pattern: "POST " + auth.SetUpPath, Permission: auth.Anyone, Handler: p.setUp},
+		{Pattern: "GET " + auth.InvitationPath, Permission: auth.Anyone, Handler: p.showInvitation},
+		{Pattern: "POST " + auth.InvitationPath, Permission: auth.Anyone, Handler: p.accept},
+	}
+}
+
+func (p invitationPages) showSetUp(r *Request) error {
+	token := r.Form.Get("token")
+	if err := p.accounts.CheckSetUp(r.Context(), token); err != nil {
+		return err
+	}
+	return r.Render(templates.SetUpPage(token, ""))
+}
+
+func (p invitationPages) setUp(r *Request) error {
+	token, email := r.Form.Get("token"), r.Field("email")
+	password, err := repeatedPassword(r)
+	if err == nil {
+		err = p.accounts.SetUp(r.Writer, r.Request, token, email, password)
+	}
+	switch {
+	case fault.KindOf(err) == fault.NotFound:
+		return err
+	case err != nil:
+		return r.RenderProblem(err, templates.SetUpPage(token, email))
+	}
+	return r.Done("/", "Welcome to Tallyhook. You are its first admin.")
+}
+
+func (p invitationPages) showInvitation(r *Request) error {
+	token := r.Form.Get("token")
+	user, err := p.accounts.Invitee(r.Context(), token)
+	if err != nil {
+		return err
+	}
+	return r.Render(templates.InvitationPage(token, user, p.accounts.HasSSO()))
+}
+
+func (p invitationPages) accept(r *Request) error {
+	token := r.Form.Get("token")
+	user, err := p.accounts.Invitee(r.Context(), token)
+	if err != nil {
+		return err
+	}
+	password, err := repeatedPassword(r)
+	if err == nil {
+		err = p.accounts.AcceptInvitation(r.Writer, r.Request, token, password)
+	}
+	if err != nil {
+		return r.RenderProblem(err, templates.InvitationPage(token, user, p.accounts.HasSSO()))
+	}
+	return r.Done("/", "Your password is set, and you are signed in.")
+}
+
+func repeatedPassword(r *Request) (string, error) {
+	password := r.PostForm.Get("password")
+	if password != r.PostForm.Get("password_again") {
+		return "", fault.New(fault.Invalid, "The two passwords differ. Type them again.")
+	}
+	return password, nil
+}
