@@ -22,7 +22,8 @@ const (
 func (a *Accounts) ClaimForm(ctx context.Context, form string) (outcome string, err error) {
 	hash := digest(form)
 	for {
-		claim, err := a.pool.Exec(ctx, `
+		// Not cancelled midway, which could leave a claim that nobody knows they hold.
+		claim, err := a.pool.Exec(context.WithoutCancel(ctx), `
 			INSERT INTO submissions AS old (form_hash, expires_at) VALUES ($1, now() + $2)
 			ON CONFLICT (form_hash) DO UPDATE SET outcome = NULL, expires_at = excluded.expires_at WHERE old.expires_at < now()`,
 			hash, submissionLife)

@@ -81,6 +81,10 @@ func TestKitInBrowser(t *testing.T) {
 	if got := browser.Address(); got != "/deliveries?source=shop" {
 		t.Errorf("the action led back to %s", got)
 	}
+
+	browser.Search("a&b")
+	browser.WaitFor(`location.search === "?q=a%26b" && document.getElementById("search").value === "a&b"`)
+	browser.Screenshots("not-found")
 }
 
 func TestKitOnPhoneWithoutScript(t *testing.T) {

@@ -756,7 +756,7 @@ func (f Field) attributes() templ.OrderedAttributes {
 		}
 		return ""
 	}
-	return presentAttributes("id", f.id(), "name", f.Name, "placeholder", f.Placeholder,
+	return presentAttributes("id", f.id(), "name", f.Name, "placeholder", f.Placeholder, "step", when(f.Type == "number", "any"),
 		"class", when(f.Mono, "mono"), "spellcheck", when(f.Mono, "false"),
 		"required", when(f.Required, "required"), "autofocus", when(f.Autofocus, "autofocus"), "readonly", when(f.ReadOnly, "readonly"),
 		"aria-invalid", when(f.Error != "", "true"), "aria-describedby", when(f.Help+f.Error != "", f.id()+"-notes"))

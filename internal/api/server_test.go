@@ -1,0 +1,91 @@
+package api_test
+
+import (
+	"net/http"
+	"strconv"
+	"strings"
+	"testing"
+	"time"
+
+	"tallyhook/internal/api"
+	"tallyhook/internal/api/apitest"
+	"tallyhook/internal/auth"
+	"tallyhook/internal/listing"
+	"tallyhook/internal/payment"
+	"tallyhook/internal/postgres/pgtest"
+)
+
+type echoRoutes struct{}
+
+func (echoRoutes) Routes() []api.Route {
+	return []api.Route{
+		{Pattern: "PUT /echo", Permission: auth.RegisterOrders, Handler: func(r *api.Request) error {
+			var body struct {
+				Name   string         `json:"name"`
+				Amount payment.Amount `json:"amount"`
+			}
+			if err := r.ReadJSON(&body); err != nil {
+				return err
+			}
+			return r.JSON(http.StatusOK, body)
+		}},
+		{Pattern: "GET /numbers", Permission: auth.Read, Handler: func(r *api.Request) error {
+			var page listing.Page[int]
+			if r.URL.Query().Has("some") {
+				page = listing.Page[int]{Rows: []int{2, 1}, Next: listing.Cursor{Time: time.UnixMicro(5), ID: 1}}
+			}
+			return api.WriteList(r, page, strconv.Itoa)
+		}},
+	}
+}
+
+func TestRefusalsAreProblems(t *testing.T) {
+	t.Parallel()
+	site := apitest.New(t, pgtest.New(t), echoRoutes{})
+	shop := site.As(auth.RoleOrders)
+	for _, reply := range []apitest.Reply{
+		apitest.NewClient(t, site.URL, "").Get("/numbers").Expect(401, "Authorization: Bearer"),
+		apitest.NewClient(t, site.URL, "wrong").Get("/numbers").Expect(401, "unknown or has been revoked"),
+		shop.Get("/numbers").Expect(403, "orders role may not search and read"),
+		shop.Get("/absent").Expect(404),
+		shop.Get("/echo").Expect(405, "only PUT"),
+		shop.Send("PUT", "/echo?a=%00", "").Expect(422, "not text"),
+		shop.Send("PUT", "/echo", strings.Repeat(" ", 1<<20+1)).Expect(413, "1 MiB"),
+	} {
+		var problem struct {
+			Title, Detail string
+			Status        int
+		}
+		reply.Decode(&problem)
+		if reply.Header.Get("Content-Type") != "application/problem+json" || problem.Status != reply.Status || problem.Title == "" || problem.Detail == "" {
+			t.Errorf("not a problem: %v %s", reply.Header, reply.Body)
+		}
+	}
+}
+
+func TestReadJSON(t *testing.T) {
+	t.Parallel()
+	shop := apitest.New(t, pgtest.New(t), echoRoutes{}).As(auth.RoleOrders)
+	shop.Send("PUT", "/echo", "").Expect(200, `"amount":null`)
+	shop.Send("PUT", "/echo", "\uFEFF"+`{"name":"\\u0000","amount":1.000000000000000001}`).Expect(200, `"\\u0000"`, `"1.000000000000000001"`)
+	for body, cause := range map[string]string{
+		`{"name":1}`:          "name must be a string",
+		`{"nmae":""}`:         `unknown field \"nmae\"`,
+		`{"amount":"1,5"}`:    "not a decimal number",
+		`{"name":"a\u0000"}`:  "not text",
+		"{\"name\":\"\xff\"}": "not text",
+		`{"name":`:            "ends too soon",
+		`name=a`:              "not valid JSON at byte 2",
+		`[]`:                  "must be a JSON object",
+		`{} {}`:               "nothing after it",
+	} {
+		shop.Send("PUT", "/echo", body).Expect(422, cause)
+	}
+}
+
+func TestWriteList(t *testing.T) {
+	t.Parallel()
+	support := apitest.New(t, pgtest.New(t), echoRoutes{}).As(auth.RoleSupport)
+	support.Get("/numbers").Expect(200, `{"data":[],"next_cursor":null}`)
+	support.Get("/numbers?some").Expect(200, `{"data":["2","1"],"next_cursor":"5_1"}`)
+}
