@@ -70,7 +70,7 @@ func TestReadJSON(t *testing.T) {
 	shop.Send("PUT", "/echo", "\uFEFF"+`{"name":"\\u0000","amount":1.000000000000000001}`).Expect(200, `"\\u0000"`, `"1.000000000000000001"`)
 	for body, cause := range map[string]string{
 		`{"name":1}`:          "name must be a string",
-		`{"nmae":""}`:         `unknown field \"nmae\"`,
+		`{"nome":""}`:         `unknown field \"nome\"`,
 		`{"amount":"1,5"}`:    "not a decimal number",
 		`{"name":"a\u0000"}`:  "not text",
 		"{\"name\":\"\xff\"}": "not text",

@@ -42,6 +42,7 @@ func expectSignedOut(t *testing.T, visitor *dashboardtest.Visitor) {
 
 // copyOfBrowser holds the same cookies as visitor.
 func copyOfBrowser(t *testing.T, site *dashboardtest.Site, visitor *dashboardtest.Visitor) *dashboardtest.Visitor {
+	t.Helper()
 	address, _ := url.Parse(site.URL)
 	other := site.Anonymous()
 	other.Client.Jar.SetCookies(address, visitor.Client.Jar.Cookies(address))
