@@ -83,7 +83,7 @@ func (c Character) appendStorable(text []byte) []byte {
 // unquote returns the storable text of a JSON string literal, in memory of its
 // own, so that an id does not keep a whole body alive.
 func unquote(literal string) string {
-	if !strings.Contains(literal, `\`) && !strings.ContainsRune(literal, utf8.RuneError) {
+	if !strings.ContainsAny(literal, "\\\x00") && !strings.ContainsRune(literal, utf8.RuneError) {
 		return strings.Clone(literal[1 : len(literal)-1])
 	}
 	text := make([]byte, 0, len(literal))

@@ -1,0 +1,87 @@
+package stripe
+
+import (
+	"net/http"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stripe/stripe-go/v85/webhook"
+
+	"tallyhook/internal/payment"
+	"tallyhook/internal/provider"
+	"tallyhook/internal/provider/providertest"
+)
+
+func TestSignaturesAgreeWithStripesLibrary(t *testing.T) {
+	adapter := providertest.Adapter(t, Definition(), nil)
+	signed := webhook.GenerateTestSignedPayload(&webhook.UnsignedPayload{Payload: []byte(`{}`), Secret: "whsec_abc", Timestamp: providertest.Now()})
+	if _, err := adapter.Verify(providertest.Request(`{}`, "Stripe-Signature", signed.Header+",v0=00"), []string{"whsec_abc"}, providertest.Now()); err != nil {
+		t.Error(err)
+	}
+	sample, err := adapter.Sample(provider.Sample{Report: payment.Report{Price: payment.Money{Amount: payment.MustAmount("1.5"), Currency: "KWD"}}}, "whsec_abc", time.Now())
+	if err != nil {
+		t.Fatal(err)
+	}
+	event, err := webhook.ConstructEventWithOptions(sample.Body, sample.Header.Get("Stripe-Signature"), "whsec_abc", webhook.ConstructEventOptions{IgnoreAPIVersionMismatch: true})
+	if err != nil || event.Type != "payment_intent.succeeded" || event.GetObjectValue("amount") != "1500" {
+		t.Errorf("%v from %s", err, sample.Body)
+	}
+}
+
+func TestParse(t *testing.T) {
+	event := func(eventType, object string) string {
+		return `{"id":"e","api_version":"2020-08-27","type":"` + eventType + `","data":{"object":{` + object + `}}}`
+	}
+	succeeded := func(fields string) string { return event("payment_intent.succeeded", `"id":"pi",`+fields) }
+	paid := func(amount, currency string) string {
+		return `{"payment_id":"pi","state":"paid","price":{"amount":"` + amount + `","currency":"` + currency + `"}}`
+	}
+	const of = `"id":"x","payment_intent":"pi","currency":"usd",`
+	providertest.CheckParse(t, providertest.Adapter(t, Definition(), map[string]string{"order_metadata_key": "shop.ref"}), []providertest.Case{
+		{Name: "yen", Body: succeeded(`"amount":80,"currency":"jpy"`), Want: paid("80", "JPY")},
+		{Name: "dinar", Body: succeeded(`"amount":1250,"currency":"kwd"`), Want: paid("1.250", "KWD")},
+		{Name: "krona", Body: succeeded(`"amount":500,"currency":"isk"`), Want: paid("5.00", "ISK")},
+		{Name: "partial capture", Body: succeeded(`"amount":1000,"amount_received":600,"currency":"usd"`), Want: paid("6.00", "USD")},
+		{Name: "test mode and metadata", Body: `{"livemode":false,` + succeeded(`"metadata":{"shop.ref":"A-1"}`)[1:], Want: `{"payment_id":"pi","order_id":"A-1","state":"paid","test":true}`},
+		{Name: "paid session", Body: event("checkout.session.completed", of+`"payment_status":"paid","amount_total":500,"client_reference_id":"A-1"`),
+			Want: `{"payment_id":"pi","order_id":"A-1","state":"paid","status":"paid","price":{"amount":"5.00","currency":"USD"}}`},
+		{Name: "unpaid session", Body: event("checkout.session.completed", `"payment_intent":{"id":"pi"},"payment_status":"unpaid"`), Want: `{"payment_id":"pi","state":"confirming","status":"unpaid"}`},
+		{Name: "async success", Body: event("checkout.session.async_payment_succeeded", of+`"amount_total":500`), Want: paid("5.00", "USD")},
+		{Name: "session without intent", Body: event("checkout.session.completed", `"payment_intent":null,"payment_status":"paid"`), Want: "ignored"},
+		{Name: "refund total", Body: event("charge.refunded", of+`"amount":1000,"amount_captured":1000,"amount_refunded":200`), Want: `{"payment_id":"pi","refunded_total":"2.00"}`},
+		{Name: "an uncaptured rest is no refund", Body: event("charge.refunded", of+`"amount":1000,"amount_captured":600,"amount_refunded":500`), Want: `{"payment_id":"pi","refunded_total":"1.00"}`},
+		{Name: "released hold", Body: event("charge.refunded", of+`"captured":false,"refunded":true`), Want: "ignored"},
+		{Name: "one refund", Body: event("refund.updated", of+`"status":"succeeded","amount":200`), Want: `{"payment_id":"pi","refunds":{"x":"2.00"}}`},
+		{Name: "pending refund", Body: event("refund.created", of+`"status":"pending","amount":200`), Want: "ignored"},
+		{Name: "lost dispute", Body: event("charge.dispute.closed", of+`"status":"lost"`), Want: `{"payment_id":"pi","dispute":"lost"}`},
+		{Name: "thin event", Body: `{"id":"e","object":"v2.core.event","type":"v1.billing.meter.no_meter_found"}`, Want: "ignored"},
+	})
+}
+
+func TestTheAPIAddsRefundsDisputesAndOrders(t *testing.T) {
+	const intent = `{"id":"pi","status":"succeeded","amount":1000,"currency":"usd","latest_charge":{"amount_refunded":200,"disputed":true}}`
+	const want = `{"payment_id":"pi","state":"paid","status":"succeeded","price":{"amount":"10.00","currency":"USD"},"refunded_total":"2.00",`
+	replies := providertest.Replies(map[string]string{
+		"/v1/payment_intents/pi": intent,
+		"/v1/payment_intents":    `{"data":[` + intent + `],"has_more":false}`,
+		"/v1/checkout/sessions":  `{"data":[{"id":"cs_0","payment_intent":"other","client_reference_id":"B"},{"id":"cs_1","payment_intent":"pi","client_reference_id":"A-1"}],"has_more":false}`,
+		"/v1/disputes":           `{"data":[{"id":"dp","payment_intent":"pi","status":"won"}],"has_more":false}`,
+	})
+	for restricted, rest := range map[bool]string{false: `"order_id":"A-1","dispute":"won"}`, true: `"dispute":"open"}`} {
+		adapter := providertest.Served(t, Definition(), nil, func(w http.ResponseWriter, r *http.Request) {
+			if restricted && !strings.HasPrefix(r.URL.Path, "/v1/payment_intents") {
+				w.WriteHeader(http.StatusForbidden)
+				return
+			}
+			replies(w, r)
+		})
+		fetched, fetchErr := adapter.(provider.Fetcher).Fetch(t.Context(), provider.Lookup{PaymentID: "pi"})
+		listed, listErr := providertest.Collect(adapter.(provider.Lister).List(t.Context(), providertest.Now(), time.Now()))
+		if fetchErr != nil || listErr != nil {
+			t.Fatal(fetchErr, listErr)
+		}
+		providertest.CheckReport(t, fetched, want+rest)
+		providertest.CheckReport(t, listed["pi"], want+rest)
+	}
+}
