@@ -149,10 +149,10 @@ func TestTimestampsHoldFor300Seconds(t *testing.T) {
 		request := r.sample(t, sample)
 		later, _ := adapter.Sample(sample, r.Secret, now.Add(time.Hour))
 		hasTimestamp := !maps.EqualFunc(request.Header, later.Header, slices.Equal)
-		for _, offset := range []time.Duration{-301, -300, 300, 301} {
-			_, err := adapter.Verify(request, []string{r.Secret}, now.Add(offset*time.Second))
+		for _, offset := range []int{-301, -300, 300, 301} {
+			_, err := adapter.Verify(request, []string{r.Secret}, now.Add(time.Duration(offset)*time.Second))
 			refusal, _ := errors.AsType[*provider.SignatureError](err)
-			if want := hasTimestamp && offset.Abs() > 300; (err != nil) != want || want && !refusal.Expired {
+			if want := hasTimestamp && max(offset, -offset) > 300; (err != nil) != want || want && !refusal.Expired {
 				t.Errorf("%d seconds off gave %v", offset, err)
 			}
 		}
