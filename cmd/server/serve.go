@@ -1,0 +1,48 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"log/slog"
+
+	"tallyhook/internal/app"
+	"tallyhook/internal/postgres"
+)
+
+type serveCommand struct {
+	Config  app.Config `embed:""`
+	Storage storage    `embed:""`
+	Keys    secretKeys `embed:""`
+}
+
+func (c *serveCommand) Run(ctx context.Context, logger *slog.Logger) error {
+	if err := c.Config.Check(); err != nil {
+		return err
+	}
+	return c.Storage.withDatabase(ctx, postgres.StartPrivate, logger, func(url string) error {
+		keys, err := c.Keys.ring(c.Storage.DataDir)
+		if err != nil {
+			return err
+		}
+		server, err := app.New(ctx, c.Config, app.Environment{DatabaseURL: url, Keys: keys, Logger: logger, Version: version})
+		if err != nil {
+			return err
+		}
+		defer server.Close()
+		setUpLink, err := server.Accounts.EnsureAdmin(ctx, c.Config.AdminEmail, c.Config.AdminPassword)
+		if err != nil {
+			return err
+		}
+		listeners, err := app.Listen(ctx, c.Config)
+		if err != nil {
+			return err
+		}
+		address := cmp.Or(server.Config.PublicURL, listeners.URL())
+		fmt.Printf("Tallyhook is running at %s\n", address)
+		if setUpLink != "" {
+			fmt.Printf("Create the first admin with this one-time link:\n  %s%s\n", address, setUpLink)
+		}
+		return server.Serve(ctx, listeners)
+	})
+}

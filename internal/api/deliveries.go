@@ -1,0 +1,106 @@
+package api
+
+import (
+	"context"
+	"net/http"
+	"time"
+
+	"github.com/jackc/pgx/v5/pgxpool"
+
+	"tallyhook/internal/audit"
+	"tallyhook/internal/auth"
+	"tallyhook/internal/deliveries"
+	"tallyhook/internal/postgres"
+)
+
+// Deliveries serves /deliveries.
+type Deliveries struct {
+	pool    *pgxpool.Pool
+	service *deliveries.Service
+}
+
+// NewDeliveries returns the feature.
+func NewDeliveries(pool *pgxpool.Pool, service *deliveries.Service) *Deliveries {
+	return &Deliveries{pool: pool, service: service}
+}
+
+// Routes lists the operations.
+func (d *Deliveries) Routes() []Route {
+	return []Route{
+		{Pattern: "GET /deliveries", Permission: auth.Read, Handler: d.list},
+		{Pattern: "GET /deliveries/{id}", Permission: auth.Read, Handler: d.get},
+		{Pattern: "GET /deliveries/{id}/body", Permission: auth.Read, Handler: d.body},
+		{Pattern: "POST /deliveries/{id}/replay", Permission: auth.Replay, Handler: queueDelivery(d.service.Replay)},
+		{Pattern: "POST /deliveries/{id}/recheck", Permission: auth.Configure, Handler: queueDelivery(d.service.Recheck)},
+	}
+}
+
+type deliveryShape struct {
+	ID               int64                `json:"id"`
+	Source           string               `json:"source"`
+	ReceivedAt       time.Time            `json:"received_at"`
+	EventID          string               `json:"event_id"`
+	Type             string               `json:"type"`
+	PaymentID        string               `json:"payment_id"`
+	OrderID          string               `json:"order_id"`
+	ReportedState    string               `json:"reported_state"`
+	Status           deliveries.Status    `json:"status"`
+	Code             int                  `json:"code"`
+	LatencyMS        float64              `json:"latency_ms"`
+	Decision         *deliveries.Decision `json:"decision"`
+	Reason           string               `json:"reason"`
+	OriginalDecision *deliveries.Decision `json:"original_decision"`
+	ReplayedAt       *time.Time           `json:"replayed_at"`
+}
+
+func shapeDelivery(d deliveries.Delivery) deliveryShape {
+	return deliveryShape{
+		ID: d.ID, Source: d.Source, ReceivedAt: d.ReceivedAt.UTC(), EventID: d.EventID, Type: d.Type, PaymentID: d.PaymentID,
+		OrderID: d.OrderID, ReportedState: d.ReportedState, Status: d.Status, Code: d.Code, LatencyMS: float64(d.Latency.Microseconds()) / 1000,
+		Decision: postgres.Null(d.Decision), Reason: d.Reason, OriginalDecision: postgres.Null(d.OriginalDecision), ReplayedAt: d.ReplayedAt,
+	}
+}
+
+func (d *Deliveries) list(r *Request) error {
+	return serveList(r, d.pool, deliveries.ParseFilter, deliveries.List, shapeDelivery)
+}
+
+func (d *Deliveries) get(r *Request) error {
+	id, err := r.ID()
+	if err != nil {
+		return err
+	}
+	delivery, err := deliveries.Get(r.Context(), d.pool, id)
+	if err != nil {
+		return err
+	}
+	return r.JSON(http.StatusOK, shapeDelivery(delivery))
+}
+
+func (d *Deliveries) body(r *Request) error {
+	id, err := r.ID()
+	if err != nil {
+		return err
+	}
+	request, err := deliveries.GetRequest(r.Context(), d.pool, id)
+	if err != nil {
+		return err
+	}
+	r.Writer.Header().Set("Content-Type", "application/octet-stream")
+	_, err = r.Writer.Write(request.Body)
+	return err
+}
+
+func queueDelivery(queue func(context.Context, audit.Actor, int64) (deliveries.Delivery, error)) func(*Request) error {
+	return func(r *Request) error {
+		id, err := r.ID()
+		if err != nil {
+			return err
+		}
+		queued, err := queue(r.Context(), r.Actor(), id)
+		if err != nil {
+			return err
+		}
+		return r.JSON(http.StatusAccepted, shapeDelivery(queued))
+	}
+}

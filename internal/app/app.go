@@ -1,0 +1,174 @@
+// Package app wires the product together, for the server, the demo and the tests.
+package app
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net/http"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgxpool"
+	"github.com/riverqueue/river"
+	"github.com/riverqueue/river/riverdriver/riverpgxv5"
+
+	"tallyhook/internal/api"
+	"tallyhook/internal/auth"
+	"tallyhook/internal/dashboard"
+	"tallyhook/internal/deliveries"
+	"tallyhook/internal/keyring"
+	"tallyhook/internal/ledger"
+	"tallyhook/internal/notify"
+	"tallyhook/internal/postgres"
+	"tallyhook/internal/sources"
+	"tallyhook/internal/tasks"
+	"tallyhook/web/templates"
+)
+
+// Environment is what the server runs on.
+type Environment struct {
+	DatabaseURL string
+	Keys        *keyring.Keyring
+	Logger      *slog.Logger
+	Version     string
+	// Now is the clock of deliveries and the books; time.Now if nil.
+	Now         func() time.Time
+	DemoSignIns []templates.DemoSignIn
+}
+
+// App is one copy of the server.
+type App struct {
+	Config Config
+	Environment
+	Zone *time.Location
+
+	Pool       *pgxpool.Pool
+	Accounts   *auth.Accounts
+	Sources    *sources.Store
+	Tasks      *tasks.Service
+	Notify     *notify.Service
+	Ledger     *ledger.Service
+	Deliveries *deliveries.Service
+	Reconciliation
+	Reporting
+	Monitoring
+
+	Pages *dashboard.Shell
+	API   *api.Server
+
+	intakePool *pgxpool.Pool
+	// jobs only inserts; workers configures the client that Serve starts.
+	jobs    *river.Client[pgx.Tx]
+	workers *river.Config
+	// loops run for as long as the server does.
+	loops []func(context.Context)
+	// site is every route but the webhook endpoint.
+	site *http.ServeMux
+}
+
+// New connects, migrates and wires. It starts nothing: call Serve, and Close afterwards.
+func New(ctx context.Context, config Config, environment Environment) (*App, error) {
+	if err := config.Check(); err != nil {
+		return nil, err
+	}
+	a := &App{Config: config, Environment: environment, site: http.NewServeMux()}
+	a.Zone, _ = config.zone()
+	a.Logger = slog.New(requestIDHandler{a.Logger.Handler()})
+	if a.Now == nil {
+		a.Now = time.Now
+	}
+	steps := []func(context.Context) error{
+		a.connect, a.wireMetrics, a.wireCore, a.useKey, a.wireSite, a.wireInboxPages,
+		a.wireReconciliation, a.wireMismatches, a.wireSupport, a.wireReporting, a.wireMonitoring,
+	}
+	for _, step := range steps {
+		if err := step(ctx); err != nil {
+			a.Close()
+			return nil, err
+		}
+	}
+	return a, nil
+}
+
+// Close closes the database connections.
+func (a *App) Close() {
+	for _, pool := range []*pgxpool.Pool{a.Pool, a.intakePool} {
+		if pool != nil {
+			pool.Close()
+		}
+	}
+}
+
+func (a *App) connect(ctx context.Context) (err error) {
+	if a.Pool, err = postgres.Open(ctx, a.DatabaseURL, a.Config.Connections); err != nil {
+		return err
+	}
+	if err := postgres.Migrate(ctx, a.Pool); err != nil {
+		return err
+	}
+	if a.intakePool, err = postgres.Open(ctx, a.DatabaseURL, deliveries.IntakeConnections); err != nil {
+		return err
+	}
+	quiet := slog.New(warningsOnly{a.Logger.Handler()})
+	a.workers = &river.Config{Logger: quiet, Workers: river.NewWorkers(), Queues: map[string]river.QueueConfig{}}
+	a.jobs, err = river.NewClient(riverpgxv5.New(a.Pool), &river.Config{Logger: quiet})
+	return err
+}
+
+func (a *App) wireCore(context.Context) (err error) {
+	a.Accounts, err = auth.New(a.Pool, a.Keys, auth.Config{
+		AdminToken: a.Config.AdminToken,
+		SSO:        auth.SSOConfig{Issuer: a.Config.OIDCIssuer, ClientID: a.Config.OIDCClientID, ClientSecret: a.Config.OIDCClientSecret},
+	})
+	if err != nil {
+		return err
+	}
+	thresholds, err := ledger.ParseThresholds(a.Config.SecondApproval)
+	if err != nil {
+		return fmt.Errorf("--second-approval: %w", err)
+	}
+	a.Sources = sources.NewStore(a.Pool, a.Keys)
+	a.Tasks = tasks.New(a.Pool, a.jobs, a.Logger)
+	a.Notify = notify.New(a.Pool, a.Keys, a.jobs, notify.Options{Logger: a.Logger, RetrySchedule: a.Config.NotifyRetries, OnAttempt: a.onAttempt})
+	a.Ledger = ledger.New(a.Pool, a.Sources, a.Notify, ledger.Options{Logger: a.Logger, Now: a.Now, SecondApproval: thresholds})
+	a.Deliveries = deliveries.New(
+		deliveries.Dependencies{Pool: a.Pool, IntakePool: a.intakePool, Sources: a.Sources, Ledger: a.Ledger, Outbox: a.Notify, Tasks: a.Tasks},
+		deliveries.Options{
+			Logger: a.Logger, Now: a.Now, MaxBody: a.Config.MaxBodyBytes, RejectedBytes: a.Config.RejectedMiB << 20,
+			RetryWaits: a.Config.EventRetries, OnAnswer: a.onAnswer, OnDecision: a.onDecision,
+		})
+	a.Notify.Register(a.workers)
+	a.loops = append(a.loops, a.Ledger.Run, a.Deliveries.Run)
+	return nil
+}
+
+// useKey refuses a wrong secret key, and completes a rotation to a new one.
+func (a *App) useKey(ctx context.Context) error {
+	err := a.Keys.Check(ctx, a.Pool)
+	if errors.Is(err, keyring.ErrWrongKey) {
+		return fmt.Errorf("%w: set TALLYHOOK_SECRET_KEY to the right one, or to change keys put the old one in TALLYHOOK_PREVIOUS_SECRET_KEYS", err)
+	}
+	if err != nil || !a.Keys.Rotating() {
+		return err
+	}
+	if err := errors.Join(a.Sources.Reseal(ctx), a.Notify.Reseal(ctx), a.Accounts.Reseal(ctx)); err != nil {
+		return fmt.Errorf("encrypt the secrets under the new key: %w", err)
+	}
+	a.Logger.Info("every secret is encrypted under the current key; the previous keys are no longer needed")
+	return a.Keys.FinishRotation(ctx, a.Pool)
+}
+
+func (a *App) wireSite(ctx context.Context) error {
+	a.Pages = dashboard.NewShell(dashboard.Config{
+		Accounts: a.Accounts, Log: a.Logger, Zone: a.Zone, PublicURL: a.Config.PublicURL, DemoSignIns: a.DemoSignIns,
+		OpenMismatches: func(ctx context.Context) (int, error) { return ledger.CountOpenMismatches(ctx, a.Pool) },
+	})
+	a.API = api.NewServer(api.Config{Accounts: a.Accounts, Log: a.Logger, Zone: a.Zone, PublicURL: a.Config.PublicURL})
+	a.site.Handle("/", a.Pages)
+	a.site.Handle(api.Prefix+"/", a.API)
+	a.wireInbox()
+	_, err := a.Sources.Current(ctx)
+	return err
+}

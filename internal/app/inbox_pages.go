@@ -1,0 +1,5 @@
+package app
+
+import "context"
+
+func (a *App) wireInboxPages(context.Context) error { return nil }
