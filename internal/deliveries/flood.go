@@ -35,7 +35,9 @@ type floodGuard struct {
 	limiters    map[string]*rate.Limiter
 	labels      map[rejectedLabel]bool
 	used, limit int64
-	unstored    map[unstoredKey]int
+	// busy is set when something was admitted since the last measurement, which may have missed it.
+	busy     bool
+	unstored map[unstoredKey]int
 }
 
 func newFloodGuard(limit int64) *floodGuard {
@@ -60,7 +62,7 @@ func (g *floodGuard) admit(a *arrival) bool {
 		g.unstored[unstoredKey{account, a.decision}]++
 		return false
 	}
-	g.used += size
+	g.used, g.busy = g.used+size, true
 	if label := (rejectedLabel{a.source, a.Type}); g.labels[label] || len(g.labels) < maxRejectedLabels {
 		g.labels[label] = true
 	} else {
@@ -73,7 +75,10 @@ func (g *floodGuard) admit(a *arrival) bool {
 func (g *floodGuard) observe(used int64, labels []rejectedLabel) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	g.used = used
+	if !g.busy || used > g.used {
+		g.used = used
+	}
+	g.busy = false
 	clear(g.labels)
 	for _, label := range labels {
 		g.labels[label] = true

@@ -76,11 +76,11 @@ func (s *Store) Current(ctx context.Context) (*Set, error) { return s.CurrentIn(
 // CurrentIn is Current for a caller that already holds a connection.
 func (s *Store) CurrentIn(ctx context.Context, db postgres.Querier) (*Set, error) {
 	// The version is read first, so a change in between makes the Set look older than it is, never newer.
-	set := &Set{byName: map[string]*Source{}}
+	cached, set := s.Cached(), &Set{byName: map[string]*Source{}}
 	if err := db.QueryRow(ctx, `SELECT version FROM sources_version`).Scan(&set.Version); err != nil {
 		return nil, fmt.Errorf("read sources: %w", err)
 	}
-	if cached := s.Cached(); cached.Version == set.Version {
+	if cached.Version == set.Version {
 		return cached, nil
 	}
 	all, err := postgres.Collect(ctx, db, s.scan, `
@@ -93,7 +93,7 @@ func (s *Store) CurrentIn(ctx context.Context, db postgres.Querier) (*Set, error
 	for _, source := range all {
 		set.byName[source.Name] = source
 	}
-	s.cached.Store(set)
+	s.cached.CompareAndSwap(cached, set)
 	return set, nil
 }
 
