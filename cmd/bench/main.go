@@ -1,0 +1,61 @@
+// Command bench measures Tallyhook on this machine, over loopback. See docs/performance.md.
+package main
+
+import (
+	"context"
+	"os"
+	"os/signal"
+	"syscall"
+	"time"
+
+	"github.com/alecthomas/kong"
+
+	"tallyhook/internal/bench"
+)
+
+type commands struct {
+	DataDir string `placeholder:"DIR" help:"Keep the databases here, so that large ones are filled only once. Without it they are thrown away."`
+
+	Speed struct {
+		Duration time.Duration `default:"10s" help:"Length of each run."`
+	} `cmd:"" default:"withargs" help:"Deliveries and credits a second, beside the baseline."`
+	Full struct {
+		Deliveries int           `default:"10000000" help:"Deliveries stored beforehand."`
+		Duration   time.Duration `default:"20s" help:"Length of each run."`
+	} `cmd:"" help:"The rate on a full database, beside an empty one."`
+	Pages struct {
+		Deliveries []int `default:"1000000,10000000" help:"Sizes to compare."`
+	} `cmd:"" help:"Page times at each size."`
+	Soak struct {
+		Duration time.Duration `default:"10m" help:"Length of the load."`
+	} `cmd:"" help:"The server's memory under steady load."`
+	Baseline struct {
+		Listen, DatabaseURL string
+	} `cmd:"" hidden:""`
+}
+
+func main() {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	var cli commands
+	parsed := kong.Parse(&cli, kong.Name("bench"))
+	err := cli.run(ctx, parsed.Command())
+	stop()
+	parsed.FatalIfErrorf(err)
+}
+
+func (c *commands) run(ctx context.Context, command string) error {
+	if command == "baseline" {
+		return bench.ServeBaseline(ctx, c.Baseline.Listen, c.Baseline.DatabaseURL)
+	}
+	return bench.WithRig(ctx, c.DataDir, os.Stdout, func(rig *bench.Rig) error {
+		switch command {
+		case "full":
+			return rig.Full(ctx, c.Full.Deliveries, c.Full.Duration)
+		case "pages":
+			return rig.Pages(ctx, c.Pages.Deliveries)
+		case "soak":
+			return rig.Soak(ctx, c.Soak.Duration)
+		}
+		return rig.Speed(ctx, c.Speed.Duration)
+	})
+}
