@@ -22,8 +22,8 @@ const (
 	DefaultRejectedBytes = 512 << 20
 )
 
-// IntakeConnections is how many connections intake can keep busy.
-const IntakeConnections = verifiedWriters + 2
+// IntakeConnections serve the two writers, the reading of changed sources and the readiness check.
+const IntakeConnections = 4
 
 // Options are the Service's settings. Logger and Now are required.
 type Options struct {
@@ -84,9 +84,8 @@ func New(deps Dependencies, options Options) *Service {
 // Run stores and processes deliveries until ctx ends. Drain the HTTP server first.
 func (s *Service) Run(ctx context.Context) {
 	var workers sync.WaitGroup
-	for range verifiedWriters {
-		workers.Go(func() { s.writeArrivals(ctx, s.verified) })
-	}
+	// One writer a lane: a second would halve the groups, and each statement has a fixed cost.
+	workers.Go(func() { s.writeArrivals(ctx, s.verified) })
 	workers.Go(func() { s.writeArrivals(ctx, s.rejected) })
 	workers.Go(func() { s.processQueue(ctx) })
 	workers.Go(func() { s.lookUpQueue(ctx) })

@@ -15,12 +15,10 @@ import (
 )
 
 const (
-	// verifiedWriters is two so that one group can be written while another waits for the disk.
-	verifiedWriters = 2
-	maxWaiting      = 1024
-	maxGroup        = 500
-	maxGroupBytes   = 4 << 20
-	writeTimeout    = 5 * time.Second
+	maxWaiting    = 1024
+	maxGroup      = 500
+	maxGroupBytes = 4 << 20
+	writeTimeout  = 5 * time.Second
 )
 
 var errSourcesChanged = errors.New("the sources changed while the delivery was judged")

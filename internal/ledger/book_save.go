@@ -25,18 +25,13 @@ func (s *Service) save(ctx context.Context, tx pgx.Tx, b *book) error {
 			credit.Notifications = counts[index]
 		}
 	}
-	var batch pgx.Batch
-	if payments := b.changedPayments.rows; len(payments) > 0 {
-		// Uniqueness is checked row by row, so a payment must let go of an order before another takes it.
-		released := slices.DeleteFunc(slices.Clone(payments), func(p *Payment) bool { return p.holdsOrder })
-		holding := slices.DeleteFunc(slices.Clone(payments), func(p *Payment) bool { return !p.holdsOrder })
-		batch.Queue(paymentSet.Upsert("payments", "payment_id, source"), paymentSet.Args(append(released, holding...))...)
+	if err := b.savePayments(ctx, tx); err != nil {
+		return fmt.Errorf("write payments: %w", err)
 	}
+	var batch pgx.Batch
 	if len(b.entries) > 0 {
-		batch.Queue(`
-			INSERT INTO entries (payment, `+entrySet[1:].Names("")+`)
-			SELECT (SELECT id FROM payments WHERE payment_id = input.payment_id AND source = input.source), `+entrySet[1:].Names("")+`
-			FROM `+entrySet.From(), entrySet.Args(b.entries)...)
+		set := append(postgres.Set[*Entry]{postgres.Col("payment", "bigint", func(e *Entry) int64 { return b.payments[e.Key].ID })}, entrySet...)
+		batch.Queue(set.Insert("entries"), set.Args(b.entries)...)
 	}
 	if changed := b.changedMismatches.rows; len(changed) > 0 {
 		batch.Queue(mismatchSet.Upsert("mismatches", "subject, kind")+` RETURNING id, subject, kind`, mismatchSet.Args(changed)...).
@@ -46,6 +41,39 @@ func (s *Service) save(ctx context.Context, tx pgx.Tx, b *book) error {
 		return fmt.Errorf("write the books: %w", err)
 	}
 	return nil
+}
+
+func (b *book) savePayments(ctx context.Context, tx pgx.Tx) error {
+	var released, holding, created []*Payment
+	for _, p := range b.changedPayments.rows {
+		switch {
+		case p.ID == 0:
+			created = append(created, p)
+		case p.holdsOrder:
+			holding = append(holding, p)
+		default:
+			released = append(released, p)
+		}
+	}
+	var batch pgx.Batch
+	// Uniqueness is checked row by row, so a payment must let go of an order before another takes it.
+	if known := slices.Concat(released, holding); len(known) > 0 {
+		batch.Queue(paymentSet.Upsert("payments", "payment_id, source"), paymentSet.Args(known)...)
+	}
+	if len(created) > 0 {
+		batch.Queue(paymentSet.Insert("payments")+` RETURNING id, source, payment_id`, paymentSet.Args(created)...).Query(b.numberPayments)
+	}
+	return tx.SendBatch(ctx, &batch).Close()
+}
+
+func (b *book) numberPayments(rows pgx.Rows) error {
+	var id int64
+	var key Key
+	_, err := pgx.ForEachRow(rows, []any{&id, &key.Source, &key.PaymentID}, func() error {
+		b.payments[key].ID = id
+		return nil
+	})
+	return err
 }
 
 func (b *book) numberMismatches(rows pgx.Rows) error {
@@ -99,9 +127,7 @@ var paymentSet = postgres.Set[*Payment]{
 	postgres.Col("address_term", "bigint", func(p *Payment) *int64 { return listing.OptionalTerm(p.Facts.Address) }),
 }
 
-// The first column only finds the payment's row; the rest are columns of entries.
 var entrySet = postgres.Set[*Entry]{
-	postgres.Col("payment_id", "text", func(e *Entry) string { return e.PaymentID }),
 	postgres.Col("source", "text", func(e *Entry) string { return e.Source }),
 	postgres.Col("kind", "text", func(e *Entry) string { return string(e.Kind) }),
 	postgres.Col("amount", "numeric", func(e *Entry) *string { return numeric(e.Money.Amount) }),

@@ -48,10 +48,14 @@ func (s Set[T]) From() string {
 	return fmt.Sprintf("unnest(%s) AS input (%s)", strings.Join(arrays, ", "), s.Names(""))
 }
 
-// Upsert inserts the input into table, and overwrites the rows that share its key columns.
+// Insert inserts the input into table.
+func (s Set[T]) Insert(table string) string {
+	return fmt.Sprintf("INSERT INTO %s (%s) SELECT * FROM %s", table, s.Names(""), s.From())
+}
+
+// Upsert is Insert, but overwrites the rows that share the key columns.
 func (s Set[T]) Upsert(table, key string) string {
-	return fmt.Sprintf("INSERT INTO %s (%[2]s) SELECT * FROM %[3]s ON CONFLICT (%[4]s) DO UPDATE SET (%[2]s) = (%[5]s)",
-		table, s.Names(""), s.From(), key, s.Names("excluded."))
+	return fmt.Sprintf("%s ON CONFLICT (%s) DO UPDATE SET (%s) = (%s)", s.Insert(table), key, s.Names(""), s.Names("excluded."))
 }
 
 // Args are the rows, one array a column.
