@@ -31,9 +31,14 @@ var version = sync.OnceValue(func() string {
 // Address is where a page finds a file.
 func Address(name string) string { return Prefix + name + "?v=" + version() }
 
-// Stylesheets are the addresses of the style sheets, in order.
+// Stylesheets are the addresses of the style sheets: the kit's in order, then those of single pages.
 func Stylesheets() []string {
-	return []string{Address("base.css"), Address("layout.css"), Address("controls.css"), Address("content.css")}
+	pages, _ := fs.Glob(files, "page-*.css")
+	names := append([]string{"base.css", "layout.css", "controls.css", "content.css"}, pages...)
+	for i, name := range names {
+		names[i] = Address(name)
+	}
+	return names
 }
 
 // Handler serves the files.
