@@ -1,5 +1,12 @@
 package app
 
-import "context"
+import (
+	"context"
 
-func (a *App) wireMismatches(context.Context) error { return nil }
+	"tallyhook/internal/api"
+)
+
+func (a *App) wireMismatches(context.Context) error {
+	a.API.Mount(api.NewMismatches(a.Pool, a.Ledger))
+	return nil
+}

@@ -3,6 +3,7 @@ package ledger
 import (
 	"context"
 	"net/url"
+	"strconv"
 	"time"
 
 	"github.com/jackc/pgx/v5"
@@ -42,6 +43,8 @@ type MismatchFilter struct {
 	State              MismatchState
 	Kind               MismatchKind
 	PaymentID, OrderID string
+	// RunID selects those that one run opened.
+	RunID int64
 	// Search matches a payment id or an order id in any letter case.
 	Search string
 	listing.Range
@@ -59,6 +62,12 @@ func ParseMismatchFilter(query url.Values, zone *time.Location) (MismatchFilter,
 		Search:    params.Text("q"),
 		Range:     params.Range(),
 	}
+	if run := params.Text("run"); run != "" {
+		var err error
+		if filter.RunID, err = strconv.ParseInt(run, 10, 64); err != nil || filter.RunID < 1 {
+			params.Fail("run must be the number of a run.")
+		}
+	}
 	return filter, params.Err()
 }
 
@@ -71,7 +80,10 @@ func (f MismatchFilter) restrict(where *listing.Where) (narrow bool) {
 	where.Equal("order_id", f.OrderID)
 	where.AnyTerm(f.OrderID, "order_term")
 	where.AnyTerm(f.Search, "payment_term", "order_term")
-	return f.PaymentID+f.OrderID+f.Search != ""
+	if f.RunID != 0 {
+		where.Add("run_id = ?", f.RunID)
+	}
+	return f.RunID != 0 || f.PaymentID+f.OrderID+f.Search != ""
 }
 
 // ListMismatches returns a page of mismatches, newest first.

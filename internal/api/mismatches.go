@@ -1,0 +1,183 @@
+package api
+
+import (
+	"context"
+	"net/http"
+	"time"
+
+	"github.com/jackc/pgx/v5/pgxpool"
+
+	"tallyhook/internal/audit"
+	"tallyhook/internal/auth"
+	"tallyhook/internal/ledger"
+	"tallyhook/internal/listing"
+	"tallyhook/internal/payment"
+	"tallyhook/internal/postgres"
+)
+
+// Mismatches serves /mismatches.
+type Mismatches struct {
+	pool   *pgxpool.Pool
+	ledger *ledger.Service
+}
+
+// NewMismatches returns the feature.
+func NewMismatches(pool *pgxpool.Pool, service *ledger.Service) *Mismatches {
+	return &Mismatches{pool: pool, ledger: service}
+}
+
+// Routes lists the operations.
+func (m *Mismatches) Routes() []Route {
+	return []Route{
+		{Pattern: "GET /mismatches", Permission: auth.Read, Handler: m.list},
+		{Pattern: "GET /mismatches/{id}", Permission: auth.Read, Handler: m.get},
+		{Pattern: "GET /mismatches/{id}/preview", Permission: auth.Read, Handler: m.preview},
+		{Pattern: "POST /mismatches/{id}/approve", Permission: auth.DecideMismatches, Handler: decideMismatch(m.ledger.Approve)},
+		{Pattern: "POST /mismatches/{id}/dismiss", Permission: auth.DecideMismatches, Handler: decideMismatch(m.ledger.Dismiss)},
+		{Pattern: "GET /mismatches/{id}/notes", Permission: auth.Read, Handler: m.notes},
+		{Pattern: "POST /mismatches/{id}/notes", Permission: auth.Annotate, Handler: m.addNote},
+	}
+}
+
+type mismatchSideShape struct {
+	State   string `json:"state"`
+	OrderID string `json:"order_id"`
+	payment.Money
+	RefundedAmount payment.Amount `json:"refunded_amount"`
+}
+
+type mismatchShape struct {
+	ID        int64                `json:"id"`
+	Kind      ledger.MismatchKind  `json:"kind"`
+	State     ledger.MismatchState `json:"state"`
+	Against   ledger.Against       `json:"against"`
+	Source    string               `json:"source"`
+	PaymentID string               `json:"payment_id"`
+	OrderID   string               `json:"order_id"`
+	Summary   string               `json:"summary"`
+	payment.Money
+	Ours          mismatchSideShape `json:"ours"`
+	Theirs        mismatchSideShape `json:"theirs"`
+	Fingerprint   string            `json:"fingerprint"`
+	Cause         *ledger.Cause     `json:"cause"`
+	Via           ledger.Via        `json:"via"`
+	RunID         *int64            `json:"run_id"`
+	OpenedAt      time.Time         `json:"opened_at"`
+	ClosedAt      *time.Time        `json:"closed_at"`
+	ClosedBy      audit.Actor       `json:"closed_by"`
+	Reason        string            `json:"reason"`
+	FirstApprover audit.Actor       `json:"first_approver"`
+}
+
+type mismatchDecisionShape struct {
+	mismatchShape
+	Effects []string `json:"effects"`
+}
+
+func shapeMismatch(m *ledger.Mismatch) mismatchShape {
+	side := func(s ledger.Side) mismatchSideShape {
+		return mismatchSideShape{State: s.State, OrderID: s.OrderID, Money: s.Price, RefundedAmount: s.Refunded}
+	}
+	return mismatchShape{
+		ID: m.ID, Kind: m.Kind, State: m.State, Against: m.Against, Source: m.Source, PaymentID: m.PaymentID, OrderID: m.OrderID,
+		Summary: m.Summary, Money: m.Money, Ours: side(m.Ours), Theirs: side(m.Theirs), Fingerprint: m.Fingerprint,
+		Cause: postgres.Null(m.Cause), Via: m.Via, RunID: postgres.Null(m.RunID), OpenedAt: m.OpenedAt.UTC(),
+		ClosedAt: postgres.Null(m.ClosedAt.UTC()), ClosedBy: m.ClosedBy, Reason: m.Reason, FirstApprover: m.FirstApprover,
+	}
+}
+
+func (m *Mismatches) list(r *Request) error {
+	return serveList(r, m.pool, ledger.ParseMismatchFilter, ledger.ListMismatches, shapeMismatch)
+}
+
+func (m *Mismatches) named(r *Request) (*ledger.Mismatch, error) {
+	id, err := r.ID()
+	if err != nil {
+		return nil, err
+	}
+	return ledger.GetMismatch(r.Context(), m.pool, id)
+}
+
+func (m *Mismatches) get(r *Request) error {
+	mismatch, err := m.named(r)
+	if err != nil {
+		return err
+	}
+	return r.JSON(http.StatusOK, shapeMismatch(mismatch))
+}
+
+func (m *Mismatches) preview(r *Request) error {
+	mismatch, err := m.named(r)
+	if err != nil {
+		return err
+	}
+	effects, err := m.ledger.Preview(r.Context(), mismatch, r.URL.Query().Get("order_id"))
+	if err != nil {
+		return err
+	}
+	return r.JSON(http.StatusOK, mismatchDecisionShape{shapeMismatch(mismatch), effects})
+}
+
+func decideMismatch(decide func(context.Context, ledger.Decision) (ledger.Result, error)) func(*Request) error {
+	return func(r *Request) error {
+		id, err := r.ID()
+		if err != nil {
+			return err
+		}
+		var body struct {
+			Reason      string `json:"reason"`
+			OrderID     string `json:"order_id"`
+			Fingerprint string `json:"fingerprint"`
+		}
+		if err := r.ReadJSON(&body); err != nil {
+			return err
+		}
+		result, err := decide(r.Context(), ledger.Decision{
+			MismatchID: id, Actor: r.Actor(), Reason: body.Reason, OrderID: body.OrderID, Fingerprint: body.Fingerprint,
+		})
+		if err != nil {
+			return err
+		}
+		return r.JSON(http.StatusOK, mismatchDecisionShape{shapeMismatch(result.Mismatch), result.Effects})
+	}
+}
+
+func (m *Mismatches) notes(r *Request) error {
+	mismatch, err := m.named(r)
+	if err != nil {
+		return err
+	}
+	return m.writeNotes(r, mismatch.ID)
+}
+
+func (m *Mismatches) addNote(r *Request) error {
+	id, err := r.ID()
+	if err != nil {
+		return err
+	}
+	var body struct {
+		Text string `json:"text"`
+	}
+	if err := r.ReadJSON(&body); err != nil {
+		return err
+	}
+	if err := m.ledger.AddMismatchNote(r.Context(), r.Actor(), id, body.Text); err != nil {
+		return err
+	}
+	return m.writeNotes(r, id)
+}
+
+func (m *Mismatches) writeNotes(r *Request, id int64) error {
+	notes, err := ledger.MismatchNotes(r.Context(), m.pool, id)
+	if err != nil {
+		return err
+	}
+	type shape struct {
+		Author    audit.Actor `json:"author"`
+		Text      string      `json:"text"`
+		CreatedAt time.Time   `json:"created_at"`
+	}
+	return WriteList(r, listing.Page[ledger.Note]{Rows: notes}, func(note ledger.Note) shape {
+		return shape{Author: note.Actor, Text: note.Text, CreatedAt: note.At.UTC()}
+	})
+}
