@@ -1,0 +1,132 @@
+// Package alerts watches for trouble that a 200 or silence would hide, and tells people once.
+package alerts
+
+import (
+	"context"
+	"net/url"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+
+	"tallyhook/internal/listing"
+	"tallyhook/internal/postgres"
+)
+
+// Kind is the condition that an alert reports.
+type Kind string
+
+// The kinds.
+const (
+	Rejected           Kind = "rejected"
+	UnknownSource      Kind = "unknown_source"
+	Malformed          Kind = "malformed"
+	Failed             Kind = "failed"
+	Unprocessed        Kind = "unprocessed"
+	Silent             Kind = "silent"
+	DestinationFailing Kind = "destination_failing"
+	Undelivered        Kind = "undelivered"
+	RunIncomplete      Kind = "run_incomplete"
+	RunOverdue         Kind = "run_overdue"
+	Mismatches         Kind = "mismatches"
+	Repaired           Kind = "repaired"
+)
+
+// Kinds lists every kind.
+func Kinds() []Kind {
+	return []Kind{
+		Rejected, UnknownSource, Malformed, Failed, Unprocessed, Silent,
+		DestinationFailing, Undelivered, RunIncomplete, RunOverdue, Mismatches, Repaired,
+	}
+}
+
+// Urgent reports whether payments may be going uncredited, or untold, right now.
+func (k Kind) Urgent() bool {
+	return k == Rejected || k == Malformed || k == Failed || k == Unprocessed || k == DestinationFailing || k == Undelivered
+}
+
+// State says whether an alert's condition still holds.
+type State string
+
+// The states.
+const (
+	Open     State = "open"
+	Resolved State = "resolved"
+)
+
+// Subject is what an alert is about. A subject has at most one open alert.
+type Subject struct {
+	Kind                Kind
+	Source, Destination string
+}
+
+// Description is what an alert says. It follows the facts while the alert is open.
+type Description struct {
+	Title, Detail string
+	// Cause quotes another system, such as a provider's error. It may be empty.
+	Cause string
+	// Link is the path of the rows in the dashboard.
+	Link string
+}
+
+// Alert is one spell of a condition.
+type Alert struct {
+	ID int64
+	Subject
+	Description
+	OpenedAt   time.Time
+	ResolvedAt *time.Time
+
+	toldAt time.Time
+}
+
+// State is Open until the alert is resolved.
+func (a Alert) State() State {
+	if a.ResolvedAt == nil {
+		return Open
+	}
+	return Resolved
+}
+
+const columns = `id, kind, source, destination, title, detail, cause, link, opened_at, resolved_at, told_at`
+
+func scan(row pgx.CollectableRow) (a Alert, err error) {
+	err = row.Scan(&a.ID, &a.Kind, &a.Source, &a.Destination, &a.Title, &a.Detail, &a.Cause, &a.Link, &a.OpenedAt, &a.ResolvedAt, &a.toldAt)
+	return a, err
+}
+
+// ListOpen returns every open alert, newest first.
+func ListOpen(ctx context.Context, db postgres.Querier) ([]Alert, error) {
+	return postgres.Collect(ctx, db, scan, `SELECT `+columns+` FROM alerts WHERE resolved_at IS NULL ORDER BY opened_at DESC, id DESC`)
+}
+
+// Filter selects alerts. Range goes by when they were opened.
+type Filter struct {
+	State  State
+	Kind   Kind
+	Source string
+	listing.Range
+}
+
+// ParseFilter reads a filter from a URL query.
+func ParseFilter(query url.Values, zone *time.Location) (Filter, error) {
+	params := listing.NewParams(query, zone)
+	filter := Filter{
+		State: listing.Choice(params, "state", []State{Open, Resolved}), Kind: listing.Choice(params, "kind", Kinds()),
+		Source: params.Text("source"), Range: params.Range(),
+	}
+	return filter, params.Err()
+}
+
+// List returns a page of alerts, newest first.
+func List(ctx context.Context, db postgres.Querier, filter Filter, request listing.Request) (listing.Page[Alert], error) {
+	var where listing.Where
+	if filter.State != "" {
+		where.Add("(resolved_at IS NULL) = ?", filter.State == Open)
+	}
+	where.Equal("kind", string(filter.Kind))
+	where.Equal("source", filter.Source)
+	where.Within("opened_at", filter.Range)
+	query := `SELECT ` + columns + ` FROM alerts` + where.Paged("opened_at", "id", request)
+	rows, err := postgres.Collect(ctx, db, scan, query, where.Args()...)
+	return listing.NewPage(rows, request, func(a Alert) listing.Cursor { return listing.Cursor{Time: a.OpenedAt, ID: a.ID} }), err
+}
