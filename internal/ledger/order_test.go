@@ -1,0 +1,37 @@
+package ledger_test
+
+import (
+	"net/http"
+	"testing"
+
+	"tallyhook/internal/apptest"
+	"tallyhook/internal/auth"
+)
+
+func TestOrdersByAPI(t *testing.T) {
+	t.Parallel()
+	s := apptest.Start(t)
+	shop := s.Client(auth.RoleOrders)
+	const path = "/orders/2026%2F007"
+	shop.Send(http.MethodPut, path, `{"amount":1.000000000000000001,"currency":"eth"}`).
+		Expect(http.StatusOK, `"id":"2026/007"`, `"amount":"1.000000000000000001"`, `"currency":"ETH"`, `"status":"open"`)
+	// What was read can be sent back, and changes nothing.
+	shop.Send(http.MethodPut, path, s.Admin.Get(path).Expect(http.StatusOK).Body).Expect(http.StatusOK)
+	if entries := s.Scalar(`SELECT count(*) FROM audit_entries WHERE action LIKE 'order.%'`); entries != 1 {
+		t.Errorf("%d audit entries, want 1", entries)
+	}
+	for body, cause := range map[string]string{
+		`{"currency":"USD"}`:                              "amount is missing",
+		`{"amount":"-1","currency":"USD"}`:                "negative",
+		`{"amount":"1,5","currency":"USD"}`:               "not a decimal number",
+		`{"amount":"1"}`:                                  "currency is missing",
+		`{"amount":"1","currency":"USD","status":"done"}`: "open, paid or cancelled",
+		`{"id":"8","amount":"1","currency":"USD"}`:        "differs from the id in the address",
+	} {
+		shop.Send(http.MethodPut, path, body).Expect(http.StatusUnprocessableEntity, cause)
+	}
+	s.Admin.Get("/orders?status=open").Expect(http.StatusOK, `"1.000000000000000001"`)
+	s.Admin.Get("/orders/8").Expect(http.StatusNotFound)
+	shop.Get("/orders").Expect(http.StatusForbidden)
+	s.Client(auth.RoleSupport).Send(http.MethodPut, path, `{"amount":"1","currency":"USD"}`).Expect(http.StatusForbidden)
+}
