@@ -1,0 +1,40 @@
+package tasks
+
+import (
+	"context"
+
+	"tallyhook/internal/audit"
+	"tallyhook/internal/auth"
+	"tallyhook/internal/fault"
+	"tallyhook/internal/listing"
+)
+
+// A title or a result can quote what another role may not read, so only an
+// admin sees and cancels the tasks of others.
+func overseesAll(principal auth.Principal) bool { return principal.Can(auth.ReadAudit) }
+
+// ListFor returns the tasks that principal may see.
+func (s *Service) ListFor(ctx context.Context, principal auth.Principal, request listing.Request) (listing.Page[Task], error) {
+	var starter audit.Actor
+	if !overseesAll(principal) {
+		starter = principal.Actor()
+	}
+	return List(ctx, s.pool, starter, request)
+}
+
+// GetFor returns a task if principal may see it.
+func (s *Service) GetFor(ctx context.Context, principal auth.Principal, id int64) (Task, error) {
+	task, err := Get(ctx, s.pool, id)
+	if err == nil && task.Actor != principal.Actor() && !overseesAll(principal) {
+		return Task{}, fault.New(fault.Forbidden, "Someone else started task %d. Only they and admins may see or cancel it.", id)
+	}
+	return task, err
+}
+
+// CancelFor cancels a task if principal may see it.
+func (s *Service) CancelFor(ctx context.Context, principal auth.Principal, id int64) error {
+	if _, err := s.GetFor(ctx, principal, id); err != nil {
+		return err
+	}
+	return s.Cancel(ctx, principal.Actor(), id)
+}
