@@ -2,6 +2,7 @@ package notify
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"time"
 
@@ -33,8 +34,14 @@ func (sweepArgs) Kind() string { return "notification_sweep" }
 // jobOptions asks for no retries: a job holds no state, and the sweep queues another.
 func jobOptions() *river.InsertOpts { return &river.InsertOpts{Queue: queueName, MaxAttempts: 1} }
 
-// Register adds the senders to a River client's config. A sender with a backlog
-// stops only when its context is cancelled, so give the client a SoftStopTimeout.
+// StopWhenDone waits for ctx to end, and then has the senders start no more requests.
+// Those under way get the River client's SoftStopTimeout, so a restart repeats none that was quick.
+func (s *Service) StopWhenDone(ctx context.Context) {
+	<-ctx.Done()
+	close(s.stopping)
+}
+
+// Register adds the senders to a River client's config.
 func (s *Service) Register(config *river.Config) {
 	river.AddWorker(config.Workers, &sendWorker{service: s})
 	river.AddWorker(config.Workers, river.WorkFunc(func(ctx context.Context, _ *river.Job[sweepArgs]) error {
@@ -60,8 +67,8 @@ func (w *sendWorker) Work(ctx context.Context, job *river.Job[sendArgs]) error {
 		return err
 	}
 	err = sender.run(ctx)
-	if ctx.Err() != nil {
-		return river.JobSnooze(0) // The server is shutting down: the next one carries on.
+	if errors.Is(err, errStopping) || ctx.Err() != nil {
+		return river.JobSnooze(0) // The next server carries on.
 	} else if err != nil {
 		return fmt.Errorf("send to %s: %w", job.Args.Destination, err)
 	}

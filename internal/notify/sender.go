@@ -28,6 +28,8 @@ const (
 	failingRate  = 10
 )
 
+var errStopping = errors.New("the server is shutting down")
+
 // outcome is an attempt that has yet to be written.
 type outcome struct {
 	notification outgoing
@@ -89,6 +91,8 @@ func (s *sender) feed(ctx context.Context) error {
 					return ctx.Err()
 				}
 				s.unwritten = append(s.unwritten, outcome)
+			case <-s.stopping:
+				return errStopping
 			case <-poll:
 				collecting = false
 			}

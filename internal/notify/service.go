@@ -46,6 +46,8 @@ type Service struct {
 	jobs    *river.Client[pgx.Tx]
 	client  *http.Client
 	options Options
+	// stopping is closed when the server begins to shut down.
+	stopping chan struct{}
 }
 
 // New returns a Service. It sends once a River client that it was registered with has started.
@@ -59,5 +61,5 @@ func New(pool *pgxpool.Pool, keys *keyring.Keyring, jobs *river.Client[pgx.Tx], 
 	if options.Timeout == 0 {
 		options.Timeout = DefaultTimeout
 	}
-	return &Service{pool: pool, keys: keys, jobs: jobs, client: newClient(options.Timeout), options: options}
+	return &Service{pool: pool, keys: keys, jobs: jobs, client: newClient(options.Timeout), options: options, stopping: make(chan struct{})}
 }
