@@ -101,12 +101,7 @@ func (a *App) Serve(ctx context.Context, listeners Listeners) error {
 		loops.Go(func() { loop(work) })
 	}
 
-	servers, serving := errgroup.WithContext(ctx)
-	servers.Go(func() error { return a.serveHTTP(serving, listeners.Site, a.handler(true, listeners.Webhooks == nil)) })
-	if listeners.Webhooks != nil {
-		servers.Go(func() error { return a.serveHTTP(serving, listeners.Webhooks, a.handler(false, true)) })
-	}
-	err = servers.Wait()
+	err = a.Answer(ctx, listeners)
 
 	// Whatever a worker leaves unfinished is still in its queue for the next start.
 	stopWork()
@@ -117,6 +112,16 @@ func (a *App) Serve(ctx context.Context, listeners Listeners) error {
 		a.Logger.Warn("background jobs did not stop in time")
 	}
 	return err
+}
+
+// Answer serves requests on the listeners until ctx ends. It needs the workers that Serve runs.
+func (a *App) Answer(ctx context.Context, listeners Listeners) error {
+	servers, serving := errgroup.WithContext(ctx)
+	servers.Go(func() error { return a.serveHTTP(serving, listeners.Site, a.handler(true, listeners.Webhooks == nil)) })
+	if listeners.Webhooks != nil {
+		servers.Go(func() error { return a.serveHTTP(serving, listeners.Webhooks, a.handler(false, true)) })
+	}
+	return servers.Wait()
 }
 
 func (a *App) serveHTTP(ctx context.Context, listener net.Listener, handler http.Handler) error {

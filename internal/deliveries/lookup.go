@@ -37,6 +37,7 @@ func (s *Service) lookUpQueue(ctx context.Context) {
 
 	wakers := map[string]signal{}
 	for ctx.Err() == nil {
+		began := time.Now()
 		due, err := postgres.Collect(ctx, s.deps.Pool, pgx.RowTo[string], lanes.With()+`
 			SELECT lane FROM facets WHERE lane <> '' AND (SELECT min(due_at) FROM event_queue WHERE lane = facets.lane) <= now()`)
 		if err != nil {
@@ -52,7 +53,7 @@ func (s *Service) lookUpQueue(ctx context.Context) {
 			wakers[name].send()
 		}
 		if len(due) > 0 {
-			signal(nil).sleep(ctx, batchPause)
+			letGather(ctx, began)
 		}
 		s.lookupsQueued.sleep(ctx, pollEvery)
 	}
@@ -151,14 +152,14 @@ func (s *Service) commitAnswers(ctx context.Context, queue <-chan answer) {
 		if ready == nil {
 			return
 		}
-		answers := make(map[int64]answer, len(ready))
+		began, answers := time.Now(), make(map[int64]answer, len(ready))
 		for _, a := range ready {
 			answers[a.id] = a
 		}
 		_, err := s.processBatch(ctx, answers)
 		s.logError(ctx, "processing events", err)
 		if len(queue) < maxBatch/4 {
-			signal(nil).sleep(ctx, batchPause)
+			letGather(ctx, began)
 		}
 	}
 }

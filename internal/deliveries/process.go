@@ -19,9 +19,8 @@ import (
 const (
 	maxBatch = 1000
 	// pollEvery finds retries, and events that another server stored and did not get to.
-	pollEvery = 250 * time.Millisecond
-	// batchPause lets events gather under load; an event that finds us idle does not wait for it.
-	batchPause   = 50 * time.Millisecond
+	pollEvery    = 250 * time.Millisecond
+	longestPause = 50 * time.Millisecond
 	batchTimeout = time.Minute
 )
 
@@ -36,6 +35,7 @@ type answer struct {
 
 func (s *Service) processQueue(ctx context.Context) {
 	for ctx.Err() == nil {
+		began := time.Now()
 		taken, err := s.processBatch(ctx, nil)
 		switch {
 		case err != nil:
@@ -44,9 +44,15 @@ func (s *Service) processQueue(ctx context.Context) {
 		case taken == 0:
 			s.eventsQueued.sleep(ctx, pollEvery)
 		case taken < maxBatch:
-			signal(nil).sleep(ctx, batchPause)
+			letGather(ctx, began)
 		}
 	}
+}
+
+// letGather pauses after a batch that was not full, since each batch has a fixed cost.
+// The pause grows with the batch, so a trickle of events hardly waits.
+func letGather(ctx context.Context, batchBegan time.Time) {
+	signal(nil).sleep(ctx, min(2*time.Since(batchBegan), longestPause))
 }
 
 // processBatch processes the answered jobs, or else the next that are due, in one

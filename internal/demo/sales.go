@@ -1,0 +1,119 @@
+package demo
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/shopspring/decimal"
+
+	"tallyhook/internal/ledger"
+	"tallyhook/internal/payment"
+)
+
+// sale is one customer's purchase.
+type sale struct {
+	account *account
+	order   ledger.Order
+	// paid is the payment as it stands once it is paid in full.
+	paid payment.Report
+}
+
+// sell puts a purchase on the agenda, with one of the things that happen to purchases.
+func (w *World) sell(at time.Time) {
+	s := w.newSale(at)
+	luck := w.random.Float64() * 100
+	if luck < 0.6 {
+		s.order.Amount = s.order.Amount.Add(payment.MustAmount("10"))
+	}
+	if luck < 0.6 || s.account.source == "qvard" || w.chance(50) {
+		w.schedule(at, func(ctx context.Context) error {
+			_, err := w.server.Ledger.PutOrder(ctx, "token:shop", s.order)
+			return err
+		})
+	}
+	paid, crypto := s.paid, s.account.crypto
+	switch {
+	case luck < 0.6:
+		w.change(at, s.account, paid)
+	case luck < 1 && s.account.source == "cards":
+		second := paid
+		second.PaymentID = w.paymentID(s.account)
+		w.change(at, s.account, paid, second)
+	case luck < 8:
+		w.change(at, s.account, s.unpaid(payment.Pending), s.unpaid(payment.Expired))
+	case luck < 10 && crypto:
+		short := s.unpaid(payment.Underpaid)
+		short.Received, short.TxHash = share(paid.Due, "0.9"), paid.TxHash
+		w.change(at, s.account, short)
+	case luck < 12 && crypto:
+		paid.Late = true
+		w.change(at, s.account, s.unpaid(payment.Expired))
+		w.change(at.Add(time.Hour), s.account, paid)
+	case luck < 15 && crypto:
+		paid.Overpaid = share(paid.Due, "0.04")
+		paid.Received = paid.Due.Add(paid.Overpaid)
+		w.change(at, s.account, paid)
+	case luck < 20 && (s.account.source == "cards" || s.account.source == "crypto"):
+		w.change(at, s.account, paid)
+		paid.RefundedTotal = share(paid.Price.Amount, pick(w.random, "0.5", "1"))
+		w.change(at.Add(30*time.Hour), s.account, paid)
+	case crypto:
+		w.change(at, s.account, s.unpaid(payment.Confirming), paid)
+	default:
+		w.change(at, s.account, paid)
+	}
+}
+
+func (w *World) newSale(at time.Time) sale {
+	a := w.pickAccount()
+	w.lastOrder++
+	price := payment.Money{
+		Amount:   payment.MustAmount(pick(w.random, "9.90", "19.00", "19.00", "24.50", "49.00", "49.00", "79.90", "120.00", "249.00")),
+		Currency: pick(w.random, a.currencies...),
+	}
+	paid := payment.Report{
+		PaymentID: w.paymentID(a), OrderID: fmt.Sprint("ORD-", w.lastOrder), Customer: fmt.Sprintf("cus_%04d", w.random.IntN(900)),
+		State: payment.Paid, Price: price, CreatedAt: at.Add(-4 * time.Minute).Truncate(time.Second), PaidAt: at.Truncate(time.Second),
+	}
+	if a.crypto {
+		paid.Coin, paid.Due = "USDT", price.Amount
+		paid.TxHash, paid.Address = w.hex(64), "0x"+w.hex(40)
+		if a.source == "crypto" {
+			paid.NetworkFee = payment.MustAmount("0.80")
+			paid.Due = paid.Due.Add(paid.NetworkFee)
+		}
+		paid.Received = paid.Due
+	}
+	order := ledger.Order{ID: paid.OrderID, Money: price, Source: a.source, Customer: paid.Customer}
+	if a.source == "qvard" {
+		order.PaymentID = paid.PaymentID
+	}
+	return sale{account: a, order: order, paid: paid}
+}
+
+// unpaid is the payment before any money has arrived.
+func (s sale) unpaid(state payment.State) payment.Report {
+	report := s.paid
+	report.State, report.Received, report.TxHash, report.PaidAt = state, payment.Amount{}, "", time.Time{}
+	return report
+}
+
+func (w *World) paymentID(a *account) string {
+	if a.provider == "nowpayments" {
+		return fmt.Sprint(5_000_000_000 + w.random.Int64N(1_000_000_000))
+	}
+	return a.idPrefix + w.hex(16)
+}
+
+func (w *World) hex(digits int) string {
+	text := make([]byte, digits)
+	for i := range text {
+		text[i] = "0123456789abcdef"[w.random.IntN(16)]
+	}
+	return string(text)
+}
+
+func share(amount payment.Amount, part string) payment.Amount {
+	return payment.AmountOf(amount.Decimal().Mul(decimal.RequireFromString(part)).Round(2))
+}

@@ -1,0 +1,5 @@
+package demo
+
+import "time"
+
+func (w *World) planStaffWork(start, end time.Time) {}
