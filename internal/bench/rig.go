@@ -10,12 +10,12 @@ import (
 	"log/slog"
 	"net/url"
 	"os"
-	"os/exec"
 	"path/filepath"
 
 	"github.com/jackc/pgx/v5/pgxpool"
 
 	"tallyhook/internal/postgres"
+	"tallyhook/internal/testbed"
 )
 
 // Rig is a private PostgreSQL and a freshly built server.
@@ -34,8 +34,8 @@ func WithRig(ctx context.Context, dataDir string, out io.Writer, measure func(*R
 	}
 	defer func() { err = errors.Join(err, os.RemoveAll(scratch)) }()
 	rig := &Rig{out: out, binary: filepath.Join(scratch, "tallyhook")}
-	if output, err := exec.CommandContext(ctx, "go", "build", "-o", rig.binary, "tallyhook/cmd/server").CombinedOutput(); err != nil {
-		return fmt.Errorf("build the server: %w\n%s", err, output)
+	if err := testbed.Build(ctx, rig.binary); err != nil {
+		return err
 	}
 	private, err := postgres.StartPrivate(ctx, cmp.Or(dataDir, scratch), slog.New(slog.DiscardHandler))
 	if err != nil {

@@ -17,7 +17,7 @@ import (
 var layers = [][]string{
 	{"cmd", "examples"},
 	{"internal/chaos", "internal/bench", "internal/browsertest"},
-	{"internal/apptest"},
+	{"internal/apptest", "internal/testbed"},
 	{"internal/demo"},
 	{"internal/app"},
 	{"internal/dashboard", "internal/api"},
