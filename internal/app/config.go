@@ -67,7 +67,7 @@ func (c *Config) Check() error {
 	if c.RejectedMiB < 1 {
 		problems = append(problems, errors.New("--rejected-mib must be at least 1"))
 	}
-	return errors.Join(problems...)
+	return errors.Join(append(problems, c.checkMonitoring())...)
 }
 
 func (c *Config) zone() (*time.Location, error) {

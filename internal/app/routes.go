@@ -40,14 +40,17 @@ func (a *App) webhook(w http.ResponseWriter, r *http.Request) {
 	a.Deliveries.ServeHTTP(w, r)
 }
 
-// ready reports whether a webhook could be stored now.
 func (a *App) ready(w http.ResponseWriter, r *http.Request) {
-	ctx, cancel := context.WithTimeout(r.Context(), readyTimeout)
-	defer cancel()
-	var writable bool
-	if err := a.intakePool.QueryRow(ctx, `SELECT NOT pg_is_in_recovery()`).Scan(&writable); err != nil || !writable {
+	if !a.writable(r.Context()) {
 		http.Error(w, "The database cannot be written to.", http.StatusServiceUnavailable)
 		return
 	}
 	_, _ = io.WriteString(w, "ok\n")
+}
+
+// writable reports whether a webhook could be stored now.
+func (a *App) writable(ctx context.Context) (writable bool) {
+	ctx, cancel := context.WithTimeout(ctx, readyTimeout)
+	defer cancel()
+	return a.intakePool.QueryRow(ctx, `SELECT NOT pg_is_in_recovery()`).Scan(&writable) == nil && writable
 }

@@ -4,38 +4,41 @@ import (
 	"context"
 	"time"
 
-	"tallyhook/internal/listing"
+	"github.com/jackc/pgx/v5"
+
 	"tallyhook/internal/postgres"
 )
 
-// Purge deletes up to limit deliveries received before a time, and returns how
-// many. Event keys stay, and so does every delivery that still has no decision.
+// finishedFacets are those that retention may touch. A pending or failed delivery may be all that is known of a payment.
+const finishedFacets = `(SELECT * FROM facets WHERE status IN ('processed', 'rejected') OFFSET 0) facets`
+
+// Purge deletes up to limit deliveries received before a time, and returns how many.
+// Event keys stay, and so does every delivery that is pending, failed or queued for a replay.
 func Purge(ctx context.Context, db postgres.Querier, before time.Time, limit int) (int64, error) {
-	var where listing.Where
-	page := decidedBefore(&where, before, limit)
-	return deleteDeliveries(ctx, db, `WHERE id = ANY (ARRAY(SELECT id FROM deliveries`+page+` LIMIT `+where.Arg(limit)+`))`, where.Args()...)
+	// The status is checked again on the row itself, in case a re-check has just overturned a rejection.
+	return deleteDeliveries(ctx, db, `
+		WHERE status NOT IN ('pending', 'failed') AND id = ANY (ARRAY(`+facets.With()+`
+			SELECT id FROM `+finishedFacets+`, LATERAL (
+				SELECT id FROM deliveries WHERE `+facets.Same()+` AND received_at < $1
+				AND NOT EXISTS (SELECT FROM event_queue WHERE delivery_id = deliveries.id OFFSET 0)
+				ORDER BY received_at LIMIT $2) old
+			LIMIT $2))`, pgx.QueryExecModeCacheDescribe, before, limit)
 }
 
 // PurgeBodies deletes the headers and bodies of up to limit deliveries received
-// before a time, and returns how many. Those still to be processed keep theirs.
+// before a time, and returns how many. It spares what Purge spares.
 func PurgeBodies(ctx context.Context, db postgres.Querier, before time.Time, limit int) (int64, error) {
-	// Ids follow time closely, so the newest old delivery bounds the scan.
-	var where listing.Where
-	newest := `SELECT max(id) FROM (SELECT id FROM deliveries` + decidedBefore(&where, before, listing.DefaultLimit) + `) old`
-	query := `
+	// Ids follow time closely, so the newest old delivery bounds the scan. One that it misses goes with a later purge.
+	deleted, err := db.Exec(ctx, `
 		DELETE FROM delivery_requests WHERE delivery_id = ANY (ARRAY(
 			SELECT delivery_id FROM delivery_requests request
-			WHERE delivery_id <= (` + newest + `)
-			AND (SELECT received_at FROM deliveries WHERE id = request.delivery_id) < ` + where.Arg(before) + `
-			AND NOT EXISTS (SELECT FROM event_queue WHERE delivery_id = request.delivery_id)
-			ORDER BY delivery_id LIMIT ` + where.Arg(limit) + `))`
-	deleted, err := db.Exec(ctx, query, where.Args()...)
+			WHERE delivery_id <= (`+facets.With()+`
+				SELECT max(id) FROM `+finishedFacets+`, LATERAL (
+					SELECT id FROM deliveries WHERE `+facets.Same()+` AND received_at < $1 ORDER BY received_at DESC, id DESC LIMIT 50) old)
+			AND (SELECT received_at < $1 AND status IN ('processed', 'rejected') FROM deliveries WHERE id = request.delivery_id)
+			AND NOT EXISTS (SELECT FROM event_queue WHERE delivery_id = request.delivery_id OFFSET 0)
+			ORDER BY delivery_id LIMIT $2))`, pgx.QueryExecModeCacheDescribe, before, limit)
 	return deleted.RowsAffected(), err
-}
-
-func decidedBefore(where *listing.Where, before time.Time, limit int) string {
-	where.Add("decision <> ''")
-	return facets.Page(where, false, listing.Range{To: before}, listing.Request{Limit: limit})
 }
 
 func deleteDeliveries(ctx context.Context, db postgres.Querier, where string, args ...any) (count int64, err error) {

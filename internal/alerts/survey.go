@@ -1,0 +1,93 @@
+package alerts
+
+import (
+	"context"
+	"fmt"
+	"net/url"
+	"strings"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+
+	"tallyhook/internal/sources"
+)
+
+const (
+	// maxCounted bounds every count, so that a survey costs the same during a flood.
+	maxCounted    = 10_000
+	maxCauseBytes = 500
+)
+
+// finding is a condition that holds now.
+type finding struct {
+	Subject
+	Description
+	// newest is set where a row that joins an open alert deserves another message.
+	newest time.Time
+}
+
+// survey is one look at every condition.
+type survey struct {
+	Options
+	db       pgx.Tx
+	now      time.Time
+	sources  *sources.Set
+	open     map[Subject]Alert
+	findings []finding
+}
+
+func (s *Service) survey(ctx context.Context, tx pgx.Tx) (*survey, error) {
+	set, err := s.sources.CurrentIn(ctx, tx)
+	if err != nil {
+		return nil, err
+	}
+	open, err := ListOpen(ctx, tx)
+	if err != nil {
+		return nil, err
+	}
+	v := &survey{Options: s.options, db: tx, now: s.options.Now(), sources: set, open: map[Subject]Alert{}}
+	for _, alert := range open {
+		v.open[alert.Subject] = alert
+	}
+	for _, look := range []func(context.Context) error{v.mismatches, v.destinations, v.intake, v.backlog} {
+		if err := look(ctx); err != nil {
+			return nil, err
+		}
+	}
+	return v, nil
+}
+
+func (v *survey) report(found finding) {
+	found.Cause = strings.ToValidUTF8(found.Cause[:min(len(found.Cause), maxCauseBytes)], "")
+	v.findings = append(v.findings, found)
+}
+
+func (v *survey) isOpen(subject Subject) bool {
+	_, open := v.open[subject]
+	return open
+}
+
+func (v *survey) clock(moment time.Time) string { return clock(moment, v.Zone) }
+
+func clock(moment time.Time, zone *time.Location) string {
+	return moment.In(zone).Format("2006-01-02 15:04 MST")
+}
+
+// link joins a path with pairs of parameter and value.
+func link(path string, pairs ...string) string {
+	query := url.Values{}
+	for i := 0; i < len(pairs); i += 2 {
+		query.Set(pairs[i], pairs[i+1])
+	}
+	return path + "?" + query.Encode()
+}
+
+func counted(count int64, one, many string) string {
+	switch {
+	case count == 1:
+		return "1 " + one
+	case count >= maxCounted:
+		return fmt.Sprintf("At least %d %s", count, many)
+	}
+	return fmt.Sprintf("%d %s", count, many)
+}
