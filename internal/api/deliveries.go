@@ -11,6 +11,7 @@ import (
 	"tallyhook/internal/auth"
 	"tallyhook/internal/deliveries"
 	"tallyhook/internal/postgres"
+	"tallyhook/internal/tasks"
 )
 
 // Deliveries serves /deliveries.
@@ -32,6 +33,8 @@ func (d *Deliveries) Routes() []Route {
 		{Pattern: "GET /deliveries/{id}/body", Permission: auth.Read, Handler: d.body},
 		{Pattern: "POST /deliveries/{id}/replay", Permission: auth.Replay, Handler: queueDelivery(d.service.Replay)},
 		{Pattern: "POST /deliveries/{id}/recheck", Permission: auth.Configure, Handler: queueDelivery(d.service.Recheck)},
+		{Pattern: "POST /deliveries/replay", Permission: auth.Replay, Handler: queueDeliveries(d.service.ReplayAll)},
+		{Pattern: "POST /deliveries/recheck", Permission: auth.Configure, Handler: queueDeliveries(d.service.RecheckAll)},
 	}
 }
 
@@ -102,5 +105,19 @@ func queueDelivery(queue func(context.Context, audit.Actor, int64) (deliveries.D
 			return err
 		}
 		return r.JSON(http.StatusAccepted, shapeDelivery(queued))
+	}
+}
+
+func queueDeliveries(start func(context.Context, audit.Actor, deliveries.Filter) (tasks.Task, error)) func(*Request) error {
+	return func(r *Request) error {
+		filter, err := deliveries.ParseFilter(r.URL.Query(), r.Zone)
+		if err != nil {
+			return err
+		}
+		task, err := start(r.Context(), r.Actor(), filter)
+		if err != nil {
+			return err
+		}
+		return r.JSON(http.StatusAccepted, shapeTask(task))
 	}
 }

@@ -3,6 +3,7 @@ package deliveries
 import (
 	"context"
 	"fmt"
+	"net/url"
 
 	"github.com/jackc/pgx/v5"
 
@@ -29,46 +30,66 @@ type bulkCursor struct {
 	Skipped int64
 }
 
-// Frozen returns the filter cut off at the present, so that the deliveries
-// counted for a confirmation are the ones acted on afterwards.
-func (s *Service) Frozen(filter Filter) Filter {
+// Scope is what a bulk action would go through.
+type Scope struct {
+	// Filter is cut off at the moment of counting, so that what was confirmed is what is acted on.
+	Filter Filter
+	Count  int64
+}
+
+// ReplayScope counts the verified deliveries that filter matches.
+func (s *Service) ReplayScope(ctx context.Context, filter Filter) (Scope, error) {
+	filter.Verified = true
+	return s.scope(ctx, filter)
+}
+
+// RecheckScope counts the rejected deliveries that filter matches.
+func (s *Service) RecheckScope(ctx context.Context, filter Filter) (Scope, error) {
+	if !filter.MayMatchRejected() {
+		return Scope{Filter: filter}, nil
+	}
+	filter.Status = Rejected
+	return s.scope(ctx, filter)
+}
+
+func (s *Service) scope(ctx context.Context, filter Filter) (Scope, error) {
 	if now := s.options.Now(); len(filter.IDs) == 0 && (filter.To.IsZero() || filter.To.After(now)) {
 		filter.To = now
 	}
-	return filter
-}
-
-// CountBulk counts what a bulk action on filter would go through, and refuses more than MaxBulk.
-func (s *Service) CountBulk(ctx context.Context, filter Filter) (int64, error) {
 	count, err := Count(ctx, s.deps.Pool, filter, MaxBulk+1)
 	if err == nil && count > MaxBulk {
-		return 0, fault.New(fault.TooLarge, "The filter matches more than %d deliveries. Narrow it, for example by time.", MaxBulk)
+		return Scope{}, fault.New(fault.TooLarge, "The filter matches more than %d deliveries. Narrow it, for example by time.", MaxBulk)
 	}
-	return count, err
+	return Scope{Filter: filter, Count: count}, err
 }
 
 // ReplayAll starts a task that replays every verified delivery that filter matches.
 func (s *Service) ReplayAll(ctx context.Context, actor audit.Actor, filter Filter) (tasks.Task, error) {
-	return s.startBulk(ctx, actor, s.bulk, "Replay", filter)
+	scope, err := s.ReplayScope(ctx, filter)
+	if err != nil {
+		return tasks.Task{}, err
+	}
+	return scope.start(ctx, actor, s.bulk, "Replay", "verified")
 }
 
 // RecheckAll starts a task that re-checks every rejected delivery that filter matches.
 func (s *Service) RecheckAll(ctx context.Context, actor audit.Actor, filter Filter) (tasks.Task, error) {
-	filter.Status = Rejected
-	return s.startBulk(ctx, actor, s.bulkRecheck, "Re-check", filter)
-}
-
-func (s *Service) startBulk(ctx context.Context, actor audit.Actor, kind *tasks.Kind[bulkParams], verb string, filter Filter) (tasks.Task, error) {
-	filter = s.Frozen(filter)
-	count, err := s.CountBulk(ctx, filter)
+	scope, err := s.RecheckScope(ctx, filter)
 	if err != nil {
 		return tasks.Task{}, err
 	}
-	return kind.Start(ctx, actor, verb+" "+countOf(count), count, bulkParams{filter})
+	return scope.start(ctx, actor, s.bulkRecheck, "Re-check", "rejected")
+}
+
+func (s Scope) start(ctx context.Context, actor audit.Actor, kind *tasks.Kind[bulkParams], verb, sort string) (tasks.Task, error) {
+	if s.Count == 0 {
+		return tasks.Task{}, fault.New(fault.Conflict, "No %s delivery matches, so nothing was started.", sort)
+	}
+	return kind.Start(ctx, actor, verb+" "+countOf(s.Count), s.Count, bulkParams{s.Filter})
 }
 
 func (s *Service) replayAll(ctx context.Context, progress *tasks.Progress, params bulkParams) (tasks.Result, error) {
-	return s.actOnAll(ctx, progress, params.Filter, replay, "Queued %s to be processed again.", " Skipped %s: rejected, unreadable or purged.")
+	return s.actOnAll(ctx, progress, params.Filter, replay, "Queued %s to be processed again.", " Skipped %s: unreadable, purged or from a removed source.")
 }
 
 func (s *Service) recheckAll(ctx context.Context, progress *tasks.Progress, params bulkParams) (tasks.Result, error) {
@@ -108,6 +129,9 @@ func (s *Service) actOnAll(ctx context.Context, progress *tasks.Progress, filter
 		s.wakeWorkers()
 	}
 	result := tasks.Result{Sentence: fmt.Sprintf(didFormat, countOf(done-cursor.Skipped)), Link: "/deliveries"}
+	if filter.Source != "" {
+		result.Link += "?source=" + url.QueryEscape(filter.Source)
+	}
 	if cursor.Skipped > 0 {
 		result.Sentence += fmt.Sprintf(skippedFormat, countOf(cursor.Skipped))
 	}

@@ -28,6 +28,8 @@ type Filter struct {
 	OrderID   string   `json:"order_id,omitempty"`
 	// Search matches an event, payment or order id, customer, transaction hash or address, in any letter case.
 	Search string `json:"q,omitempty"`
+	// Verified leaves out the rejected.
+	Verified bool `json:"verified,omitempty"`
 	listing.Range
 }
 
@@ -63,11 +65,19 @@ func ParseFilter(query url.Values, zone *time.Location) (Filter, error) {
 	return filter, params.Err()
 }
 
+// MayMatchRejected reports whether the filter's status and decision allow a rejected delivery.
+func (f Filter) MayMatchRejected() bool {
+	return (f.Status == "" || f.Status == Rejected) && (f.Decision == "" || f.Decision.Status() == Rejected)
+}
+
 func (f Filter) restrict(where *listing.Where) (narrow bool) {
 	where.Equal("source", f.Source)
 	where.Equal("type", f.Type)
 	where.Equal("status", string(f.Status))
 	where.Equal("decision", string(f.Decision))
+	if f.Verified {
+		where.Add("status <> 'rejected'")
+	}
 	if f.Code != 0 {
 		where.Add("code = ?", f.Code)
 	}

@@ -33,7 +33,7 @@ func TestReplayAndRecheck(t *testing.T) {
 				in.Admin.Send(http.MethodPost, fmt.Sprintf("/deliveries/%d/replay", in.history()[i].ID), "").Expect(want)
 			}
 			task := apptest.Must(in.Deliveries.ReplayAll(t.Context(), audit.System, Filter{Source: in.name}))(t)
-			in.expectResult(task, "Queued 2 deliveries to be processed again. Skipped 2 deliveries: rejected, unreadable or purged.")
+			in.expectResult(task, "Queued 2 deliveries to be processed again. Skipped 1 delivery: unreadable, purged or from a removed source.")
 			in.expectDecisions(Applied, Repeat, Malformed, BadSignature)
 			in.expectEntries(oneCredit)
 			if first := in.history()[0]; first.ReplayedAt == nil || first.ReplayReason != "Nothing new: the payment is already paid." {
@@ -54,7 +54,7 @@ func TestReplayAndRecheck(t *testing.T) {
 				in.expectCode(http.StatusBadRequest, signed(request.key, request.at, invoice(request.id, "paid", request.id, "", "")))
 			}
 			in.SetClock(time.Now())
-			in.Admin.Send(http.MethodPut, "/sources/"+in.name, `{"provider":"cryptomerchant","secrets":["right"]}`).Expect(http.StatusOK)
+			in.Admin.Send(http.MethodPut, "/sources/"+in.name, `{"provider":"cryptomerchant","secrets":["right"],"api_base_url":"http://127.0.0.1:1"}`).Expect(http.StatusOK)
 			task := apptest.Must(in.Deliveries.RecheckAll(t.Context(), audit.System, Filter{Source: in.name}))(t)
 			in.expectResult(task, "2 deliveries passed the check this time. 2 deliveries stayed rejected.")
 			in.expectDecisions(Applied, Repeat, BadSignature, BadSignature)

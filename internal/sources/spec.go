@@ -56,7 +56,7 @@ func Build(name string, spec Spec) (*Source, error) {
 func build(name string, spec Spec, previous credentials, now time.Time) (*Source, error) {
 	spec.Orders = cmp.Or(spec.Orders, OrdersOptional)
 	spec.Repair = cmp.Or(spec.Repair, RepairAuto)
-	spec.APIBaseURL = strings.TrimRight(strings.TrimSpace(spec.APIBaseURL), "/")
+	spec.APIBaseURL = tidyURL(spec.APIBaseURL)
 	if err := cmp.Or(checkName(name), spec.checkPolicies(), spec.checkText()); err != nil {
 		return nil, err
 	}

@@ -1,0 +1,177 @@
+package dashboard
+
+import (
+	"context"
+	"fmt"
+	"net/url"
+	"strconv"
+	"time"
+
+	"tallyhook/internal/audit"
+	"tallyhook/internal/auth"
+	"tallyhook/internal/deliveries"
+	"tallyhook/internal/listing"
+	"tallyhook/internal/postgres"
+	"tallyhook/internal/tasks"
+	"tallyhook/web/templates"
+)
+
+const deliveriesPath = "/deliveries"
+
+// DeliveryPages show the history of deliveries, and replay and re-check them.
+type DeliveryPages struct {
+	DB         postgres.Querier
+	Deliveries *deliveries.Service
+}
+
+// Routes lists the pages.
+func (p DeliveryPages) Routes() []Route {
+	service := p.Deliveries
+	return []Route{
+		{Pattern: "GET /deliveries", Permission: auth.Read, Handler: p.list},
+		{Pattern: "GET /deliveries/{id}", Permission: auth.Read, Handler: p.show},
+		{Pattern: "GET /deliveries/{id}/body", Permission: auth.Read, Handler: p.download},
+		{Pattern: "POST /deliveries/{id}/replay", Permission: auth.Replay, Handler: p.replay},
+		{Pattern: "POST /deliveries/{id}/recheck", Permission: auth.Configure, Handler: p.recheck},
+		{Pattern: "POST /deliveries/{id}/redeliver", Permission: auth.Replay, Handler: p.redeliver},
+		{Pattern: "POST /deliveries/selection", Permission: auth.Replay, Handler: confirmDeliverySelection},
+		{Pattern: "GET /deliveries/replay", Permission: auth.Replay, Handler: confirmDeliveries(service.ReplayScope, templates.ReplayAction)},
+		{Pattern: "POST /deliveries/replay", Permission: auth.Replay, Handler: startOnDeliveries(service.ReplayAll)},
+		{Pattern: "GET /deliveries/recheck", Permission: auth.Configure, Handler: confirmDeliveries(service.RecheckScope, templates.RecheckAction)},
+		{Pattern: "POST /deliveries/recheck", Permission: auth.Configure, Handler: startOnDeliveries(service.RecheckAll)},
+	}
+}
+
+func (p DeliveryPages) list(r *Request) error {
+	filter, err := deliveries.ParseFilter(r.URL.Query(), r.Zone)
+	if err != nil {
+		return err
+	}
+	request, err := listing.ParseRequest(r.URL.Query())
+	if err != nil {
+		return err
+	}
+	page, err := deliveries.List(r.Context(), p.DB, filter, request)
+	if err != nil {
+		return err
+	}
+	choices, err := deliveries.FindChoices(r.Context(), p.DB)
+	if err != nil {
+		return err
+	}
+	return r.Render(templates.DeliveriesPage(page, choices, request.After.IsZero()))
+}
+
+func (p DeliveryPages) show(r *Request) error {
+	id, err := r.ID()
+	if err != nil {
+		return err
+	}
+	inspection, err := p.Deliveries.Inspect(r.Context(), id)
+	if err != nil {
+		return err
+	}
+	return r.Render(templates.DeliveryPage(inspection))
+}
+
+// download never lets a browser render the body, which anyone may have sent.
+func (p DeliveryPages) download(r *Request) error {
+	id, err := r.ID()
+	if err != nil {
+		return err
+	}
+	request, err := deliveries.GetRequest(r.Context(), p.DB, id)
+	if err != nil {
+		return err
+	}
+	header := r.Writer.Header()
+	header.Set("Content-Type", "application/octet-stream")
+	header.Set("Content-Disposition", fmt.Sprintf(`attachment; filename="delivery-%d.txt"`, id))
+	header.Set("Content-Length", strconv.Itoa(len(request.Body)))
+	_, err = r.Writer.Write(request.Body)
+	return err
+}
+
+func (p DeliveryPages) replay(r *Request) error {
+	return actOnDelivery(r, func(id int64) (string, error) {
+		queued, err := p.Deliveries.Replay(r.Context(), r.Actor(), id)
+		if queued.ID != id {
+			return fmt.Sprintf("The event is queued to be processed again, from its first delivery, %d.", queued.ID), err
+		}
+		return fmt.Sprintf("Delivery %d is queued to be processed again.", id), err
+	})
+}
+
+func (p DeliveryPages) recheck(r *Request) error {
+	return actOnDelivery(r, func(id int64) (string, error) {
+		_, err := p.Deliveries.Recheck(r.Context(), r.Actor(), id)
+		return fmt.Sprintf("Delivery %d passed the check this time.", id), err
+	})
+}
+
+func (p DeliveryPages) redeliver(r *Request) error {
+	return actOnDelivery(r, func(id int64) (string, error) {
+		return "The provider will send it again. It arrives as a new delivery of this event.", p.Deliveries.Redeliver(r.Context(), r.Actor(), id)
+	})
+}
+
+// actOnDelivery reports an action on the page that it was started from.
+func actOnDelivery(r *Request, act func(id int64) (report string, err error)) error {
+	id, err := r.ID()
+	if err != nil {
+		return err
+	}
+	back := r.Back(templates.DeliveryAddress(id))
+	report, err := act(id)
+	if err != nil {
+		return r.Refuse(back, err)
+	}
+	return r.Done(back, "%s", report)
+}
+
+// confirmDeliverySelection turns ticked rows into a filter, to be counted and confirmed like any other.
+func confirmDeliverySelection(r *Request) error {
+	if _, err := r.Selected(); err != nil {
+		return r.Refuse(r.Back(deliveriesPath), err)
+	}
+	path := deliveriesPath + "/replay"
+	if r.Checked("recheck") {
+		path = deliveriesPath + "/recheck"
+	}
+	return r.Redirect(templates.Address(path, url.Values{"id": r.PostForm[templates.SelectedField]}))
+}
+
+func confirmDeliveries(count func(context.Context, deliveries.Filter) (deliveries.Scope, error), action func() templates.BulkAction) func(*Request) error {
+	return func(r *Request) error {
+		query := r.URL.Query()
+		filter, err := deliveries.ParseFilter(query, r.Zone)
+		if err != nil {
+			return err
+		}
+		scope, err := count(r.Context(), filter)
+		if err != nil {
+			return err
+		}
+		confirm := action()
+		confirm.Count, confirm.Filter = scope.Count, query
+		confirm.Back = templates.Link{Label: "Deliveries", URL: r.Back(templates.Address(deliveriesPath, query))}
+		if !scope.Filter.To.IsZero() {
+			query.Set("to", scope.Filter.To.UTC().Format(time.RFC3339Nano))
+		}
+		return r.Render(templates.ConfirmBulkPage(confirm))
+	}
+}
+
+func startOnDeliveries(start func(context.Context, audit.Actor, deliveries.Filter) (tasks.Task, error)) func(*Request) error {
+	return func(r *Request) error {
+		filter, err := deliveries.ParseFilter(r.URL.Query(), r.Zone)
+		if err != nil {
+			return err
+		}
+		task, err := start(r.Context(), r.Actor(), filter)
+		if err != nil {
+			return r.Refuse(templates.Address(deliveriesPath, r.URL.Query()), err)
+		}
+		return r.Redirect(templates.TaskAddress(task.ID))
+	}
+}

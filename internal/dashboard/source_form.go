@@ -1,0 +1,150 @@
+package dashboard
+
+import (
+	"cmp"
+	"fmt"
+	"net/url"
+	"strconv"
+	"time"
+
+	"tallyhook/internal/deliveries"
+	"tallyhook/internal/fault"
+	"tallyhook/internal/provider"
+	"tallyhook/internal/provider/catalog"
+	"tallyhook/internal/sources"
+	"tallyhook/web/templates"
+)
+
+func (p SourcePages) add(r *Request, providerName string) error {
+	form, err := p.newForm(r, providerName)
+	if err != nil {
+		return err
+	}
+	form.Values = sourceFormValues(sources.NewSpec().Policies)
+	return r.Render(templates.SourceFormPage(form))
+}
+
+func (p SourcePages) newForm(r *Request, providerName string) (templates.SourceForm, error) {
+	definition, found := catalog.Find(providerName)
+	if !found {
+		return templates.SourceForm{}, fault.New(fault.NotFound, "There is no provider named %.50q.", providerName)
+	}
+	return templates.SourceForm{Provider: definition, Values: r.PostForm, WebhookBase: p.WebhookURL(r.PublicURL)}, nil
+}
+
+func (p SourcePages) create(r *Request) error {
+	form, err := p.newForm(r, r.Field("provider"))
+	if err != nil {
+		return err
+	}
+	name := r.Field("name")
+	spec, err := readSourceSpec(r, form.Provider)
+	switch {
+	case err != nil:
+	case r.Checked("try"):
+		return trySource(r, form, cmp.Or(name, "sample"), spec)
+	default:
+		_, err = p.Sources.Create(r.Context(), r.Actor(), name, spec)
+	}
+	if err != nil {
+		return r.RenderProblem(err, templates.SourceFormPage(form))
+	}
+	return r.Done(templates.SourceAddress(name), "The source %s is added. Give its webhook URL to the provider.", name)
+}
+
+func (p SourcePages) edit(r *Request) error {
+	source, err := p.Sources.Get(r.Context(), r.PathValue("name"))
+	if err != nil {
+		return err
+	}
+	form := templates.SourceForm{Provider: source.Definition, Existing: source, Values: sourceFormValues(source.Policies)}
+	if id, err := strconv.ParseInt(r.URL.Query().Get("sample"), 10, 64); err == nil {
+		request, err := deliveries.GetRequest(r.Context(), p.DB, id)
+		if err != nil {
+			return r.RenderProblem(err, templates.SourceFormPage(form))
+		}
+		var headers []byte
+		for _, header := range request.Headers {
+			headers = fmt.Appendf(headers, "%s: %s\n", header.Name, header.Value)
+		}
+		form.Values.Set("sample_headers", string(headers))
+		form.Values.Set("sample_body", templates.Printable(string(request.Body)))
+	}
+	return r.Render(templates.SourceFormPage(form))
+}
+
+func (p SourcePages) update(r *Request) error {
+	source, err := p.Sources.Get(r.Context(), r.PathValue("name"))
+	if err != nil {
+		return err
+	}
+	form := templates.SourceForm{Provider: source.Definition, Existing: source, Values: r.PostForm}
+	spec, err := readSourceSpec(r, source.Definition)
+	revision := sources.Revision{Spec: spec, Forget: r.PostForm["forget"]}
+	switch {
+	case err != nil:
+	case r.Checked("try"):
+		if spec, err = source.Revised(revision); err == nil {
+			return trySource(r, form, source.Name, spec)
+		}
+	default:
+		_, err = p.Sources.Revise(r.Context(), r.Actor(), source.Name, revision)
+	}
+	if err != nil {
+		return r.RenderProblem(err, templates.SourceFormPage(form))
+	}
+	return r.Done(templates.SourceAddress(source.Name), "The source %s is saved, and in force now.", source.Name)
+}
+
+// trySource shows the form again, with what its settings make of its sample.
+func trySource(r *Request, form templates.SourceForm, name string, spec sources.Spec) error {
+	source, err := sources.Build(name, spec)
+	if err != nil {
+		return r.RenderProblem(err, templates.SourceFormPage(form))
+	}
+	trial, err := source.Try(sources.Paste{Headers: r.PostForm.Get("sample_headers"), Body: r.PostForm.Get("sample_body")}, time.Now())
+	if err != nil {
+		return r.RenderProblem(err, templates.SourceFormPage(form))
+	}
+	form.Trial = &trial
+	return r.Render(templates.SourceFormPage(form))
+}
+
+func sourceFormValues(policies sources.Policies) url.Values {
+	values := url.Values{
+		"api_base_url":          {policies.APIBaseURL},
+		"orders":                {string(policies.Orders)},
+		"repair":                {string(policies.Repair)},
+		"reconcile_every_hours": {strconv.Itoa(policies.ReconcileEveryHours)},
+		"lookback_days":         {strconv.Itoa(policies.LookbackDays)},
+		"silence_minutes":       {strconv.Itoa(policies.SilenceMinutes)},
+	}
+	for name, value := range policies.Settings {
+		values.Set(templates.SettingField(name), value)
+	}
+	return values
+}
+
+func readSourceSpec(r *Request, definition provider.Definition) (sources.Spec, error) {
+	spec := sources.NewSpec()
+	spec.Provider, spec.Secrets = definition.Name, []string{r.Field("secret")}
+	spec.APIKey, spec.APIBaseURL = r.Field("api_key"), r.Field("api_base_url")
+	spec.Orders, spec.Repair = sources.OrderPolicy(r.Field("orders")), sources.RepairPolicy(r.Field("repair"))
+	spec.Settings = map[string]string{}
+	for _, setting := range definition.Settings {
+		// The form shows every default; only a departure from one is stored.
+		if value := r.PostForm.Get(templates.SettingField(setting.Name)); value != setting.Default {
+			spec.Settings[setting.Name] = value
+		}
+	}
+	number := func(name string, target *int) (err error) {
+		if text := r.Field(name); text != "" {
+			if *target, err = strconv.Atoi(text); err != nil {
+				return fault.New(fault.Invalid, "%s must be a whole number, which %.50q is not.", name, text)
+			}
+		}
+		return nil
+	}
+	err := cmp.Or(number("reconcile_every_hours", &spec.ReconcileEveryHours), number("lookback_days", &spec.LookbackDays), number("silence_minutes", &spec.SilenceMinutes))
+	return spec, err
+}
