@@ -12,7 +12,7 @@ import (
 
 	"tallyhook/internal/app"
 	"tallyhook/internal/apptest"
-	. "tallyhook/internal/deliveries" //nolint:revive,staticcheck // The decisions read better unqualified.
+	. "tallyhook/internal/deliveries" //nolint:revive // The decisions read better unqualified.
 	"tallyhook/internal/listing"
 	"tallyhook/internal/provider"
 )

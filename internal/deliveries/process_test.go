@@ -11,7 +11,7 @@ import (
 	"tallyhook/internal/app"
 	"tallyhook/internal/apptest"
 	"tallyhook/internal/audit"
-	. "tallyhook/internal/deliveries" //nolint:revive,staticcheck // The decisions read better unqualified.
+	. "tallyhook/internal/deliveries" //nolint:revive // The decisions read better unqualified.
 	"tallyhook/internal/ledger"
 	"tallyhook/internal/payment"
 	"tallyhook/internal/simulator"

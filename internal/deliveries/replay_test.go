@@ -8,7 +8,7 @@ import (
 
 	"tallyhook/internal/apptest"
 	"tallyhook/internal/audit"
-	. "tallyhook/internal/deliveries" //nolint:revive,staticcheck // The decisions read better unqualified.
+	. "tallyhook/internal/deliveries" //nolint:revive // The decisions read better unqualified.
 	"tallyhook/internal/tasks"
 )
 

@@ -10,8 +10,8 @@ import (
 )
 
 const (
-	day = 24 * time.Hour
-	liveEvery   = 4 * time.Second
+	day       = 24 * time.Hour
+	liveEvery = 4 * time.Second
 )
 
 // happening is something that the world does at a time.
