@@ -16,7 +16,11 @@ func (a *App) wireInbox() {
 	a.workers.SoftStopTimeout = softStop
 	a.loops = append(a.loops, a.Notify.StopWhenDone)
 	bulkResend := notify.NewBulkResend(a.Notify, a.Tasks)
-	a.Pages.Mount(dashboard.AuditPages{DB: a.Pool})
+	a.Pages.Mount(
+		dashboard.AuditPages{DB: a.Pool},
+		dashboard.DestinationPages{DB: a.Pool, Service: a.Notify, Sources: a.Sources},
+		dashboard.NotificationPages{DB: a.Pool, Service: a.Notify, Bulk: bulkResend},
+	)
 	a.API.Mount(
 		api.NewSources(a.Sources, a.webhookURL),
 		api.NewDeliveries(a.Pool, a.Deliveries),

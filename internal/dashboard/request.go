@@ -48,15 +48,23 @@ func (r *Request) Field(name string) string { return strings.TrimSpace(r.PostFor
 // Checked reports whether a posted checkbox was ticked.
 func (r *Request) Checked(name string) bool { return r.PostForm.Get(name) != "" }
 
-// Selected returns the ids of the rows that were ticked for a templates.BulkBar: at least one.
-func (r *Request) Selected() ([]int64, error) {
-	texts := r.PostForm[templates.SelectedField]
-	if len(texts) == 0 {
+// SelectedKeys returns the ids of the rows that were ticked for a templates.BulkBar: at least one.
+func (r *Request) SelectedKeys() ([]string, error) {
+	keys := r.PostForm[templates.SelectedField]
+	if len(keys) == 0 {
 		return nil, fault.New(fault.Invalid, "Tick at least one row first.")
+	}
+	return keys, nil
+}
+
+// Selected is SelectedKeys for rows whose ids are numbers.
+func (r *Request) Selected() ([]int64, error) {
+	texts, err := r.SelectedKeys()
+	if err != nil {
+		return nil, err
 	}
 	ids := make([]int64, len(texts))
 	for i, text := range texts {
-		var err error
 		if ids[i], err = strconv.ParseInt(text, 10, 64); err != nil {
 			return nil, fault.New(fault.Invalid, "%.50q is not the id of a row.", text)
 		}

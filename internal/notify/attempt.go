@@ -50,11 +50,11 @@ func (a Attempt) Succeeded() bool { return a.Code/100 == 2 }
 
 // outgoing is what a sender needs to know of a pending notification.
 type outgoing struct {
-	Seq                       int64
-	ID, Source, Type, EventID string
-	Forwarded                 bool
-	Body                      []byte
-	Tries, Resends            int
+	Seq                                  int64
+	ID, Source, Type, PaymentID, EventID string
+	Forwarded                            bool
+	Body                                 []byte
+	Tries, Resends                       int
 }
 
 // newClient uses no proxy, since the address check would then see only the proxy.

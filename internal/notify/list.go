@@ -34,6 +34,24 @@ func ParseFilter(query url.Values, zone *time.Location) (Filter, error) {
 	return filter, params.Err()
 }
 
+// Values is the query that ParseFilter reads back as f.
+func (f Filter) Values() url.Values {
+	query := url.Values{}
+	for name, text := range map[string]string{
+		"source": f.Source, "destination": f.Destination, "type": f.Type, "status": string(f.Status), "q": f.Query,
+	} {
+		if text != "" {
+			query.Set(name, text)
+		}
+	}
+	for name, bound := range map[string]time.Time{"from": f.Range.From, "to": f.Range.To} {
+		if !bound.IsZero() {
+			query.Set(name, bound.UTC().Format(time.RFC3339Nano))
+		}
+	}
+	return query
+}
+
 // groups finds each combination of status, destination, source and type with one
 // index probe apiece. There are few of them, however many notifications there are.
 const groups = `
@@ -108,7 +126,42 @@ func Count(ctx context.Context, db postgres.Querier, filter Filter, limit int64)
 	return count, err
 }
 
-// Types returns the types of the stored notifications, in order.
-func Types(ctx context.Context, db postgres.Querier) ([]string, error) {
-	return postgres.Collect(ctx, db, pgx.RowTo[string], groups+` SELECT DISTINCT type FROM groups ORDER BY 1`, freshPlan)
+// Choices are the values that the stored notifications have, in order, for a filter to offer.
+type Choices struct {
+	Destinations, Sources, Types []string
+}
+
+// FilterChoices reads no more than one notification of each group.
+func FilterChoices(ctx context.Context, db postgres.Querier) (c Choices, err error) {
+	err = db.QueryRow(ctx, groups+`
+		SELECT array_agg(DISTINCT destination), array_agg(DISTINCT source), array_agg(DISTINCT type) FILTER (WHERE type <> '')
+		FROM groups`, freshPlan).Scan(&c.Destinations, &c.Sources, &c.Types)
+	return c, err
+}
+
+// MaxBacklog is where Backlogs stops counting.
+const MaxBacklog = 1000
+
+// Backlog is what has not reached a destination.
+type Backlog struct {
+	Pending, Failed int64
+}
+
+// Backlogs returns the backlog of each destination that has one.
+func Backlogs(ctx context.Context, db postgres.Querier) (map[string]Backlog, error) {
+	rows, err := db.Query(ctx, groups+`
+		SELECT destination, least(count(*) FILTER (WHERE status = 'pending'), $1), least(count(*) FILTER (WHERE status = 'failed'), $1)
+		FROM groups g, LATERAL (SELECT FROM notifications WHERE `+inGroup+` ORDER BY created_at LIMIT $1) n
+		WHERE status <> 'delivered' GROUP BY destination`, freshPlan, MaxBacklog)
+	if err != nil {
+		return nil, err
+	}
+	backlogs := map[string]Backlog{}
+	var name string
+	var backlog Backlog
+	_, err = pgx.ForEachRow(rows, []any{&name, &backlog.Pending, &backlog.Failed}, func() error {
+		backlogs[name] = backlog
+		return nil
+	})
+	return backlogs, err
 }

@@ -24,12 +24,12 @@ func (s *sender) fetchDue(ctx context.Context) ([]outgoing, error) {
 		return nil, nil
 	}
 	return postgres.Collect(ctx, s.pool, pgx.RowToStructByPos[outgoing], `
-		SELECT seq, id, source, type, event_id, forwarded, body, tries, resends FROM (
+		SELECT seq, id, source, type, payment_id, event_id, forwarded, body, tries, resends FROM (
 			SELECT *, sum(length(body)) OVER (ORDER BY next_attempt_at, seq) - length(body) AS bytes_before FROM (
 				SELECT * FROM notifications
 				WHERE destination = $1 AND next_attempt_at <= now() AND seq <> ALL ($2)
 				ORDER BY next_attempt_at, seq LIMIT $3) due) sized
-		WHERE bytes_before < $4`, freshPlan, s.name, held, maxHeld-len(held), room)
+		WHERE bytes_before < $4 ORDER BY next_attempt_at, seq`, freshPlan, s.name, held, maxHeld-len(held), room)
 }
 
 // hasWorkSoon reports whether a retry falls due before the sweep would notice it.
@@ -40,22 +40,26 @@ func (s *sender) hasWorkSoon(ctx context.Context) (soon bool, err error) {
 	return soon, err
 }
 
-// failPending fails a batch of a removed destination's notifications, and reports whether there were any.
-func (s *sender) failPending(ctx context.Context) (bool, error) {
-	tag, err := s.pool.Exec(ctx, `
-		UPDATE notifications SET status = 'failed', next_attempt_at = NULL, error = 'The destination was removed.'
-		WHERE status = 'pending' AND seq = ANY (ARRAY(
-			SELECT seq FROM notifications WHERE destination = $1 AND next_attempt_at IS NOT NULL LIMIT 1000))`, freshPlan, s.name)
-	return tag.RowsAffected() > 0, err
+// failPending fails the notifications of a removed destination, unless its name comes into use again.
+func (s *sender) failPending(ctx context.Context) error {
+	for {
+		tag, err := s.pool.Exec(ctx, `
+			UPDATE notifications SET status = 'failed', next_attempt_at = NULL, error = 'The destination was removed.'
+			WHERE status = 'pending' AND (SELECT removed FROM destinations WHERE name = $1) AND seq = ANY (ARRAY(
+				SELECT seq FROM notifications WHERE destination = $1 AND next_attempt_at IS NOT NULL LIMIT 1000))`, freshPlan, s.name)
+		if err != nil || tag.RowsAffected() == 0 {
+			return err
+		}
+	}
 }
 
-// record writes the unwritten outcomes in one transaction.
+// record writes the unwritten outcomes in one transaction. If that fails they are
+// kept for one more try, since each that is lost means a repeat for the app.
 func (s *sender) record(ctx context.Context) error {
 	if len(s.unwritten) == 0 {
 		return nil
 	}
 	outcomes := s.unwritten
-	s.unwritten = nil
 	err := pgx.BeginFunc(ctx, s.pool, func(tx pgx.Tx) error {
 		if err := s.recordAttempts(ctx, tx, outcomes); err != nil {
 			return err
@@ -68,7 +72,7 @@ func (s *sender) record(ctx context.Context) error {
 	for _, outcome := range outcomes {
 		delete(s.held, outcome.notification.Seq)
 	}
-	s.lastWorkAt = time.Now()
+	s.unwritten, s.lastWorkAt = nil, time.Now()
 	return nil
 }
 

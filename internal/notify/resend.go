@@ -3,15 +3,11 @@ package notify
 import (
 	"context"
 	"fmt"
-	"time"
 
 	"github.com/jackc/pgx/v5"
 
 	"tallyhook/internal/audit"
 	"tallyhook/internal/fault"
-	"tallyhook/internal/listing"
-	"tallyhook/internal/postgres"
-	"tallyhook/internal/tasks"
 )
 
 // Resend makes a notification due now, under its id, with its retries ahead of it again.
@@ -37,12 +33,11 @@ func (s *Service) Resend(ctx context.Context, actor audit.Actor, id string) (not
 	return notification, err
 }
 
-// resend returns how many of the notifications are now due. One that is still
-// waiting on an earlier resend is not sent twice.
+// resend returns how many of the notifications are now due. Each gets an attempt
+// that starts after this, even if one is under way: a repeat is safer than a gap.
 func (s *Service) resend(ctx context.Context, tx pgx.Tx, ids []string) (int64, error) {
 	tag, err := tx.Exec(ctx, `
-		UPDATE notifications SET status = 'pending', next_attempt_at = least(next_attempt_at, now()), tries = 0,
-			resends = CASE WHEN status = 'pending' AND tries = 0 AND resends > 0 THEN resends ELSE resends + 1 END
+		UPDATE notifications SET status = 'pending', next_attempt_at = least(next_attempt_at, now()), tries = 0, resends = resends + 1
 		WHERE seq = ANY (ARRAY(
 			SELECT seq FROM notifications
 			WHERE id = ANY ($1) AND body IS NOT NULL
@@ -52,117 +47,4 @@ func (s *Service) resend(ctx context.Context, tx pgx.Tx, ids []string) (int64, e
 		return 0, fmt.Errorf("resend notifications: %w", err)
 	}
 	return tag.RowsAffected(), s.wakeDue(ctx, tx)
-}
-
-// MaxBulkResend is the most notifications that one task resends.
-const MaxBulkResend = 1_000_000
-
-// Selection is the notifications with these IDs or, if there are none, all that Filter matches.
-type Selection struct {
-	IDs    []string `json:"ids,omitempty"`
-	Filter Filter   `json:"filter,omitzero"`
-}
-
-// Until leaves out what is made from the given time on, so that a resend covers no more than was counted.
-func (s Selection) Until(end time.Time) Selection {
-	if to := s.Filter.Range.To; len(s.IDs) == 0 && (to.IsZero() || end.Before(to)) {
-		s.Filter.Range.To = end
-	}
-	return s
-}
-
-// Count returns the size of the selection, or a fault if one task cannot resend it.
-func (s Selection) Count(ctx context.Context, db postgres.Querier) (count int64, err error) {
-	if len(s.IDs) > listing.MaxLimit {
-		return 0, fault.New(fault.TooLarge, "Select at most %d notifications, or resend by a filter.", listing.MaxLimit)
-	}
-	for _, id := range s.IDs {
-		if !isPlainText(id) {
-			return 0, fault.New(fault.Invalid, "%q is not the id of a notification.", id)
-		}
-	}
-	if len(s.IDs) > 0 {
-		err = db.QueryRow(ctx, `SELECT count(*) FROM notifications WHERE id = ANY ($1)`, freshPlan, s.IDs).Scan(&count)
-		return count, err
-	}
-	if count, err = Count(ctx, db, s.Filter, MaxBulkResend+1); count > MaxBulkResend {
-		return 0, fault.New(fault.TooLarge, "More than a million notifications match. Narrow the filter and resend them in parts.")
-	}
-	return count, err
-}
-
-// next returns the ids of the batch after a cursor, and the cursor after that: zero at the end.
-func (s Selection) next(ctx context.Context, db postgres.Querier, after listing.Cursor) ([]string, listing.Cursor, error) {
-	if len(s.IDs) > 0 {
-		ids, err := postgres.Collect(ctx, db, pgx.RowTo[string], `SELECT id FROM notifications WHERE id = ANY ($1)`, freshPlan, s.IDs)
-		return ids, listing.Cursor{}, err
-	}
-	page, err := List(ctx, db, s.Filter, listing.Request{After: after, Limit: listing.MaxLimit})
-	ids := make([]string, len(page.Rows))
-	for i, notification := range page.Rows {
-		ids[i] = notification.ID
-	}
-	return ids, page.Next, err
-}
-
-// BulkResend resends many notifications as a task.
-type BulkResend struct {
-	service *Service
-	kind    *tasks.Kind[Selection]
-}
-
-// NewBulkResend defines the kind of task, so it must come before the Register of runner.
-func NewBulkResend(service *Service, runner *tasks.Service) *BulkResend {
-	bulk := &BulkResend{service: service}
-	bulk.kind = tasks.Define(runner, "notification.resend_all", bulk.run)
-	return bulk
-}
-
-// Start queues the task.
-func (b *BulkResend) Start(ctx context.Context, actor audit.Actor, selection Selection) (tasks.Task, error) {
-	count, err := selection.Count(ctx, b.service.pool)
-	if err != nil {
-		return tasks.Task{}, err
-	}
-	if count == 0 {
-		return tasks.Task{}, fault.New(fault.Conflict, "No notification matches any more, so there is nothing to resend.")
-	}
-	return b.kind.Start(ctx, actor, "Resend "+counted(count), count, selection)
-}
-
-type resendCursor struct {
-	After    listing.Cursor
-	Resent   int64
-	Finished bool
-}
-
-func (b *BulkResend) run(ctx context.Context, progress *tasks.Progress, selection Selection) (tasks.Result, error) {
-	var cursor resendCursor
-	err := progress.Resume(&cursor)
-	for err == nil && !cursor.Finished {
-		err = pgx.BeginFunc(ctx, b.service.pool, func(tx pgx.Tx) error {
-			ids, next, err := selection.next(ctx, tx, cursor.After)
-			if err != nil {
-				return err
-			}
-			resent, err := b.service.resend(ctx, tx, ids)
-			if err != nil {
-				return err
-			}
-			cursor = resendCursor{After: next, Resent: cursor.Resent + resent, Finished: next.IsZero()}
-			return progress.Report(ctx, tx, progress.Done+int64(len(ids)), cursor)
-		})
-	}
-	sentence := fmt.Sprintf("Queued %s to be sent again.", counted(cursor.Resent))
-	if skipped := progress.Done - cursor.Resent; skipped > 0 {
-		sentence += fmt.Sprintf(" Skipped %d whose destination was removed or whose body was purged.", skipped)
-	}
-	return tasks.Result{Sentence: sentence, Link: "/notifications"}, err
-}
-
-func counted(n int64) string {
-	if n == 1 {
-		return "1 notification"
-	}
-	return fmt.Sprintf("%d notifications", n)
 }

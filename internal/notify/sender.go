@@ -3,7 +3,6 @@ package notify
 import (
 	"context"
 	"errors"
-	"sync"
 	"sync/atomic"
 	"time"
 
@@ -22,13 +21,18 @@ const (
 	linger = time.Second
 	// maxTurn keeps a sender's job well short of what River takes to be stuck.
 	maxTurn = 10 * time.Minute
+	// finishTimeout bounds a sender's last writes.
+	finishTimeout = 5 * time.Second
 	// After failingAfter failures in a row, a destination gets failingRate attempts a
 	// second until one succeeds. A dead app then costs little, however long its backlog.
 	failingAfter = 100
 	failingRate  = 10
 )
 
-var errStopping = errors.New("the server is shutting down")
+var (
+	errStopping = errors.New("the server is shutting down")
+	errRemoved  = errors.New("the destination was removed")
+)
 
 // outcome is an attempt that has yet to be written.
 type outcome struct {
@@ -68,12 +72,15 @@ func (s *sender) run(ctx context.Context) error {
 	if errors.Is(err, errLeaseLost) {
 		abort()
 	}
-	// What was sent is written down even during a shutdown.
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), s.options.Timeout+leaseTime/2)
-	defer cancel()
 	for outcome := range s.outcomes {
 		s.unwritten = append(s.unwritten, outcome)
 	}
+	if errors.Is(err, errRemoved) {
+		err = s.failPending(ctx)
+	}
+	// What was sent is written down even during a shutdown.
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), finishTimeout)
+	defer cancel()
 	return errors.Join(err, s.record(ctx), s.releaseLease(ctx))
 }
 
@@ -119,7 +126,7 @@ func (s *sender) step(ctx context.Context) (bool, error) {
 			return false, err
 		}
 		if destination.removed {
-			return s.failPending(ctx)
+			return false, errRemoved
 		}
 		if err := s.adopt(destination); err != nil {
 			return false, err
@@ -154,39 +161,4 @@ func (s *sender) adopt(destination Destination) error {
 	}
 	s.limiter.SetLimit(limit)
 	return nil
-}
-
-// dispatch starts requests until ctx ends, and closes outcomes when the last has finished.
-func (s *sender) dispatch(ctx, requestCtx context.Context) {
-	var requests sync.WaitGroup
-	defer close(s.outcomes)
-	defer requests.Wait()
-	slots := make(chan struct{}, maxInFlight)
-	for {
-		var notification outgoing
-		select {
-		case notification = <-s.waiting:
-		case <-ctx.Done():
-			return
-		}
-		select {
-		case slots <- struct{}{}:
-		case <-ctx.Done():
-			return
-		}
-		if s.limiter.Wait(ctx) != nil {
-			return
-		}
-		requests.Go(func() {
-			defer func() { <-slots }()
-			attempt := s.post(requestCtx, s.endpoint.Load(), notification)
-			if attempt.Code == 0 && requestCtx.Err() != nil {
-				return // We broke it off, which is not the destination's failure.
-			}
-			if s.options.OnAttempt != nil {
-				s.options.OnAttempt(s.name, attempt)
-			}
-			s.outcomes <- outcome{notification, attempt}
-		})
-	}
 }

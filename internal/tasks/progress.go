@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"time"
 
 	"tallyhook/internal/audit"
 	"tallyhook/internal/postgres"
@@ -17,6 +18,8 @@ var ErrStopped = errors.New("the task was stopped")
 type Progress struct {
 	ID    int64
 	Actor audit.Actor
+	// CreatedAt is when the task was asked for, by the database's clock.
+	CreatedAt time.Time
 	// Done and Total are as last reported, also by a server that has since died.
 	// A task that learns its total sets Total before it calls Report.
 	Done, Total int64

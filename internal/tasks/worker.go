@@ -54,8 +54,8 @@ func (w *runWorker) Work(ctx context.Context, job *river.Job[runArgs]) error {
 	var tries int
 	err := s.pool.QueryRow(ctx, `
 		UPDATE tasks SET status = 'running', turn = turn + 1, tries = tries + 1, heartbeat_at = now()
-		WHERE id = $1 AND status = 'queued' RETURNING kind, params, tries, actor, done, total, turn, cursor`, progress.ID,
-	).Scan(&kind, &params, &tries, &progress.Actor, &progress.Done, &progress.Total, &progress.turn, &progress.cursor)
+		WHERE id = $1 AND status = 'queued' RETURNING kind, params, tries, actor, created_at, done, total, turn, cursor`, progress.ID,
+	).Scan(&kind, &params, &tries, &progress.Actor, &progress.CreatedAt, &progress.Done, &progress.Total, &progress.turn, &progress.cursor)
 	if errors.Is(err, pgx.ErrNoRows) {
 		return nil
 	} else if err != nil {

@@ -1,0 +1,125 @@
+package dashboard
+
+import (
+	"fmt"
+	"net/url"
+	"time"
+
+	"tallyhook/internal/auth"
+	"tallyhook/internal/listing"
+	"tallyhook/internal/notify"
+	"tallyhook/internal/postgres"
+	"tallyhook/web/templates"
+)
+
+const notificationsPath = "/notifications"
+
+// NotificationPages show what the merchant's app was told, and resend it.
+type NotificationPages struct {
+	DB      postgres.Querier
+	Service *notify.Service
+	Bulk    *notify.BulkResend
+}
+
+// Routes lists the pages.
+func (p NotificationPages) Routes() []Route {
+	return []Route{
+		{Pattern: "GET /notifications", Permission: auth.Read, Handler: p.list},
+		{Pattern: "GET /notifications/{id}", Permission: auth.Read, Handler: p.show},
+		{Pattern: "POST /notifications/{id}/resend", Permission: auth.Replay, Handler: p.resend},
+		{Pattern: "POST /notifications/resend-selected", Permission: auth.Replay, Handler: p.resendSelected},
+		{Pattern: "GET /notifications/resend", Permission: auth.Replay, Handler: p.confirmResendAll},
+		{Pattern: "POST /notifications/resend", Permission: auth.Replay, Handler: p.resendAll},
+	}
+}
+
+func (p NotificationPages) list(r *Request) error {
+	filter, err := notify.ParseFilter(r.URL.Query(), r.Zone)
+	if err != nil {
+		return err
+	}
+	request, err := listing.ParseRequest(r.URL.Query())
+	if err != nil {
+		return err
+	}
+	page, err := notify.List(r.Context(), p.DB, filter, request)
+	if err != nil {
+		return err
+	}
+	choices, err := notify.FilterChoices(r.Context(), p.DB)
+	if err != nil {
+		return err
+	}
+	destinations, err := notify.Destinations(r.Context(), p.DB)
+	if err != nil {
+		return err
+	}
+	return r.Render(templates.NotificationsPage(page, choices, destinations))
+}
+
+func (p NotificationPages) show(r *Request) error {
+	detail, err := notify.GetDetail(r.Context(), p.DB, r.PathValue("id"))
+	if err != nil {
+		return err
+	}
+	destinations, err := notify.Destinations(r.Context(), p.DB)
+	if err != nil {
+		return err
+	}
+	return r.Render(templates.NotificationPage(detail, destinations))
+}
+
+func (p NotificationPages) resend(r *Request) error {
+	back := r.Back(notificationsPath + "/" + url.PathEscape(r.PathValue("id")))
+	notification, err := p.Service.Resend(r.Context(), r.Actor(), r.PathValue("id"))
+	if err != nil {
+		return r.Refuse(back, err)
+	}
+	if destination, err := notify.GetDestination(r.Context(), p.DB, notification.Destination); err == nil && destination.Paused {
+		return r.Done(back, "The notification is queued, but %s is paused: it is sent when an admin resumes that destination.", destination.Name)
+	}
+	return r.Done(back, "The notification is being sent to %s again, under the same id.", notification.Destination)
+}
+
+func (p NotificationPages) resendSelected(r *Request) error {
+	ids, err := r.SelectedKeys()
+	if err != nil {
+		return r.Refuse(r.Back(notificationsPath), err)
+	}
+	return p.startResend(r, notify.Selection{IDs: ids})
+}
+
+func (p NotificationPages) confirmResendAll(r *Request) error {
+	filter, err := notify.ParseFilter(r.URL.Query(), r.Zone)
+	if err != nil {
+		return err
+	}
+	back := templates.Address(notificationsPath, filter.Values())
+	selection := notify.Selection{Filter: filter}.Until(time.Now())
+	count, err := selection.Count(r.Context(), p.DB)
+	if err != nil {
+		return r.Refuse(back, err)
+	}
+	return r.Render(templates.ConfirmBulkPage(templates.BulkAction{
+		Verb: "Resend", Count: count, One: "notification", Many: "notifications",
+		Consequence: "Each is sent again with its original id and body, whether or not it was delivered before. " +
+			"An app that remembers ids ignores those that it has handled. No payment is credited again here.",
+		Filter: selection.Filter.Values(), Path: notificationsPath + "/resend", Back: templates.Link{Label: "Notifications", URL: back},
+	}))
+}
+
+func (p NotificationPages) resendAll(r *Request) error {
+	filter, err := notify.ParseFilter(r.URL.Query(), r.Zone)
+	if err != nil {
+		return err
+	}
+	return p.startResend(r, notify.Selection{Filter: filter})
+}
+
+func (p NotificationPages) startResend(r *Request, selection notify.Selection) error {
+	task, err := p.Bulk.Start(r.Context(), r.Actor(), selection)
+	if err != nil {
+		return r.Refuse(r.Back(notificationsPath), err)
+	}
+	return r.Redirect(fmt.Sprint("/tasks/", task.ID))
+}
