@@ -13,7 +13,7 @@ import (
 
 func TestAFileReadsBackWholeAndFromAnyOffset(t *testing.T) {
 	t.Parallel()
-	s := New(pgtest.Pool(t), nil, nil)
+	s := New(pgtest.New(t), nil, nil)
 	random := rand.NewChaCha8([32]byte{1})
 	for _, size := range []int{0, 1, chunkBytes - 1, chunkBytes, chunkBytes + 1, 2*chunkBytes + 7} {
 		content := make([]byte, size)
@@ -39,7 +39,7 @@ func TestAFileReadsBackWholeAndFromAnyOffset(t *testing.T) {
 
 func TestUnfinishedAndExpiredFilesAreGone(t *testing.T) {
 	t.Parallel()
-	s := &server{Service: New(pgtest.Pool(t), nil, nil), t: t}
+	s := &server{Service: New(pgtest.New(t), nil, nil), t: t}
 	expectMissing := func(id string) {
 		t.Helper()
 		if _, _, err := s.OpenFile(t.Context(), id); fault.KindOf(err) != fault.NotFound {

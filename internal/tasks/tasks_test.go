@@ -100,7 +100,7 @@ const written = `SELECT array_agg(number ORDER BY number) FROM written`
 
 // counting writes the numbers 1 to 5, a transaction each. The first run to reach 3 waits for the gate.
 func counting(t *testing.T) (pool *pgxpool.Pool, run work, gate chan struct{}, firstRun chan error) {
-	pool, gate, firstRun = pgtest.Pool(t), make(chan struct{}), make(chan error, 1)
+	pool, gate, firstRun = pgtest.New(t), make(chan struct{}), make(chan error, 1)
 	_, err := pool.Exec(t.Context(), `CREATE TABLE written (number integer)`)
 	check(t, err)
 	var runs atomic.Int32
@@ -227,7 +227,7 @@ func TestAServerTakenForDeadIsShutOut(t *testing.T) {
 func TestAFaultFailsAtOnceAndOtherErrorsAreRetried(t *testing.T) {
 	t.Parallel()
 	var flaky atomic.Bool
-	s := startServer(t, pgtest.Pool(t), func(_ context.Context, _ *Progress, how string) (Result, error) {
+	s := startServer(t, pgtest.New(t), func(_ context.Context, _ *Progress, how string) (Result, error) {
 		switch {
 		case how == "panic":
 			panic("a password in a log line")

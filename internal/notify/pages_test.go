@@ -1,0 +1,100 @@
+package notify_test
+
+import (
+	"html"
+	"net/http"
+	"net/url"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+
+	"tallyhook/internal/apptest"
+	"tallyhook/internal/auth"
+	"tallyhook/internal/notify"
+)
+
+func TestSupportResendsOneASelectionOrAllThatMatch(t *testing.T) {
+	t.Parallel()
+	server := apptest.Start(t)
+	support := server.As(auth.RoleSupport)
+	support.Get("/notifications").Expect(http.StatusOK, "Your app is not being told").Lacks("Add a destination")
+	shop := server.OpenShop("shop")
+	shop.Answer(http.StatusBadGateway, "<script>alert(1)</script>\x00")
+	enqueue(t, server, credits("<b>", 4)...)
+	server.SettleNotifications()
+	all := server.Notifications(notify.Filter{})
+	support.Get("/notifications?status=failed").Expect(http.StatusOK, "payment.credited", "order-<b>0", "Answered 502 Bad Gateway.")
+	support.Get("/notifications?q=nothing").Expect(http.StatusOK, "No notification matches")
+	support.Get("/notifications/"+all[0].ID).Expect(http.StatusOK, "Not delivered after 3 attempts", "<script>alert(1)</script>", `"amount": "25`)
+	support.Get("/notifications/msg_0").Expect(http.StatusNotFound)
+	support.Get("/destinations").Expect(http.StatusForbidden)
+	finance := server.As(auth.RoleFinance)
+	finance.Get("/notifications").Expect(http.StatusOK).Lacks("Resend")
+	finance.Post("/notifications/resend", nil).Expect(http.StatusForbidden)
+
+	shop.AnswerWith(nil)
+	const from = "/notifications?status=failed"
+	for range 2 {
+		header := http.Header{"Referer": {server.URL + from}, "Content-Type": {"application/x-www-form-urlencoded"}}
+		page := support.Send(http.MethodPost, "/notifications/"+all[0].ID+"/resend", header, []byte("once=1"))
+		if page.Expect(http.StatusOK, "being sent to shop again").Address != from {
+			t.Errorf("a resend led to %s", page.Address)
+		}
+	}
+	support.Post("/notifications/resend-selected", nil).Expect(http.StatusOK, "Tick at least one row")
+	support.Post("/notifications/resend-selected", url.Values{"selected": {all[1].ID}}).Expect(http.StatusOK, "Resend 1 notification")
+	awaitResult(t, server, 1, "Queued 1 notification to be sent again.")
+
+	confirm := support.Get("/notifications/resend?status=failed").Expect(http.StatusOK, "Resend 2 notifications?")
+	shop.Await(14)
+	shop.Answer(http.StatusBadGateway, "")
+	enqueue(t, server, credits("after the count", 1)...)
+	server.SettleNotifications()
+	action := regexp.MustCompile(`action="(/notifications/resend\?[^"]+)"`).FindStringSubmatch(confirm.Body)[1]
+	support.Post(html.UnescapeString(action), nil).Expect(http.StatusOK, "Resend 2 notifications")
+	awaitResult(t, server, 2, "Queued 2 notifications to be sent again.")
+	if once := server.Scalar(`SELECT count(*) FROM notifications WHERE resends = 1`); once != 4 {
+		t.Errorf("%d were resent exactly once, want 4", once)
+	}
+}
+
+func TestAnAdminManagesADestination(t *testing.T) {
+	t.Parallel()
+	server := apptest.Start(t)
+	admin := server.As(auth.RoleAdmin)
+	admin.Get("/destinations").Expect(http.StatusOK, "No destinations yet")
+	shop := server.OpenShop("shop")
+
+	form := url.Values{"name": {"shop"}, "url": {shop.URL}, "payments": {"on"}, "types": {"payment.credited\r\npayment.re*"}, "sources": {"gone"}}
+	admin.Post("/destinations/-/new", form).Expect(http.StatusConflict, "already a destination", "payment.re*")
+	form.Set("name", "new")
+	form.Set("rate_limit", "1.5")
+	admin.Post("/destinations/-/new", form).Expect(http.StatusUnprocessableEntity, "whole number")
+	form.Set("rate_limit", "5")
+	admin.Post("/destinations/-/new", form).Expect(http.StatusOK, "whsec_", "5 a second", "there is none by that name")
+	admin.Get("/destinations/new").Expect(http.StatusOK).Lacks("whsec_")
+	if page := admin.Get("/destinations/new/edit").Expect(http.StatusOK); !strings.Contains(page.Body, `value="gone" checked`) {
+		t.Error("editing would drop the filter's unknown source")
+	}
+	form.Del("sources")
+	admin.Post("/destinations/new/edit", form).Expect(http.StatusOK, "Saved new.").Lacks("whsec_")
+	saved := apptest.Must(notify.GetDestination(t.Context(), server.Pool, "new"))(t)
+	if len(saved.Sources) != 0 || !slices.Equal(saved.Types, []string{"payment.credited", "payment.re*"}) || saved.PreviousSecretUntil != nil {
+		t.Errorf("saved %+v", saved)
+	}
+	admin.Post("/destinations/new/remove", nil).Expect(http.StatusOK, "Removed new.")
+	admin.Post("/destinations/new/pause", nil).Expect(http.StatusOK, "no destination named")
+
+	admin.Post("/destinations/shop/ping", nil).Expect(http.StatusOK, "The ping was answered 200")
+	shop.Answer(http.StatusNotFound, "<h1>Lost</h1>")
+	admin.Post("/destinations/shop/ping", nil).Expect(http.StatusOK, "The ping failed. Answered 404 Not Found. The reply began: <h1>Lost</h1>")
+	admin.Post("/destinations/shop/rotate", nil).Expect(http.StatusOK, "whsec_", "both the new and the old secret")
+	admin.Post("/destinations/shop/pause", nil).Expect(http.StatusOK, "Paused shop.")
+	enqueue(t, server, credits("p", 1)...)
+	admin.Post("/notifications/"+only(t, server).ID+"/resend", nil).Expect(http.StatusOK, "queued, but shop is paused", "Waiting: shop is paused.")
+	admin.Post("/destinations/shop/resume", nil).Expect(http.StatusOK, "Resumed shop.")
+	server.SettleNotifications()
+	admin.Get("/destinations").Expect(http.StatusOK, "Failing", "Answered 404")
+	admin.Get("/destinations/shop").Expect(http.StatusOK, "3 attempts have failed in a row", "Resend failed")
+}
