@@ -2,6 +2,7 @@ package ledger
 
 import (
 	"context"
+	"reflect"
 	"slices"
 	"time"
 
@@ -79,14 +80,16 @@ func (s *scope) addRecord(source string, record Record) {
 }
 
 func (b *book) findings() Findings {
-	var found, cleared changes[*Mismatch]
+	var raised, found, cleared changes[*Mismatch]
 	for _, m := range b.raised {
+		raised.add(m)
 		if m.State == Open || m.State == Repaired {
 			found.add(m)
 		}
 	}
 	for _, m := range b.changedMismatches.rows {
-		if m.State == Cleared {
+		// One raised and cleared in one go gave way to another, such as a payment held by its order.
+		if m.State == Cleared && !raised.seen[m] {
 			cleared.add(m)
 		}
 	}
@@ -145,7 +148,15 @@ func (r Record) mismatch(p *Payment, kind MismatchKind, summary string, args ...
 	return found
 }
 
+// adopt takes in the provider's record. A daily run meets the same records again, and must not rewrite them all.
 func (b *book) adopt(p *Payment, report payment.Report) {
+	if p.ID != 0 && (p.Standing == Credited || p.Standing == Unpaid) {
+		merged := *p
+		merged.mergeCurrent(report)
+		if merged.Confirmed == p.Confirmed && reflect.DeepEqual(jsonText(&merged.Facts), jsonText(&p.Facts)) {
+			return
+		}
+	}
 	b.change(p, func() { p.mergeCurrent(report) })
 }
 
@@ -174,7 +185,7 @@ func (b *book) comparePaid(p *Payment, record Record, allowed trust) {
 			b.clear(p.subject(AgainstProvider), MissingCredit)
 		}
 	case !record.isPaid() && !refundedInFull:
-		b.raise(record.mismatch(p, NotPaid, "This payment is %s here, but %s.", p.Standing, describeUnpaid(record)))
+		b.raise(record.mismatch(p, NotPaid, "This payment is %s here, but %s.", p.Standing, b.describeUnpaid(record)))
 	default:
 		b.clear(p.subject(AgainstProvider), NotPaid)
 		b.comparePrice(p, record)
@@ -186,7 +197,10 @@ func (b *book) comparePaid(p *Payment, record Record, allowed trust) {
 	}
 }
 
-func describeUnpaid(record Record) string {
+func (b *book) describeUnpaid(record Record) string {
+	if record.Report == nil && b.origin.via == ViaStatement {
+		return "the provider's statement does not list it"
+	}
 	if record.Report == nil {
 		return "the provider has no such payment"
 	}

@@ -20,6 +20,8 @@ type Definition struct {
 	Title string
 	// DefaultAPIBaseURL is empty when there is no API, or each merchant hosts its own.
 	DefaultAPIBaseURL string
+	// KeyedByOrder is set when webhooks name a payment by its order id.
+	KeyedByOrder bool
 	// Settings are the provider's own fields in the source form.
 	Settings []Setting
 	// New checks a configuration. Its error is a fault.Invalid that names the setting.

@@ -17,8 +17,6 @@ type Simulation struct {
 	RetryGaps []time.Duration
 	// Settings are those that a source needs to talk to the simulator.
 	Settings map[string]string
-	// KeyedByOrder is set when webhooks name a payment by its order id.
-	KeyedByOrder bool
 
 	// API serves the provider's routes. It is nil when there is no API.
 	API func(*standin.Account) http.Handler

@@ -32,6 +32,8 @@ type Simulator struct {
 	account    *standin.Account
 	api        http.Handler
 
+	keyedByOrder bool
+
 	mu       sync.Mutex
 	fault    Fault
 	requests int
@@ -45,7 +47,7 @@ func New(definition provider.Definition, credentials Credentials) (*Simulator, e
 	if err != nil {
 		return nil, fmt.Errorf("simulate %s: %w", definition.Name, err)
 	}
-	s := &Simulator{simulation: definition.Simulation, adapter: adapter, account: &standin.Account{}}
+	s := &Simulator{simulation: definition.Simulation, adapter: adapter, account: &standin.Account{}, keyedByOrder: definition.KeyedByOrder}
 	s.Secret = cmp.Or(credentials.Secret, "whsec_"+base64.StdEncoding.EncodeToString([]byte(rand.Text())))
 	if definition.Simulation.API != nil {
 		s.APIKey = cmp.Or(credentials.APIKey, "key_"+rand.Text())
@@ -69,7 +71,7 @@ func (s *Simulator) RetryGaps() []time.Duration { return slices.Clone(s.simulati
 
 // PaymentID is the id under which Tallyhook will know a payment.
 func (s *Simulator) PaymentID(report payment.Report) string {
-	if s.simulation.KeyedByOrder {
+	if s.keyedByOrder {
 		return cmp.Or(report.OrderID, report.PaymentID)
 	}
 	return report.PaymentID

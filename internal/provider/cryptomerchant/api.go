@@ -14,6 +14,9 @@ import (
 // maxDepositPages bounds the search for one deposit, since there is no route for it.
 const maxDepositPages = 50
 
+// errDepositTooOld is not provider.ErrCannotLookUp, which would let the signature alone credit the deposit.
+var errDepositTooOld = errors.New("the deposit is not among the newest 5,000 that the provider lists; reconcile a window that covers it")
+
 func (a *adapter) Fetch(ctx context.Context, lookup provider.Lookup) (payment.Report, error) {
 	if lookup.Kind == payment.Deposit {
 		return a.findDeposit(ctx, lookup.PaymentID)
@@ -41,7 +44,7 @@ func (a *adapter) findDeposit(ctx context.Context, id string) (payment.Report, e
 			}
 		}
 		if pages++; pages == maxDepositPages {
-			return payment.Report{}, provider.ErrCannotLookUp
+			return payment.Report{}, errDepositTooOld
 		}
 	}
 	return payment.Report{}, provider.ErrNotFound

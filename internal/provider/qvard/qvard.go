@@ -17,7 +17,7 @@ const defaultBaseURL = "https://api.qvard.com"
 // Definition describes Qvard.
 func Definition() provider.Definition {
 	return provider.Definition{
-		Name: "qvard", Title: "Qvard", DefaultAPIBaseURL: defaultBaseURL,
+		Name: "qvard", Title: "Qvard", DefaultAPIBaseURL: defaultBaseURL, KeyedByOrder: true,
 		New: newAdapter, Simulation: simulation(),
 	}
 }

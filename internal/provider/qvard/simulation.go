@@ -11,7 +11,7 @@ import (
 
 func simulation() provider.Simulation {
 	return provider.Simulation{
-		EventTypes: eventTypes, KeyedByOrder: true,
+		EventTypes: eventTypes,
 		// Qvard gives only the sum: five attempts over about six minutes.
 		RetryGaps: []time.Duration{30 * time.Second, time.Minute, 90 * time.Second, 3 * time.Minute},
 		API:       simulatedAPI, KeyHeader: "Authorization", KeyPrefix: "Bearer ", ErrorBody: standin.FlatError,

@@ -1,0 +1,209 @@
+package api
+
+import (
+	"cmp"
+	"context"
+	"net/http"
+	"net/url"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/jackc/pgx/v5/pgxpool"
+
+	"tallyhook/internal/audit"
+	"tallyhook/internal/auth"
+	"tallyhook/internal/ledger"
+	"tallyhook/internal/listing"
+	"tallyhook/internal/payment"
+	"tallyhook/internal/postgres"
+	"tallyhook/internal/reconcile"
+	"tallyhook/internal/sheet"
+)
+
+// Runs serves /reconciliations.
+type Runs struct {
+	pool    *pgxpool.Pool
+	service *reconcile.Service
+}
+
+// NewRuns returns the feature.
+func NewRuns(pool *pgxpool.Pool, service *reconcile.Service) *Runs {
+	return &Runs{pool: pool, service: service}
+}
+
+// Routes lists the operations.
+func (f *Runs) Routes() []Route {
+	return []Route{
+		{Pattern: "GET /reconciliations", Permission: auth.Read, Handler: f.list},
+		{Pattern: "POST /reconciliations", Permission: auth.StartRuns, Handler: f.start},
+		{Pattern: "POST /reconciliations/statement", Permission: auth.ImportFiles, Handler: f.startStatement, MaxBody: reconcile.MaxStatementBytes},
+		{Pattern: "GET /reconciliations/{id}", Permission: auth.Read, Handler: f.get},
+		{Pattern: "GET /reconciliations/{id}/findings", Permission: auth.Read, Handler: f.findings},
+		{Pattern: "POST /reconciliations/{id}/cancel", Permission: auth.StartRuns, Handler: f.cancel},
+	}
+}
+
+type runShape struct {
+	ID        int64            `json:"id"`
+	Source    string           `json:"source"`
+	Status    reconcile.Status `json:"status"`
+	Summary   string           `json:"summary"`
+	Cause     *string          `json:"cause"`
+	Notes     []string         `json:"notes"`
+	Method    reconcile.Method `json:"method"`
+	Since     time.Time        `json:"since"`
+	Until     time.Time        `json:"until"`
+	DryRun    bool             `json:"dry_run"`
+	Scheduled bool             `json:"scheduled"`
+	StartedBy audit.Actor      `json:"started_by"`
+	Stage     reconcile.Stage  `json:"stage"`
+	Done      int64            `json:"done"`
+	Total     int64            `json:"total"`
+	reconcile.Tally
+	CreatedAt  time.Time  `json:"created_at"`
+	FinishedAt *time.Time `json:"finished_at"`
+}
+
+func shapeRun(r reconcile.Run) runShape {
+	shape := runShape{
+		ID: r.ID, Source: r.Source, Status: r.Status, Summary: r.Summary(), Cause: postgres.Null(r.Cause), Notes: r.Notes(), Method: r.Method,
+		Since: r.Since.UTC(), Until: r.Until.UTC(), DryRun: r.DryRun, Scheduled: r.Scheduled, StartedBy: r.Actor,
+		Stage: r.Stage, Done: r.Done, Total: r.Total, Tally: r.Tally, CreatedAt: r.CreatedAt.UTC(),
+	}
+	shape.Totals = append([]reconcile.Total{}, r.Totals...)
+	if r.FinishedAt != nil {
+		shape.FinishedAt = new(r.FinishedAt.UTC())
+	}
+	return shape
+}
+
+func answerRun(r *Request, status int, run reconcile.Run, err error) error {
+	if run.ID != 0 && r.Method == http.MethodPost {
+		r.Writer.Header().Set("Location", Prefix+"/reconciliations/"+strconv.FormatInt(run.ID, 10))
+	}
+	if err != nil {
+		return err
+	}
+	return r.JSON(status, shapeRun(run))
+}
+
+func (f *Runs) list(r *Request) error {
+	return serveList(r, f.pool, reconcile.ParseFilter, reconcile.List, shapeRun)
+}
+
+func (f *Runs) get(r *Request) error {
+	id, err := r.ID()
+	if err != nil {
+		return err
+	}
+	run, err := reconcile.Get(r.Context(), f.pool, id)
+	return answerRun(r, http.StatusOK, run, err)
+}
+
+func (f *Runs) start(r *Request) error {
+	var body struct {
+		Source string `json:"source"`
+		Since  string `json:"since"`
+		Until  string `json:"until"`
+		DryRun bool   `json:"dry_run"`
+	}
+	if err := r.ReadJSON(&body); err != nil {
+		return err
+	}
+	params := listing.NewParams(url.Values{"since": {body.Since}, "until": {body.Until}}, r.Zone)
+	request := reconcile.Request{Source: body.Source, Since: params.Time("since"), Until: params.Time("until"), DryRun: body.DryRun}
+	if err := params.Err(); err != nil {
+		return err
+	}
+	run, err := f.service.Start(r.Context(), r.Actor(), request)
+	return answerRun(r, http.StatusAccepted, run, err)
+}
+
+func (f *Runs) startStatement(r *Request) error {
+	query := r.URL.Query()
+	fileID, err := f.service.Upload(r.Context(), r.Actor(), cmp.Or(query.Get("name"), "statement"), r.Body)
+	if err != nil {
+		return err
+	}
+	draft, err := f.service.OpenDraft(r.Context(), r.Actor(), query.Get("source"), fileID, r.Zone.String())
+	if err != nil {
+		return err
+	}
+	defer func() { _ = draft.Close() }()
+	overrideFormat(draft, query)
+	zone, err := draft.Format.Location()
+	if err != nil {
+		return err
+	}
+	params := listing.NewParams(query, zone)
+	request := reconcile.Request{
+		Since: params.Time("since"), Until: params.Time("until"), DryRun: listing.Choice(params, "dry_run", []string{"true", "false"}) == "true",
+	}
+	if err := params.Err(); err != nil {
+		return err
+	}
+	run, err := f.service.StartStatement(r.Context(), r.Actor(), draft, request)
+	return answerRun(r, http.StatusAccepted, run, err)
+}
+
+// overrideFormat puts what the query says in place of what was remembered or guessed.
+func overrideFormat(draft *reconcile.Draft, query url.Values) {
+	format := &draft.Format
+	for _, column := range reconcile.Columns(draft.Source) {
+		if name := column.Name + "_column"; query.Has(name) {
+			format.Map(column.Name, query.Get(name))
+		}
+	}
+	for _, meaning := range []reconcile.Meaning{reconcile.MeansPaid, reconcile.MeansRefunded, reconcile.MeansUnpaid} {
+		for _, status := range query[string(meaning)+"_status"] {
+			format.Confirm(strings.TrimSpace(status), meaning)
+		}
+	}
+	format.TimeZone = cmp.Or(query.Get("tz"), format.TimeZone)
+	format.Decimal = cmp.Or(sheet.Decimal(query.Get("decimal")), format.Decimal)
+	format.DateOrder = cmp.Or(sheet.DateOrder(query.Get("date_order")), format.DateOrder)
+}
+
+func (f *Runs) cancel(r *Request) error {
+	id, err := r.ID()
+	if err != nil {
+		return err
+	}
+	run, err := f.service.Cancel(r.Context(), r.Actor(), id)
+	return answerRun(r, http.StatusOK, run, err)
+}
+
+type findingShape struct {
+	Outcome    reconcile.Outcome    `json:"outcome"`
+	Kind       *ledger.MismatchKind `json:"kind"`
+	MismatchID *int64               `json:"mismatch_id"`
+	PaymentID  string               `json:"payment_id"`
+	OrderID    string               `json:"order_id"`
+	Summary    string               `json:"summary"`
+	payment.Money
+	Cause *ledger.Cause `json:"cause"`
+}
+
+func (f *Runs) findings(r *Request) error {
+	id, err := r.ID()
+	if err != nil {
+		return err
+	}
+	if _, err := reconcile.Get(r.Context(), f.pool, id); err != nil {
+		return err
+	}
+	parse := func(query url.Values, zone *time.Location) (reconcile.Outcome, error) {
+		params := listing.NewParams(query, zone)
+		return listing.Choice(params, "outcome", reconcile.Outcomes()), params.Err()
+	}
+	list := func(ctx context.Context, db postgres.Querier, outcome reconcile.Outcome, request listing.Request) (listing.Page[reconcile.Finding], error) {
+		return reconcile.Findings(ctx, db, id, outcome, request)
+	}
+	return serveList(r, f.pool, parse, list, func(found reconcile.Finding) findingShape {
+		return findingShape{
+			Outcome: found.Outcome, Kind: postgres.Null(found.Kind), MismatchID: postgres.Null(found.MismatchID), PaymentID: found.PaymentID,
+			OrderID: found.OrderID, Summary: found.Summary, Money: found.Money, Cause: postgres.Null(found.Cause),
+		}
+	})
+}

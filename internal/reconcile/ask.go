@@ -1,0 +1,169 @@
+package reconcile
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync/atomic"
+
+	"github.com/jackc/pgx/v5"
+	"golang.org/x/sync/errgroup"
+
+	"tallyhook/internal/provider"
+)
+
+const (
+	askBatch   = 100
+	asksAtOnce = 4
+	// maxFailedAsks lets a run get past a few payments that the provider chokes on, and ends it soon when the API is down.
+	maxFailedAsks = 4
+)
+
+// How long before the window a run still asks for things that may yet be paid.
+const (
+	openPaymentAge = 90 * day
+	openOrderAge   = 30 * day
+	// Providers go on watching an expired invoice for a while.
+	lapsedPaymentAge = 7 * day
+)
+
+// question stages the rows of a query, whose columns are payment id, order id, kind and time, unless the run has their record.
+func question(query string) string {
+	return `
+		INSERT INTO run_records (payment_id, order_id, kind, happened_at, run_id, step, verdict, read_at)
+		SELECT *, @run::bigint, 'ask', 0, @started::timestamptz FROM (` + query + `) wanted ON CONFLICT DO NOTHING`
+}
+
+// ourPayments names every value of the facets, which lets their index find a range of first_seen_at.
+const ourPayments = `
+	SELECT payment_id, order_id, '', coalesce(created_at, first_seen_at) FROM payments
+	WHERE source = @source AND test = ANY (@modes) AND coalesce(created_at, first_seen_at) < @until AND `
+
+const paidHere = ourPayments + `standing IN ('credited', 'held', 'waiting') AND state IN ('paid', 'refunded') AND first_seen_at >= @since`
+
+// A statement may go by the time of creation or of payment, so only a payment with both in its period must be there.
+const paidHereInPeriod = paidHere + `
+	AND coalesce(created_at, first_seen_at) >= @since AND coalesce((facts->>'paid_at')::timestamptz, created_at, first_seen_at) < @until`
+
+const stillOpen = ourPayments + `standing = 'unpaid' AND state IN ('pending', 'confirming', 'underpaid', 'refunded') AND first_seen_at >= @open_since`
+
+const lapsed = ourPayments + `standing = 'unpaid' AND state IN ('expired', 'failed') AND first_seen_at >= @lapsed_since
+	AND NOT (@listed AND coalesce(created_at >= @since, false))`
+
+// Open mismatches are asked for at any age, so that they can clear.
+const disputedPayments = `
+	SELECT payment_id, order_id, coalesce(report->>'kind', ''), opened_at FROM mismatches
+	WHERE state = 'open' AND source = @source AND against = 'provider' AND subject NOT LIKE 'order/%'`
+
+const ordersWithID = `SELECT ` + orderPaymentID + `, order_id, 'invoice', created_at FROM orders WHERE payment_id <> '' AND ` + noPaidPayment
+
+// An open order whose payment is on record is asked for, or not, as that payment is.
+const openOrders = ordersWithID + `
+	AND source = ANY (@asked_sources) AND status = 'open' AND created_at >= @orders_since AND created_at < @until
+	AND NOT EXISTS (SELECT FROM payments WHERE source = @source AND payment_id = ` + orderPaymentID + ` OFFSET 0)`
+
+const paidOrders = ordersWithID + ` AND source = ANY (@own_sources) AND ` + markedPaid
+
+func (j *job) arguments() pgx.NamedArgs {
+	own, unassigned := []string{j.Source}, []string{j.Source, ""}
+	if j.onlySource {
+		own = unassigned
+	}
+	asked, modes := own, []bool{false, true}
+	if j.source.Definition.KeyedByOrder {
+		// Orders are the only way to find this provider's payments, and it does not know the ids of another's.
+		asked = unassigned
+	}
+	ordersSince, namesOrders := j.Since.Add(-openOrderAge), j.Method == ByList
+	if j.Method == ByStatement {
+		modes, ordersSince, namesOrders = []bool{false}, j.Since, j.Statement.Format.Mapping[columnOrderID] != ""
+	}
+	return pgx.NamedArgs{
+		"run": j.ID, "source": j.Source, "since": j.Since, "until": j.Until, "started": j.CreatedAt,
+		"own_sources": own, "asked_sources": asked, "modes": modes, "listed": j.Method == ByList, "keyed_by_order": j.source.Definition.KeyedByOrder,
+		"open_since": j.Since.Add(-openPaymentAge), "lapsed_since": j.Since.Add(-lapsedPaymentAge), "orders_since": ordersSince,
+		"names_orders": namesOrders,
+	}
+}
+
+// stageQuestions finds what is known here and was not among the records read.
+func (j *job) stageQuestions(ctx context.Context, tx pgx.Tx) error {
+	queries := []string{paidHere, stillOpen, lapsed, disputedPayments, openOrders, paidOrders}
+	if j.Method == ByStatement {
+		queries = []string{paidHereInPeriod, paidOrders}
+	} else if j.source.Fetcher() == nil {
+		return nil
+	}
+	for _, query := range queries {
+		staged, err := tx.Exec(ctx, question(query), j.arguments())
+		if err != nil {
+			return fmt.Errorf("find payments to ask for: %w", err)
+		}
+		j.Total += staged.RowsAffected()
+	}
+	return nil
+}
+
+// ask fetches the staged questions by id.
+func (j *job) ask(ctx context.Context) error {
+	var after record
+	var failures atomic.Int32
+	for failures.Load() < maxFailedAsks {
+		var batch []record
+		err := j.step(ctx, func(tx pgx.Tx) (err error) {
+			batch, err = j.waiting(ctx, tx, stepAsk, after, askBatch)
+			return err
+		})
+		if err != nil || len(batch) == 0 {
+			return err
+		}
+		after = batch[len(batch)-1]
+		problems := make([]error, len(batch))
+		var asks errgroup.Group
+		asks.SetLimit(asksAtOnce)
+		for i := range batch {
+			asks.Go(func() error {
+				if failures.Load() >= maxFailedAsks {
+					return nil
+				}
+				if batch[i], problems[i] = j.answer(ctx, batch[i]); problems[i] != nil {
+					failures.Add(1)
+				}
+				return nil
+			})
+		}
+		_ = asks.Wait() // Each ask keeps its own error.
+		for i, r := range batch {
+			if problems[i] != nil && j.Cause == "" {
+				j.Cause = sentence(fmt.Sprintf("Payment %s could not be looked up", r.paymentID), problems[i])
+			}
+			if r.verdict != unanswered && j.source.Fetcher() != nil {
+				j.LookedUp++
+			}
+		}
+		if err := j.stage(ctx, batch); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (j *job) answer(ctx context.Context, asked record) (record, error) {
+	fetched, err := j.Ledger.Fetch(ctx, j.source, provider.Lookup{PaymentID: asked.paymentID, Kind: asked.kind, OrderID: asked.orderID})
+	switch {
+	case errors.Is(err, provider.ErrCannotLookUp):
+		if j.Method == ByStatement {
+			// The statement's silence is all the evidence there is.
+			asked.verdict = absent
+		}
+		return asked, nil
+	case err != nil:
+		return asked, err
+	case fetched.Report == nil:
+		asked.verdict, asked.readAt = absent, fetched.ReadAt
+		return asked, nil
+	}
+	report := *fetched.Report
+	report.PaymentID = asked.paymentID
+	return recordOf(&report, fetched.ReadAt), nil
+}

@@ -1,0 +1,109 @@
+package reconcile
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+
+	"tallyhook/internal/deliveries"
+	"tallyhook/internal/ledger"
+)
+
+const (
+	// compareBatch bounds memory, and how long live webhooks wait for the books.
+	compareBatch = 500
+	inFlightPoll = 200 * time.Millisecond
+)
+
+// compareStaged holds every staged record against the books. A payment whose webhook
+// is being processed is passed over, and met again until the grace period ends.
+func (j *job) compareStaged(ctx context.Context) error {
+	var giveUp time.Time
+	for {
+		last := !giveUp.IsZero() && time.Now().After(giveUp)
+		passedOver, err := j.comparePass(ctx, last)
+		if err != nil || passedOver == 0 {
+			return err
+		}
+		if giveUp.IsZero() {
+			giveUp = time.Now().Add(j.Grace)
+		}
+		if err := pause(ctx, inFlightPoll); err != nil {
+			return err
+		}
+	}
+}
+
+func (j *job) comparePass(ctx context.Context, last bool) (passedOver int, err error) {
+	var after record
+	for more := true; more && err == nil; {
+		err = j.step(ctx, func(tx pgx.Tx) error {
+			batch, err := j.waiting(ctx, tx, stepCompare, after, compareBatch)
+			if more = len(batch) == compareBatch; err != nil || len(batch) == 0 {
+				return err
+			}
+			after = batch[len(batch)-1]
+			inFlight, err := deliveries.InFlight(ctx, tx, j.Source, paymentIDs(batch))
+			if err != nil {
+				return err
+			}
+			ready := slices.DeleteFunc(slices.Clone(batch), func(r record) bool { return inFlight[r.paymentID] })
+			if last {
+				j.InFlight += int64(len(batch) - len(ready))
+			} else {
+				passedOver, batch = passedOver+len(batch)-len(ready), ready
+			}
+			if j.Stage == Comparing {
+				j.Done += int64(len(batch))
+			}
+			_, err = tx.Exec(ctx, `UPDATE run_records SET step = 'done' WHERE run_id = $1 AND payment_id = ANY ($2)`, j.ID, paymentIDs(batch))
+			if err != nil {
+				return err
+			}
+			return j.compareRecords(ctx, tx, ready)
+		})
+	}
+	return passedOver, err
+}
+
+func (j *job) compareRecords(ctx context.Context, tx pgx.Tx, records []record) error {
+	causes, err := deliveries.Causes(ctx, tx, j.Source, paymentIDs(records))
+	if err != nil {
+		return err
+	}
+	var comparison ledger.Comparison
+	for _, r := range records {
+		if r.verdict == absent && j.Cause != "" {
+			continue
+		}
+		j.countReport(r.report)
+		comparison.Records = append(comparison.Records, ledger.Record{PaymentID: r.paymentID, Report: r.report, ReadAt: r.readAt, Cause: causes[r.paymentID]})
+	}
+	return j.compare(ctx, tx, comparison)
+}
+
+func (j *job) compare(ctx context.Context, tx pgx.Tx, comparison ledger.Comparison) error {
+	if len(comparison.Records)+len(comparison.UnpaidOrders) == 0 {
+		return nil
+	}
+	comparison.Source, comparison.RunID, comparison.DryRun, comparison.Via = j.Source, j.ID, j.DryRun, ledger.ViaRun
+	if j.Method == ByStatement {
+		comparison.Via = ledger.ViaStatement
+	}
+	found, err := j.Ledger.Compare(ctx, tx, comparison)
+	if err != nil {
+		return err
+	}
+	j.countFindings(found)
+	return saveFindings(ctx, tx, j.ID, found)
+}
+
+func paymentIDs(records []record) []string {
+	ids := make([]string, len(records))
+	for i, r := range records {
+		ids[i] = r.paymentID
+	}
+	return ids
+}

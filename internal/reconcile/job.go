@@ -1,0 +1,153 @@
+package reconcile
+
+import (
+	"context"
+	"errors"
+	"strings"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+
+	"tallyhook/internal/fault"
+	"tallyhook/internal/provider"
+	"tallyhook/internal/sources"
+)
+
+// clockSkew is how far a provider's clock may be ahead of ours.
+const clockSkew = 5 * time.Minute
+
+// job is one server's turn at a run. After an error it is of no more use.
+type job struct {
+	Options
+	Run
+	source *sources.Source
+	// onlySource is set when an order that names no source can belong to no other.
+	onlySource bool
+}
+
+// advance goes through the stages that are left. A fault of the provider sets Cause;
+// what was read is still compared, but nothing is concluded from what was not.
+func (j *job) advance(ctx context.Context) error {
+	if j.Stage == Reading {
+		if err := j.read(ctx); err != nil {
+			return err
+		}
+		if err := j.enter(ctx, Comparing, j.countWaiting(stepCompare)); err != nil {
+			return err
+		}
+	}
+	if j.Stage == Comparing {
+		if err := j.compareStaged(ctx); err != nil || j.Cause != "" {
+			return err
+		}
+		if err := j.enter(ctx, Asking, j.stageQuestions); err != nil {
+			return err
+		}
+	}
+	if j.Stage == Asking {
+		if err := j.ask(ctx); err != nil {
+			return err
+		}
+		if err := j.compareStaged(ctx); err != nil || j.Cause != "" {
+			return err
+		}
+		if err := j.enter(ctx, CheckingOrders, j.stageOrders); err != nil {
+			return err
+		}
+	}
+	return j.checkOrders(ctx)
+}
+
+// enter begins a stage. prepare sets its Total.
+func (j *job) enter(ctx context.Context, stage Stage, prepare func(context.Context, pgx.Tx) error) error {
+	return j.step(ctx, func(tx pgx.Tx) error {
+		j.Stage, j.Done, j.Total = stage, 0, 0
+		return prepare(ctx, tx)
+	})
+}
+
+// stepTx avoids sequential scans, since the planner never knows how many rows this run has staged.
+var stepTx = pgx.TxOptions{BeginQuery: `BEGIN; SET LOCAL enable_seqscan = off; SET LOCAL jit = off; SET LOCAL idle_in_transaction_session_timeout = '30s'`}
+
+// step commits some work together with the run's progress. So the work is neither
+// repeated after a crash, nor committed after a cancel.
+func (j *job) step(ctx context.Context, work func(pgx.Tx) error) error {
+	return pgx.BeginTxFunc(ctx, j.Pool, stepTx, func(tx pgx.Tx) error {
+		held, err := tx.Exec(ctx, `SELECT FROM runs WHERE `+mine+` FOR NO KEY UPDATE`, j.ID, j.turn)
+		if err != nil {
+			return err
+		}
+		if held.RowsAffected() == 0 {
+			return errStopped
+		}
+		if err := work(tx); err != nil {
+			return err
+		}
+		_, err = tx.Exec(ctx, `
+			UPDATE runs SET method = $2, status = $3, stage = $4, done = $5, total = $6, cause = $7, tally = $8, finished_at = $9,
+				lease_until = clock_timestamp() + $10::interval
+			WHERE id = $1`, j.ID, j.Method, j.Status, j.Stage, j.Done, j.Total, j.Cause, j.Tally, j.FinishedAt, lease)
+		return err
+	})
+}
+
+func (j *job) finish(ctx context.Context) error {
+	return j.step(ctx, func(tx pgx.Tx) error {
+		j.Status, j.FinishedAt = Complete, new(j.Now())
+		if j.Cause != "" {
+			j.Status = Incomplete
+		}
+		return dropRecords(ctx, tx, j.ID)
+	})
+}
+
+// read stages the provider's records. Taken up again, it starts from the top.
+func (j *job) read(ctx context.Context) error {
+	j.Done = 0
+	switch {
+	case j.Method == ByStatement:
+		err := j.readStatement(ctx)
+		if fault.KindOf(err) == fault.Internal {
+			return err
+		}
+		j.Cause = "The statement could not be read. " + err.Error()
+		return nil
+	case j.source.Lister() == nil:
+		j.Method = ByLookup
+		return nil
+	}
+	return j.readList(ctx)
+}
+
+func (j *job) readList(ctx context.Context) error {
+	until := j.Until
+	if until.Equal(j.CreatedAt) {
+		until = until.Add(clockSkew)
+	}
+	askedAt := j.Now()
+	for reports, err := range j.source.Lister().List(ctx, j.Since, until) {
+		if errors.Is(err, provider.ErrCannotList) {
+			j.Method = ByLookup
+			return nil
+		}
+		if err != nil {
+			j.Cause = sentence("The list could not be read to its end", err)
+			return ctx.Err()
+		}
+		records := make([]record, len(reports))
+		for i := range reports {
+			records[i] = recordOf(&reports[i], askedAt)
+		}
+		if err := j.stage(ctx, records); err != nil {
+			return err
+		}
+		askedAt = j.Now()
+	}
+	return nil
+}
+
+// sentence joins what failed to the provider's cause, which is in plain words already.
+func sentence(failure string, cause error) string {
+	text := strings.ReplaceAll(strings.ToValidUTF8(failure+": "+cause.Error(), "\uFFFD"), "\x00", "\uFFFD")
+	return strings.TrimSuffix(strings.TrimSuffix(text, ": "+context.DeadlineExceeded.Error()), ".") + "."
+}

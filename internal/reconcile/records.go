@@ -1,0 +1,113 @@
+package reconcile
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"fmt"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+
+	"tallyhook/internal/payment"
+	"tallyhook/internal/postgres"
+)
+
+// The steps that a staged record waits for. They are written into queries, so that the planner can match its partial index.
+const (
+	stepAsk     = `'ask'`
+	stepCompare = `'compare'`
+)
+
+// verdict is what the provider said of a payment. Of two on one payment, the higher stands.
+type verdict int16
+
+const (
+	unanswered verdict = iota
+	absent
+	notPaid
+	paid
+	paidAndRefunded
+)
+
+// record is one row of run_records.
+type record struct {
+	paymentID, orderID string
+	kind               payment.Kind
+	// happenedAt orders the records, so that of two payments for an order the earlier is credited.
+	happenedAt time.Time
+	verdict    verdict
+	report     *payment.Report
+	readAt     time.Time
+}
+
+func recordOf(report *payment.Report, readAt time.Time) record {
+	r := record{
+		paymentID: report.PaymentID, orderID: report.OrderID, kind: report.Kind, verdict: notPaid, report: report, readAt: readAt,
+		happenedAt: cmp.Or(report.PaidAt, report.CreatedAt, readAt),
+	}
+	if report.FullyRefunded {
+		r.verdict = paidAndRefunded
+	} else if report.State == payment.Paid {
+		r.verdict = paid
+	}
+	return r
+}
+
+var recordSet = postgres.Set[record]{
+	postgres.Col("payment_id", "text", func(r record) string { return r.paymentID }),
+	postgres.Col("order_id", "text", func(r record) string { return r.orderID }),
+	postgres.Col("kind", "text", func(r record) string { return string(r.kind) }),
+	postgres.Col("happened_at", "timestamptz", func(r record) time.Time { return r.happenedAt }),
+	postgres.Col("verdict", "smallint", func(r record) int16 { return int16(r.verdict) }),
+	postgres.Col("read_at", "timestamptz", func(r record) time.Time { return r.readAt }),
+	postgres.Col("report", "json", func(r record) *string {
+		encoded, err := json.Marshal(r.report)
+		if r.report == nil || err != nil {
+			return nil
+		}
+		return new(string(encoded))
+	}),
+}
+
+var upsertRecords = fmt.Sprintf(`
+	INSERT INTO run_records (%[1]s, step, run_id)
+	SELECT DISTINCT ON (payment_id) *, CASE verdict WHEN %[5]d THEN 'done' ELSE 'compare' END, $%[2]d::bigint
+	FROM %[3]s ORDER BY payment_id, verdict DESC
+	ON CONFLICT (payment_id, run_id) DO UPDATE SET (%[1]s, step) = (%[4]s, excluded.step) WHERE excluded.verdict >= run_records.verdict`,
+	recordSet.Names(""), len(recordSet)+1, recordSet.From(), recordSet.Names("excluded."), unanswered)
+
+// stage stores records to be compared.
+func (j *job) stage(ctx context.Context, records []record) error {
+	return j.step(ctx, func(tx pgx.Tx) error {
+		j.Done += int64(len(records))
+		_, err := tx.Exec(ctx, upsertRecords, append(recordSet.Args(records), j.ID)...)
+		return err
+	})
+}
+
+// waiting returns the next records after a given one that wait for a step.
+func (j *job) waiting(ctx context.Context, tx pgx.Tx, step string, after record, limit int) ([]record, error) {
+	return postgres.Collect(ctx, tx, func(row pgx.CollectableRow) (r record, err error) {
+		err = row.Scan(&r.paymentID, &r.orderID, &r.kind, &r.happenedAt, &r.verdict, &r.readAt, &r.report)
+		if err == nil && r.verdict > absent && r.report == nil {
+			err = fmt.Errorf("the record of payment %q could not be stored", r.paymentID)
+		}
+		return r, err
+	}, `
+		SELECT `+recordSet.Names("")+` FROM run_records
+		WHERE run_id = $1 AND step = `+step+` AND (happened_at, payment_id) > (coalesce($2::timestamptz, '-infinity'), $3)
+		ORDER BY happened_at, payment_id LIMIT $4`, j.ID, postgres.Null(after.happenedAt), after.paymentID, limit)
+}
+
+// countWaiting makes a stage's Total the number of records that wait for a step.
+func (j *job) countWaiting(step string) func(context.Context, pgx.Tx) error {
+	return func(ctx context.Context, tx pgx.Tx) error {
+		return tx.QueryRow(ctx, `SELECT count(*) FROM run_records WHERE run_id = $1 AND step = `+step, j.ID).Scan(&j.Total)
+	}
+}
+
+func dropRecords(ctx context.Context, tx pgx.Tx, runID int64) error {
+	_, err := tx.Exec(ctx, `WITH records AS (DELETE FROM run_records WHERE run_id = $1) DELETE FROM run_orders WHERE run_id = $1`, runID)
+	return err
+}

@@ -1,0 +1,148 @@
+// Package reconcile holds the books against the provider's own records, from its
+// API or a statement file. A run stages those records in PostgreSQL and has the
+// ledger compare them in batches, so its memory does not grow with their number.
+package reconcile
+
+import (
+	"context"
+	"net/url"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+
+	"tallyhook/internal/audit"
+	"tallyhook/internal/fault"
+	"tallyhook/internal/listing"
+	"tallyhook/internal/postgres"
+)
+
+// Status is how far a run has come.
+type Status string
+
+// The statuses. An Incomplete run missed some of the provider's records.
+const (
+	Queued     Status = "queued"
+	Running    Status = "running"
+	Complete   Status = "complete"
+	Incomplete Status = "incomplete"
+	Cancelled  Status = "cancelled"
+)
+
+// Statuses lists every status.
+func Statuses() []Status { return []Status{Queued, Running, Complete, Incomplete, Cancelled} }
+
+// Method is where a run gets the provider's records.
+type Method string
+
+// The methods. ByLookup asks only for ids known here, because the provider gives no list.
+const (
+	ByList      Method = "list"
+	ByLookup    Method = "lookup"
+	ByStatement Method = "statement"
+)
+
+// Stage is the part of its work that a run is at. A run that is interrupted goes on from there.
+type Stage string
+
+// The stages, in order.
+const (
+	Reading        Stage = "reading"
+	Comparing      Stage = "comparing"
+	Asking         Stage = "asking"
+	CheckingOrders Stage = "checking_orders"
+)
+
+// Run is one reconciliation of one source over a window.
+type Run struct {
+	ID     int64
+	Source string
+	Method Method
+	// The window holds the payments created from Since up to, not including, Until.
+	Since, Until time.Time
+	DryRun       bool
+	// Actor is audit.System for a scheduled run.
+	Actor     audit.Actor
+	Scheduled bool
+	// Statement is nil unless the run reads a file.
+	Statement *Statement
+	Status    Status
+	Stage     Stage
+	// Done of Total is the progress within the stage. Total is zero while it is unknown.
+	Done, Total int64
+	// Cause says in a sentence why the run is incomplete.
+	Cause string
+	Tally
+	CreatedAt  time.Time
+	FinishedAt *time.Time
+
+	turn int
+}
+
+// Finished reports whether the run has stopped for good.
+func (r Run) Finished() bool { return r.Status != Queued && r.Status != Running }
+
+const runColumns = `id, source, method, since, until, dry_run, actor, due_at IS NOT NULL, statement,
+	status, stage, done, total, cause, tally, created_at, finished_at, turn`
+
+// unfinished is the condition of the index that allows a source one run at a time.
+const unfinished = `status IN ('queued', 'running')`
+
+func scanRun(row pgx.CollectableRow) (r Run, err error) {
+	err = row.Scan(&r.ID, &r.Source, &r.Method, &r.Since, &r.Until, &r.DryRun, &r.Actor, &r.Scheduled, &r.Statement,
+		&r.Status, &r.Stage, &r.Done, &r.Total, &r.Cause, &r.Tally, &r.CreatedAt, &r.FinishedAt, &r.turn)
+	return r, err
+}
+
+// Get returns one run.
+func Get(ctx context.Context, db postgres.Querier, id int64) (Run, error) {
+	return postgres.One(ctx, db, scanRun, fault.New(fault.NotFound, "There is no run %d.", id),
+		`SELECT `+runColumns+` FROM runs WHERE id = $1`, id)
+}
+
+// Filter selects runs. Range goes by when they were started.
+type Filter struct {
+	Source string
+	Status Status
+	listing.Range
+}
+
+// ParseFilter reads a filter from a URL query.
+func ParseFilter(query url.Values, zone *time.Location) (Filter, error) {
+	params := listing.NewParams(query, zone)
+	filter := Filter{Source: params.Text("source"), Status: listing.Choice(params, "status", Statuses()), Range: params.Range()}
+	return filter, params.Err()
+}
+
+// List returns a page of runs, newest first.
+func List(ctx context.Context, db postgres.Querier, filter Filter, request listing.Request) (listing.Page[Run], error) {
+	var where listing.Where
+	where.Equal("source", filter.Source)
+	where.Equal("status", string(filter.Status))
+	where.Within("created_at", filter.Range)
+	query := `SELECT ` + runColumns + ` FROM runs` + where.Paged("created_at", "id", request)
+	rows, err := postgres.Collect(ctx, db, scanRun, query, where.Args()...)
+	return listing.NewPage(rows, request, func(r Run) listing.Cursor { return listing.Cursor{Time: r.CreatedAt, ID: r.ID} }), err
+}
+
+// Latest returns, by source, the newest run that ended Complete or Incomplete and was not a dry run.
+func Latest(ctx context.Context, db postgres.Querier) (map[string]Run, error) {
+	runs, err := postgres.Collect(ctx, db, scanRun, `
+		SELECT newest.* FROM sources, LATERAL (
+			SELECT `+runColumns+` FROM runs WHERE source = sources.name AND NOT dry_run AND status IN ('complete', 'incomplete')
+			ORDER BY created_at DESC, id DESC LIMIT 1) newest`)
+	latest := make(map[string]Run, len(runs))
+	for _, run := range runs {
+		latest[run.Source] = run
+	}
+	return latest, err
+}
+
+// Coverage returns the parts of span that lie in the window of a complete run that
+// was not a dry run: oldest first, with those that touch joined into one.
+func Coverage(ctx context.Context, db postgres.Querier, source string, span listing.Range) ([]listing.Range, error) {
+	return postgres.Collect(ctx, db, pgx.RowToStructByPos[listing.Range], `
+		SELECT lower(covered), upper(covered) FROM unnest((
+			SELECT range_agg(tstzrange(since, until) * tstzrange($2, $3)) FROM runs
+			WHERE source = $1 AND status = 'complete' AND NOT dry_run)) covered ORDER BY 1`,
+		source, postgres.Null(span.From), postgres.Null(span.To))
+}

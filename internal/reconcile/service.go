@@ -1,0 +1,196 @@
+package reconcile
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"fmt"
+	"log/slog"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgxpool"
+
+	"tallyhook/internal/audit"
+	"tallyhook/internal/fault"
+	"tallyhook/internal/ledger"
+	"tallyhook/internal/postgres"
+	"tallyhook/internal/sources"
+	"tallyhook/internal/tasks"
+)
+
+const day = 24 * time.Hour
+
+// Options are what a Service works with.
+type Options struct {
+	Pool    *pgxpool.Pool
+	Sources *sources.Store
+	Ledger  *ledger.Service
+	// Files stores statements.
+	Files  *tasks.Service
+	Logger *slog.Logger
+	Now    func() time.Time
+	// Grace is how long a run waits for a payment's webhook that is being processed.
+	Grace time.Duration
+}
+
+// Service starts, schedules and carries out runs.
+type Service struct {
+	options Options
+	// queued wakes Work.
+	queued chan struct{}
+}
+
+// NewService returns a Service. Call Work to have runs carried out.
+func NewService(options Options) *Service {
+	return &Service{options: options, queued: make(chan struct{}, 1)}
+}
+
+// Request asks for a run. Until is now unless it is earlier; Since defaults to the source's lookback before Until.
+type Request struct {
+	Source       string
+	Since, Until time.Time
+	DryRun       bool
+}
+
+// CanRun reports whether a source can be reconciled without a statement file.
+func CanRun(source *sources.Source) bool {
+	return source.Fetcher() != nil || source.Definition.KeyedByOrder
+}
+
+// Start queues a run against the provider's API. If the source has one under way,
+// Start returns that run with a Conflict fault.
+func (s *Service) Start(ctx context.Context, actor audit.Actor, request Request) (Run, error) {
+	source, err := s.source(ctx, request.Source)
+	if err != nil {
+		return Run{}, err
+	}
+	if !CanRun(source) {
+		return Run{}, errNoAPI(source)
+	}
+	run, err := s.plan(source, actor, request)
+	if err != nil {
+		return Run{}, err
+	}
+	return s.queue(ctx, run)
+}
+
+func (s *Service) source(ctx context.Context, name string) (*sources.Source, error) {
+	if name == "" {
+		return nil, fault.New(fault.Invalid, "source is missing: name the source to reconcile.")
+	}
+	return s.options.Sources.Get(ctx, name)
+}
+
+func errNoAPI(source *sources.Source) error {
+	return fault.New(fault.Invalid, "Source %q has no API key that Tallyhook can ask %s with. Add one if the provider has an API, or upload a statement file.",
+		source.Name, source.Definition.Title)
+}
+
+func (s *Service) plan(source *sources.Source, actor audit.Actor, request Request) (Run, error) {
+	now := s.options.Now().Truncate(time.Microsecond)
+	run := Run{Source: source.Name, Method: ByList, Until: request.Until, DryRun: request.DryRun, Actor: actor, CreatedAt: now}
+	if source.Lister() == nil {
+		run.Method = ByLookup
+	}
+	if run.Until.IsZero() || run.Until.After(now) {
+		run.Until = now
+	}
+	run.Since = cmp.Or(request.Since, run.Until.Add(-time.Duration(source.LookbackDays)*day))
+	switch {
+	case !run.Since.Before(now):
+		return Run{}, fault.New(fault.Invalid, "The window starts in the future. Give an earlier start (since).")
+	case run.Until.Sub(run.Since) < time.Microsecond:
+		return Run{}, fault.New(fault.Invalid, "The window's end (until) must be later than its start (since).")
+	}
+	return run, nil
+}
+
+func (s *Service) queue(ctx context.Context, planned Run) (run Run, err error) {
+	defer s.wake()
+	err = pgx.BeginFunc(ctx, s.options.Pool, func(tx pgx.Tx) error {
+		// The run in the way may end between the two statements.
+		for {
+			queued, err := insertRun(ctx, tx, planned, nil)
+			if err != nil {
+				return err
+			}
+			if len(queued) == 1 {
+				run = queued[0]
+				if err := rememberFormat(ctx, tx, run); err != nil {
+					return err
+				}
+				return recordStart(ctx, tx, run)
+			}
+			busy, err := postgres.Collect(ctx, tx, scanRun, `SELECT `+runColumns+` FROM runs WHERE source = $1 AND `+unfinished, planned.Source)
+			if err != nil {
+				return err
+			}
+			if len(busy) == 1 {
+				run = busy[0]
+				return fault.New(fault.Conflict, "Run %d of source %q is still under way. Wait for it to end, or cancel it.", run.ID, run.Source)
+			}
+		}
+	})
+	return run, err
+}
+
+// insertRun returns no run if the source has one under way, or has had one for dueAt.
+func insertRun(ctx context.Context, db postgres.Querier, run Run, dueAt *time.Time) ([]Run, error) {
+	var statement []byte
+	if run.Statement != nil {
+		var err error
+		if statement, err = json.Marshal(run.Statement); err != nil {
+			return nil, err
+		}
+	}
+	return postgres.Collect(ctx, db, scanRun, `
+		INSERT INTO runs (source, method, since, until, dry_run, actor, created_at, statement, due_at)
+		SELECT $1, $2, $3, $4, $5, $6, $7, $8, $9
+		WHERE NOT EXISTS (SELECT FROM runs WHERE source = $1 AND (due_at = $9 OR `+unfinished+`))
+		ON CONFLICT DO NOTHING RETURNING `+runColumns,
+		run.Source, run.Method, run.Since, run.Until, run.DryRun, run.Actor, run.CreatedAt, statement, dueAt)
+}
+
+func recordStart(ctx context.Context, tx pgx.Tx, run Run) error {
+	return audit.Record(ctx, tx, audit.Action{Actor: run.Actor, Name: "run.start", Subject: subject(run.ID), After: struct {
+		Source    string     `json:"source"`
+		Since     time.Time  `json:"since"`
+		Until     time.Time  `json:"until"`
+		DryRun    bool       `json:"dry_run"`
+		Statement *Statement `json:"statement,omitempty"`
+	}{run.Source, run.Since.UTC(), run.Until.UTC(), run.DryRun, run.Statement}})
+}
+
+// Cancel stops a run; what it has repaired stays repaired. Cancelling twice is harmless.
+func (s *Service) Cancel(ctx context.Context, actor audit.Actor, id int64) (run Run, err error) {
+	err = pgx.BeginFunc(ctx, s.options.Pool, func(tx pgx.Tx) error {
+		tag, err := tx.Exec(ctx, `UPDATE runs SET status = 'cancelled', finished_at = $2 WHERE id = $1 AND `+unfinished, id, s.options.Now())
+		if err != nil {
+			return err
+		}
+		if run, err = Get(ctx, tx, id); err != nil {
+			return err
+		}
+		if run.Status != Cancelled {
+			return fault.New(fault.Conflict, "Run %d had already ended, so there was nothing to cancel.", id)
+		}
+		if tag.RowsAffected() == 0 {
+			return nil
+		}
+		if err := dropRecords(ctx, tx, id); err != nil {
+			return err
+		}
+		return audit.Record(ctx, tx, audit.Action{Actor: actor, Name: "run.cancel", Subject: subject(id)})
+	})
+	return run, err
+}
+
+func subject(id int64) string { return fmt.Sprintf("run %d", id) }
+
+func (s *Service) wake() {
+	select {
+	case s.queued <- struct{}{}:
+	default:
+	}
+}

@@ -1,0 +1,164 @@
+package reconcile
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"tallyhook/internal/ledger"
+	"tallyhook/internal/payment"
+)
+
+// Tally is what a run has found so far. In a dry run it is what a real one would have done.
+type Tally struct {
+	// Compared counts the provider's answers held against the books, LookedUp those asked for by id.
+	Compared int64 `json:"compared"`
+	LookedUp int64 `json:"looked_up"`
+	// The findings, by Outcome.
+	Open     int64 `json:"open"`
+	Repaired int64 `json:"repaired"`
+	Cleared  int64 `json:"cleared"`
+	Resend   int64 `json:"resend"`
+	// InFlight payments were left to a webhook that was still being processed.
+	InFlight int64 `json:"in_flight"`
+	// Unchecked payments and orders are paid here, and the run had no way to ask about them.
+	Unchecked int64 `json:"unchecked"`
+	// Totals are in order of currency.
+	Totals []Total `json:"totals"`
+}
+
+// Total is a run's sums in one currency. Currency is empty for amounts that nobody told us.
+type Total struct {
+	Currency string `json:"currency"`
+	// Paid is what the provider holds as paid; Credited and Refunded are what the run
+	// booked; Open is what is at stake in the mismatches that wait for a decision.
+	Paid     Sum `json:"paid"`
+	Credited Sum `json:"credited"`
+	Refunded Sum `json:"refunded"`
+	Open     Sum `json:"open"`
+}
+
+// Sum is a number of payments and their amount.
+type Sum struct {
+	Count  int64          `json:"count"`
+	Amount payment.Amount `json:"amount"`
+}
+
+func (s *Sum) add(amount payment.Amount) { s.Count, s.Amount = s.Count+1, s.Amount.Add(amount) }
+
+func (t *Tally) totalOf(money payment.Money) *Total {
+	currency := money.Currency
+	if !money.Amount.Known() {
+		currency = ""
+	}
+	i, found := slices.BinarySearchFunc(t.Totals, currency, func(total Total, wanted string) int { return cmp.Compare(total.Currency, wanted) })
+	if !found {
+		t.Totals = slices.Insert(t.Totals, i, Total{Currency: currency})
+	}
+	return &t.Totals[i]
+}
+
+func (t *Tally) countReport(report *payment.Report) {
+	t.Compared++
+	if report != nil && report.State == payment.Paid {
+		t.totalOf(report.Price).Paid.add(report.Price.Amount)
+	}
+}
+
+func (t *Tally) countFindings(found ledger.Findings) {
+	t.Cleared += int64(len(found.Cleared))
+	for _, m := range found.Mismatches {
+		if m.State == ledger.Repaired {
+			t.Repaired++
+			continue
+		}
+		t.Open++
+		t.totalOf(m.Money).Open.add(m.Money.Amount)
+	}
+	for _, entry := range found.Entries {
+		if entry.Kind == ledger.EntryCredit {
+			t.totalOf(entry.Money).Credited.add(entry.Money.Amount)
+		} else if entry.Kind == ledger.EntryRefund {
+			t.totalOf(entry.Money).Refunded.add(entry.Money.Amount.Neg())
+		}
+	}
+}
+
+// Summary says how the run stands, in a sentence or two. Only a complete run says that it found nothing.
+func (r Run) Summary() string {
+	found := r.describeFindings()
+	switch r.Status {
+	case Queued:
+		return "Waiting to start."
+	case Running:
+		return r.Stage.describe(r.Method)
+	case Cancelled:
+		return strings.TrimSpace("Cancelled before the end. " + found)
+	case Incomplete:
+		return strings.TrimSpace(r.Cause + " " + found)
+	default:
+		return fmt.Sprintf("Compared %s. %s", counted(r.Compared, "record", "records"), cmp.Or(found, "No mismatch was found."))
+	}
+}
+
+func (s Stage) describe(method Method) string {
+	switch {
+	case s == Comparing:
+		return "Comparing the records with the books."
+	case s == Asking:
+		return "Asking the provider for payments by id."
+	case s == CheckingOrders:
+		return "Checking the orders."
+	case method == ByStatement:
+		return "Reading the statement."
+	}
+	return "Reading the provider's list."
+}
+
+func (r Run) describeFindings() string {
+	would := ""
+	if r.DryRun {
+		would = "would be "
+	}
+	var parts []string
+	for _, part := range []struct {
+		count int64
+		words string
+	}{{r.Repaired, would + "repaired"}, {r.Open, "to decide"}, {r.Cleared, would + "cleared"}, {r.Resend, "to resend"}, {r.Unchecked, "not checked"}} {
+		if part.count > 0 {
+			parts = append(parts, fmt.Sprintf("%d %s", part.count, part.words))
+		}
+	}
+	if len(parts) == 0 {
+		return ""
+	}
+	return strings.Join(parts, ", ") + "."
+}
+
+// Notes say what a finished run could not vouch for.
+func (r Run) Notes() []string {
+	notes := []string{}
+	if r.Method == ByLookup {
+		notes = append(notes, "The provider gave no list, so only payments and orders known here were asked for. A statement file also finds the others.")
+	}
+	if r.Resend > 0 {
+		notes = append(notes, fmt.Sprintf("%s could not be asked for without the provider's payment id. If the provider's cabinet shows one as paid, resend its webhook from there.",
+			counted(r.Resend, "unpaid order", "unpaid orders")))
+	}
+	if r.Unchecked > 0 {
+		notes = append(notes, fmt.Sprintf("%s could not be checked. Register each order with its source and payment id.",
+			counted(r.Unchecked, "paid order or payment", "paid orders or payments")))
+	}
+	if r.InFlight > 0 {
+		notes = append(notes, fmt.Sprintf("%s had a webhook still being processed, which was left to do its work.", counted(r.InFlight, "payment", "payments")))
+	}
+	return notes
+}
+
+func counted(count int64, one, many string) string {
+	if count == 1 {
+		return "1 " + one
+	}
+	return fmt.Sprintf("%d %s", count, many)
+}
