@@ -41,7 +41,7 @@ func (s *Service) Suggest(ctx context.Context, source *sources.Source) (Suggesti
 	}
 	var heard []time.Time
 	for _, tally := range tallies {
-		if !tally.Decision.IsRejection() {
+		if tally.Decision.Status() != deliveries.Rejected {
 			heard = append(heard, tally.Start)
 		}
 	}

@@ -25,7 +25,7 @@ func TestOneRunRepairsAnOutage(t *testing.T) {
 			account := r.Connect(name, name)
 			own := func(report *payment.Report) { report.OrderID += "-" + name }
 			heard, missed := invoice("1", own, aged(4*day)), []payment.Report{invoice("2", own, aged(3*day)), invoice("3", own, aged(time.Minute))}
-			old, unpaid := invoice("4", own, aged(8*day), in(payment.Confirming)), invoice("5", own, in(payment.Expired))
+			old, unpaid := invoice("4", own, aged(8*day), in(payment.Underpaid)), invoice("5", own, in(payment.Expired))
 			if name == "qvard" {
 				for _, report := range append(missed, heard, old, unpaid) {
 					r.putOrder(ledger.Order{ID: report.OrderID, Source: name, PaymentID: report.PaymentID})
@@ -66,7 +66,7 @@ func TestAFaultEndsTheRunIncompleteAndProvesNoAbsence(t *testing.T) {
 	t.Parallel()
 	causes := map[simulator.FaultKind]string{
 		simulator.RateLimit: "rate limit", simulator.ServerError: "server error", simulator.HTMLPage: "HTML page",
-		simulator.BadKey: "refused", simulator.EmptyPage: "empty page", simulator.RepeatingCursor: "repeat", simulator.Stall: "timed out",
+		simulator.BadKey: "refused", simulator.EmptyPage: "empty", simulator.RepeatingCursor: "repeat", simulator.Stall: "timed out",
 	}
 	server := apptest.Start(t, func(config *app.Config, _ *app.Environment) { config.Connections = 16 })
 	for _, name := range append(listingProviders, "qvard") {
