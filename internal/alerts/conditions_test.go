@@ -1,0 +1,226 @@
+package alerts_test
+
+import (
+	"fmt"
+	"net/http"
+	"net/http/httptest"
+	"slices"
+	"strings"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"tallyhook/internal/alerts"
+	"tallyhook/internal/app"
+	"tallyhook/internal/apptest"
+	"tallyhook/internal/audit"
+	"tallyhook/internal/auth"
+	"tallyhook/internal/deliveries"
+	"tallyhook/internal/ledger"
+	"tallyhook/internal/listing"
+	"tallyhook/internal/notify"
+	"tallyhook/internal/provider"
+	"tallyhook/internal/simulator"
+	"tallyhook/internal/sources"
+)
+
+type watched struct {
+	*apptest.Server
+	t *testing.T
+}
+
+func watch(t *testing.T, options ...apptest.Option) watched {
+	t.Parallel()
+	return watched{apptest.Start(t, options...), t}
+}
+
+// expectOpen evaluates, and returns the open alerts if they are of exactly these kinds.
+func (w watched) expectOpen(want ...alerts.Kind) []alerts.Alert {
+	w.t.Helper()
+	if err := w.Alerts.Evaluate(w.t.Context()); err != nil {
+		w.t.Fatal(err)
+	}
+	open := apptest.Must(alerts.ListOpen(w.t.Context(), w.Pool))(w.t)
+	slices.SortFunc(open, func(a, b alerts.Alert) int { return strings.Compare(string(a.Kind), string(b.Kind)) })
+	if !slices.EqualFunc(open, want, func(alert alerts.Alert, kind alerts.Kind) bool { return alert.Kind == kind }) {
+		w.t.Fatalf("want %v open, got %+v", want, open)
+	}
+	return open
+}
+
+// expectRows follows an alert's link, as a page and as an API list.
+func (w watched) expectRows(alert alerts.Alert, want int) {
+	w.t.Helper()
+	var list struct{ Data []struct{} }
+	if w.Admin.Get(alert.Link).Expect(http.StatusOK).Decode(&list); len(list.Data) != want {
+		w.t.Errorf("%s lists %d rows, want %d", alert.Link, len(list.Data), want)
+	}
+	w.As(auth.RoleSupport).Get(alert.Link).Expect(http.StatusOK)
+}
+
+func (w watched) wait(span time.Duration) { w.SetClock(w.Now().Add(span)) }
+
+func (w watched) forge(source string, count int) {
+	for range count {
+		w.Post(source, provider.Request{Body: []byte("{}")})
+	}
+}
+
+func TestARunOfRejections(t *testing.T) {
+	w := watch(t)
+	shop := w.Connect("shop", "stripe")
+	w.forge("shop", 4)
+	w.expectOpen()
+	w.forge("shop", 1)
+	first := w.expectOpen(alerts.Rejected)[0]
+	w.expectRows(first, 5)
+
+	w.wait(10 * time.Minute)
+	w.forge("shop", 1)
+	shop.Deliver(shop.Ping())
+	w.Settle()
+	w.wait(10 * time.Minute)
+	if still := w.expectOpen(alerts.Rejected)[0]; still.ID != first.ID {
+		t.Error("the alert flapped while rejections went on")
+	}
+	w.wait(10 * time.Minute)
+	w.expectOpen()
+}
+
+func TestAQuietSourceWhoseEveryDeliveryIsRejected(t *testing.T) {
+	w := watch(t)
+	shop := w.Connect("shop", "stripe")
+	for range 5 {
+		w.expectOpen()
+		w.forge("shop", 1)
+		w.wait(time.Hour)
+	}
+	w.expectOpen(alerts.Rejected)
+	shop.Deliver(shop.Ping())
+	w.expectOpen()
+}
+
+func TestRejectionsThatWereOnlyCounted(t *testing.T) {
+	w := watch(t, func(config *app.Config, _ *app.Environment) { config.RejectedMiB, config.AlertRunLength = 1, 3 })
+	for i := range 3 {
+		w.Post(fmt.Sprint("stranger", i), provider.Request{Body: make([]byte, 1<<20)})
+	}
+	apptest.Eventually(t, "they are counted", func() bool { return w.Scalar(`SELECT coalesce(sum(unstored), 0) FROM delivery_counts`) == 3 })
+	w.expectRows(w.expectOpen(alerts.UnknownSource)[0], 0)
+	w.wait(31 * time.Minute)
+	w.expectOpen()
+}
+
+func TestARunOfMalformedDeliveries(t *testing.T) {
+	w := watch(t)
+	shop := w.Connect("shop", "stripe")
+	for range 5 {
+		shop.Deliver(shop.Ping())
+	}
+	w.Settle()
+	w.Exec(`UPDATE deliveries SET status = 'failed', decision = 'malformed'`)
+	w.expectRows(w.expectOpen(alerts.Malformed)[0], 5)
+	w.wait(16 * time.Minute)
+	w.expectOpen()
+}
+
+func TestFailedEvents(t *testing.T) {
+	w := watch(t)
+	shop := w.Connect("shop", "mercanpay")
+	shop.Fail(simulator.Fault{Kind: simulator.BadKey})
+	shop.Send(apptest.Paid("inv_1", "order-1", "10.00", "USD"))
+	w.expectRows(w.expectOpen(alerts.Failed)[0], 1)
+	shop.Recover()
+	apptest.Must(w.Deliveries.Replay(t.Context(), audit.System, w.History(deliveries.Filter{Status: deliveries.Failed})[0].ID))(t)
+	w.Settle()
+	w.expectOpen()
+}
+
+func TestEventsLeftUnprocessed(t *testing.T) {
+	w := watch(t)
+	shop := w.Connect("shop", "stripe", apptest.WithoutKey)
+	stall := apptest.Must(w.Pool.Begin(t.Context()))(t)
+	defer stall.Rollback(t.Context())
+	apptest.Must(stall.Exec(t.Context(), `LOCK entries IN EXCLUSIVE MODE`))(t)
+	shop.Deliver(shop.Change(apptest.Paid("pi_1", "order-1", "10.00", "USD"))...)
+	w.expectOpen()
+	w.wait(6 * time.Minute)
+	w.expectRows(w.expectOpen(alerts.Unprocessed)[0], len(w.History(deliveries.Filter{Status: deliveries.Pending})))
+	_ = stall.Rollback(t.Context())
+	w.Settle()
+	w.expectOpen()
+}
+
+func TestASilentSource(t *testing.T) {
+	w := watch(t)
+	w.Connect("unwatched", "stripe")
+	shop := w.Connect("shop", "stripe", func(spec *sources.Spec) { spec.SilenceMinutes = 3 * 24 * 60 })
+	w.expectOpen()
+	w.wait(73 * time.Hour)
+	w.forge("shop", 1)
+	if alert := w.expectOpen(alerts.Silent)[0]; alert.Source != "shop" {
+		t.Errorf("the alert is about %q", alert.Source)
+	}
+	shop.Deliver(shop.Ping())
+	w.Settle()
+	w.expectOpen()
+
+	w.wait(48 * time.Hour)
+	apptest.Must(deliveries.Purge(t.Context(), w.Pool, w.Now(), 10))(t)
+	w.expectOpen()
+	w.wait(25 * time.Hour)
+	w.expectOpen(alerts.Silent)
+}
+
+func TestAFailingDestination(t *testing.T) {
+	w := watch(t)
+	var mended atomic.Bool
+	shopApp := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		if !mended.Load() {
+			w.WriteHeader(http.StatusInternalServerError)
+		}
+	}))
+	defer shopApp.Close()
+	apptest.Must(w.Notify.Save(t.Context(), audit.System, notify.Change{Name: "app", Settings: notify.Settings{URL: shopApp.URL, Payments: true}}))(t)
+	w.Connect("shop", "stripe").Send(apptest.Paid("pi_1", "order-1", "10.00", "USD"))
+	with := func(status notify.Status) []notify.Notification {
+		return apptest.Must(notify.List(t.Context(), w.Pool, notify.Filter{Status: status}, listing.Request{}))(t).Rows
+	}
+	apptest.Eventually(t, "the notification has failed", func() bool { return len(with(notify.Failed)) == 1 })
+	w.expectRows(w.expectOpen(alerts.Undelivered)[0], 1)
+	w.wait(6 * time.Minute)
+	if alert := w.expectOpen(alerts.DestinationFailing, alerts.Undelivered)[0]; alert.Destination != "app" || !strings.Contains(alert.Cause, "500") {
+		t.Errorf("the alert is %+v", alert)
+	}
+	mended.Store(true)
+	apptest.Must(w.Notify.Resend(t.Context(), audit.System, with(notify.Failed)[0].ID))(t)
+	apptest.Eventually(t, "it is delivered", func() bool { return len(with(notify.Delivered)) == 1 })
+	w.expectOpen()
+}
+
+func TestNewMismatchesAreNewsWhileOldOnesStayOpen(t *testing.T) {
+	slack, url := startSlack(t)
+	w := watch(t, func(config *app.Config, _ *app.Environment) { config.AlertSlackURL = url })
+	shop := w.Connect("shop", "stripe")
+	underpay := func(id string) {
+		w.Order(id, "20.00", "USD")
+		shop.Send(apptest.Paid("pi_"+id, id, "10.00", "USD"))
+		w.expectOpen(alerts.Mismatches)
+	}
+	underpay("first")
+	underpay("second")
+	w.expectQueued(1)
+	for range 2 {
+		w.wait(16 * time.Minute)
+		w.expectOpen(alerts.Mismatches)
+		w.expectQueued(2)
+	}
+	apptest.Eventually(t, "the update arrives", func() bool {
+		return len(slack.holding("Update: Mismatches need a decision*\n2 mismatches are open")) == 1
+	})
+	w.expectRows(w.expectOpen(alerts.Mismatches)[0], 2)
+	for _, m := range w.Mismatches(ledger.MismatchFilter{}) {
+		apptest.Must(w.Ledger.Dismiss(t.Context(), ledger.Decision{MismatchID: m.ID, Actor: audit.System, Reason: "Refunded by hand."}))(t)
+	}
+	w.expectOpen()
+}
