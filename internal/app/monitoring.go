@@ -96,6 +96,7 @@ func (a *App) wireMonitoring(context.Context) error {
 	a.loops = append(a.loops, a.Alerts.Run)
 	a.Pages.Mount(dashboard.AlertPages{DB: a.Pool, Alerts: a.Alerts})
 	a.API.Mount(api.Alerts{DB: a.Pool})
+	a.site.Handle("GET "+api.OpenAPIPath, a.API.OpenAPI())
 
 	a.Retention = &retention.Service{
 		BodyDays: a.Config.KeepBodiesDays, DeliveryDays: a.Config.KeepDeliveriesDays,

@@ -21,7 +21,7 @@ import (
 func books(t *testing.T) *apptest.Server {
 	server := apptest.Start(t)
 	server.SetClock(time.Date(2025, time.March, 10, 12, 0, 0, 0, time.UTC))
-	shop, unpriced := server.Connect("shop", "mercanpay", apptest.WithoutKey), server.Connect("unpriced", "qvard", apptest.WithoutKey)
+	shop, unpriced := server.Connect("shop", "cryptomerchant", apptest.WithoutKey), server.Connect("unpriced", "qvard", apptest.WithoutKey)
 	shop.Send(apptest.Paid("early", "", "1.00", "USD"))
 	shopApp := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) {}))
 	t.Cleanup(shopApp.Close)
@@ -46,7 +46,7 @@ func books(t *testing.T) *apptest.Server {
 	unpriced.Send(apptest.Paid("unknown", "order-6", "10.00", "USD"), apptest.Paid("corrected", "order-7", "10.00", "USD"))
 	server.Order("order-7", "10.00", "USD")
 	if kinds := server.Scalar(`SELECT count(DISTINCT kind) FROM entries`); kinds != 4 {
-		t.Fatalf("the books hold %d kinds of entry", kinds)
+		t.Fatalf("the books hold %d kinds of entry: %+v", kinds, server.Entries(ledger.EntryFilter{}))
 	}
 	return server
 }
