@@ -33,10 +33,14 @@ func books(t *testing.T) *apptest.Server {
 	}
 
 	refunded := apptest.Paid("refunded", "order-2", "10.00", "USD")
-	shop.Send(apptest.Paid("plain", "order-1", "10.000000000000000001", "USD"), refunded, apptest.Paid("reversed", "order-3", "10.00", "USD"))
+	shop.Send(apptest.Paid("plain", "order-1", "10.000000000000000001", "USD"), refunded)
 	refunded.RefundedTotal = payment.MustAmount("4.00")
 	shop.Send(refunded)
-	approve(apptest.Must(server.Ledger.Flag(t.Context(), "support@example.com", ledger.Key{Source: "shop", PaymentID: "reversed"}, "Never paid."))(t))
+	cards, disputed := server.Connect("cards", "stripe", apptest.WithoutKey), apptest.Paid("pi_1", "order-3", "10.00", "USD")
+	cards.Send(disputed)
+	disputed.Dispute = payment.DisputeLost
+	cards.Send(disputed)
+	approve(server.Mismatches(ledger.MismatchFilter{Kind: ledger.DisputeLost})[0])
 
 	server.Order("order-4", "20.00", "USD")
 	server.Order("order-5", "20.00", "USD")
@@ -46,7 +50,7 @@ func books(t *testing.T) *apptest.Server {
 	unpriced.Send(apptest.Paid("unknown", "order-6", "10.00", "USD"), apptest.Paid("corrected", "order-7", "10.00", "USD"))
 	server.Order("order-7", "10.00", "USD")
 	if kinds := server.Scalar(`SELECT count(DISTINCT kind) FROM entries`); kinds != 4 {
-		t.Fatalf("the books hold %d kinds of entry: %+v", kinds, server.Entries(ledger.EntryFilter{}))
+		t.Fatalf("the books hold %d kinds of entry", kinds)
 	}
 	return server
 }
