@@ -1,0 +1,59 @@
+package alerts
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"tallyhook/internal/listing"
+	"tallyhook/internal/reconcile"
+	"tallyhook/internal/sources"
+)
+
+const (
+	// startGrace is how late a scheduled run may start, and runGrace how long it may then take.
+	startGrace = 10 * time.Minute
+	runGrace   = 2 * time.Hour
+)
+
+func (v *survey) runs(ctx context.Context) error {
+	finished, err := reconcile.Latest(ctx, v.db)
+	if err != nil {
+		return err
+	}
+	for _, source := range v.sources.All() {
+		run := finished[source.Name]
+		if run.Status == reconcile.Incomplete {
+			v.report(finding{Subject: Subject{Kind: RunIncomplete, Source: source.Name}, Description: Description{
+				Title:  "Reconciliation of " + source.Name + " is incomplete",
+				Detail: fmt.Sprintf("Run %d could not read all of the provider's records, so missed payments may not have been found. Run it again.", run.ID),
+				Cause:  run.Cause,
+				Link:   fmt.Sprint("/reconciliations/", run.ID),
+			}})
+		}
+		if err := v.overdue(ctx, source, reconcile.NextDue(source, latest(run.CreatedAt, source.CreatedAt))); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (v *survey) overdue(ctx context.Context, source *sources.Source, due time.Time) error {
+	if due.IsZero() || v.now.Sub(due) < startGrace {
+		return nil
+	}
+	subject := Subject{Kind: RunOverdue, Source: source.Name}
+	newest, err := reconcile.List(ctx, v.db, reconcile.Filter{Source: source.Name}, listing.Request{Limit: 1})
+	if err != nil {
+		return err
+	}
+	underWay := len(newest.Rows) > 0 && !newest.Rows[0].Finished() && v.now.Sub(newest.Rows[0].CreatedAt) < runGrace
+	if !underWay || v.isOpen(subject) {
+		v.report(finding{Subject: subject, Description: Description{
+			Title:  "Reconciliation of " + source.Name + " is overdue",
+			Detail: "A run was due at " + v.clock(due) + ", and none has finished since. Start one.",
+			Link:   link("/reconciliations", "source", source.Name),
+		}})
+	}
+	return nil
+}
