@@ -12,6 +12,7 @@ import (
 const (
 	day       = 24 * time.Hour
 	liveEvery = 4 * time.Second
+	pollEvery = 3 * time.Millisecond
 )
 
 // happening is something that the world does at a time.
@@ -45,7 +46,7 @@ func (w *World) MakeHistory(ctx context.Context, days int) error {
 	end := time.Now()
 	defer w.clock.behind.Store(0)
 	start := end.Add(-time.Duration(days) * day)
-	w.planStaffWork(start, end)
+	w.planIncidents(start, end)
 	for at := start; at.Before(end); {
 		// Each stop waits for the server, so there are few, except where the charts show hours.
 		step := 9 * time.Hour
@@ -82,7 +83,7 @@ func (w *World) salesIn(at time.Time, step time.Duration) int {
 // settle waits for the events received so far, so that they are booked at the clock's time.
 func (w *World) settle(ctx context.Context) error {
 	// An event that is being retried must not hold the history up.
-	for deadline := time.Now().Add(time.Second); time.Now().Before(deadline); time.Sleep(3 * time.Millisecond) {
+	for deadline := time.Now().Add(time.Second); time.Now().Before(deadline); time.Sleep(pollEvery) {
 		if backlog, err := deliveries.FindBacklog(ctx, w.server.Pool); err != nil || backlog.Pending == 0 {
 			return err
 		}

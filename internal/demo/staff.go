@@ -1,5 +1,117 @@
 package demo
 
-import "time"
+import (
+	"context"
+	"time"
 
-func (w *World) planStaffWork(start, end time.Time) {}
+	"tallyhook/internal/audit"
+	"tallyhook/internal/fault"
+	"tallyhook/internal/ledger"
+	"tallyhook/internal/listing"
+	"tallyhook/internal/reconcile"
+	"tallyhook/internal/simulator"
+)
+
+// planIncidents adds outages and the staff's routine to a history that runs from start to end.
+func (w *World) planIncidents(start, end time.Time) {
+	ago := func(days float64) time.Time { return end.Add(-time.Duration(days * float64(day))) }
+	plan := func(at time.Time, do func(context.Context) error) {
+		if at.After(start) {
+			w.schedule(at, do)
+		}
+	}
+	outage := func(source string, from, until time.Time) {
+		plan(from, func(context.Context) error { w.account(source).down = true; return nil })
+		plan(until, func(context.Context) error { w.account(source).down = false; return nil })
+	}
+	// A run repairs the first outage, the second waits for an admin, and the third is left for the visitor to find.
+	outage("crypto", ago(13), ago(10))
+	outage("mercanpay", ago(4), ago(3))
+	outage("bitcoin", ago(0.9), ago(0.1))
+	for at := ago(1); at.After(start); at = at.Add(-7 * day) {
+		plan(at, w.reconcileAll)
+		if at.Before(ago(2)) {
+			plan(at.Add(day), w.decideMismatches)
+		}
+	}
+	plan(ago(17), w.reconcileWithRevokedKey)
+	plan(ago(0.5), w.answerCustomer)
+}
+
+func (w *World) reconcileAll(ctx context.Context) error {
+	set, err := w.server.Sources.Current(ctx)
+	if err != nil {
+		return err
+	}
+	var names []string
+	for _, a := range w.accounts {
+		if reconcile.CanRun(set.Find(a.source)) {
+			names = append(names, a.source)
+		}
+	}
+	return w.reconcile(ctx, finance, names...)
+}
+
+func (w *World) reconcileWithRevokedKey(ctx context.Context) error {
+	a := w.account("nowpayments")
+	a.Fail(simulator.Fault{Kind: simulator.BadKey})
+	defer a.Recover()
+	return w.reconcile(ctx, support, a.source)
+}
+
+// reconcile waits for its runs, so that they end at the clock's time.
+func (w *World) reconcile(ctx context.Context, actor audit.Actor, sources ...string) (err error) {
+	if err := w.settle(ctx); err != nil {
+		return err
+	}
+	runs := make([]reconcile.Run, len(sources))
+	for i, source := range sources {
+		if runs[i], err = w.server.Runs.Start(ctx, actor, reconcile.Request{Source: source, Since: w.clock.Now().Add(-8 * day)}); err != nil {
+			return err
+		}
+	}
+	for _, run := range runs {
+		for !run.Finished() {
+			time.Sleep(pollEvery)
+			if run, err = reconcile.Get(ctx, w.server.Pool, run.ID); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func (w *World) decideMismatches(ctx context.Context) error {
+	open, err := ledger.ListMismatches(ctx, w.server.Pool, ledger.MismatchFilter{State: ledger.Open}, listing.Request{Limit: 100})
+	if err != nil {
+		return err
+	}
+	for _, m := range open.Rows {
+		decide, reason := w.server.Ledger.Approve, "Confirmed in the provider's portal."
+		switch m.Kind {
+		case ledger.PaidTwice:
+			decide, reason = w.server.Ledger.Dismiss, "Charged twice; the second charge goes back to the customer."
+		case ledger.WrongAmount:
+			reason = "The customer used a coupon that the order left out."
+		default:
+		}
+		// A refusal leaves the mismatch open, as it would for a person.
+		if _, err := decide(ctx, ledger.Decision{MismatchID: m.ID, Actor: admin, Reason: reason}); err != nil && fault.KindOf(err) == fault.Internal {
+			return err
+		}
+	}
+	return nil
+}
+
+func (w *World) answerCustomer(ctx context.Context) error {
+	credits, err := ledger.ListEntries(ctx, w.server.Pool, ledger.EntryFilter{Kind: ledger.EntryCredit}, listing.Request{Limit: 1})
+	if err != nil || len(credits.Rows) == 0 {
+		return err
+	}
+	key := credits.Rows[0].Key
+	if err := w.server.Ledger.AddNote(ctx, support, key, "The customer wrote in: they do not recognise this charge."); err != nil {
+		return err
+	}
+	_, err = w.server.Ledger.Flag(ctx, support, key, "Please check before we ship.")
+	return err
+}
