@@ -22,7 +22,10 @@ const (
 	adminToken    = "testbed-token-0123456789abcdefghijkl"
 )
 
-const startTimeout = time.Minute
+const (
+	secretKey    = "bebebebebebebebebebebebebebebebebebebebebebebebebebebebebebebebe"
+	startTimeout = time.Minute
+)
 
 // Process is a running server.
 type Process struct {
@@ -37,9 +40,16 @@ type Process struct {
 // Serve starts `tallyhook serve` with an admin, and a secret key that is always the same.
 func Serve(ctx context.Context, log io.Writer, binary, databaseURL string, flags ...string) (*Process, error) {
 	return Start(ctx, log, binary, databaseURL, append([]string{
-		"serve", "--log-level=error", "--secret-key=" + strings.Repeat("be", 32),
+		"serve", "--log-level=error", "--secret-key=" + secretKey,
 		"--admin-email=" + AdminEmail, "--admin-password=" + AdminPassword, "--admin-token=" + adminToken,
 	}, flags...)...)
+}
+
+// Command is another of the program's commands, on the database of such a server.
+func Command(ctx context.Context, binary, databaseURL, name string) *exec.Cmd {
+	command := exec.CommandContext(ctx, binary, name, "--database-url="+databaseURL)
+	command.Env = append(command.Environ(), "TALLYHOOK_SECRET_KEY="+secretKey)
+	return command
 }
 
 // Start runs a program that takes --listen and --database-url, and waits for its /readyz. It is killed when ctx ends.

@@ -1,0 +1,50 @@
+package chaos
+
+import (
+	"context"
+	"crypto/sha256"
+	"errors"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgxpool"
+)
+
+// entry is a line of the books. Its amount is signed, and empty if unknown.
+type entry struct{ kind, amount, currency, via string }
+
+// books is what the database holds at the end, read with none of the product's code.
+type books struct {
+	stored         map[body]int
+	entries        map[key][]entry
+	openMismatches []string
+	// verifyFailure is the output of `tallyhook verify`, if that failed.
+	verifyFailure string
+}
+
+func readBooks(ctx context.Context, db *pgxpool.Pool) (books, error) {
+	b := books{stored: map[body]int{}, entries: map[key][]entry{}}
+	each := func(query string, into []any, use func()) error {
+		rows, _ := db.Query(ctx, query) // ForEachRow returns the query's error.
+		_, err := pgx.ForEachRow(rows, into, func() error {
+			use()
+			return nil
+		})
+		return err
+	}
+	var (
+		payment key
+		line    entry
+		sum     []byte
+		text    string
+	)
+	err := errors.Join(
+		each(`SELECT source, sha256(body) FROM deliveries JOIN delivery_requests ON delivery_id = id WHERE code = 200`,
+			[]any{&text, &sum}, func() { b.stored[body{text, [sha256.Size]byte(sum)}]++ }),
+		each(`SELECT e.source, coalesce(p.payment_id, ''), kind, coalesce(e.amount::text, ''), e.currency, e.via
+		      FROM entries e LEFT JOIN payments p ON p.id = e.payment ORDER BY e.id`,
+			[]any{&payment.source, &payment.paymentID, &line.kind, &line.amount, &line.currency, &line.via},
+			func() { b.entries[payment] = append(b.entries[payment], line) }),
+		each(`SELECT format('%s/%s: %s: %s', source, payment_id, kind, summary) FROM mismatches WHERE state = 'open'`,
+			[]any{&text}, func() { b.openMismatches = append(b.openMismatches, text) }))
+	return b, err
+}

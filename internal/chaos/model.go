@@ -1,0 +1,153 @@
+package chaos
+
+import (
+	"fmt"
+	"math/big"
+	"net/http"
+	"slices"
+	"time"
+)
+
+// Invariant is a promise of the product's.
+type Invariant string
+
+// The invariants. AnswersInTime and BoundedMemory depend on the machine; the others hold on any.
+const (
+	Stored        Invariant = "every delivery answered 200 is stored"
+	CreditedOnce  Invariant = "every paid payment has exactly one credit"
+	RightAmount   Invariant = "credits and refunds have the right amounts"
+	NothingUnpaid Invariant = "nothing unpaid has a credit"
+	ShopHeard     Invariant = "the shop heard of every credit, and of no other"
+	OneID         Invariant = "the shop heard of each credit under one id"
+	NoMismatch    Invariant = "no mismatch is left open"
+	Verified      Invariant = "tallyhook verify passes"
+	Recovers      Invariant = "the servers recover by themselves"
+	AnswersInTime Invariant = "every webhook is answered within 3 s"
+	OnlyTwoCodes  Invariant = "every answer is 200 or 503"
+	BoundedMemory Invariant = "a server stays under 200 MB"
+)
+
+const (
+	answerWithin = 3 * time.Second
+	mostMB       = 200
+)
+
+func invariants() []Invariant {
+	return []Invariant{
+		Stored, CreditedOnce, RightAmount, NothingUnpaid, ShopHeard, OneID, NoMismatch, Verified,
+		Recovers, OnlyTwoCodes, AnswersInTime, BoundedMemory,
+	}
+}
+
+// Violations describes each breach, by invariant.
+type Violations map[Invariant][]string
+
+func (v Violations) add(broken Invariant, format string, args ...any) {
+	v[broken] = append(v[broken], fmt.Sprintf(format, args...))
+}
+
+// check holds the books, and what was seen from outside, against the plan.
+func check(sales []sale, seen observed, kept books) Violations {
+	v := Violations{}
+	for sent, times := range seen.acknowledged {
+		if stored := kept.stored[sent]; stored < times {
+			v.add(Stored, "%s: body %x was answered 200 %d times and stored %d times", sent.source, sent.sum[:6], times, stored)
+		}
+	}
+	paid := map[key]bool{}
+	for _, s := range sales {
+		if paid[s.key] = s.paid(); s.paid() {
+			v.checkPaid(s, kept.entries[s.key])
+		}
+	}
+	for payment, entries := range kept.entries {
+		if !paid[payment] {
+			v.add(NothingUnpaid, "%s was never paid, and has %v", payment, entries)
+		}
+		if credits := ofKind(entries, "credit"); len(credits) > 0 {
+			v.checkTold(payment, credits[0], seen.notices[payment])
+		}
+	}
+	for payment, notices := range seen.notices {
+		if len(ofKind(kept.entries[payment], "credit")) == 0 {
+			v.add(ShopHeard, "%s has no credit, and the shop was told %v", payment, notices)
+		}
+	}
+	for _, mismatch := range kept.openMismatches {
+		v.add(NoMismatch, "%s", mismatch)
+	}
+	if kept.verifyFailure != "" {
+		v.add(Verified, "%s", kept.verifyFailure)
+	}
+	v.checkConduct(seen)
+	for _, breaches := range v {
+		slices.Sort(breaches)
+	}
+	return v
+}
+
+func (v Violations) checkPaid(s sale, entries []entry) {
+	credits, refunds := ofKind(entries, "credit"), ofKind(entries, "refund")
+	if len(credits) != 1 {
+		v.add(CreditedOnce, "%s has %d credits", s.key, len(credits))
+		return
+	}
+	refunded := s.outcome().refunded
+	if !sumsTo(credits, s.price, s.currency) || !sumsTo(refunds, -refunded, s.currency) || len(credits)+len(refunds) < len(entries) {
+		v.add(RightAmount, "%s paid %s %s and got %s back, and has %v", s.key, s.price, s.currency, refunded, entries)
+	}
+}
+
+func (v Violations) checkTold(payment key, credit entry, notices []notice) {
+	switch {
+	case len(notices) > 1:
+		v.add(OneID, "%s was announced as %v", payment, notices)
+	case len(notices) == 0 || !notices[0].accepted:
+		v.add(ShopHeard, "%s was credited, and the shop never accepted word of it", payment)
+	case !sameNumber(notices[0].amount, credit.amount) || notices[0].currency != credit.currency:
+		v.add(ShopHeard, "%s has %v, and the shop was told %v", payment, credit, notices[0])
+	}
+}
+
+// checkConduct judges how the servers behaved along the way.
+func (v Violations) checkConduct(seen observed) {
+	if seen.badSignatures > 0 {
+		v.add(ShopHeard, "%d notifications had a bad signature or body", seen.badSignatures)
+	}
+	for _, breakdown := range seen.breakdowns {
+		v.add(Recovers, "%s", breakdown)
+	}
+	for code, times := range seen.codes {
+		if code != 0 && code != http.StatusOK && code != http.StatusServiceUnavailable {
+			v.add(OnlyTwoCodes, "%d was answered %d times", code, times)
+		}
+	}
+	if seen.slowest > answerWithin {
+		v.add(AnswersInTime, "a webhook waited %s", seen.slowest.Round(time.Millisecond))
+	}
+	if seen.peakMB > mostMB {
+		v.add(BoundedMemory, "a server held %.0f MB", seen.peakMB)
+	}
+}
+
+func ofKind(entries []entry, kind string) []entry {
+	return slices.DeleteFunc(slices.Clone(entries), func(e entry) bool { return e.kind != kind })
+}
+
+func sumsTo(entries []entry, want cents, currency string) bool {
+	sum := new(big.Rat)
+	for _, e := range entries {
+		amount, known := new(big.Rat).SetString(e.amount)
+		if !known || e.currency != currency {
+			return false
+		}
+		sum.Add(sum, amount)
+	}
+	return sum.Cmp(big.NewRat(int64(want), 100)) == 0
+}
+
+func sameNumber(a, b string) bool {
+	x, xKnown := new(big.Rat).SetString(a)
+	y, yKnown := new(big.Rat).SetString(b)
+	return xKnown && yKnown && x.Cmp(y) == 0
+}

@@ -1,0 +1,67 @@
+package chaos
+
+import (
+	"fmt"
+	"io"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+)
+
+// shownBreaches is how many examples of each violation are printed.
+const shownBreaches = 5
+
+// Report is the outcome of a trial.
+type Report struct {
+	Violations Violations
+	// Counts say what the trial put the product through.
+	Counts                               map[string]int
+	Slowest, Slowest503, SlowestRecovery time.Duration
+	PeakMB                               float64
+}
+
+func newReport(sales []sale, seen observed, kept books) Report {
+	counts := maps.Clone(seen.tally)
+	for _, s := range sales {
+		counts["payments that end "+string(s.outcome().state)]++
+	}
+	for code, times := range seen.codes {
+		if code == 0 {
+			counts["webhooks broken off"] = times
+		} else {
+			counts[fmt.Sprint("webhooks answered ", code)] = times
+		}
+	}
+	for _, entries := range kept.entries {
+		for _, e := range entries {
+			counts[e.kind+"s via "+e.via]++
+		}
+	}
+	return Report{
+		Violations: check(sales, seen, kept), Counts: counts,
+		Slowest: seen.slowest, Slowest503: seen.slowest503, SlowestRecovery: seen.slowestRecovery, PeakMB: seen.peakMB,
+	}
+}
+
+// Print writes the counts, the measurements and a verdict on each invariant.
+func (r Report) Print(out io.Writer) {
+	var text strings.Builder
+	for _, name := range slices.Sorted(maps.Keys(r.Counts)) {
+		fmt.Fprintf(&text, "%9d  %s\n", r.Counts[name], name)
+	}
+	fmt.Fprintf(&text, "\n%7.2f s  slowest answer\n%7.2f s  slowest 503\n%7.2f s  slowest return to 200 after a database fault\n%6.0f MB  most memory in a server\n\n",
+		r.Slowest.Seconds(), r.Slowest503.Seconds(), r.SlowestRecovery.Seconds(), r.PeakMB)
+	for _, invariant := range invariants() {
+		breaches := r.Violations[invariant]
+		if len(breaches) == 0 {
+			fmt.Fprintf(&text, "ok        %s\n", invariant)
+			continue
+		}
+		fmt.Fprintf(&text, "VIOLATED  %s (%d)\n", invariant, len(breaches))
+		for _, breach := range breaches[:min(len(breaches), shownBreaches)] {
+			fmt.Fprintf(&text, "            %s\n", breach)
+		}
+	}
+	_, _ = io.WriteString(out, text.String())
+}
