@@ -69,5 +69,6 @@ CREATE TABLE run_findings (
 -- How each source's statement files were last confirmed to read.
 CREATE TABLE statement_formats (
     source text COLLATE "C" PRIMARY KEY,
-    format json NOT NULL -- reconcile.Format
+    format json NOT NULL, -- reconcile.Format
+    until  timestamptz NOT NULL
 );

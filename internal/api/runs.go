@@ -6,7 +6,6 @@ import (
 	"net/http"
 	"net/url"
 	"strconv"
-	"strings"
 	"time"
 
 	"github.com/jackc/pgx/v5/pgxpool"
@@ -18,7 +17,6 @@ import (
 	"tallyhook/internal/payment"
 	"tallyhook/internal/postgres"
 	"tallyhook/internal/reconcile"
-	"tallyhook/internal/sheet"
 )
 
 // Runs serves /reconciliations.
@@ -131,7 +129,7 @@ func (f *Runs) startStatement(r *Request) error {
 		return err
 	}
 	defer func() { _ = draft.Close() }()
-	overrideFormat(draft, query)
+	draft.Override(query)
 	zone, err := draft.Format.Location()
 	if err != nil {
 		return err
@@ -145,24 +143,6 @@ func (f *Runs) startStatement(r *Request) error {
 	}
 	run, err := f.service.StartStatement(r.Context(), r.Actor(), draft, request)
 	return answerRun(r, http.StatusAccepted, run, err)
-}
-
-// overrideFormat puts what the query says in place of what was remembered or guessed.
-func overrideFormat(draft *reconcile.Draft, query url.Values) {
-	format := &draft.Format
-	for _, column := range reconcile.Columns(draft.Source) {
-		if name := column.Name + "_column"; query.Has(name) {
-			format.Map(column.Name, query.Get(name))
-		}
-	}
-	for _, meaning := range []reconcile.Meaning{reconcile.MeansPaid, reconcile.MeansRefunded, reconcile.MeansUnpaid} {
-		for _, status := range query[string(meaning)+"_status"] {
-			format.Confirm(strings.TrimSpace(status), meaning)
-		}
-	}
-	format.TimeZone = cmp.Or(query.Get("tz"), format.TimeZone)
-	format.Decimal = cmp.Or(sheet.Decimal(query.Get("decimal")), format.Decimal)
-	format.DateOrder = cmp.Or(sheet.DateOrder(query.Get("date_order")), format.DateOrder)
 }
 
 func (f *Runs) cancel(r *Request) error {

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"tallyhook/internal/api"
+	"tallyhook/internal/dashboard"
 	"tallyhook/internal/reconcile"
 )
 
@@ -24,5 +25,6 @@ func (a *App) wireReconciliation(context.Context) error {
 	})
 	a.loops = append(a.loops, a.Runs.Work)
 	a.API.Mount(api.NewRuns(a.Pool, a.Runs))
+	a.Pages.Mount(dashboard.RunPages{DB: a.Pool, Sources: a.Sources, Runs: a.Runs, Now: a.Now}, dashboard.StatementPages{Sources: a.Sources, Runs: a.Runs})
 	return nil
 }

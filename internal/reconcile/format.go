@@ -64,13 +64,8 @@ type Format struct {
 	OtherStatuses    []string `json:"other_statuses"`
 	// TimeZone is the zone of times that state none.
 	TimeZone string `json:"time_zone"`
-}
-
-// Map names the header of a column. An empty header says that the file lacks it.
-func (f *Format) Map(column, header string) {
-	if f.Mapping[column] = header; header == "" {
-		delete(f.Mapping, column)
-	}
+	// Currency is the currency of rows that state none.
+	Currency string `json:"currency,omitempty"`
 }
 
 // StatusColumn is the header of the status column; empty if there is none.
@@ -112,8 +107,7 @@ func (f Format) MeaningOf(status string) Meaning {
 	return ""
 }
 
-// Confirm records what a status means.
-func (f *Format) Confirm(status string, meaning Meaning) {
+func (f *Format) confirm(status string, meaning Meaning) {
 	lists := map[Meaning]*[]string{MeansPaid: &f.PaidStatuses, MeansRefunded: &f.RefundedStatuses, MeansUnpaid: &f.OtherStatuses}
 	for listed, values := range lists {
 		*values = slices.DeleteFunc(slices.Clone(*values), func(value string) bool { return strings.EqualFold(value, status) })
@@ -140,6 +134,9 @@ func (f Format) table(file *sheet.File, source *sources.Source) (_ *sheet.Table,
 		!slices.Contains([]sheet.DateOrder{"", sheet.DayFirst, sheet.MonthFirst}, f.DateOrder) {
 		return nil, fault.New(fault.Invalid, "decimal must be point or comma, and date_order day_first or month_first.")
 	}
+	if len(f.Currency) > payment.MaxCurrencyBytes {
+		return nil, fault.New(fault.Invalid, "The currency must be a code such as USD.")
+	}
 	return file.Table(sheetColumns(source), f.Options)
 }
 
@@ -149,6 +146,7 @@ func (f Format) report(row sheet.Row, source *sources.Source) (*payment.Report, 
 	if err != nil || price.Amount.Sign() < 0 {
 		return nil, err
 	}
+	price.Currency = cmp.Or(price.Currency, f.Currency)
 	idColumn := columnPaymentID
 	if source.Definition.KeyedByOrder {
 		idColumn = columnOrderID
@@ -180,6 +178,8 @@ func (f Format) report(row sheet.Row, source *sources.Source) (*payment.Report, 
 		return nil, row.Invalid(idColumn, "must hold the id of a paid payment. If the row is a total, delete it.")
 	case !price.Amount.Known():
 		return nil, row.Invalid(columnAmount, "must hold the amount of a paid payment.")
+	case price.Currency == "":
+		return nil, row.Invalid(columnAmount, "has no currency. Choose the currency column, or give the currency of rows that state none.")
 	}
 	return report, nil
 }

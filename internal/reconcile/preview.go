@@ -37,6 +37,17 @@ func (p Preview) dates() string {
 	return p.First.Format(time.DateOnly) + " to " + p.Last.Format(time.DateOnly)
 }
 
+// Period returns the whole days that the rows fall in; zero if they have no dates.
+func (p Preview) Period() (since, until time.Time) {
+	if p.First.IsZero() {
+		return time.Time{}, time.Time{}
+	}
+	midnight := func(at time.Time) time.Time {
+		return time.Date(at.Year(), at.Month(), at.Day(), 0, 0, 0, 0, at.Location())
+	}
+	return midnight(p.First), midnight(p.Last).AddDate(0, 0, 1)
+}
+
 // walk visits the payments of a statement, and counts the rows that hold none.
 func (f Format) walk(ctx context.Context, file *sheet.File, source *sources.Source, visit func(sheet.Row, *payment.Report) error) (skipped int64, err error) {
 	table, err := f.table(file, source)

@@ -126,3 +126,5 @@ func invoices(count int) []payment.Report {
 	}
 	return reports
 }
+
+func withoutSettings(spec *sources.Spec) { spec.Settings = nil }

@@ -6,14 +6,16 @@ import (
 	"errors"
 	"io"
 	"maps"
+	"net/url"
 	"slices"
+	"strings"
+	"time"
 
 	"github.com/jackc/pgx/v5"
 
 	"tallyhook/internal/audit"
 	"tallyhook/internal/fault"
 	"tallyhook/internal/payment"
-	"tallyhook/internal/postgres"
 	"tallyhook/internal/sheet"
 	"tallyhook/internal/sources"
 	"tallyhook/internal/tasks"
@@ -46,12 +48,41 @@ type Draft struct {
 	Headers []sheet.Header
 	// Remembered is set when the columns are those confirmed for the source's last statement.
 	Remembered bool
+	// LastUntil is where the period of the source's last statement ended; zero if it has had none.
+	LastUntil time.Time
 
 	file *sheet.File
 }
 
 // Close frees the draft's temporary files.
 func (d *Draft) Close() error { return d.file.Close() }
+
+// Override changes the format by the fields of a form or a query: NAME_column (empty for none),
+// paid_status, refunded_status and unpaid_status (each repeated), tz, currency, decimal and date_order.
+func (d *Draft) Override(fields url.Values) {
+	format := &d.Format
+	for _, column := range Columns(d.Source) {
+		if name := column.Name + "_column"; fields.Get(name) != "" {
+			format.Mapping[column.Name] = fields.Get(name)
+		} else if fields.Has(name) {
+			delete(format.Mapping, column.Name)
+		}
+	}
+	for _, meaning := range []Meaning{MeansPaid, MeansRefunded, MeansUnpaid} {
+		for _, status := range fields[string(meaning)+"_status"] {
+			format.confirm(strings.TrimSpace(status), meaning)
+		}
+	}
+	given := func(name, otherwise string) string {
+		if !fields.Has(name) {
+			return otherwise
+		}
+		return strings.TrimSpace(fields.Get(name))
+	}
+	format.TimeZone, format.Currency = cmp.Or(given("tz", ""), format.TimeZone), strings.ToUpper(given("currency", format.Currency))
+	format.Decimal = sheet.Decimal(given("decimal", string(format.Decimal)))
+	format.DateOrder = sheet.DateOrder(given("date_order", string(format.DateOrder)))
+}
 
 func openStatement(ctx context.Context, files *tasks.Service, actor audit.Actor, fileID string) (*sheet.File, string, error) {
 	stored, content, err := files.OpenFile(ctx, fileID)
@@ -71,8 +102,10 @@ func (s *Service) OpenDraft(ctx context.Context, actor audit.Actor, sourceName, 
 	if err != nil {
 		return nil, err
 	}
-	last, err := postgres.One(ctx, s.options.Pool, pgx.RowTo[Format], nil, `SELECT format FROM statement_formats WHERE source = $1`, source.Name)
-	if err != nil {
+	var last Format
+	var lastUntil time.Time
+	err = s.options.Pool.QueryRow(ctx, `SELECT format, until FROM statement_formats WHERE source = $1`, source.Name).Scan(&last, &lastUntil)
+	if err != nil && !errors.Is(err, pgx.ErrNoRows) {
 		return nil, err
 	}
 	file, name, err := openStatement(ctx, s.options.Files, actor, fileID)
@@ -83,7 +116,7 @@ func (s *Service) OpenDraft(ctx context.Context, actor audit.Actor, sourceName, 
 	if err != nil {
 		return nil, errors.Join(err, file.Close())
 	}
-	draft := &Draft{Statement: Statement{FileID: fileID, Name: name, Format: last}, Source: source, Headers: layout.Headers, file: file}
+	draft := &Draft{Statement: Statement{FileID: fileID, Name: name, Format: last}, Source: source, Headers: layout.Headers, LastUntil: lastUntil, file: file}
 	draft.Format.Options, draft.Format.TimeZone = layout.Options, cmp.Or(last.TimeZone, timeZone)
 	lacks := func(title string) bool {
 		return !slices.ContainsFunc(layout.Headers, func(header sheet.Header) bool { return header.Title == title })
@@ -122,7 +155,8 @@ func rememberFormat(ctx context.Context, tx pgx.Tx, run Run) error {
 		return nil
 	}
 	_, err := tx.Exec(ctx, `
-		INSERT INTO statement_formats VALUES ($1, $2) ON CONFLICT (source) DO UPDATE SET format = excluded.format`, run.Source, run.Statement.Format)
+		INSERT INTO statement_formats VALUES ($1, $2, $3) ON CONFLICT (source) DO UPDATE SET format = excluded.format, until = excluded.until`,
+		run.Source, run.Statement.Format, run.Until)
 	return err
 }
 

@@ -28,6 +28,11 @@ type Tally struct {
 	Totals []Total `json:"totals"`
 }
 
+// Count returns the number of findings with an outcome.
+func (t Tally) Count(outcome Outcome) int64 {
+	return map[Outcome]int64{LeftOpen: t.Open, Repaired: t.Repaired, Cleared: t.Cleared, ToResend: t.Resend}[outcome]
+}
+
 // Total is a run's sums in one currency. Currency is empty for amounts that nobody told us.
 type Total struct {
 	Currency string `json:"currency"`

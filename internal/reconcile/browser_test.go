@@ -1,0 +1,58 @@
+//go:build external
+
+package reconcile_test
+
+import (
+	"os"
+	"path/filepath"
+	"testing"
+	"time"
+
+	"tallyhook/internal/apptest"
+	"tallyhook/internal/auth"
+	"tallyhook/internal/browsertest"
+	"tallyhook/internal/simulator"
+)
+
+func TestRunsInTheBrowser(t *testing.T) {
+	r := newRig(t)
+	shop := r.Connect("shop", "cryptomerchant")
+	r.Connect("wallet", "merxian")
+	r.SetClock(time.Now().Add(-9 * day))
+	shop.Send(invoice("inv_1", aged(9*day)))
+	r.SetClock(time.Now())
+	shop.Send(invoice("inv_2"))
+	shop.Remove("inv_2")
+	shop.Put(invoice("inv_3", aged(8*day)), apptest.Paid("inv_4", "order-4", "0.00412000", "BTC"))
+
+	browser := browsertest.Start(t, r.URL)
+	browser.SignIn(r.User(auth.RoleFinance))
+	browser.Go("/reconciliations")
+	browser.Follow("Reconcile")
+	browser.WaitForText("No webhook arrived for 8 days")
+	browser.Screenshots("run-form")
+	shop.Fail(simulator.Fault{Kind: simulator.Stall})
+	browser.Follow("Start the run")
+	browser.WaitForText("Cancel the run")
+	browser.Screenshot("run-running", browsertest.Desktop, browsertest.Light)
+	browser.Click("Cancel the run")
+	browser.Follow("#cancel button.danger")
+	shop.Recover()
+	browser.Follow("Run again")
+	browser.WaitForText("2 repaired, 1 to decide")
+	browser.Screenshots("run")
+
+	path := filepath.Join(t.TempDir(), "january.csv")
+	if err := os.WriteFile(path, []byte(statement), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	browser.Go("/reconciliations/statement?source=wallet")
+	browser.Upload("file", path)
+	browser.Follow("Upload and preview")
+	browser.WaitForText("Paid in EUR")
+	browser.Screenshots("statement")
+	browser.Follow("Start the run")
+	browser.WaitForText("3 to decide")
+	browser.Go("/reconciliations")
+	browser.Screenshots("runs")
+}

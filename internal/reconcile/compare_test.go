@@ -1,0 +1,218 @@
+package reconcile_test
+
+import (
+	"fmt"
+	"net/http"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+
+	"tallyhook/internal/app"
+	"tallyhook/internal/apptest"
+	"tallyhook/internal/ledger"
+	"tallyhook/internal/payment"
+	"tallyhook/internal/reconcile"
+	"tallyhook/internal/simulator"
+)
+
+func priced(amount, currency string) func(*payment.Report) {
+	return func(report *payment.Report) {
+		report.Price = payment.Money{Amount: payment.MustAmount(amount), Currency: currency}
+	}
+}
+
+func refunded(amount string) func(*payment.Report) {
+	return func(report *payment.Report) { report.RefundedTotal = payment.MustAmount(amount) }
+}
+
+func TestEachDifferenceIsOneMismatchAcrossRuns(t *testing.T) {
+	t.Parallel()
+	r := newRig(t)
+	shop := r.Connect("shop", "cryptomerchant")
+	shop.Send(invoice("amount"), invoice("coin"), invoice("refund"), invoice("gone"), invoice("expired"), invoice("fee"), invoice("first"))
+	shop.Remove("gone")
+	r.Order("order-held", "11.00", "USD")
+	shop.Put(invoice("amount", priced("12.00", "USD")), invoice("coin", priced("10.00", "EUR")), invoice("refund", refunded("4")),
+		invoice("expired", in(payment.Expired)), invoice("held"), apptest.Paid("second", "order-first", "10.00", "USD"),
+		invoice("fee", func(report *payment.Report) {
+			report.NetworkFee, report.Overpaid = payment.MustAmount("1"), payment.MustAmount("2")
+		}))
+	lasting := []string{"open amount amount", "open currency coin", "open not_paid gone", "open not_paid expired", "open amount held", "open paid_twice second"}
+
+	r.expectFindings(r.complete("shop"), append(lasting, "repaired refund refund")...)
+	equal(t, "refunded", r.Payment("shop", "refund").Refunded().String(), "4")
+	equal(t, "credits", len(r.credits("shop")), 7)
+	before := len(r.Mismatches(ledger.MismatchFilter{}))
+	r.expectFindings(r.complete("shop"), lasting...)
+	equal(t, "mismatches after another run", len(r.Mismatches(ledger.MismatchFilter{})), before)
+
+	dismissed := r.Mismatches(ledger.MismatchFilter{PaymentID: "amount"})[0]
+	r.Admin.Send(http.MethodPost, fmt.Sprintf("/mismatches/%d/dismiss", dismissed.ID), `{"reason":"Agreed discount."}`).Expect(http.StatusOK)
+	shop.Put(invoice("gone", aged(30*day)))
+	rest := slices.Concat(lasting[1:2], lasting[3:])
+	r.expectFindings(r.complete("shop"), append(rest, "cleared not_paid gone")...)
+
+	shop.Put(invoice("amount", priced("13.00", "USD")))
+	r.expectFindings(r.complete("shop"), append(rest, "open amount amount")...)
+	equal(t, "the reopened mismatch", r.Mismatches(ledger.MismatchFilter{PaymentID: "amount", State: ledger.Open})[0].ID, dismissed.ID)
+}
+
+func TestARunThatFindsNothingNewRewritesNoPayment(t *testing.T) {
+	t.Parallel()
+	r := newRig(t)
+	shop := r.Connect("shop", "stripe")
+	shop.Put(invoices(5)...)
+	r.complete("shop")
+	const writers = `SELECT sum(xmin::text::bigint)::bigint FROM payments`
+	before := r.Scalar(writers)
+	equal(t, "summary", r.complete("shop").Summary(), "Compared 5 records. No mismatch was found.")
+	equal(t, "row versions", r.Scalar(writers), before)
+}
+
+func TestReviewLeavesTheCreditToAnAdminOrALateWebhook(t *testing.T) {
+	t.Parallel()
+	r := newRig(t)
+	shop := r.Connect("shop", "mercanpay", byReview)
+	r.putOrder(ledger.Order{ID: "order-1", Source: "shop", Status: ledger.OrderPaid})
+	late := shop.Change(invoice("1"))
+	r.expectFindings(r.complete("shop"), "open missing_credit 1")
+	equal(t, "credits", len(r.credits("shop")), 0)
+	shop.Deliver(late...)
+	r.Settle()
+	equal(t, "the mismatch", r.Mismatches(ledger.MismatchFilter{})[0].State, ledger.Cleared)
+}
+
+func TestARepairSaysWhyTheWebhookDidNotDoIt(t *testing.T) {
+	t.Parallel()
+	r := newRig(t)
+	shop := r.Connect("shop", "cryptomerchant")
+	forged := apptest.Must(shop.Change(invoice("rejected"))[0].Request(time.Now().Add(-day)))(t)
+	equal(t, "answer", r.Post("shop", forged), http.StatusBadRequest)
+	shop.Fail(simulator.Fault{Kind: simulator.BadKey})
+	shop.Send(invoice("failed_here"))
+	shop.Recover()
+	shop.Put(invoice("never_arrived", func(report *payment.Report) { report.Kind, report.OrderID = payment.Deposit, "" }))
+	equal(t, "repaired", r.complete("shop").Repaired, 3)
+	for _, m := range r.Mismatches(ledger.MismatchFilter{}) {
+		equal(t, "cause", string(m.Cause), m.PaymentID)
+	}
+}
+
+func TestOrdersMarkedPaid(t *testing.T) {
+	t.Parallel()
+	r := newRig(t)
+	shop := r.Connect("shop", "cryptomerchant")
+	r.Connect("other", "stripe")
+	shop.Put(invoice("old", aged(20*day)), invoice("new"))
+	for id, paymentID := range map[string]string{"order-old": "old", "order-new": "", "nothing": "", "wrong": "unknown"} {
+		r.putOrder(ledger.Order{ID: id, Source: "shop", PaymentID: paymentID, Status: ledger.OrderPaid})
+	}
+	r.putOrder(ledger.Order{ID: "anywhere", Status: ledger.OrderPaid})
+	run := r.complete("shop")
+	r.expectFindings(run, "repaired missing_credit old", "repaired missing_credit new", "open not_paid nothing", "open not_paid unknown")
+	equal(t, "orders that name no source", run.Unchecked, 1)
+
+	r.putOrder(ledger.Order{ID: "nothing", Source: "shop", Status: ledger.OrderCancelled})
+	r.expectFindings(r.complete("shop"), "cleared not_paid nothing", "open not_paid unknown")
+}
+
+func TestQvardListsWhatItCannotLookUp(t *testing.T) {
+	t.Parallel()
+	r := newRig(t)
+	shop := r.Connect("shop", "qvard")
+	r.putOrder(ledger.Order{ID: "order-known", PaymentID: "known"})
+	r.putOrder(ledger.Order{ID: "order-unknown", Source: "shop"})
+	r.putOrder(ledger.Order{ID: "order-heard", Source: "shop"})
+	shop.Send(invoice("heard"), invoice("partial", in(payment.Underpaid)))
+	shop.Put(invoice("known"), invoice("unknown"))
+	run := r.complete("shop")
+	r.expectFindings(run, "repaired missing_credit order-known", "resend order-unknown", "resend order-partial")
+	equal(t, "unchecked", run.Unchecked, 1)
+
+	r.Connect("shop", "qvard", apptest.WithoutKey)
+	run = r.await(r.start("shop"))
+	equal(t, "without a key", run.Status, reconcile.Incomplete)
+	r.expectFindings(run, "resend order-unknown")
+}
+
+func TestNOWPaymentsWithoutItsSignInGoesByID(t *testing.T) {
+	t.Parallel()
+	r := newRig(t)
+	shop := r.Connect("shop", "nowpayments", withoutSettings)
+	shop.Send(invoice("1", in(payment.Confirming)))
+	shop.Put(invoice("1"), invoice("2"))
+	r.putOrder(ledger.Order{ID: "order-2", Source: "shop", Status: ledger.OrderPaid})
+	run := r.complete("shop")
+	r.expectFindings(run, "repaired missing_credit 1")
+	equal(t, "method and unchecked orders", fmt.Sprint(run.Method, " ", run.Unchecked), "lookup 1")
+}
+
+func TestTwoPaidEventsAndARunGiveOneCredit(t *testing.T) {
+	t.Parallel()
+	r := newRig(t)
+	shop := r.Connect("shop", "cryptomerchant")
+	var senders sync.WaitGroup
+	var webhooks []simulator.Webhook
+	for _, report := range invoices(40) {
+		first := shop.Change(report)[0]
+		second := first
+		second.EventID += "b"
+		webhooks = append(webhooks, first, second)
+	}
+	id := r.start("shop")
+	for chunk := range slices.Chunk(webhooks, 5) {
+		senders.Go(func() { shop.Deliver(chunk...) })
+	}
+	senders.Wait()
+	r.Settle()
+	equal(t, "status", r.await(id).Status, reconcile.Complete)
+	equal(t, "credits", len(r.credits("shop")), 40)
+	equal(t, "open mismatches", len(r.Mismatches(ledger.MismatchFilter{State: ledger.Open})), 0)
+}
+
+func TestAWebhookInFlightIsLeftToDoItsWork(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, func(config *app.Config, _ *app.Environment) { config.ReconcileGrace = 0 })
+	shop := r.Connect("shop", "cryptomerchant")
+	shop.Fail(simulator.Fault{Kind: simulator.Stall, Times: 1})
+	shop.Deliver(shop.Change(invoice("slow"))...)
+	apptest.Eventually(t, "the look-up hangs", func() bool { return shop.Requests() == 1 })
+	shop.Put(invoice("silent"))
+	run := r.complete("shop")
+	r.expectFindings(run, "repaired missing_credit silent")
+	equal(t, "in flight", run.InFlight, 1)
+}
+
+func TestAPaymentThatChangedAfterItWasReadIsLeftAlone(t *testing.T) {
+	t.Parallel()
+	r := newRig(t)
+	readAt := r.Now()
+	r.Connect("shop", "cryptomerchant").Send(invoice("1"))
+	err := pgx.BeginFunc(t.Context(), r.Pool, func(tx pgx.Tx) error {
+		found, err := r.Ledger.Compare(t.Context(), tx, ledger.Comparison{
+			Source: "shop", Via: ledger.ViaRun, Records: []ledger.Record{{PaymentID: "1", Report: new(invoice("1", in(payment.Pending))), ReadAt: readAt}},
+		})
+		equal(t, "mismatches", len(found.Mismatches), 0)
+		return err
+	})
+	equal(t, "error", err, nil)
+}
+
+func TestADepositTooOldToFindIsNotCreditedOnItsSignature(t *testing.T) {
+	t.Parallel()
+	r := newRig(t)
+	shop := r.Connect("shop", "cryptomerchant")
+	deposits := invoices(5100)
+	for i := range deposits {
+		deposits[i].Kind, deposits[i].OrderID = payment.Deposit, ""
+	}
+	shop.Put(deposits[1:]...)
+	shop.Send(deposits[0])
+	equal(t, "credits", len(r.credits("shop")), 0)
+	reply := r.Admin.Get("/deliveries?status=failed").Expect(http.StatusOK)
+	equal(t, reply.Body, strings.Contains(reply.Body, "not among the newest 5,000"), true)
+}
