@@ -114,6 +114,7 @@ func TestALifeOfAServerWithItsPrivateDatabase(t *testing.T) {
 		t.Error("the private database outlived the server")
 	}
 	expectRun(t, true, "Restored", "restore", backup, "--data-dir="+restored)
+	expectRun(t, true, "Credits: 1.", "verify", "--data-dir="+restored)
 	expectRun(t, false, "TALLYHOOK_SECRET_KEY", "serve", "--listen=127.0.0.1:0", "--data-dir="+restored)
 	key := apptest.Must(os.ReadFile(filepath.Join(dataDir, "secret.key")))(t)
 	expectCredit(serve(t, restored, "--secret-key="+string(key)))

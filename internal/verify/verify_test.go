@@ -14,6 +14,7 @@ import (
 	"tallyhook/internal/ledger"
 	"tallyhook/internal/notify"
 	"tallyhook/internal/payment"
+	"tallyhook/internal/reconcile"
 	"tallyhook/internal/verify"
 )
 
@@ -99,4 +100,25 @@ func inspect(t *testing.T, connection *pgx.Conn, damage string) string {
 	var output strings.Builder
 	apptest.Must(verify.In(t.Context(), tx))(t).Print(&output)
 	return output.String()
+}
+
+func TestAStatementIsEvidenceForAPaymentThatWaitedForItsOrder(t *testing.T) {
+	t.Parallel()
+	server := apptest.Start(t)
+	server.Connect("shop", "mercanpay", apptest.WithoutKey, apptest.RequiringOrders)
+	statement := "payment_id,order_id,amount,currency\ninv_1,order-1,10.00,USD\ninv_2,order-2,10.00,USD\n"
+	server.Order("order-1", "10.00", "USD")
+	file := apptest.Must(server.Runs.Upload(t.Context(), audit.System, "statement.csv", strings.NewReader(statement)))(t)
+	draft := apptest.Must(server.Runs.OpenDraft(t.Context(), audit.System, "shop", file, "UTC"))(t)
+	defer draft.Close()
+	period := reconcile.Request{Since: time.Now().Add(-48 * time.Hour), Until: time.Now().Add(-time.Hour)}
+	run := apptest.Must(server.Runs.StartStatement(t.Context(), audit.System, draft, period))(t)
+	apptest.Eventually(t, "the run ends", func() bool { return apptest.Must(reconcile.Get(t.Context(), server.Pool, run.ID))(t).Finished() })
+	for _, m := range server.Mismatches(ledger.MismatchFilter{State: ledger.Open, Kind: ledger.MissingCredit}) {
+		apptest.Must(server.Ledger.Approve(t.Context(), ledger.Decision{MismatchID: m.ID, Actor: "admin@example.com", Reason: "Checked."}))(t)
+	}
+	server.Order("order-2", "10.00", "USD")
+	if report := apptest.Must(verify.Run(t.Context(), server.Pool))(t); report.Failed() > 0 || report.Credits != 2 {
+		t.Errorf("verify found %+v", report)
+	}
 }
