@@ -38,7 +38,8 @@ dist:
 	set -e; for platform in $(PLATFORMS); do \
 		os=$${platform%/*}; arch=$${platform#*/}; name=tallyhook_$(VERSION)_$${os}_$$arch; \
 		GOOS=$$os GOARCH=$$arch $(BUILD) -o dist/$$name/tallyhook ./cmd/server; \
-		cp -R LICENSE README.md docs deploy/tallyhook.service dist/$$name/; \
+		cp -R LICENSE README.md docs dist/$$name/; \
+		mkdir dist/$$name/deploy; cp deploy/tallyhook.service dist/$$name/deploy/; \
 		tar -C dist -czf dist/$$name.tar.gz $$name; \
 		rm -r dist/$$name; \
 	done
