@@ -17,11 +17,10 @@ import (
 func TestAlertsInBrowser(t *testing.T) {
 	slack, _, channels := bothChannels(t)
 	w := watch(t, channels)
-	w.SetClock(time.Now().Add(-3 * time.Hour))
 	shop := w.Connect("shop", "mercanpay", func(spec *sources.Spec) { spec.SilenceMinutes = 60 })
 	w.forge("nobody", 5)
 	w.expectOpen(alerts.UnknownSource)
-	w.SetClock(time.Now())
+	w.wait(3 * time.Hour)
 	w.forge("shop", 7)
 	shop.Fail(simulator.Fault{Kind: simulator.BadKey})
 	w.reconcile("shop")

@@ -63,7 +63,7 @@ func TestCreditPurgeAndSendAgain(t *testing.T) {
 	purgeAfter(t, server, 6*day, retention.Purged{})
 	purgeAfter(t, server, 2*day, retention.Purged{Bodies: 1, NotificationBodies: 1})
 	support.Get(page).Expect(http.StatusOK, "order-1")
-	server.Admin.Send(http.MethodPost, page+"/replay", "").Expect(http.StatusConflict, "etention")
+	server.Admin.Send(http.MethodPost, page+"/replay", "").Expect(http.StatusNotFound, "no longer stored")
 	purgeAfter(t, server, 23*day, retention.Purged{Deliveries: 1})
 	support.Get(page).Expect(http.StatusNotFound)
 	if server.Scalar(`SELECT count(*) FROM delivery_terms`) != 0 || server.Scalar(`SELECT count(*) FROM audit_entries`) != audited {
