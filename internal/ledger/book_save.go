@@ -25,6 +25,9 @@ func (s *Service) save(ctx context.Context, tx pgx.Tx, b *book) error {
 			credit.Notifications = counts[index]
 		}
 	}
+	if err := b.avoidClosedMonths(ctx, tx); err != nil {
+		return err
+	}
 	if err := b.savePayments(ctx, tx); err != nil {
 		return fmt.Errorf("write payments: %w", err)
 	}

@@ -2,14 +2,12 @@ package ledger
 
 import (
 	"context"
-	"net/url"
+	"fmt"
 	"time"
 
 	"github.com/jackc/pgx/v5"
 
-	"tallyhook/internal/listing"
 	"tallyhook/internal/payment"
-	"tallyhook/internal/postgres"
 )
 
 // EntryKind says what an entry does to a payment's worth.
@@ -54,69 +52,28 @@ type Entry struct {
 	ProviderFee          payment.Money
 	// Notifications is how many were queued for a credit.
 	Notifications int
+
+	// Adjusts is the month of the payment's credit, such as 2026-11, if that was closed before this entry was booked.
+	Adjusts string
 }
 
-var entryFacets = listing.Facets{Table: "entries", Columns: []string{"source", "kind", "currency", "test"}, Time: "booked_at"}
-
-// AnyEntryKind is the kind parameter that selects adjustments as well as credits.
-const AnyEntryKind EntryKind = "all"
-
-// EntryFilter selects entries. Range goes by when they were booked.
-type EntryFilter struct {
-	Source string
-	// Kind is empty for every kind.
-	Kind               EntryKind
-	Currency           string
-	Mode               Mode
-	PaymentID, OrderID string
-	Search             string
-	listing.Range
-}
-
-// ParseEntryFilter reads a filter from a URL query. Without a kind it selects credits.
-func ParseEntryFilter(query url.Values, zone *time.Location) (EntryFilter, error) {
-	params := listing.NewParams(query, zone)
-	filter := EntryFilter{
-		Source:    params.Text("source"),
-		Kind:      listing.Choice(params, "kind", append(EntryKinds(), AnyEntryKind)),
-		Currency:  normalCurrency(params.Text("currency")),
-		Mode:      listing.Choice(params, "mode", []Mode{Live, Test}),
-		PaymentID: params.Text("payment_id"),
-		OrderID:   params.Text("order_id"),
-		Search:    params.Text("q"),
-		Range:     params.Range(),
+// avoidClosedMonths moves entries that a slow clock dated in a closed month to the start of the open books.
+// Closing takes the lock that tx holds, so no month can close between this and the commit.
+func (b *book) avoidClosedMonths(ctx context.Context, tx pgx.Tx) error {
+	if len(b.entries) == 0 {
+		return nil
 	}
-	switch filter.Kind {
-	case "":
-		filter.Kind = EntryCredit
-	case AnyEntryKind:
-		filter.Kind = ""
+	var open time.Time
+	if err := tx.QueryRow(ctx, `SELECT greatest(max(ends_at), $1) FROM closed_periods`, b.now).Scan(&open); err != nil {
+		return fmt.Errorf("read the closed months: %w", err)
 	}
-	return filter, params.Err()
-}
-
-// ListEntries returns a page of entries, newest first.
-func ListEntries(ctx context.Context, db postgres.Querier, filter EntryFilter, request listing.Request) (listing.Page[Entry], error) {
-	var where listing.Where
-	narrow := matchPayment(&where, filter.PaymentID, filter.OrderID, filter.Search)
-	if narrow {
-		where.Add("payment = ANY (ARRAY(SELECT id FROM payments" + where.Take() + "))")
+	if !open.After(b.now) {
+		return nil
 	}
-	where.Equal("source", filter.Source)
-	where.Equal("kind", string(filter.Kind))
-	where.Equal("currency", filter.Currency)
-	filter.Mode.restrict(&where)
-	rows, err := postgres.Collect(ctx, db, scanEntry, `
-		SELECT id, source, payment_id, order_id, kind, amount, currency, test, booked_at, via, event_key, confirmed,
-		       coalesce(run_id, 0), coalesce(mismatch_id, 0), coin, network_fee, overpaid, provider_fee, provider_fee_currency, notifications
-		FROM entries, LATERAL (SELECT payment_id, order_id FROM payments WHERE id = entries.payment OFFSET 0) paid`+
-		entryFacets.Page(&where, narrow, filter.Range, request), where.Args()...)
-	return listing.NewPage(rows, request, func(e Entry) listing.Cursor { return listing.Cursor{Time: e.BookedAt, ID: e.ID} }), err
-}
-
-func scanEntry(row pgx.CollectableRow) (e Entry, err error) {
-	err = row.Scan(&e.ID, &e.Source, &e.PaymentID, &e.OrderID, &e.Kind, &e.Money.Amount, &e.Money.Currency, &e.Test, &e.BookedAt,
-		&e.Via, &e.EventKey, &e.Confirmed, &e.RunID, &e.MismatchID, &e.Coin, &e.NetworkFee, &e.Overpaid,
-		&e.ProviderFee.Amount, &e.ProviderFee.Currency, &e.Notifications)
-	return e, err
+	for _, entry := range b.entries {
+		if entry.BookedAt = open; entry.Kind == EntryCredit {
+			b.payments[entry.Key].CreditedAt = open
+		}
+	}
+	return nil
 }

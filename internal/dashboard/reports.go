@@ -1,0 +1,93 @@
+package dashboard
+
+import (
+	"tallyhook/internal/auth"
+	"tallyhook/internal/fault"
+	"tallyhook/internal/ledger"
+	"tallyhook/internal/listing"
+	"tallyhook/internal/postgres"
+	"tallyhook/internal/reports"
+	"tallyhook/internal/sources"
+	"tallyhook/web/templates"
+)
+
+// ReportPages show the totals of a period and the entries behind them, and close months.
+type ReportPages struct {
+	DB      postgres.Querier
+	Reports *reports.Service
+	Sources *sources.Store
+}
+
+// Routes lists the pages.
+func (p ReportPages) Routes() []Route {
+	return []Route{
+		{Pattern: "GET /reports", Permission: auth.Report, Handler: p.show},
+		{Pattern: "POST /reports/{month}/close", Permission: auth.Report, Handler: p.close},
+		{Pattern: "POST /reports/{month}/verify", Permission: auth.Report, Handler: p.verify},
+		{Pattern: "GET /credits", Permission: auth.Read, Handler: p.credits},
+	}
+}
+
+func (p ReportPages) show(r *Request) error {
+	query, err := reports.ParseQuery(r.URL.Query(), r.Zone)
+	if err != nil {
+		return err
+	}
+	report, err := p.Reports.Report(r.Context(), query)
+	if err != nil {
+		return err
+	}
+	months, err := p.Reports.Months(r.Context())
+	if err != nil {
+		return err
+	}
+	return r.Render(templates.ReportPage(report, months, p.Sources.Cached().Names()))
+}
+
+func (p ReportPages) close(r *Request) error {
+	month, err := reports.ParseMonth(r.PathValue("month"))
+	if err != nil {
+		return err
+	}
+	closing, err := p.Reports.Close(r.Context(), r.Actor(), month, r.Field("signer"))
+	if err != nil {
+		return r.Refuse(templates.ReportAddress(month), err)
+	}
+	return r.Done(templates.ReportAddress(month), "%s is closed, with %s. Its report will never change.",
+		month.Name(), templates.Plural(closing.Entries, "entry", "entries"))
+}
+
+func (p ReportPages) verify(r *Request) error {
+	month, err := reports.ParseMonth(r.PathValue("month"))
+	if err != nil {
+		return err
+	}
+	found, err := p.Reports.Verify(r.Context(), r.Actor(), month)
+	if err == nil && !found.Intact() {
+		err = fault.New(fault.Conflict, "%s Only direct access to the database can do that: compare it with a backup.", found.Sentence())
+	}
+	if err != nil {
+		return r.Refuse(templates.ReportAddress(month), err)
+	}
+	return r.Done(templates.ReportAddress(month), "%s", found.Sentence())
+}
+
+func (p ReportPages) credits(r *Request) error {
+	filter, err := ledger.ParseEntryFilter(r.URL.Query(), r.Zone)
+	if err != nil {
+		return err
+	}
+	request, err := listing.ParseRequest(r.URL.Query())
+	if err != nil {
+		return err
+	}
+	page, err := ledger.ListEntries(r.Context(), p.DB, filter, request)
+	if err != nil {
+		return err
+	}
+	choices, err := ledger.FindEntryChoices(r.Context(), p.DB)
+	if err != nil {
+		return err
+	}
+	return r.Render(templates.CreditsPage(page, filter, choices))
+}

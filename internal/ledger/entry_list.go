@@ -1,0 +1,166 @@
+package ledger
+
+import (
+	"context"
+	"fmt"
+	"net/url"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+
+	"tallyhook/internal/listing"
+	"tallyhook/internal/postgres"
+)
+
+var entryFacets = listing.Facets{Table: "entries", Columns: []string{"source", "kind", "currency", "test"}, Time: "booked_at"}
+
+// AnyEntryKind is the kind parameter that selects adjustments as well as credits.
+const AnyEntryKind EntryKind = "all"
+
+// EntryTrait is what an entry may have beside its kind.
+type EntryTrait string
+
+// The traits. An amount without a currency counts as unknown, since it can be added to nothing.
+const (
+	KnownAmount    EntryTrait = "known_amount"
+	UnknownAmount  EntryTrait = "unknown_amount"
+	LateChange     EntryTrait = "late_change"
+	HasNetworkFee  EntryTrait = "network_fee"
+	HasOverpayment EntryTrait = "overpaid"
+	HasProviderFee EntryTrait = "provider_fee"
+)
+
+// EntryTraits lists every trait.
+func EntryTraits() []EntryTrait {
+	return []EntryTrait{KnownAmount, UnknownAmount, LateChange, HasNetworkFee, HasOverpayment, HasProviderFee}
+}
+
+// EntryFilter selects entries. Range goes by when they were booked.
+type EntryFilter struct {
+	Source string
+	// Kind is empty for every kind.
+	Kind     EntryKind
+	Currency string
+	Mode     Mode
+	With     EntryTrait
+	// Unit is the coin or currency of the fee or overpayment that With asks for.
+	Unit string
+	// Adjusts is a closed month whose late changes are wanted.
+	Adjusts            string
+	PaymentID, OrderID string
+	Search             string
+	listing.Range
+}
+
+// ParseEntryFilter reads a filter from a URL query. Without a kind it selects credits.
+func ParseEntryFilter(query url.Values, zone *time.Location) (EntryFilter, error) {
+	params := listing.NewParams(query, zone)
+	filter := EntryFilter{
+		Source:    params.Text("source"),
+		Kind:      listing.Choice(params, "kind", append(EntryKinds(), AnyEntryKind)),
+		Currency:  normalCurrency(params.Text("currency")),
+		Mode:      listing.Choice(params, "mode", []Mode{Live, Test}),
+		With:      listing.Choice(params, "with", EntryTraits()),
+		Adjusts:   params.Text("adjusts"),
+		PaymentID: params.Text("payment_id"),
+		OrderID:   params.Text("order_id"),
+		Search:    params.Text("q"),
+		Range:     params.Range(),
+	}
+	if filter.With == HasNetworkFee || filter.With == HasOverpayment || filter.With == HasProviderFee {
+		filter.Unit = normalCurrency(params.Text("unit"))
+	}
+	switch {
+	case filter.Kind == AnyEntryKind:
+		filter.Kind = ""
+	case filter.Kind == "" && !filter.wantsLate():
+		filter.Kind = EntryCredit
+	}
+	return filter, params.Err()
+}
+
+func (f EntryFilter) wantsLate() bool { return f.With == LateChange || f.Adjusts != "" }
+
+// matching returns a query for the booked_at and id of the entries that match. tail ends each index scan.
+func (f EntryFilter) matching(where *listing.Where, tail func() string) string {
+	narrow := matchPayment(where, f.PaymentID, f.OrderID, f.Search)
+	if narrow {
+		where.Add("payment = ANY (ARRAY(SELECT id FROM payments" + where.Take() + "))")
+	}
+	if f.wantsLate() {
+		month := where.Arg(f.Adjusts)
+		where.Add("id = ANY (ARRAY(SELECT entry FROM late_entries WHERE " + month + " IN ('', month)))")
+	}
+	where.Equal("source", f.Source)
+	where.Equal("kind", string(f.Kind))
+	where.Equal("currency", f.Currency)
+	f.Mode.restrict(where)
+	scan := "SELECT booked_at, id FROM entries %s"
+	var facets string
+	if !narrow && !f.wantsLate() && f.With != UnknownAmount {
+		facets = entryFacets.With() + " SELECT hit.* FROM (SELECT * FROM facets" + where.Take() + " OFFSET 0) facets, LATERAL "
+		scan = "(" + scan + ") hit"
+		where.Add(entryFacets.Same())
+	}
+	f.restrictTrait(where)
+	where.Within("booked_at", f.Range)
+	return facets + fmt.Sprintf(scan, tail())
+}
+
+func (f EntryFilter) restrictTrait(where *listing.Where) {
+	switch f.With {
+	case KnownAmount:
+		where.Add("amount IS NOT NULL AND currency <> ''")
+	case UnknownAmount:
+		where.Add("amount IS NULL OR currency = ''")
+	case HasNetworkFee, HasOverpayment:
+		where.Add(string(f.With) + " <> 0 AND coin <> ''") // These traits are named after their columns.
+		where.Equal("coin", f.Unit)
+	case HasProviderFee:
+		where.Add("provider_fee <> 0 AND provider_fee_currency <> ''")
+		where.Equal("provider_fee_currency", f.Unit)
+	default:
+	}
+}
+
+// ListEntries returns a page of entries, newest first.
+func ListEntries(ctx context.Context, db postgres.Querier, filter EntryFilter, request listing.Request) (listing.Page[Entry], error) {
+	var where listing.Where
+	matching := filter.matching(&where, func() string { return where.Paged("booked_at", "id", request) })
+	rows, err := postgres.Collect(ctx, db, scanEntry, fmt.Sprintf(`
+		SELECT id, source, payment_id, order_id, kind, amount, currency, test, booked_at, via, event_key, confirmed,
+		       coalesce(run_id, 0), coalesce(mismatch_id, 0), coin, network_fee, overpaid, provider_fee, provider_fee_currency, notifications,
+		       CASE WHEN kind = 'credit' THEN '' ELSE coalesce((SELECT month FROM late_entries WHERE entry = entries.id), '') END
+		FROM entries, LATERAL (SELECT payment_id, order_id FROM payments WHERE id = entries.payment OFFSET 0) paid
+		WHERE id = ANY (ARRAY(SELECT id FROM (%s) matching ORDER BY booked_at DESC, id DESC LIMIT %d))
+		ORDER BY booked_at DESC, id DESC`, matching, request.Size()+1), where.Args()...)
+	return listing.NewPage(rows, request, func(e Entry) listing.Cursor { return listing.Cursor{Time: e.BookedAt, ID: e.ID} }), err
+}
+
+func scanEntry(row pgx.CollectableRow) (e Entry, err error) {
+	err = row.Scan(&e.ID, &e.Source, &e.PaymentID, &e.OrderID, &e.Kind, &e.Money.Amount, &e.Money.Currency, &e.Test, &e.BookedAt,
+		&e.Via, &e.EventKey, &e.Confirmed, &e.RunID, &e.MismatchID, &e.Coin, &e.NetworkFee, &e.Overpaid,
+		&e.ProviderFee.Amount, &e.ProviderFee.Currency, &e.Notifications, &e.Adjusts)
+	return e, err
+}
+
+// CountEntries returns how many entries match, up to limit.
+func CountEntries(ctx context.Context, db postgres.Querier, filter EntryFilter, limit int) (count int64, err error) {
+	var where listing.Where
+	matching := filter.matching(&where, func() string { return where.SQL() + " OFFSET 0" })
+	err = db.QueryRow(ctx, fmt.Sprintf(`SELECT count(*) FROM (SELECT FROM (%s) matching LIMIT %d) counted`, matching, limit), where.Args()...).Scan(&count)
+	return count, err
+}
+
+// EntryChoices are the values that occur in the books, for a filter's menus.
+type EntryChoices struct {
+	Sources, Currencies []string
+}
+
+// FindEntryChoices returns the values in order.
+func FindEntryChoices(ctx context.Context, db postgres.Querier) (choices EntryChoices, err error) {
+	err = db.QueryRow(ctx, entryFacets.With()+`
+		SELECT array_agg(DISTINCT source), array_agg(DISTINCT currency) FILTER (WHERE currency <> '') FROM facets`,
+		pgx.QueryExecModeCacheDescribe).Scan(&choices.Sources, &choices.Currencies)
+	return choices, err
+}

@@ -1,0 +1,138 @@
+package reports
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+
+	"tallyhook/internal/ledger"
+	"tallyhook/internal/listing"
+	"tallyhook/internal/postgres"
+	"tallyhook/internal/reconcile"
+)
+
+// Checks say how far a report has been held against the providers, by source.
+type Checks []Check
+
+// Check is one source's part of Checks. Closed months store it as JSON.
+type Check struct {
+	Source string `json:"source"`
+	// Days counts the period's days that have ended. Covered and Uncovered divide them by
+	// whether complete runs took in the whole day.
+	Days        int    `json:"days"`
+	CoveredDays int    `json:"covered_days"`
+	Covered     []Days `json:"covered"`
+	Uncovered   []Days `json:"uncovered"`
+	// OpenMismatches are of any date, since one opened later may be about this period.
+	OpenMismatches int64 `json:"open_mismatches"`
+}
+
+// Days is a row of dates, both included.
+type Days struct {
+	First string `json:"first"`
+	Last  string `json:"last"`
+}
+
+// DescribeDays writes rows of dates briefly: "1–14 Nov 2026, 20 Nov 2026".
+func DescribeDays(rows []Days) string {
+	words := make([]string, len(rows))
+	for i, days := range rows {
+		first, _ := time.Parse(time.DateOnly, days.First) // They were written in this layout.
+		last, _ := time.Parse(time.DateOnly, days.Last)
+		switch words[i] = last.Format("2 Jan 2006"); {
+		case first.Equal(last):
+		case first.Year() != last.Year():
+			words[i] = first.Format("2 Jan 2006 – ") + words[i]
+		case first.Month() != last.Month():
+			words[i] = first.Format("2 Jan – ") + words[i]
+		default:
+			words[i] = first.Format("2–") + words[i]
+		}
+	}
+	return strings.Join(words, ", ")
+}
+
+// OpenMismatches counts up to ledger.MaxCountedMismatches.
+func (c Checks) OpenMismatches() (count int64) {
+	for _, check := range c {
+		count += check.OpenMismatches
+	}
+	return count
+}
+
+// UncoveredSources counts the sources that have a day which no complete run took in.
+func (c Checks) UncoveredSources() (count int) {
+	for _, check := range c {
+		if len(check.Uncovered) > 0 {
+			count++
+		}
+	}
+	return count
+}
+
+func (c Checks) of(source string) Checks {
+	return slices.DeleteFunc(append(Checks{}, c...), func(check Check) bool { return source != "" && check.Source != source })
+}
+
+// readChecks covers the sources that exist, and removed ones that have sums or open mismatches.
+func (s *Service) readChecks(ctx context.Context, db postgres.Querier, period Period, sums []sum) (Checks, error) {
+	set, err := s.sources.CurrentIn(ctx, db)
+	if err != nil {
+		return nil, err
+	}
+	open, err := countOpenMismatches(ctx, db)
+	if err != nil {
+		return nil, fmt.Errorf("count the open mismatches: %w", err)
+	}
+	names := slices.Concat(set.Names(), sourcesIn(sums), slices.Collect(maps.Keys(open)))
+	slices.Sort(names)
+	now := s.options.Now()
+	days := slices.DeleteFunc(period.split(true), func(day listing.Range) bool { return day.To.After(now) })
+	var checks Checks
+	for _, name := range slices.Compact(names) {
+		check := Check{Source: name, OpenMismatches: open[name], Covered: []Days{}, Uncovered: []Days{}}
+		if name != "" { // A mismatch about an order may name no source.
+			covered, err := reconcile.Coverage(ctx, db, name, period.Range)
+			if err != nil {
+				return nil, fmt.Errorf("read the runs of %s: %w", name, err)
+			}
+			check.divide(days, covered)
+		}
+		checks = append(checks, check)
+	}
+	return checks, nil
+}
+
+func (c *Check) divide(days, covered []listing.Range) {
+	c.Days = len(days)
+	var previous *[]Days
+	for _, day := range days {
+		rows, date := &c.Uncovered, day.From.Format(time.DateOnly)
+		if slices.ContainsFunc(covered, func(run listing.Range) bool { return !run.From.After(day.From) && !run.To.Before(day.To) }) {
+			rows = &c.Covered
+			c.CoveredDays++
+		}
+		if rows != previous {
+			*rows = append(*rows, Days{First: date})
+		}
+		(*rows)[len(*rows)-1].Last, previous = date, rows
+	}
+}
+
+func countOpenMismatches(ctx context.Context, db postgres.Querier) (map[string]int64, error) {
+	rows, _ := db.Query(ctx, `SELECT source, count(*) FROM (SELECT source FROM mismatches WHERE state = 'open' LIMIT $1) counted GROUP BY 1`,
+		freshPlan(ledger.MaxCountedMismatches)...) // ForEachRow returns the query's error.
+	counts := map[string]int64{}
+	var source string
+	var count int64
+	_, err := pgx.ForEachRow(rows, []any{&source, &count}, func() error {
+		counts[source] = count
+		return nil
+	})
+	return counts, err
+}

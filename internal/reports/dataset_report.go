@@ -1,0 +1,164 @@
+package reports
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"net/url"
+	"slices"
+	"strings"
+	"time"
+
+	"tallyhook/internal/export"
+	"tallyhook/internal/ledger"
+	"tallyhook/internal/payment"
+	"tallyhook/internal/postgres"
+)
+
+// reportContent is the period report. It is all summary: its entries are the credits dataset.
+func (s *Service) reportContent(values url.Values, zone *time.Location, format export.Format) (content, error) {
+	query, err := ParseQuery(values, zone)
+	return content{
+		Title: "Report", label: string(query.Month),
+		count: func(context.Context, postgres.Querier, int) (int64, error) { return 0, nil },
+		fill: func(ctx context.Context, db postgres.Querier, document *export.Document) error {
+			report, err := s.report(ctx, db, query, zone)
+			if err != nil {
+				return err
+			}
+			document.Title, document.Zone, document.Facts = "Report for "+report.Name(), report.Zone, report.facts()
+			document.Filter = fmt.Sprintf("Source: %s; booked %s; test payments left out", cmp.Or(report.Source, "all"), describeRange(report.Range, report.Zone))
+			if document.Tables = report.tables(); format == export.CSV {
+				document.Tables = []export.Table{report.flatTable()}
+			}
+			return nil
+		},
+	}, err
+}
+
+func (r Report) facts() []export.Fact {
+	c := r.Closing
+	if c == nil {
+		return []export.Fact{{Label: "Status", Value: export.Text("Not a closed month: these figures are not frozen")}}
+	}
+	return []export.Fact{
+		{Label: "Status", Value: export.Text("Closed")},
+		{Label: "Signed by", Value: export.Text(c.SignedBy())},
+		{Label: "Closed at", Value: export.Time(c.ClosedAt)},
+		{Label: "Entries, all sources", Value: export.Integer(c.Entries)},
+		{Label: "Digest (SHA-256)", Value: export.Text(c.Digest)},
+	}
+}
+
+// line is one currency's figures in a table. The line of unknown amounts has no currency.
+type line struct {
+	// label is the source or the date, in a table that has several.
+	label string
+	CurrencyTotal
+}
+
+func (t Totals) lines(label string) (lines []line) {
+	for _, currency := range t.Currencies {
+		lines = append(lines, line{label, currency})
+	}
+	if t.UnknownPayments > 0 {
+		lines = append(lines, line{label, CurrencyTotal{Payments: t.UnknownPayments}})
+	}
+	return lines
+}
+
+func lineFields(kinds []ledger.EntryKind, leading ...field[line]) fields[line] {
+	all := append(fields[line](leading),
+		text("currency", "Currency", func(l line) string { return cmp.Or(l.Currency, "unknown") }),
+		count("payments", "Payments", func(l line) int64 { return l.Payments }))
+	for _, kind := range kinds {
+		all = append(all, optionalAmount(strings.ToLower(FigureName(kind)), FigureName(kind), "", func(l line) payment.Amount { return l.Of(kind) }))
+	}
+	return append(all, optionalAmount("net", "Net", "", func(l line) payment.Amount { return l.Net }))
+}
+
+func (r Report) tables() []export.Table {
+	note := "Net is the sum of the amounts before it."
+	if r.UnknownPayments+r.UnknownChanges > 0 {
+		note += " Entries whose amount or currency is unknown are in no total."
+	}
+	tables := []export.Table{lineFields(r.Kinds()).table("Totals by currency", note, r.lines(""))}
+	if len(r.Late) > 0 {
+		tables = append(tables, r.lateTable())
+	}
+	if len(r.Beside) > 0 {
+		tables = append(tables, r.besideTable())
+	}
+	var bySource, byDate []line
+	for _, source := range r.BySource {
+		bySource = append(bySource, source.lines(source.Source)...)
+	}
+	title, layout := "month", monthLayout
+	if r.Daily() {
+		title, layout = "day", time.DateOnly
+	}
+	for _, part := range r.Parts {
+		byDate = append(byDate, part.lines(part.From.Format(layout))...)
+	}
+	label := func(l line) string { return l.label }
+	return append(tables, r.checkTable(),
+		lineFields(r.Kinds(), text("source", "Source", label)).table("By source", "", bySource),
+		lineFields(r.Kinds(), text("date", "Date", label)).table("By "+title, "", byDate))
+}
+
+func (r Report) lateTable() export.Table {
+	return fields[LateTotal]{
+		text("month", "Closed month", func(l LateTotal) string { return l.Month.Name() }),
+		text("currency", "Currency", func(l LateTotal) string { return cmp.Or(l.Currency, "unknown") }),
+		count("entries", "Entries", func(l LateTotal) int64 { return l.Entries }),
+		optionalAmount("amount", "Amount", "", func(l LateTotal) payment.Amount { return l.Amount }),
+	}.table("Adjustments to closed months", "Changes to payments of a month that was already closed. They are part of the totals above.", r.Late)
+}
+
+func (r Report) besideTable() export.Table {
+	return fields[BesideTotal]{
+		text("currency", "Coin or currency", func(b BesideTotal) string { return b.Currency }),
+		optionalAmount("network_fees", "Network fees", "", func(b BesideTotal) payment.Amount { return b.NetworkFees }),
+		optionalAmount("overpaid", "Overpaid", "", func(b BesideTotal) payment.Amount { return b.Overpaid }),
+		optionalAmount("provider_fees", "Provider fees", "", func(b BesideTotal) payment.Amount { return b.ProviderFees }),
+	}.table("Fees and overpayments", "Where the provider named them. They are no part of the totals above.", r.Beside)
+}
+
+func (r Report) checkTable() export.Table {
+	note := "A day is covered when complete runs took in all of it. Open mismatches are of any date."
+	if r.Closing != nil {
+		note += " Both are as they stood when the month was closed."
+	}
+	return fields[Check]{
+		text("source", "Source", func(c Check) string { return cmp.Or(c.Source, "(none)") }),
+		text("covered", "Days covered", func(c Check) string { return fmt.Sprintf("%d of %d", c.CoveredDays, c.Days) }),
+		text("uncovered", "Not covered", func(c Check) string { return DescribeDays(c.Uncovered) }),
+		count("open_mismatches", "Open mismatches", func(c Check) int64 { return c.OpenMismatches }),
+	}.table("Reconciliation", note, r.Checks)
+}
+
+// flatTable is the whole report in the one table that a CSV file holds, always with the same columns.
+func (r Report) flatTable() export.Table {
+	lines, beside, late := r.lines(""), map[string]BesideTotal{}, map[string]payment.Amount{}
+	for _, b := range r.Beside {
+		if beside[b.Currency] = b; !slices.ContainsFunc(lines, func(l line) bool { return l.Currency == b.Currency }) {
+			lines = append(lines, line{CurrencyTotal: CurrencyTotal{Currency: b.Currency}})
+		}
+	}
+	for _, l := range r.Late {
+		late[l.Currency] = late[l.Currency].Add(l.Amount)
+	}
+	closing := cmp.Or(r.Closing, &Closing{})
+	return append(lineFields(ledger.EntryKinds(),
+		moment("from", "", func(line) time.Time { return r.From }),
+		moment("to", "", func(line) time.Time { return r.To }),
+		text("time_zone", "", func(line) string { return r.Zone.String() }),
+		text("source", "", func(line) string { return r.Source })),
+		optionalAmount("adjustments", "", "", func(l line) payment.Amount { return late[l.Currency] }),
+		optionalAmount("network_fees", "", "", func(l line) payment.Amount { return beside[l.Currency].NetworkFees }),
+		optionalAmount("overpaid", "", "", func(l line) payment.Amount { return beside[l.Currency].Overpaid }),
+		optionalAmount("provider_fees", "", "", func(l line) payment.Amount { return beside[l.Currency].ProviderFees }),
+		text("signer", "", func(line) string { return closing.Signer }),
+		id("digest", "", func(line) string { return closing.Digest }),
+	).table("", "", lines)
+}

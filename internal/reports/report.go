@@ -1,0 +1,159 @@
+package reports
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+
+	"tallyhook/internal/fault"
+	"tallyhook/internal/listing"
+	"tallyhook/internal/postgres"
+)
+
+// Report is the live entries of a period, added up. It goes by when they were booked.
+type Report struct {
+	Period
+	// Source is empty for all.
+	Source string
+	Totals
+	// Parts are the period's days, or the months of one that is not Daily.
+	Parts    []Part
+	BySource []SourceTotals
+	// Checks of a closed month are as they stood when it was closed.
+	Checks Checks
+	// Ended is set once the whole period is past.
+	Ended bool
+}
+
+// Part is the totals of one day or month, without late changes set apart.
+type Part struct {
+	listing.Range
+	Totals
+}
+
+// SourceTotals is the totals of one source.
+type SourceTotals struct {
+	Source string
+	Totals
+}
+
+// CanClose reports whether the report is of a month that has ended and is still open.
+func (r Report) CanClose() bool { return r.Month != "" && r.Ended && r.Closing == nil }
+
+// Report adds up the books in the business time zone.
+func (s *Service) Report(ctx context.Context, query Query) (report Report, err error) {
+	err = s.snapshot(ctx, func(tx pgx.Tx) error {
+		report, err = s.report(ctx, tx, query, s.options.Zone)
+		return err
+	})
+	return report, err
+}
+
+func (s *Service) report(ctx context.Context, db postgres.Querier, query Query, zone *time.Location) (Report, error) {
+	period, err := s.period(ctx, db, query, zone)
+	if err != nil {
+		return Report{}, err
+	}
+	report := Report{Period: period, Source: query.Source, Ended: period.Closing != nil || !s.options.Now().Before(period.To)}
+	parts := period.split(period.Daily())
+	partSums, err := readSums(ctx, db, parts, bucketMinutes())
+	if err != nil {
+		return Report{}, err
+	}
+	for i, part := range parts {
+		report.Parts = append(report.Parts, Part{part, total(partSums[i], query.Source)})
+	}
+	var sums []sum
+	if period.Closing != nil {
+		sums, report.Checks = period.Closing.sums, period.Closing.checks
+	} else {
+		late, err := readLateSums(ctx, db, period.Range)
+		if err != nil {
+			return Report{}, err
+		}
+		sums = append(slices.Concat(partSums...), late...)
+		if report.Checks, err = s.readChecks(ctx, db, period, sums); err != nil {
+			return Report{}, err
+		}
+	}
+	report.Totals, report.Checks = total(sums, query.Source), report.Checks.of(query.Source)
+	for _, source := range sourcesIn(sums) {
+		if query.Source == "" || source == query.Source {
+			report.BySource = append(report.BySource, SourceTotals{source, total(sums, source)})
+		}
+	}
+	if query.Source != "" && len(report.Checks) == 0 {
+		return report, s.requireSource(ctx, db, query.Source)
+	}
+	return report, nil
+}
+
+// period finds what a query covers. Seen from a zone that is not its own, a month is only a range of dates.
+func (s *Service) period(ctx context.Context, db postgres.Querier, query Query, zone *time.Location) (Period, error) {
+	if !query.From.IsZero() {
+		return Period{Range: query.Range, Zone: zone}, nil
+	}
+	month := query.Month
+	if month == "" {
+		month = MonthOf(s.options.Now(), zone)
+	}
+	period, err := monthPeriod(ctx, db, month, s.options.Zone)
+	if err == nil && zone.String() != s.options.Zone.String() && zone.String() != period.Zone.String() {
+		period = Period{Range: month.in(zone), Zone: zone}
+	}
+	return period, err
+}
+
+// requireSource keeps a misspelt name from giving a report of zeros.
+func (s *Service) requireSource(ctx context.Context, db postgres.Querier, name string) error {
+	set, err := s.sources.CurrentIn(ctx, db)
+	if err != nil || set.Find(name) != nil {
+		return err
+	}
+	_, err = postgres.One(ctx, db, pgx.RowTo[string], fault.New(fault.NotFound, "There is no source %.100q.", name),
+		`SELECT source FROM entries WHERE source = $1 ORDER BY source, kind LIMIT 1`, freshPlan(name)...)
+	return err
+}
+
+func sourcesIn(sums []sum) (names []string) {
+	for _, s := range sums {
+		if !slices.Contains(names, s.Source) {
+			names = append(names, s.Source)
+		}
+	}
+	slices.Sort(names)
+	return names
+}
+
+// MonthState is a month that a report can be asked for.
+type MonthState struct {
+	Month  Month
+	Closed bool
+}
+
+// Months lists the months from the first with an entry to the present one, newest first.
+func (s *Service) Months(ctx context.Context) ([]MonthState, error) {
+	now := s.options.Now()
+	var first time.Time
+	var closed []Month
+	err := s.pool.QueryRow(ctx, `
+		SELECT least((SELECT min(bucket) FROM entry_sums WHERE minutes = 15), (SELECT min(bucket) FROM entry_sum_changes), $1),
+		       ARRAY(SELECT month FROM closed_periods ORDER BY month)`, freshPlan(now)...).Scan(&first, &closed)
+	if err != nil {
+		return nil, err
+	}
+	oldest := slices.Min(append(slices.Clone(closed), MonthOf(first, s.options.Zone)))
+	var months []MonthState
+	for month := MonthOf(now, s.options.Zone); month >= oldest; month = month.Add(-1) {
+		months = append(months, MonthState{month, slices.Contains(closed, month)})
+	}
+	return months, nil
+}
+
+// MonthRange is the time that a month's report covers.
+func (s *Service) MonthRange(ctx context.Context, month Month) (listing.Range, error) {
+	period, err := monthPeriod(ctx, s.pool, month, s.options.Zone)
+	return period.Range, err
+}

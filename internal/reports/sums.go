@@ -1,0 +1,133 @@
+package reports
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+
+	"tallyhook/internal/listing"
+	"tallyhook/internal/payment"
+	"tallyhook/internal/postgres"
+)
+
+const foldInterval = 10 * time.Second
+
+// bucketMinutes are the lengths of the buckets in entry_sums, longest first.
+func bucketMinutes() []int { return []int{24 * 60, 60, 15} }
+
+// sum is one figure of one source in one currency. Closed months store it as JSON.
+type sum struct {
+	Source string `json:"source"`
+	// Figure is a kind of entry, or a ledger.EntryTrait.
+	Figure string `json:"figure"`
+	// Currency is empty for entries of unknown amount.
+	Currency string `json:"currency"`
+	// Adjusts is the closed month of late changes.
+	Adjusts Month          `json:"adjusts,omitempty"`
+	Entries int64          `json:"entries"`
+	Amount  payment.Amount `json:"amount"`
+}
+
+// piece is a stretch of whole buckets of one length, or with no length a stretch that only the entries can answer.
+type piece struct {
+	part, minutes int
+	listing.Range
+}
+
+// pieces covers a range with the fewest buckets.
+func pieces(part int, span listing.Range, lengths []int) []piece {
+	if !span.From.Before(span.To) {
+		return nil
+	}
+	if len(lengths) == 0 {
+		return []piece{{part, 0, span}}
+	}
+	length := time.Duration(lengths[0]) * time.Minute
+	whole := listing.Range{From: span.From.Add(length - time.Nanosecond).Truncate(length), To: span.To.Truncate(length)}
+	if !whole.From.Before(whole.To) {
+		return pieces(part, span, lengths[1:])
+	}
+	cover := append(pieces(part, listing.Range{From: span.From, To: whole.From}, lengths[1:]), piece{part, lengths[0], whole})
+	return append(cover, pieces(part, listing.Range{From: whole.To, To: span.To}, lengths[1:])...)
+}
+
+var pieceSet = postgres.Set[piece]{
+	postgres.Col("part", "integer", func(p piece) int { return p.part }),
+	postgres.Col("minutes", "integer", func(p piece) int { return p.minutes }),
+	postgres.Col("starts", "timestamptz", func(p piece) time.Time { return p.From }),
+	postgres.Col("ends", "timestamptz", func(p piece) time.Time { return p.To }),
+}
+
+// entryFacets reaches the entries of a stretch of time through the index that the books have.
+var entryFacets = listing.Facets{Table: "entries", Columns: []string{"source", "kind", "currency", "test"}}
+
+// readSums returns the sums of each part. With no lengths it adds up the entries themselves.
+func readSums(ctx context.Context, db postgres.Querier, parts []listing.Range, lengths []int) ([][]sum, error) {
+	var cover []piece
+	for i, part := range parts {
+		cover = append(cover, pieces(i, part, lengths)...)
+	}
+	rows, _ := db.Query(ctx, entryFacets.With()+`
+		SELECT part, source, figure, currency, sum(entries), sum(amount) FROM `+pieceSet.From()+`, LATERAL (
+			(SELECT source, figure, currency, entries, amount FROM entry_sums
+			 WHERE minutes = input.minutes AND bucket >= starts AND bucket < ends OFFSET 0)
+			UNION ALL
+			(SELECT source, figure, currency, entries, amount FROM entry_sum_changes
+			 WHERE input.minutes > 0 AND bucket >= starts AND bucket < ends OFFSET 0)
+			UNION ALL
+			(SELECT (hit.e).source, f.figure, f.currency, 1, f.amount
+			 FROM facets, LATERAL (SELECT e FROM entries e WHERE `+entryFacets.Same()+` AND booked_at >= starts AND booked_at < ends OFFSET 0) hit,
+			      figures_of(hit.e) f
+			 WHERE input.minutes = 0 OFFSET 0)) found
+		GROUP BY 1, 2, 3, 4 ORDER BY 1, 2, 3, 4`, freshPlan(pieceSet.Args(cover)...)...) // ForEachRow returns the query's error.
+	sums := make([][]sum, len(parts))
+	var part int
+	var found sum
+	_, err := pgx.ForEachRow(rows, []any{&part, &found.Source, &found.Figure, &found.Currency, &found.Entries, &found.Amount}, func() error {
+		sums[part] = append(sums[part], found)
+		return nil
+	})
+	if err != nil {
+		return nil, fmt.Errorf("add up the books: %w", err)
+	}
+	return sums, nil
+}
+
+// readLateSums adds up the entries that changed a payment of a month that was already closed.
+func readLateSums(ctx context.Context, db postgres.Querier, span listing.Range) ([]sum, error) {
+	return postgres.Collect(ctx, db, pgx.RowToStructByPos[sum], `
+		SELECT source, 'late_change', currency, month, count(*), sum(amount) FROM late_entries late, LATERAL (
+			SELECT e.source, f.currency, f.amount FROM entries e, figures_of(e) f WHERE e.id = late.entry AND f.figure = e.kind OFFSET 0) found
+		WHERE booked_at >= $1 AND booked_at < $2 GROUP BY 1, 3, 4 ORDER BY 1, 3, 4`, freshPlan(span.From, span.To)...)
+}
+
+// freshPlan keeps a plan made while the tables were small from being used again.
+func freshPlan(args ...any) []any { return append([]any{pgx.QueryExecModeCacheDescribe}, args...) }
+
+// Run folds the changes that writers append into the sums, until ctx ends.
+func (s *Service) Run(ctx context.Context) {
+	for ctx.Err() == nil {
+		if err := s.Fold(ctx); err != nil && ctx.Err() == nil {
+			s.options.Logger.WarnContext(ctx, "the sums of the books were not folded", "error", err)
+		}
+		select {
+		case <-ctx.Done():
+		case <-time.After(foldInterval):
+		}
+	}
+}
+
+// Fold makes reports quicker without changing them. Run calls it.
+func (s *Service) Fold(ctx context.Context) error {
+	_, err := s.pool.Exec(ctx, `
+		WITH moved AS (
+			DELETE FROM entry_sum_changes WHERE (SELECT pg_try_advisory_xact_lock('entry_sums'::regclass::bigint)) RETURNING *)
+		INSERT INTO entry_sums
+		SELECT minutes, date_bin(make_interval(mins => minutes), bucket, 'epoch'), source, figure, currency, sum(entries), sum(amount)
+		FROM moved, unnest($1::integer[]) minutes GROUP BY 1, 2, 3, 4, 5 ORDER BY 1, 2
+		ON CONFLICT (minutes, bucket, source, figure, currency)
+		DO UPDATE SET entries = entry_sums.entries + excluded.entries, amount = entry_sums.amount + excluded.amount`, bucketMinutes())
+	return err
+}
