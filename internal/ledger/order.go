@@ -108,6 +108,15 @@ func upsertOrders(from, now string) string {
 
 // PutOrder registers an order or replaces it. Its payments are settled a moment later.
 func (s *Service) PutOrder(ctx context.Context, actor audit.Actor, order Order) (Order, error) {
+	return s.writeOrder(ctx, actor, order, true)
+}
+
+// AddOrder is PutOrder, but refuses an id that is already registered.
+func (s *Service) AddOrder(ctx context.Context, actor audit.Actor, order Order) (Order, error) {
+	return s.writeOrder(ctx, actor, order, false)
+}
+
+func (s *Service) writeOrder(ctx context.Context, actor audit.Actor, order Order, replace bool) (Order, error) {
 	order, err := order.Checked()
 	if err != nil {
 		return Order{}, err
@@ -117,6 +126,9 @@ func (s *Service) PutOrder(ctx context.Context, actor audit.Actor, order Order) 
 		known, err := FindOrders(ctx, tx, []string{order.ID})
 		if err != nil {
 			return err
+		}
+		if len(known) > 0 && !replace {
+			return fault.New(fault.Conflict, "Order %q is already registered. Open it to change it.", order.ID)
 		}
 		written, err := tx.Exec(ctx, upsertOrders(orderSet.From(), "$11::timestamptz"), append(orderSet.Args([]Order{order}), s.options.Now())...)
 		if err != nil {

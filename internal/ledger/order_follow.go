@@ -34,6 +34,22 @@ func (s *Service) followOrders(ctx context.Context, tx pgx.Tx, orderIDs string, 
 	return err
 }
 
+// followImported queues the payments of one batch of imported orders.
+func (s *Service) followImported(ctx context.Context) (orders int, err error) {
+	err = pgx.BeginFunc(ctx, s.pool, func(tx pgx.Tx) error {
+		ids, err := postgres.Collect(ctx, tx, pgx.RowTo[string], `
+			WITH claimed AS (
+				DELETE FROM orders_to_follow
+				WHERE id = (SELECT id FROM orders_to_follow ORDER BY id LIMIT 1 FOR UPDATE SKIP LOCKED) RETURNING order_ids)
+			SELECT unnest(order_ids) FROM claimed`)
+		if orders = len(ids); err != nil || orders == 0 {
+			return err
+		}
+		return s.followOrders(ctx, tx, "SELECT unnest($1::text[])", freshPlan, ids)
+	})
+	return orders, err
+}
+
 func (s *Service) wake() {
 	select {
 	case s.ordersChanged <- struct{}{}:
@@ -45,6 +61,12 @@ func (s *Service) wake() {
 func (s *Service) Run(ctx context.Context) {
 	for ctx.Err() == nil {
 		settled, err := s.SettleQueued(ctx)
+		// An import is followed only as fast as it is settled, so that a single order never queues behind it.
+		if err == nil && settled < followBatch {
+			var followed int
+			followed, err = s.followImported(ctx)
+			settled += followed
+		}
 		if err != nil && ctx.Err() == nil {
 			s.options.Logger.Error("settling payments after their orders changed", "error", err)
 		}

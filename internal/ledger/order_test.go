@@ -2,10 +2,12 @@ package ledger_test
 
 import (
 	"net/http"
+	"slices"
 	"testing"
 
 	"tallyhook/internal/apptest"
 	"tallyhook/internal/auth"
+	"tallyhook/internal/ledger"
 )
 
 func TestOrdersByAPI(t *testing.T) {
@@ -34,4 +36,27 @@ func TestOrdersByAPI(t *testing.T) {
 	s.Admin.Get("/orders/8").Expect(http.StatusNotFound)
 	shop.Get("/orders").Expect(http.StatusForbidden)
 	s.Client(auth.RoleSupport).Send(http.MethodPut, path, `{"amount":"1","currency":"USD"}`).Expect(http.StatusForbidden)
+}
+
+func TestAnOrderThatDisagreesWithItsEarlierCreditOpensAMismatch(t *testing.T) {
+	t.Parallel()
+	s := apptest.Start(t)
+	s.Connect("main", "mercanpay").Send(apptest.Paid("inv_1", "A-1", "20.00", "USD"))
+	for _, step := range []struct {
+		amount, currency string
+		open             []ledger.MismatchKind
+	}{
+		{"25.00", "USD", []ledger.MismatchKind{ledger.WrongAmount}},
+		{"20.00", "EUR", []ledger.MismatchKind{ledger.WrongCurrency}},
+		{"20", "USD", nil},
+	} {
+		s.Order("A-1", step.amount, step.currency)
+		var open []ledger.MismatchKind
+		for _, m := range s.Mismatches(ledger.MismatchFilter{State: ledger.Open}) {
+			open = append(open, m.Kind)
+		}
+		if entries := s.Entries(ledger.EntryFilter{}); !slices.Equal(open, step.open) || len(entries) != 1 {
+			t.Errorf("with an order of %s %s: open mismatches %v and %d entries", step.amount, step.currency, open, len(entries))
+		}
+	}
 }

@@ -1,0 +1,61 @@
+package ledger
+
+import (
+	"cmp"
+	"io"
+	"slices"
+	"strings"
+
+	"tallyhook/internal/fault"
+	"tallyhook/internal/sheet"
+)
+
+// OrderFile is a CSV or XLSX file of orders.
+type OrderFile struct {
+	// Name is for the audit log; it may be empty.
+	Name    string
+	Content io.Reader
+	Options sheet.Options
+}
+
+func orderFileColumns() []sheet.Column {
+	return []sheet.Column{
+		{Name: "order_id", Aliases: []string{"order number", "order no", "order", "id"}, Required: true},
+		{Name: "amount", Aliases: []string{"order amount", "order total", "total", "price"}, Required: true},
+		{Name: "currency", Aliases: []string{"currency code", "coin"}, Required: true},
+		{Name: "status", Aliases: []string{"order status"}},
+		{Name: "source"},
+		{Name: "payment_id"},
+		{Name: "customer", Aliases: []string{"customer id"}},
+	}
+}
+
+// readOrder leaves Status empty when the row states none.
+func readOrder(row sheet.Row) (Order, error) {
+	id, idErr := row.ID("order_id")
+	money, moneyErr := row.Money("amount", "currency")
+	paymentID, paymentErr := row.ID("payment_id")
+	customer, customerErr := row.ID("customer")
+	if err := cmp.Or(idErr, moneyErr, paymentErr, customerErr); err != nil {
+		return Order{}, err
+	}
+	status := OrderStatus(strings.Replace(strings.ToLower(row.Text("status")), "canceled", string(OrderCancelled), 1))
+	switch {
+	case id == "":
+		return Order{}, row.Invalid("order_id", "needs the id of the order.")
+	case !money.Amount.Known():
+		return Order{}, row.Invalid("amount", "needs the amount of the order.")
+	case money.Amount.Sign() < 0:
+		return Order{}, row.Invalid("amount", "is negative. An order asks for zero or more.")
+	case money.Currency == "":
+		return Order{}, row.Invalid("currency", "needs a currency or coin, such as USD.")
+	case status != "" && !slices.Contains(OrderStatuses(), status):
+		return Order{}, row.Invalid("status", "is not a status. Use open, paid or cancelled.")
+	}
+	order, err := Order{ID: id, Money: money, Source: row.Text("source"), PaymentID: paymentID, Customer: customer}.Checked()
+	if err != nil {
+		return Order{}, fault.New(fault.Invalid, "Row %d: %v", row.Number, err)
+	}
+	order.Status = status
+	return order, nil
+}
