@@ -2,18 +2,22 @@ package api
 
 import (
 	"net/http"
+	"strings"
 
 	"github.com/jackc/pgx/v5/pgxpool"
 
 	"tallyhook/internal/auth"
 	"tallyhook/internal/fault"
 	"tallyhook/internal/ledger"
+	"tallyhook/internal/listing"
+	"tallyhook/internal/sheet"
 )
 
 // Orders serves /orders.
 type Orders struct {
-	Pool   *pgxpool.Pool
-	Ledger *ledger.Service
+	Pool     *pgxpool.Pool
+	Ledger   *ledger.Service
+	Importer *ledger.Importer
 }
 
 // Routes lists the operations.
@@ -22,6 +26,7 @@ func (o Orders) Routes() []Route {
 		{Pattern: "GET /orders", Permission: auth.Read, Handler: o.list},
 		{Pattern: "GET /orders/{id}", Permission: auth.Read, Handler: o.get},
 		{Pattern: "PUT /orders/{id}", Permission: auth.RegisterOrders, Handler: o.put},
+		{Pattern: "POST /orders/import", Permission: auth.RegisterOrders, Handler: o.importFile, MaxBody: sheet.MaxBytes},
 	}
 }
 
@@ -55,4 +60,30 @@ func (o Orders) put(r *Request) error {
 		return err
 	}
 	return r.JSON(http.StatusOK, shapeOrder(order))
+}
+
+func (o Orders) importFile(r *Request) error {
+	if strings.HasPrefix(r.Header.Get("Content-Type"), "multipart/") {
+		return fault.New(fault.Invalid, "Send the file itself as the body, not a form: with curl, --data-binary @orders.csv.")
+	}
+	params := listing.NewParams(r.URL.Query(), r.Zone)
+	file := ledger.OrderFile{Content: r.Body, Options: sheet.Options{
+		Decimal:   listing.Choice(params, "decimal", []sheet.Decimal{sheet.DecimalPoint, sheet.DecimalComma}),
+		Worksheet: params.Text("worksheet"),
+	}}
+	dryRun := listing.Choice(params, "dry_run", []string{"true", "false"}) == "true"
+	err := params.Err()
+	if err != nil {
+		return err
+	}
+	var summary ledger.ImportSummary
+	if dryRun {
+		summary, err = o.Importer.Preview(r.Context(), file)
+	} else {
+		summary, err = o.Importer.Import(r.Context(), r.Actor(), file)
+	}
+	if err != nil {
+		return err
+	}
+	return r.JSON(http.StatusOK, summary)
 }

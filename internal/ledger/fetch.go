@@ -14,6 +14,11 @@ import (
 // FetchTimeout bounds one look-up at a provider, its retries included.
 const FetchTimeout = 20 * time.Second
 
+// ProviderError is a Fetch that failed at the provider, not here. Its text is fit to show.
+type ProviderError struct{ error }
+
+func (e ProviderError) Unwrap() error { return e.error }
+
 // CompleteLookups adds what the registered orders know to each look-up.
 func CompleteLookups(ctx context.Context, db postgres.Querier, source string, lookups []provider.Lookup) error {
 	ids := make([]string, len(lookups))
@@ -55,7 +60,7 @@ func (s *Service) Fetch(ctx context.Context, source *sources.Source, lookup prov
 		return record, nil
 	}
 	if err != nil {
-		return Record{}, err
+		return Record{}, ProviderError{err}
 	}
 	record.PaymentID, record.Report = cmp.Or(report.PaymentID, lookup.PaymentID), &report
 	return record, nil

@@ -1,6 +1,7 @@
 package ledger
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"strings"
@@ -67,7 +68,8 @@ func (s *Service) addStaffNote(ctx context.Context, note Note) (err error) {
 	return pgx.BeginFunc(ctx, s.pool, func(tx pgx.Tx) error { return s.WriteNote(ctx, tx, note) })
 }
 
-// WriteNote stores a note and its audit entry in tx. The same note twice in a few seconds is a double click, and kept once.
+// WriteNote stores a note and its audit entry in tx, dated now unless it has a time.
+// The same note twice in a few seconds is a double click, and kept once.
 func (s *Service) WriteNote(ctx context.Context, tx pgx.Tx, note Note) error {
 	if _, err := tx.Exec(ctx, `SELECT pg_advisory_xact_lock(hashtext('note'), hashtext($1))`, note.Actor); err != nil {
 		return err
@@ -77,7 +79,7 @@ func (s *Service) WriteNote(ctx context.Context, tx pgx.Tx, note Note) error {
 		SELECT $1, $2, $3, $4, $5, $6, $7 WHERE NOT EXISTS (
 			SELECT FROM notes WHERE source = $1 AND payment_id = $2 AND mismatch_id IS NOT DISTINCT FROM $3
 			AND actor = $5 AND text = $6 AND at > $7::timestamptz - interval '5 seconds')`,
-		note.Source, note.PaymentID, postgres.Null(note.MismatchID), note.Kind, note.Actor, note.Text, s.options.Now())
+		note.Source, note.PaymentID, postgres.Null(note.MismatchID), note.Kind, note.Actor, note.Text, cmp.Or(note.At, s.options.Now()))
 	if err != nil || written.RowsAffected() == 0 {
 		return err
 	}

@@ -1,0 +1,151 @@
+package dashboard
+
+import (
+	"tallyhook/internal/auth"
+	"tallyhook/internal/fault"
+	"tallyhook/internal/ledger"
+	"tallyhook/internal/listing"
+	"tallyhook/internal/payment"
+	"tallyhook/internal/postgres"
+	"tallyhook/internal/reconcile/inquiry"
+	"tallyhook/internal/route"
+	"tallyhook/internal/sheet"
+	"tallyhook/internal/sources"
+	"tallyhook/web/templates"
+)
+
+// OrderPages list, show, edit and import orders.
+type OrderPages struct {
+	DB        postgres.Querier
+	Sources   *sources.Store
+	Ledger    *ledger.Service
+	Importer  *ledger.Importer
+	Inquiries *inquiry.Service
+}
+
+// Routes lists the pages.
+func (p OrderPages) Routes() []Route {
+	const preview = ledger.ImportPreviewPath + "{id}"
+	return []Route{
+		{Pattern: "GET /orders", Permission: auth.Read, Handler: p.list},
+		{Pattern: "GET /orders/{id}", Permission: auth.Read, Handler: p.show},
+		{Pattern: "GET /orders/new", Permission: auth.RegisterOrders, Handler: p.newForm},
+		{Pattern: "POST /orders/new", Permission: auth.RegisterOrders, Handler: p.add},
+		{Pattern: "GET /orders/edit", Permission: auth.RegisterOrders, Handler: p.editForm},
+		{Pattern: "POST /orders/edit", Permission: auth.RegisterOrders, Handler: p.edit},
+		{Pattern: "GET /orders/import", Permission: auth.ImportFiles, Handler: p.uploadForm},
+		{Pattern: "POST /orders/import", Permission: auth.ImportFiles, Handler: p.upload, MaxBody: sheet.MaxBytes + route.DefaultMaxBody},
+		{Pattern: "GET " + preview, Permission: auth.ImportFiles, Handler: p.preview},
+		{Pattern: "POST " + preview, Permission: auth.ImportFiles, Handler: p.confirm},
+	}
+}
+
+func (p OrderPages) list(r *Request) error {
+	filter, err := ledger.ParseOrderFilter(r.URL.Query(), r.Zone)
+	if err != nil {
+		return err
+	}
+	request, err := listing.ParseRequest(r.URL.Query())
+	if err != nil {
+		return err
+	}
+	page, err := ledger.ListOrders(r.Context(), p.DB, filter, request)
+	if err != nil {
+		return err
+	}
+	return r.Render(templates.OrdersPage(page, p.Sources.Cached().Names()))
+}
+
+func (p OrderPages) show(r *Request) error {
+	order, err := p.Inquiries.Order(r.Context(), recordID(r))
+	if err != nil {
+		return err
+	}
+	return r.Render(templates.OrderPage(order))
+}
+
+func (p OrderPages) newForm(r *Request) error {
+	return r.Render(templates.OrderFormPage(templates.OrderForm{ID: r.URL.Query().Get("id")}, p.Sources.Cached().Names()))
+}
+
+func (p OrderPages) editForm(r *Request) error {
+	order, err := ledger.GetOrder(r.Context(), p.DB, r.URL.Query().Get("id"))
+	if err != nil {
+		return err
+	}
+	return r.Render(templates.OrderFormPage(templates.OrderForm{
+		Editing: true, ID: order.ID, Amount: order.Amount.String(), Currency: order.Currency,
+		Status: string(order.Status), Source: order.Source, PaymentID: order.PaymentID, Customer: order.Customer,
+	}, p.Sources.Cached().Names()))
+}
+
+func (p OrderPages) add(r *Request) error { return p.save(r, r.Field("id"), false) }
+
+func (p OrderPages) edit(r *Request) error { return p.save(r, r.URL.Query().Get("id"), true) }
+
+func (p OrderPages) save(r *Request, id string, editing bool) error {
+	form := templates.OrderForm{
+		Editing: editing, ID: id, Amount: r.Field("amount"), Currency: r.Field("currency"),
+		Status: r.Field("status"), Source: r.Field("source"), PaymentID: r.Field("payment_id"), Customer: r.Field("customer"),
+	}
+	write := p.Ledger.AddOrder
+	if editing {
+		write = p.Ledger.PutOrder
+	}
+	order, err := typedOrder(form)
+	if err == nil {
+		order, err = write(r.Context(), r.Actor(), order)
+	}
+	if err != nil {
+		return r.RenderProblem(err, templates.OrderFormPage(form, p.Sources.Cached().Names()))
+	}
+	return r.Done(templates.OrderAddress(order.ID), "Order %s is saved, for %s. Its payments are checked against it in a moment.", order.ID, order.Money)
+}
+
+func typedOrder(form templates.OrderForm) (ledger.Order, error) {
+	amount, err := payment.ParseAmount(form.Amount)
+	if err != nil {
+		return ledger.Order{}, fault.New(fault.Invalid, "The amount cannot be read: %v. Write it like 1234.50.", err)
+	}
+	return ledger.Order{
+		ID: form.ID, Money: payment.Money{Amount: amount, Currency: form.Currency},
+		Status: ledger.OrderStatus(form.Status), Source: form.Source, PaymentID: form.PaymentID, Customer: form.Customer,
+	}, nil
+}
+
+func (p OrderPages) uploadForm(r *Request) error {
+	return r.Render(templates.OrderImportPage(sheet.Options{}))
+}
+
+func (p OrderPages) upload(r *Request) error {
+	options := sheet.Options{Decimal: sheet.Decimal(r.Field("decimal")), Worksheet: r.Field("worksheet")}
+	content, header, err := r.Upload("file")
+	if err != nil {
+		return r.RenderProblem(err, templates.OrderImportPage(options))
+	}
+	defer content.Close()
+	previewID, taskID, err := p.Importer.Upload(r.Context(), r.Actor(), ledger.OrderFile{Name: header.Filename, Content: content, Options: options})
+	switch {
+	case err != nil:
+		return r.RenderProblem(err, templates.OrderImportPage(options))
+	case taskID != 0:
+		return r.Redirect(templates.TaskAddress(taskID))
+	}
+	return r.Redirect(ledger.ImportPreviewPath + previewID)
+}
+
+func (p OrderPages) preview(r *Request) error {
+	preview, err := p.Importer.GetPreview(r.Context(), r.Actor(), r.PathValue("id"))
+	if err != nil {
+		return err
+	}
+	return r.Render(templates.OrderPreviewPage(preview))
+}
+
+func (p OrderPages) confirm(r *Request) error {
+	task, err := p.Importer.Confirm(r.Context(), r.Actor(), r.PathValue("id"))
+	if err != nil {
+		return r.Refuse("/orders/import", err)
+	}
+	return r.Redirect(templates.TaskAddress(task.ID))
+}

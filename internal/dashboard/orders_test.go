@@ -1,0 +1,96 @@
+package dashboard_test
+
+import (
+	"fmt"
+	"net/http"
+	"net/url"
+	"strings"
+	"testing"
+
+	"tallyhook/internal/apptest"
+	"tallyhook/internal/auth"
+	"tallyhook/internal/dashboard/dashboardtest"
+	"tallyhook/internal/tasks"
+)
+
+func TestOrdersByForm(t *testing.T) {
+	t.Parallel()
+	s := apptest.Start(t)
+	s.Connect("main", "mercanpay", apptest.RequiringOrders).Send(apptest.Paid("inv_1", "007", "25.00", "USD"))
+	finance := s.As(auth.RoleFinance)
+	finance.Get("/orders").Expect(http.StatusOK, "No orders are registered")
+	finance.Get("/payments/main/inv_1").Expect(http.StatusOK, "waiting for order 007", "Register the order")
+
+	form := url.Values{"id": {"007"}, "amount": {"30,00"}, "currency": {"usd"}}
+	if page := finance.Post("/orders/new", form).Expect(http.StatusUnprocessableEntity, "Write it like 1234.50"); !strings.Contains(page.Body, `value="30,00"`) {
+		t.Error("what was typed is lost")
+	}
+	form.Set("amount", "30.00")
+	finance.Post("/orders/new", form).Expect(http.StatusOK, "Order 007 is saved, for 30.00 USD")
+	s.Settle()
+	finance.Get("/orders/007").Expect(http.StatusOK, "Paid 5.00 USD less than the 30.00 USD")
+
+	form.Set("amount", "25.00")
+	finance.Post("/orders/new", form).Expect(http.StatusConflict, "already registered")
+	finance.Post(supportFormAction(t, finance.Get("/orders/edit?id=007"), "/orders/edit"), form).Expect(http.StatusOK, "for 25.00 USD")
+	s.Settle()
+	finance.Get("/orders/007").Expect(http.StatusOK, "Credited 25.00 USD")
+	finance.Get("/orders?status=paid").Expect(http.StatusOK, "No order matches")
+}
+
+func awaitOrderTask(t *testing.T, s *apptest.Server, page dashboardtest.Page) (task tasks.Task) {
+	t.Helper()
+	var id int64
+	if _, err := fmt.Sscanf(page.Address, "/tasks/%d", &id); err != nil {
+		t.Fatalf("%s is not a task: %s", page.Address, page.Text())
+	}
+	apptest.Eventually(t, "the task ends", func() bool {
+		task = apptest.Must(tasks.Get(t.Context(), s.Pool, id))(t)
+		return task.Finished()
+	})
+	return task
+}
+
+func TestOrdersByUploadPreviewAndConfirm(t *testing.T) {
+	t.Parallel()
+	s := apptest.Start(t)
+	s.Order("same", "1", "USD")
+	s.Order("other", "1", "USD")
+	finance := s.As(auth.RoleFinance)
+	upload := func(file string) dashboardtest.Page {
+		return finance.Upload("/orders/import", nil, "file", "march.csv", []byte("order_id,amount,currency,customer\n"+file))
+	}
+	upload("a,1,USD\nb,x,USD\n").Expect(http.StatusUnprocessableEntity, "Row 3")
+
+	const file = "same,1.00,USD\nother,2.50,USD\nfresh,0.1,BTC\n"
+	preview := upload(file).Expect(http.StatusOK, "This adds 1 order and changes 1.", "Unchanged 1", "3.50 USD", "0.1 BTC")
+	s.As(auth.RoleAdmin).Post(preview.Address, nil).Expect(http.StatusOK, "not one of yours")
+	finance.Get("/orders/fresh").Expect(http.StatusNotFound)
+	if task := awaitOrderTask(t, s, finance.Post(preview.Address, nil)); !strings.Contains(task.Result.Sentence, "1 new, 1 changed, 1 unchanged") || task.Done != 3 {
+		t.Errorf("the task ended as %+v", task)
+	}
+	finance.Get("/orders/other").Expect(http.StatusOK, "2.50 USD")
+	upload(file).Expect(http.StatusOK, "nothing to import")
+
+	var large strings.Builder
+	for i := range 2500 {
+		fmt.Fprintf(&large, "large-%d,1,USD,%s\n", i, strings.Repeat("c", 450))
+	}
+	preview = finance.Get(awaitOrderTask(t, s, upload(large.String())).Result.Link).Expect(http.StatusOK, "This adds 2,500 orders")
+
+	// While another transaction holds one of its orders, the import cannot end before it is cancelled.
+	blocker := apptest.Must(s.Pool.Begin(t.Context()))(t)
+	defer blocker.Rollback(t.Context())
+	apptest.Must(blocker.Exec(t.Context(), `
+		INSERT INTO orders (order_id, amount, currency, status, source, payment_id, customer, created_at, updated_at, order_term)
+		VALUES ('large-2000', 1, 'USD', 'open', '', '', '', now(), now(), 0)`))(t)
+	running := finance.Post(preview.Address, nil)
+	waiting := `SELECT count(*) FROM pg_stat_activity WHERE datname = current_database() AND wait_event = 'transactionid' AND query LIKE '%staged%'`
+	apptest.Eventually(t, "the import is writing", func() bool { return s.Scalar(waiting) == 1 })
+	finance.Post(running.Address+"/cancel", nil).Expect(http.StatusOK, "Cancelled")
+	if err := blocker.Rollback(t.Context()); err != nil {
+		t.Fatal(err)
+	}
+	// An import waits for the one before it, so this one sees what that left.
+	s.Admin.Send(http.MethodPost, "/orders/import", "order_id,amount,currency\nlarge-1,1,USD\n").Expect(http.StatusOK, `"new":1`)
+}

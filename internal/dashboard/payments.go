@@ -1,0 +1,112 @@
+package dashboard
+
+import (
+	"strings"
+
+	"tallyhook/internal/auth"
+	"tallyhook/internal/ledger"
+	"tallyhook/internal/listing"
+	"tallyhook/internal/postgres"
+	"tallyhook/internal/reconcile/inquiry"
+	"tallyhook/internal/sources"
+	"tallyhook/web/templates"
+)
+
+// PaymentPages find payments, show them and act on them.
+type PaymentPages struct {
+	DB        postgres.Querier
+	Sources   *sources.Store
+	Ledger    *ledger.Service
+	Inquiries *inquiry.Service
+}
+
+// Routes lists the pages.
+func (p PaymentPages) Routes() []Route {
+	return []Route{
+		{Pattern: "GET /search", Permission: auth.Read, Handler: p.search},
+		{Pattern: "GET /payments", Permission: auth.Read, Handler: p.list},
+		{Pattern: "GET /payments/{source}/{id}", Permission: auth.Read, Handler: p.show},
+		{Pattern: "POST /payments/check", Permission: auth.Replay, Handler: p.check},
+		{Pattern: "POST /payments/note", Permission: auth.Annotate, Handler: p.note},
+		{Pattern: "POST /payments/flag", Permission: auth.Annotate, Handler: p.flag},
+	}
+}
+
+// recordID reads the id in a templates.PaymentAddress or OrderAddress.
+func recordID(r *Request) string {
+	if query := r.URL.Query(); r.PathValue("id") == templates.IDInQuery && query.Has("id") {
+		return query.Get("id")
+	}
+	return r.PathValue("id")
+}
+
+// postedPayment takes an id in the address as it is, and trims a typed one.
+func postedPayment(r *Request) ledger.Key {
+	key := ledger.Key{Source: r.Form.Get("source"), PaymentID: r.Form.Get("payment_id")}
+	if r.PostForm.Has("payment_id") {
+		key.PaymentID = strings.TrimSpace(key.PaymentID)
+	}
+	return key
+}
+
+func (p PaymentPages) search(r *Request) error {
+	results, err := p.Inquiries.Search(r.Context(), r.URL.Query().Get("q"))
+	if err != nil {
+		return err
+	}
+	return r.Render(templates.SearchPage(results))
+}
+
+func (p PaymentPages) list(r *Request) error {
+	filter, err := ledger.ParsePaymentFilter(r.URL.Query(), r.Zone)
+	if err != nil {
+		return err
+	}
+	request, err := listing.ParseRequest(r.URL.Query())
+	if err != nil {
+		return err
+	}
+	page, err := ledger.ListPayments(r.Context(), p.DB, filter, request)
+	if err != nil {
+		return err
+	}
+	return r.Render(templates.PaymentsPage(page, p.Sources.Cached().Names()))
+}
+
+func (p PaymentPages) show(r *Request) error {
+	history, err := p.Inquiries.History(r.Context(), ledger.Key{Source: r.PathValue("source"), PaymentID: recordID(r)})
+	if err != nil {
+		return err
+	}
+	return r.Render(templates.PaymentPage(history))
+}
+
+func (p PaymentPages) check(r *Request) error {
+	checked, err := p.Inquiries.Check(r.Context(), r.Actor(), postedPayment(r))
+	if err != nil {
+		return r.Refuse(r.Back("/search"), err)
+	}
+	address := templates.PaymentAddress(checked.Source, checked.PaymentID)
+	if !checked.Found {
+		// Back to the form, to try another source.
+		return r.conclude(outcome{r.Back(address), templates.Flash{Tone: templates.Info, Message: checked.Sentence}})
+	}
+	return r.Done(address, "%s", checked.Sentence)
+}
+
+func (p PaymentPages) note(r *Request) error {
+	key := postedPayment(r)
+	if err := p.Ledger.AddNote(r.Context(), r.Actor(), key, r.Field("text")); err != nil {
+		return r.Refuse(r.Back("/payments"), err)
+	}
+	return r.Done(templates.PaymentAddress(key.Source, key.PaymentID), "The note is added to the timeline.")
+}
+
+func (p PaymentPages) flag(r *Request) error {
+	key := postedPayment(r)
+	m, err := p.Ledger.Flag(r.Context(), r.Actor(), key, r.Field("reason"))
+	if err != nil {
+		return r.Refuse(r.Back("/payments"), err)
+	}
+	return r.Done(templates.PaymentAddress(key.Source, key.PaymentID), "Flagged. Admins see it as mismatch %d.", m.ID)
+}
