@@ -27,9 +27,12 @@ type payment struct {
 	OrderID  string `json:"order_id"`
 	Amount   string `json:"amount"` // A decimal. Never make a float of it.
 	Currency string `json:"currency"`
+	State    string `json:"state"`
 	Credited bool   `json:"credited"`
 	Version  int    `json:"version"`
 }
+
+func (p payment) paid() bool { return p.Credited && p.State != "refunded" }
 
 type paymentKey struct {
 	Source    string `json:"source"`
@@ -76,8 +79,8 @@ func (s *shop) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	var received notification
-	if err := json.Unmarshal(body, &received); err != nil {
-		http.Error(w, err.Error(), http.StatusBadRequest)
+	if json.Unmarshal(body, &received) != nil || received.ID != r.Header.Get("Webhook-Id") {
+		http.Error(w, "this app takes payment notifications, not provider events", http.StatusBadRequest)
 		return
 	}
 	outcome, err := s.handle(received)
@@ -108,14 +111,17 @@ func (s *shop) handle(received notification) (outcome string, err error) {
 func (s *shop) apply(received notification) (outcome string) {
 	s.handled[received.ID] = true
 	before, now := s.payments[received.Data.paymentKey], received.Data
-	if now.Version < before.Version {
+	switch {
+	case now.Version == 0: // An admin found that no payment stands behind an order that we hold as paid.
+		return "take back order " + now.OrderID
+	case now.Version < before.Version:
 		return "older than what is known, ignored"
 	}
 	s.payments[now.paymentKey] = now
 	switch {
-	case now.Credited && !before.Credited:
+	case now.paid() && !before.paid():
 		return fmt.Sprintf("deliver order %s, paid with %s %s", now.OrderID, now.Amount, now.Currency)
-	case before.Credited && !now.Credited:
+	case before.paid() && !now.paid():
 		return "take back order " + now.OrderID
 	}
 	return "noted"

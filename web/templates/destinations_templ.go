@@ -245,7 +245,7 @@ func destinationRow(d notify.Destination, backlog notify.Backlog) templ.Componen
 			return templ_7745c5c3_Err
 		}
 		if len(d.Sources)+len(d.Types) > 0 {
-			templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 9, "<p class=\"muted\">filtered</p>")
+			templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 9, "<p class=\"muted\">Filtered</p>")
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
@@ -653,8 +653,8 @@ func destinationWarnings(d notify.Destination, backlog notify.Backlog, sources [
 				}
 				return nil
 			})
-			templ_7745c5c3_Err = Verdict(Bad, fmt.Sprintf("%s in a row since %s. %s", Plural(d.Failures, "attempt has failed", "attempts have failed"), FormatTime(ctx, *d.FailingSince), d.LastError),
-				"Fix the app or the URL and check with a ping. Pending notifications are retried by themselves; failed ones need a resend.").Render(templ.WithChildren(ctx, templ_7745c5c3_Var25), templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = Verdict(Bad, fmt.Sprintf("%s in a row since %s.", Plural(d.Failures, "attempt has failed", "attempts have failed"), FormatTime(ctx, *d.FailingSince)),
+				d.LastError+" Fix the app or the URL and check with a ping. Pending notifications are retried by themselves; failed ones need a resend.").Render(templ.WithChildren(ctx, templ_7745c5c3_Var25), templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
