@@ -15,7 +15,7 @@ import (
 const freshPlan = pgx.QueryExecModeCacheDescribe
 
 // fetchDue returns the next due notifications that the sender has room for.
-func (s *sender) fetchDue(ctx context.Context) ([]outgoing, error) {
+func (s *sender) fetchDue(ctx context.Context) (due []outgoing, err error) {
 	held, room := make([]int64, 0, len(s.held)), maxHeldBytes
 	for seq, size := range s.held {
 		held, room = append(held, seq), room-size
@@ -23,13 +23,18 @@ func (s *sender) fetchDue(ctx context.Context) ([]outgoing, error) {
 	if len(held) > maxHeld*3/4 || room <= 0 {
 		return nil, nil
 	}
-	return postgres.Collect(ctx, s.pool, pgx.RowToStructByPos[outgoing], `
-		SELECT seq, id, source, type, payment_id, event_id, forwarded, body, tries, resends FROM (
-			SELECT *, sum(length(body)) OVER (ORDER BY next_attempt_at, seq) - length(body) AS bytes_before FROM (
-				SELECT * FROM notifications
-				WHERE destination = $1 AND next_attempt_at <= now() AND seq <> ALL ($2)
-				ORDER BY next_attempt_at, seq LIMIT $3) due) sized
-		WHERE bytes_before < $4 ORDER BY next_attempt_at, seq`, freshPlan, s.name, held, maxHeld-len(held), room)
+	// A backlog outruns the table's statistics, and the planner would then read and sort all of it for each batch.
+	err = pgx.BeginTxFunc(ctx, s.pool, pgx.TxOptions{BeginQuery: `BEGIN; SET LOCAL enable_sort = off`}, func(tx pgx.Tx) error {
+		due, err = postgres.Collect(ctx, tx, pgx.RowToStructByPos[outgoing], `
+			SELECT seq, id, source, type, payment_id, event_id, forwarded, body, tries, resends FROM (
+				SELECT *, sum(length(body)) OVER (ORDER BY next_attempt_at, seq) - length(body) AS bytes_before FROM (
+					SELECT * FROM notifications
+					WHERE destination = $1 AND next_attempt_at <= now() AND seq <> ALL ($2)
+					ORDER BY next_attempt_at, seq LIMIT $3) due) sized
+			WHERE bytes_before < $4 ORDER BY next_attempt_at, seq`, freshPlan, s.name, held, maxHeld-len(held), room)
+		return err
+	})
+	return due, err
 }
 
 // hasWorkSoon reports whether a retry falls due before the sweep would notice it.
