@@ -63,6 +63,7 @@ func (s *Service) Compare(ctx context.Context, tx pgx.Tx, comparison Comparison)
 	for _, record := range comparison.Records {
 		b.compare(source.Name, record, trust{api: fromAPI, repair: fromAPI && source.Repair == sources.RepairAuto})
 	}
+	b.clearOrdersPaidBy(source.Name, comparison.Records)
 	for _, orderID := range comparison.UnpaidOrders {
 		b.compareOrder(source.Name, orderID)
 	}
@@ -280,4 +281,17 @@ func (b *book) compareOrder(source, orderID string) {
 		Summary: "Order " + orderID + " is marked paid here, but the provider has no paid payment for it.",
 		Money:   order.Money, Ours: order.side(),
 	})
+}
+
+// clearOrdersPaidBy serves an order that names its payment, when that payment does not name the order.
+func (b *book) clearOrdersPaidBy(source string, records []Record) {
+	paid := map[Key]bool{}
+	for _, record := range records {
+		paid[Key{source, record.PaymentID}] = record.isPaid() && record.Report.OrderID == ""
+	}
+	for _, m := range b.mismatches {
+		if m.IsAboutOrder() && paid[m.Key] {
+			b.clear(m.subject, NotPaid)
+		}
+	}
 }

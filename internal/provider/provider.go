@@ -124,6 +124,9 @@ var (
 	ErrNotFound = errors.New("the provider has no such payment")
 	// ErrCannotLookUp means that the API cannot answer for this id, which proves nothing.
 	ErrCannotLookUp = errors.New("the provider's API cannot look this payment up")
+	// ErrOutOfReach means that the API could have the payment, but it is too old to search for.
+	// Unlike ErrCannotLookUp, it does not let a webhook's signature alone credit the payment.
+	ErrOutOfReach = errors.New("the payment is too old to look up")
 )
 
 // Fetcher is an Adapter whose provider has an API that returns one payment.

@@ -151,7 +151,7 @@ func (j *job) ask(ctx context.Context) error {
 func (j *job) answer(ctx context.Context, asked record) (record, error) {
 	fetched, err := j.Ledger.Fetch(ctx, j.source, provider.Lookup{PaymentID: asked.paymentID, Kind: asked.kind, OrderID: asked.orderID})
 	switch {
-	case errors.Is(err, provider.ErrCannotLookUp):
+	case errors.Is(err, provider.ErrCannotLookUp), errors.Is(err, provider.ErrOutOfReach):
 		if j.Method == ByStatement {
 			// The statement's silence is all the evidence there is.
 			asked.verdict = absent

@@ -116,8 +116,8 @@ func TestOrdersMarkedPaid(t *testing.T) {
 	r.expectFindings(run, "repaired missing_credit old", "repaired missing_credit new", "open not_paid nothing", "open not_paid unknown")
 	equal(t, "orders that name no source", run.Unchecked, 1)
 
-	r.putOrder(ledger.Order{ID: "nothing", Source: "shop", Status: ledger.OrderCancelled})
-	r.expectFindings(r.complete("shop"), "cleared not_paid nothing", "open not_paid unknown")
+	shop.Put(apptest.Paid("unknown", "", "10.00", "USD"))
+	r.expectFindings(r.complete("shop"), "open not_paid nothing", "cleared not_paid unknown", "repaired missing_credit unknown")
 }
 
 func TestQvardListsWhatItCannotLookUp(t *testing.T) {
@@ -127,7 +127,10 @@ func TestQvardListsWhatItCannotLookUp(t *testing.T) {
 	r.putOrder(ledger.Order{ID: "order-known", PaymentID: "known"})
 	r.putOrder(ledger.Order{ID: "order-unknown", Source: "shop"})
 	r.putOrder(ledger.Order{ID: "order-heard", Source: "shop"})
-	shop.Send(invoice("heard"), invoice("partial", in(payment.Underpaid)))
+	partial := shop.Change(invoice("partial"))[0]
+	partial.Type = "partial"
+	shop.Deliver(partial)
+	shop.Send(invoice("heard"))
 	shop.Put(invoice("known"), invoice("unknown"))
 	run := r.complete("shop")
 	r.expectFindings(run, "repaired missing_credit order-known", "resend order-unknown", "resend order-partial")

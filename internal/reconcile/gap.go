@@ -13,6 +13,8 @@ import (
 const (
 	gapHorizon = 60 * day
 	minGap     = time.Hour
+	// sureGap is a gap at any source, however quiet.
+	sureGap = day
 	// gapFactor is how many times longer than the source's usual pause a gap is.
 	gapFactor = 8
 	// gapMargin covers invoices that were created before a gap and paid within it.
@@ -61,7 +63,7 @@ func findGap(heard []time.Time, covered []listing.Range, now time.Time) listing.
 			pauses[i] = heard[i+1].Sub(heard[i])
 		}
 		slices.Sort(pauses)
-		unusual = max(minGap, gapFactor*pauses[(len(pauses)-1)/2])
+		unusual = min(max(minGap, gapFactor*pauses[(len(pauses)-1)/2]), sureGap)
 	}
 	for i, start := range heard {
 		silence := listing.Range{From: start.Add(deliveries.CountBucket), To: now}

@@ -129,16 +129,6 @@ func TestAPassingFaultIsRiddenOut(t *testing.T) {
 	equal(t, "repaired", r.complete("shop").Repaired, 150)
 }
 
-func TestATimeOutEndsTheRunIncomplete(t *testing.T) {
-	t.Parallel()
-	r := newRig(t)
-	shop := r.Connect("shop", "stripe")
-	shop.Fail(simulator.Fault{Kind: simulator.Stall})
-	run := r.await(r.start("shop"))
-	equal(t, "outcome", string(run.Status)+": "+run.Summary(), "incomplete: The list could not be read to its end: the provider's API timed out after 15s.")
-	r.As(auth.RoleSupport).Get(fmt.Sprint("/reconciliations/", run.ID)).Expect(http.StatusOK, "timed out", "Not known", "Run again").Lacks("No mismatch")
-}
-
 func TestTheScheduleRunsOnceAcrossCopies(t *testing.T) {
 	t.Parallel()
 	r := newRig(t)

@@ -24,7 +24,7 @@ const markedPaid = `
 	AND updated_at >= @since AND updated_at <= @started AND (payment_id <> '' OR created_at >= @since)`
 
 // stageUnpaidOrders stages the orders marked paid that the provider is known to have no paid
-// payment for, and those with a mismatch that may clear. It counts the first kind, and those it cannot judge.
+// payment for. It counts those, and the ones that it cannot judge.
 var stageUnpaidOrders = fmt.Sprintf(`
 	WITH unpaid AS MATERIALIZED (
 		SELECT order_id, source = ANY (@own_sources) AND (verdict > %[1]d OR @names_orders) AS proven
@@ -36,10 +36,6 @@ var stageUnpaidOrders = fmt.Sprintf(`
 	), staged AS (
 		INSERT INTO run_orders
 		SELECT @run::bigint, order_id FROM unpaid WHERE proven
-		UNION
-		SELECT @run::bigint, order_id FROM mismatches
-		WHERE state = 'open' AND source = @source AND kind = 'not_paid' AND subject LIKE 'order/%%'
-			AND NOT EXISTS (SELECT FROM orders WHERE order_id = mismatches.order_id AND status = 'paid' AND `+noPaidPayment+` OFFSET 0)
 		RETURNING order_id)
 	SELECT (SELECT count(*) FROM staged), (SELECT count(*) FROM unpaid WHERE NOT proven)`, unanswered, paid)
 

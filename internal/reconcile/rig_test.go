@@ -80,7 +80,7 @@ func (r rig) expectFindings(run reconcile.Run, want ...string) {
 		return nil
 	})
 	slices.Sort(got)
-	slices.Sort(want)
+	want = slices.Sorted(slices.Values(want))
 	if err != nil || !slices.Equal(got, want) {
 		r.t.Fatalf("the run found %q (%v), want %q", got, err, want)
 	}

@@ -152,7 +152,7 @@ func (r Run) Notes() []string {
 			counted(r.Resend, "unpaid order", "unpaid orders")))
 	}
 	if r.Unchecked > 0 {
-		notes = append(notes, fmt.Sprintf("%s could not be checked. Register each order with its source and payment id.",
+		notes = append(notes, fmt.Sprintf("%s could not be checked. That takes an order registered with its source and payment id, or a window that reaches back to the payment.",
 			counted(r.Unchecked, "paid order or payment", "paid orders or payments")))
 	}
 	if r.InFlight > 0 {

@@ -3,6 +3,7 @@ package cryptomerchant
 import (
 	"context"
 	"errors"
+	"fmt"
 	"net/url"
 	"time"
 
@@ -13,9 +14,6 @@ import (
 
 // maxDepositPages bounds the search for one deposit, since there is no route for it.
 const maxDepositPages = 50
-
-// errDepositTooOld is not provider.ErrCannotLookUp, which would let the signature alone credit the deposit.
-var errDepositTooOld = errors.New("the deposit is not among the newest 5,000 that the provider lists; reconcile a window that covers it")
 
 func (a *adapter) Fetch(ctx context.Context, lookup provider.Lookup) (payment.Report, error) {
 	if lookup.Kind == payment.Deposit {
@@ -44,7 +42,7 @@ func (a *adapter) findDeposit(ctx context.Context, id string) (payment.Report, e
 			}
 		}
 		if pages++; pages == maxDepositPages {
-			return payment.Report{}, errDepositTooOld
+			return payment.Report{}, fmt.Errorf("%w: it is not among the newest 5,000 deposits, so only a run over its time can confirm it", provider.ErrOutOfReach)
 		}
 	}
 	return payment.Report{}, provider.ErrNotFound

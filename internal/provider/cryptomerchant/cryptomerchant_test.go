@@ -68,7 +68,7 @@ func TestTheSearchForADepositIsBounded(t *testing.T) {
 	fetcher := providertest.Served(t, Definition(), nil, func(w http.ResponseWriter, r *http.Request) {
 		_, _ = fmt.Fprintf(w, `{"data":[{"id":"%sx","status":"confirmed"}],"has_more":true}`, r.FormValue("starting_after"))
 	}).(provider.Fetcher)
-	if _, err := fetcher.Fetch(t.Context(), provider.Lookup{PaymentID: "d1", Kind: payment.Deposit}); !errors.Is(err, provider.ErrCannotLookUp) {
+	if _, err := fetcher.Fetch(t.Context(), provider.Lookup{PaymentID: "d1", Kind: payment.Deposit}); !errors.Is(err, provider.ErrOutOfReach) {
 		t.Error(err)
 	}
 }

@@ -3,6 +3,8 @@
 package reconcile_test
 
 import (
+	"fmt"
+	"net/http"
 	"os"
 	"path/filepath"
 	"testing"
@@ -15,6 +17,7 @@ import (
 )
 
 func TestRunsInTheBrowser(t *testing.T) {
+	t.Parallel()
 	r := newRig(t)
 	shop := r.Connect("shop", "cryptomerchant")
 	r.Connect("wallet", "merxian")
@@ -55,4 +58,15 @@ func TestRunsInTheBrowser(t *testing.T) {
 	browser.WaitForText("3 to decide")
 	browser.Go("/reconciliations")
 	browser.Screenshots("runs")
+}
+
+// The time-out is the real one, of 15 seconds.
+func TestATimeOutEndsTheRunIncomplete(t *testing.T) {
+	t.Parallel()
+	r := newRig(t)
+	shop := r.Connect("shop", "stripe")
+	shop.Fail(simulator.Fault{Kind: simulator.Stall})
+	run := r.await(r.start("shop"))
+	equal(t, "outcome", string(run.Status)+": "+run.Summary(), "incomplete: The list could not be read to its end: the provider's API timed out after 15s.")
+	r.As(auth.RoleSupport).Get(fmt.Sprint("/reconciliations/", run.ID)).Expect(http.StatusOK, "timed out", "Not known", "Run again").Lacks("No mismatch")
 }
