@@ -52,7 +52,8 @@ CREATE TABLE payments (
     tx_term           bigint,
     address_term      bigint,
     UNIQUE (payment_id, source),
-    CHECK ((standing IN ('credited', 'reversed')) = (credited_at IS NOT NULL))
+    -- A payment that was reversed while it was held has no credit.
+    CHECK (standing = 'reversed' OR (standing = 'credited') = (credited_at IS NOT NULL))
 );
 -- Finds an order's payments, and lets only one payment of a source settle it unasked.
 CREATE UNIQUE INDEX payments_by_order ON payments (order_id, source, (NULLIF(holds_order, false))) WHERE order_id <> '';
@@ -124,6 +125,8 @@ CREATE TABLE mismatches (
     closed_by      text NOT NULL,
     reason         text NOT NULL,
     first_approver text NOT NULL,
+    agreed_plan    text NOT NULL DEFAULT '', -- the digest of what the first approver agreed to
+    linked_order   text COLLATE "C" NOT NULL DEFAULT '',
     payment_term   bigint,
     order_term     bigint,
     UNIQUE (subject, kind),
@@ -133,6 +136,15 @@ CREATE INDEX mismatches_by_facets ON mismatches (state, source, kind, opened_at,
 CREATE INDEX mismatches_by_payment_term ON mismatches (payment_term);
 CREATE INDEX mismatches_by_order_term ON mismatches (order_term);
 CREATE INDEX mismatches_by_run ON mismatches (run_id, opened_at, id) WHERE run_id IS NOT NULL;
+
+-- What a bulk decision did with each mismatch.
+CREATE TABLE mismatch_outcomes (
+    task_id     bigint NOT NULL REFERENCES tasks ON DELETE CASCADE,
+    mismatch_id bigint NOT NULL,
+    outcome     text NOT NULL CHECK (outcome IN ('approved', 'dismissed', 'first_approval', 'refused')),
+    sentence    text NOT NULL,
+    PRIMARY KEY (task_id, mismatch_id)
+);
 
 CREATE TABLE notes (
     id          bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY,

@@ -34,6 +34,7 @@ func (m *Mismatches) Routes() []Route {
 		{Pattern: "GET /mismatches/{id}/preview", Permission: auth.Read, Handler: m.preview},
 		{Pattern: "POST /mismatches/{id}/approve", Permission: auth.DecideMismatches, Handler: decideMismatch(m.ledger.Approve)},
 		{Pattern: "POST /mismatches/{id}/dismiss", Permission: auth.DecideMismatches, Handler: decideMismatch(m.ledger.Dismiss)},
+		{Pattern: "POST /mismatches/{id}/reopen", Permission: auth.DecideMismatches, Handler: decideMismatch(m.ledger.Reopen)},
 		{Pattern: "GET /mismatches/{id}/notes", Permission: auth.Read, Handler: m.notes},
 		{Pattern: "POST /mismatches/{id}/notes", Permission: auth.Annotate, Handler: m.addNote},
 	}
@@ -67,6 +68,7 @@ type mismatchShape struct {
 	ClosedBy      audit.Actor       `json:"closed_by"`
 	Reason        string            `json:"reason"`
 	FirstApprover audit.Actor       `json:"first_approver"`
+	LinkedOrder   string            `json:"linked_order_id"`
 }
 
 type mismatchDecisionShape struct {
@@ -82,7 +84,7 @@ func shapeMismatch(m *ledger.Mismatch) mismatchShape {
 		ID: m.ID, Kind: m.Kind, State: m.State, Against: m.Against, Source: m.Source, PaymentID: m.PaymentID, OrderID: m.OrderID,
 		Summary: m.Summary, Money: m.Money, Ours: side(m.Ours), Theirs: side(m.Theirs), Fingerprint: m.Fingerprint,
 		Cause: postgres.Null(m.Cause), Via: m.Via, RunID: postgres.Null(m.RunID), OpenedAt: m.OpenedAt.UTC(),
-		ClosedAt: postgres.Null(m.ClosedAt.UTC()), ClosedBy: m.ClosedBy, Reason: m.Reason, FirstApprover: m.FirstApprover,
+		ClosedAt: postgres.Null(m.ClosedAt.UTC()), ClosedBy: m.ClosedBy, Reason: m.Reason, FirstApprover: m.FirstApprover, LinkedOrder: m.LinkedOrder,
 	}
 }
 
@@ -111,11 +113,15 @@ func (m *Mismatches) preview(r *Request) error {
 	if err != nil {
 		return err
 	}
-	effects, err := m.ledger.Preview(r.Context(), mismatch, r.URL.Query().Get("order_id"))
+	plan, err := m.ledger.Preview(r.Context(), mismatch, r.URL.Query().Get("order_id"))
 	if err != nil {
 		return err
 	}
-	return r.JSON(http.StatusOK, mismatchDecisionShape{shapeMismatch(mismatch), effects})
+	return r.JSON(http.StatusOK, struct {
+		Effects        []string `json:"effects"`
+		Plan           string   `json:"plan"`
+		NeedsTwoAdmins bool     `json:"needs_two_admins"`
+	}{plan.Effects, plan.Digest, plan.NeedsTwoAdmins})
 }
 
 func decideMismatch(decide func(context.Context, ledger.Decision) (ledger.Result, error)) func(*Request) error {
@@ -128,12 +134,13 @@ func decideMismatch(decide func(context.Context, ledger.Decision) (ledger.Result
 			Reason      string `json:"reason"`
 			OrderID     string `json:"order_id"`
 			Fingerprint string `json:"fingerprint"`
+			Plan        string `json:"plan"`
 		}
 		if err := r.ReadJSON(&body); err != nil {
 			return err
 		}
 		result, err := decide(r.Context(), ledger.Decision{
-			MismatchID: id, Actor: r.Actor(), Reason: body.Reason, OrderID: body.OrderID, Fingerprint: body.Fingerprint,
+			MismatchID: id, Actor: r.Actor(), Reason: body.Reason, OrderID: body.OrderID, Fingerprint: body.Fingerprint, Plan: body.Plan,
 		})
 		if err != nil {
 			return err

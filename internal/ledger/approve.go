@@ -11,33 +11,6 @@ import (
 	"tallyhook/internal/payment"
 )
 
-// recheck holds an open mismatch against the evidence and the books as they are
-// now. It fails if the mismatch is no longer the one that was put to the admin.
-func (b *book) recheck(m *Mismatch, proof evidence) error {
-	shown := m.Fingerprint
-	proof.ReadAt = b.now
-	comparesRecords := m.Against == AgainstProvider && m.Kind != DisputeLost && !m.IsAboutOrder()
-	if proof.fresh || comparesRecords {
-		b.compare(m.Source, proof.Record, trust{api: proof.fresh})
-	}
-	if m.IsAboutOrder() && m.State == Open {
-		b.compareOrder(m.Source, m.OrderID)
-	}
-	if p := b.payments[m.Key]; p != nil && p.Facts.IsPaid() {
-		b.change(p, func() {})
-	}
-	if err := m.mustBeOpen(); err != nil {
-		return err
-	}
-	if m.Fingerprint != shown {
-		return factsChanged(m)
-	}
-	if unpaid := b.mismatches[mismatchKey{m.Key.subject(AgainstProvider), NotPaid}]; unpaid != nil && unpaid != m && unpaid.State == Open {
-		return fault.New(fault.Conflict, "Nothing was approved. %s Decide that mismatch first.", unpaid.Summary)
-	}
-	return nil
-}
-
 // approve does what approving a mismatch means, and describes it.
 func (b *book) approve(m *Mismatch, proof evidence, decision Decision) ([]string, error) {
 	b.origin, b.raised = origin{via: ViaApproval, mismatchID: m.ID, runID: m.RunID}, nil
@@ -46,26 +19,48 @@ func (b *book) approve(m *Mismatch, proof evidence, decision Decision) ([]string
 		return nil, err
 	}
 	b.close(m, Approved, decision.Actor, decision.Reason)
+	m.LinkedOrder = decision.OrderID
 	var effects []string
 	if m.IsAboutOrder() {
 		effects = append(effects, fmt.Sprintf("Mark order %s as open again.", m.OrderID))
-		order := b.orders[m.OrderID]
-		unpaid := payment.Facts{Report: payment.Report{OrderID: order.ID, Price: order.Money, Customer: order.Customer}}
-		b.tell(notify.PaymentReversed, &Payment{Key: m.Key, Facts: unpaid, Standing: Reversed, FirstSeenAt: m.OpenedAt})
+		b.tellOrderUnpaid(m)
 	} else {
 		p := b.payment(m.Key)
 		formerOrder := p.Facts.OrderID
 		b.change(p, func() { b.remedy(m, p, proof, decision.OrderID) })
+		b.settleOrder(formerOrder)
+		b.settleOrder(p.Facts.OrderID)
+		b.raiseUnknownOrder(p)
 		if m.State != Approved {
-			return nil, fault.New(fault.Conflict, "Nothing was approved. %s", m.Summary)
+			return nil, fault.New(fault.Conflict, "That would not settle it. %s", m.Summary)
 		}
 		if decision.OrderID != "" {
 			effects = append(effects, fmt.Sprintf("Link the payment to order %s.", decision.OrderID))
 		}
-		b.settleOrder(formerOrder)
-		b.raiseUnknownOrder(p)
+		if m.Kind == NotPaid && p.CreditedAt.IsZero() {
+			effects = append(effects, fmt.Sprintf("Mark payment %s as reversed, so that it is not credited.", p.PaymentID))
+		}
 	}
 	return append(effects, b.describe(m, b.entries[firstEntry:], b.messages[firstMessage:])...), nil
+}
+
+// tellOrderUnpaid tells the merchant's app that nothing paid an order which it holds paid.
+func (b *book) tellOrderUnpaid(m *Mismatch) {
+	order := b.orders[m.OrderID]
+	facts := payment.Facts{Report: payment.Report{OrderID: order.ID, Price: order.Money, Customer: order.Customer}}
+	told := &Payment{Key: m.Key, Facts: facts, Standing: Reversed, FirstSeenAt: m.OpenedAt}
+	switch p := b.payments[m.Key]; {
+	case p == nil:
+	case p.Facts.IsPaid():
+		// It paid another order, and its credit stands.
+		told.PaymentID = ""
+	default:
+		// A receiver drops a version that it has already seen.
+		p.Version++
+		told.Version = p.Version
+		b.changedPayments.add(p)
+	}
+	b.tell(notify.PaymentReversed, told)
 }
 
 func (b *book) checkLink(m *Mismatch, orderID string) error {
@@ -77,6 +72,9 @@ func (b *book) checkLink(m *Mismatch, orderID string) error {
 	}
 	if _, registered := b.orders[orderID]; !registered {
 		return fault.New(fault.Invalid, "Order %q is not registered. Register it first.", orderID)
+	}
+	if b.payment(m.Key).Facts.OrderID == orderID {
+		return fault.New(fault.Invalid, "The payment already belongs to order %q.", orderID)
 	}
 	return nil
 }
@@ -95,7 +93,7 @@ func (b *book) remedy(m *Mismatch, p *Payment, proof evidence, orderID string) {
 	switch report := proof.Report; m.Kind {
 	case MissingCredit:
 		p.Facts, _ = p.Facts.MergeCurrent(*report)
-		p.Confirmed = p.Confirmed || proof.fromAPI
+		p.Confirmed = p.Confirmed || proof.fresh
 		if p.Standing == Reversed {
 			b.reinstate(p)
 		}

@@ -173,6 +173,8 @@ var mismatchSet = postgres.Set[*Mismatch]{
 	postgres.Col("closed_by", "text", func(m *Mismatch) string { return string(m.ClosedBy) }),
 	postgres.Col("reason", "text", func(m *Mismatch) string { return m.Reason }),
 	postgres.Col("first_approver", "text", func(m *Mismatch) string { return string(m.FirstApprover) }),
+	postgres.Col("agreed_plan", "text", func(m *Mismatch) string { return m.agreedPlan }),
+	postgres.Col("linked_order", "text", func(m *Mismatch) string { return m.LinkedOrder }),
 	postgres.Col("payment_term", "bigint", func(m *Mismatch) *int64 { return listing.OptionalTerm(m.PaymentID) }),
 	postgres.Col("order_term", "bigint", func(m *Mismatch) *int64 { return listing.OptionalTerm(m.OrderID) }),
 }

@@ -180,7 +180,7 @@ func (b *book) comparePaid(p *Payment, record Record, allowed trust) {
 	refundedInFull := record.Report != nil && record.Report.FullyRefunded
 	switch {
 	case p.Standing == Reversed:
-		if record.isPaid() && !refundedInFull && record.Report.Dispute != payment.DisputeLost {
+		if record.isPaid() && !refundedInFull && !p.lostDispute(*record.Report) {
 			b.raise(record.mismatch(p, MissingCredit, "The credit was reversed, but the provider has this payment as paid."))
 		} else {
 			b.clear(p.subject(AgainstProvider), MissingCredit)
@@ -193,6 +193,8 @@ func (b *book) comparePaid(p *Payment, record Record, allowed trust) {
 		report := b.compareRefunds(p, record, allowed)
 		if allowed.api {
 			b.adopt(p, report)
+		} else if p.Standing == Held {
+			b.change(p, func() {}) // It may have been held only for being unpaid there.
 		}
 		b.raiseUnknownOrder(p)
 	}

@@ -2,16 +2,15 @@ package ledger
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"strings"
+	"time"
 
 	"github.com/jackc/pgx/v5"
 
 	"tallyhook/internal/audit"
 	"tallyhook/internal/fault"
 	"tallyhook/internal/payment"
-	"tallyhook/internal/provider"
 )
 
 // Decision is an admin's answer to a mismatch.
@@ -21,8 +20,8 @@ type Decision struct {
 	Reason     string
 	// OrderID, on an approval, links the payment to that order.
 	OrderID string
-	// Fingerprint, when set, is that of the facts the admin was shown.
-	Fingerprint string
+	// Fingerprint and Plan, when set, are those of the facts and the Plan that the admin was shown.
+	Fingerprint, Plan string
 }
 
 // Result is what a Decision did.
@@ -35,77 +34,128 @@ type Result struct {
 
 // decisionState is what the audit log keeps from before and after a decision.
 type decisionState struct {
-	Mismatch MismatchState `json:"mismatch"`
-	Payment  *View         `json:"payment,omitempty"`
-	Effects  []string      `json:"effects,omitempty"`
+	Mismatch      MismatchState `json:"mismatch"`
+	Summary       string        `json:"summary"`
+	FirstApprover audit.Actor   `json:"first_approver,omitempty"`
+	Payment       *View         `json:"payment,omitempty"`
+	Effects       []string      `json:"effects,omitempty"`
 }
 
 func (b *book) stateOf(m *Mismatch, effects []string) decisionState {
-	state := decisionState{Mismatch: m.State, Effects: effects}
+	state := decisionState{Mismatch: m.State, Summary: m.Summary, FirstApprover: m.FirstApprover, Effects: effects}
 	if p := b.payments[m.Key]; p != nil && (p.ID != 0 || p.Facts.IsPaid()) {
 		state.Payment = new(p.View(b.sources.ProviderOf(p.Source)))
 	}
 	return state
 }
 
-// Dismiss closes a mismatch and changes nothing else. It stays dismissed unless the facts change.
+// Dismiss closes a mismatch, which stays dismissed unless the facts change. It changes
+// nothing else, except that a payment held only by this mismatch is credited.
 func (s *Service) Dismiss(ctx context.Context, decision Decision) (result Result, err error) {
-	stored, err := s.openMismatch(ctx, &decision)
+	if decision.OrderID != "" {
+		return Result{}, fault.New(fault.Invalid, "Only an approval links a payment to an order.")
+	}
+	stored, err := s.subjectOf(ctx, &decision)
 	if err != nil {
 		return Result{}, err
 	}
-	err = s.decide(ctx, stored, decision, stored.scope(""), func(tx pgx.Tx, b *book, m *Mismatch) error {
+	err = s.decide(ctx, stored, stored.scope(""), func(tx pgx.Tx, b *book, m *Mismatch) error {
+		if err := decision.mustFit(stored, m); err != nil {
+			return err
+		}
 		before := b.stateOf(m, nil)
 		b.close(m, Dismissed, decision.Actor, decision.Reason)
-		result = Result{Mismatch: m, Effects: []string{"Leave the books as they are."}}
-		return decision.record(ctx, tx, "mismatch.dismiss", before, b.stateOf(m, nil))
+		if p := b.payments[m.Key]; m.Kind == NotPaid && p != nil && p.Standing == Held {
+			b.change(p, func() {})
+		}
+		result = Result{Mismatch: m, Effects: b.describe(m, b.entries, b.messages)}
+		return decision.record(ctx, tx, "mismatch.dismiss", before, b.stateOf(m, result.Effects))
 	})
 	return result, err
 }
 
-// Approve asks the provider again and, if the facts still hold, appends the entries that Preview describes.
+// Reopen takes a dismissal back.
+func (s *Service) Reopen(ctx context.Context, decision Decision) (result Result, err error) {
+	stored, err := s.subjectOf(ctx, &decision)
+	if err != nil {
+		return Result{}, err
+	}
+	err = s.decide(ctx, stored, stored.scope(""), func(tx pgx.Tx, b *book, m *Mismatch) error {
+		if m.State != Dismissed {
+			return fault.New(fault.Conflict, "Mismatch %d is %s. Only a dismissed one can be reopened.", m.ID, m.State)
+		}
+		before := b.stateOf(m, nil)
+		m.State, m.ClosedAt, m.ClosedBy, m.Reason = Open, time.Time{}, "", ""
+		b.changedMismatches.add(m)
+		// Whatever the re-check finds shows in the mismatch itself.
+		_, _ = b.recheck(m, evidence{})
+		result = Result{Mismatch: m, Effects: b.describe(m, b.entries, b.messages)}
+		return decision.record(ctx, tx, "mismatch.reopen", before, b.stateOf(m, nil))
+	})
+	return result, err
+}
+
+// Recheck brings an open mismatch up to date, as an approval does first, and decides nothing.
+func (s *Service) Recheck(ctx context.Context, actor audit.Actor, id int64) (now *Mismatch, err error) {
+	stored, err := GetMismatch(ctx, s.pool, id)
+	if err != nil {
+		return nil, err
+	}
+	decision := Decision{MismatchID: id, Actor: actor}
+	err = s.withEvidence(ctx, stored, decision, func(tx pgx.Tx, b *book, m *Mismatch, proof evidence) error {
+		now, b.origin.via = m, ViaCheck
+		before := b.stateOf(m, nil)
+		_, _ = b.recheck(m, proof)
+		return decision.record(ctx, tx, "mismatch.recheck", before, b.stateOf(m, nil))
+	})
+	return now, err
+}
+
+// Approve asks the provider again and, if the facts still hold, does what Preview describes.
 func (s *Service) Approve(ctx context.Context, decision Decision) (result Result, err error) {
-	stored, err := s.openMismatch(ctx, &decision)
+	stored, err := s.subjectOf(ctx, &decision)
 	if err != nil {
 		return Result{}, err
 	}
-	proof, err := s.evidenceFor(ctx, stored)
-	if err != nil {
-		return Result{}, err
-	}
-	wanted := stored.scope(decision.OrderID)
-	wanted.addRecord(stored.Source, proof.Record)
-	// What the re-check learned is committed even when it stops the approval.
-	var outdated error
-	err = s.decide(ctx, stored, decision, wanted, func(tx pgx.Tx, b *book, m *Mismatch) (err error) {
-		if outdated = b.recheck(m, proof); outdated != nil {
+	// What the re-check learned is committed even when the approval is refused.
+	var refusal error
+	err = s.withEvidence(ctx, stored, decision, func(tx pgx.Tx, b *book, m *Mismatch, proof evidence) (err error) {
+		var plan Plan
+		if proof, plan, refusal = s.admit(b, m, proof, decision); refusal != nil {
 			return nil
 		}
-		result, err = s.approveChecked(ctx, tx, b, m, proof, decision)
+		result, err = b.carryOut(ctx, tx, m, proof, plan, decision)
 		return err
 	})
 	if err != nil {
 		return Result{}, err
 	}
-	return result, outdated
+	return result, refusal
 }
 
-func (s *Service) approveChecked(ctx context.Context, tx pgx.Tx, b *book, m *Mismatch, proof evidence, decision Decision) (Result, error) {
-	before := b.stateOf(m, nil)
-	if s.NeedsSecondAdmin(m) {
-		if strings.HasPrefix(string(decision.Actor), "token:") {
-			return Result{}, fault.New(fault.Forbidden, "This amount needs two admins, each signed in. An API token cannot be one of them.")
-		}
-		if m.FirstApprover == decision.Actor {
-			return Result{}, fault.New(fault.Conflict, "You have already approved this. A different admin must agree.")
-		}
-		if m.FirstApprover == "" {
-			m.FirstApprover, m.Reason = decision.Actor, decision.Reason
-			b.changedMismatches.add(m)
-			result := Result{Mismatch: m, Effects: []string{"Wait for a second admin to agree."}}
-			return result, decision.record(ctx, tx, "mismatch.first_approval", before, b.stateOf(m, result.Effects))
-		}
+// admit makes every check that can refuse an approval.
+func (s *Service) admit(b *book, m *Mismatch, proof evidence, decision Decision) (_ evidence, plan Plan, err error) {
+	if proof, err = b.recheck(m, proof); err != nil {
+		return proof, plan, err
 	}
+	if plan, err = s.plan(b, m, proof, decision.OrderID); err != nil {
+		return proof, plan, err
+	}
+	if decision.Plan != "" && decision.Plan != plan.Digest {
+		return proof, plan, fault.New(fault.Conflict, "Nothing was approved, because it would no longer do what you were shown. Now: %s", strings.Join(plan.Effects, " "))
+	}
+	return proof, plan, s.mayApprove(b, m, proof, plan, decision.Actor)
+}
+
+func (b *book) carryOut(ctx context.Context, tx pgx.Tx, m *Mismatch, proof evidence, plan Plan, decision Decision) (Result, error) {
+	before := b.stateOf(m, nil)
+	if plan.NeedsTwoAdmins && plan.FirstApprover == "" {
+		m.FirstApprover, m.agreedPlan, m.LinkedOrder, m.Reason = decision.Actor, plan.Digest, decision.OrderID, decision.Reason
+		b.changedMismatches.add(m)
+		result := Result{Mismatch: m, Effects: []string{"Wait for a second admin to agree."}}
+		return result, decision.record(ctx, tx, "mismatch.first_approval", before, b.stateOf(m, plan.Effects))
+	}
+	m.FirstApprover = plan.FirstApprover
 	effects, err := b.approve(m, proof, decision)
 	if err != nil {
 		return Result{}, err
@@ -118,25 +168,8 @@ func (s *Service) approveChecked(ctx context.Context, tx pgx.Tx, b *book, m *Mis
 	return Result{Mismatch: m, Effects: effects}, decision.record(ctx, tx, "mismatch.approve", before, b.stateOf(m, effects))
 }
 
-// Preview says what approving an open mismatch would do now, by doing it to a book that is thrown away.
-func (s *Service) Preview(ctx context.Context, stored *Mismatch, orderID string) ([]string, error) {
-	b, err := s.loadBook(ctx, s.pool, stored.scope(orderID))
-	if err != nil {
-		return nil, err
-	}
-	m := b.mismatches[stored.key()]
-	if err := m.mustBeOpen(); err != nil {
-		return nil, err
-	}
-	return b.approve(m, s.storedEvidence(m), Decision{OrderID: orderID})
-}
-
-// NeedsSecondAdmin reports whether the amount at stake is above what one admin may approve.
-func (s *Service) NeedsSecondAdmin(m *Mismatch) bool {
-	return s.options.SecondApproval.exceeded(m.Money)
-}
-
-func (s *Service) openMismatch(ctx context.Context, decision *Decision) (*Mismatch, error) {
+// subjectOf tidies and checks what was typed, and reads the mismatch.
+func (s *Service) subjectOf(ctx context.Context, decision *Decision) (*Mismatch, error) {
 	var err error
 	if decision.Reason, err = checkedNote("A reason", decision.Reason); err != nil {
 		return nil, err
@@ -145,15 +178,37 @@ func (s *Service) openMismatch(ctx context.Context, decision *Decision) (*Mismat
 	if err := checkText("The order id", decision.OrderID, payment.MaxIDBytes); err != nil {
 		return nil, err
 	}
-	m, err := GetMismatch(ctx, s.pool, decision.MismatchID)
-	if err != nil {
-		return nil, err
-	}
-	return m, m.mustBeOpen()
+	return GetMismatch(ctx, s.pool, decision.MismatchID)
 }
 
-// decide runs act under the lock, once the mismatch is known to be open still and unchanged.
-func (s *Service) decide(ctx context.Context, stored *Mismatch, decision Decision, wanted scope, act func(pgx.Tx, *book, *Mismatch) error) error {
+// withEvidence asks the provider, outside any transaction, and then runs act if the mismatch is open and unchanged.
+func (s *Service) withEvidence(ctx context.Context, stored *Mismatch, decision Decision, act func(pgx.Tx, *book, *Mismatch, evidence) error) (err error) {
+	if err := decision.mustFit(stored, stored); err != nil {
+		return err
+	}
+	var proof evidence
+	// Answering a flag moves no money, unless it links an order.
+	if stored.Kind != Flagged || decision.OrderID != "" {
+		if proof, err = s.evidenceFor(ctx, stored); err != nil {
+			return err
+		}
+	}
+	wanted := stored.scope(decision.OrderID)
+	wanted.addRecord(stored.Source, proof.Record)
+	return s.decide(ctx, stored, wanted, func(tx pgx.Tx, b *book, m *Mismatch) error {
+		if err := decision.mustFit(stored, m); err != nil {
+			return err
+		}
+		if m.Theirs.OrderID != stored.Theirs.OrderID || m.LinkedOrder != stored.LinkedOrder {
+			// The book was loaded without the order that is now in question.
+			return factsChanged(m)
+		}
+		return act(tx, b, m, proof)
+	})
+}
+
+// decide runs act under the lock, on the mismatch as it is then, and saves the book.
+func (s *Service) decide(ctx context.Context, stored *Mismatch, wanted scope, act func(pgx.Tx, *book, *Mismatch) error) error {
 	return pgx.BeginFunc(ctx, s.pool, func(tx pgx.Tx) error {
 		if stored.IsAboutOrder() {
 			// Orders are locked before the books, as when they are registered.
@@ -166,12 +221,6 @@ func (s *Service) decide(ctx context.Context, stored *Mismatch, decision Decisio
 			return err
 		}
 		m := b.mismatches[stored.key()]
-		if err := m.mustBeOpen(); err != nil {
-			return err
-		}
-		if m.Fingerprint != stored.Fingerprint || (decision.Fingerprint != "" && decision.Fingerprint != m.Fingerprint) {
-			return factsChanged(m)
-		}
 		b.origin = origin{via: ViaApproval, mismatchID: m.ID}
 		if err := act(tx, b, m); err != nil {
 			return err
@@ -181,7 +230,18 @@ func (s *Service) decide(ctx context.Context, stored *Mismatch, decision Decisio
 }
 
 func (m *Mismatch) scope(linkedOrder string) scope {
-	return scope{keys: []Key{m.Key}, orderIDs: []string{m.OrderID, m.Theirs.OrderID, linkedOrder}}
+	return scope{keys: []Key{m.Key}, orderIDs: []string{m.OrderID, m.Theirs.OrderID, m.LinkedOrder, linkedOrder}}
+}
+
+// mustFit fails unless the mismatch is still open, with the facts that it had when it was read and shown.
+func (d Decision) mustFit(read, now *Mismatch) error {
+	if err := now.mustBeOpen(); err != nil {
+		return err
+	}
+	if now.Fingerprint != read.Fingerprint || (d.Fingerprint != "" && d.Fingerprint != now.Fingerprint) {
+		return factsChanged(now)
+	}
+	return nil
 }
 
 func (m *Mismatch) mustBeOpen() error {
@@ -199,38 +259,10 @@ func factsChanged(m *Mismatch) error {
 	return fault.New(fault.Conflict, "The facts of mismatch %d have changed, so nothing was decided. Now: %s", m.ID, m.Summary)
 }
 
+func auditSubjectOfMismatch(id int64) string { return fmt.Sprintf("mismatch %d", id) }
+
 func (d Decision) record(ctx context.Context, tx pgx.Tx, name string, before, after decisionState) error {
 	return audit.Record(ctx, tx, audit.Action{
-		Actor: d.Actor, Name: name, Subject: fmt.Sprintf("mismatch %d", d.MismatchID), Reason: d.Reason, Before: before, After: after,
+		Actor: d.Actor, Name: name, Subject: auditSubjectOfMismatch(d.MismatchID), Reason: d.Reason, Before: before, After: after,
 	})
-}
-
-// evidence is the provider's record on which an approval rests.
-type evidence struct {
-	Record
-	// fresh is set when the API was asked just now; fromAPI also when it was asked earlier.
-	fresh, fromAPI bool
-}
-
-func (s *Service) storedEvidence(m *Mismatch) evidence {
-	return evidence{Record: Record{PaymentID: m.PaymentID, Report: m.report}, fromAPI: m.Via != ViaStatement}
-}
-
-func (s *Service) evidenceFor(ctx context.Context, m *Mismatch) (evidence, error) {
-	set, err := s.sources.Current(ctx)
-	if err != nil {
-		return evidence{}, err
-	}
-	source := set.Find(m.Source)
-	if source == nil || m.PaymentID == "" || m.Kind == Flagged {
-		return s.storedEvidence(m), nil
-	}
-	record, err := s.Fetch(ctx, source, provider.Lookup{PaymentID: m.PaymentID, OrderID: m.OrderID})
-	if errors.Is(err, provider.ErrCannotLookUp) {
-		return s.storedEvidence(m), nil
-	}
-	if err != nil {
-		return evidence{}, fault.New(fault.Unavailable, "Nothing was approved, because the facts could not be checked with the provider: %s", err)
-	}
-	return evidence{Record: record, fresh: true, fromAPI: true}, nil
 }

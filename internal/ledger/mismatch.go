@@ -3,6 +3,7 @@ package ledger
 import (
 	"cmp"
 	"crypto/sha256"
+	"encoding/json"
 	"fmt"
 	"time"
 
@@ -101,10 +102,14 @@ type Mismatch struct {
 	ClosedAt time.Time
 	ClosedBy audit.Actor
 	Reason   string
-	// FirstApprover is set while an approval waits for a second admin.
+	// FirstApprover is the first of two admins. While the mismatch is open, Reason is theirs.
 	FirstApprover audit.Actor
+	// LinkedOrder is the order that an approval linked the payment to, or that a first approval would.
+	LinkedOrder string
 
 	subject string
+	// agreedPlan is the digest of the Plan that FirstApprover agreed to.
+	agreedPlan string
 	// report is the provider's record, kept for an approval that cannot fetch it again.
 	report *payment.Report
 }
@@ -158,7 +163,10 @@ func (m *Mismatch) fingerprint() string {
 	var facts []string
 	switch m.Kind {
 	case WrongAmount, WrongCurrency:
-		facts = []string{m.Ours.OrderID, money(m.Ours), money(m.Theirs)}
+		// A price without a currency takes the order's when it is credited, which is no new fact.
+		theirs := m.Theirs
+		theirs.Price.Currency = cmp.Or(theirs.Price.Currency, m.Ours.Price.Currency)
+		facts = []string{m.Ours.OrderID, money(m.Ours), money(theirs)}
 		if m.Against == AgainstProvider {
 			facts = facts[1:]
 		}
@@ -167,7 +175,7 @@ func (m *Mismatch) fingerprint() string {
 	case MissingCredit:
 		facts = []string{money(m.Theirs), fmt.Sprint(m.Ours.State == string(Reversed))}
 	case NotPaid:
-		facts = []string{m.Theirs.State}
+		facts = []string{m.Theirs.State, money(m.Ours)}
 	case PaidTwice:
 		facts = []string{m.Ours.OrderID, m.Ours.State}
 	case Flagged:
@@ -194,9 +202,29 @@ func (b *book) raise(found Mismatch) *Mismatch {
 		}
 		*m = found
 		b.changedMismatches.add(m)
+	case m.State == Open && m.details() != found.details():
+		// The same fault, but an approval must rest on the latest record.
+		m.OrderID, m.Summary, m.Money, m.Ours, m.Theirs, m.report = found.OrderID, found.Summary, found.Money, found.Ours, found.Theirs, found.report
+		b.changedMismatches.add(m)
 	}
 	b.raised = append(b.raised, m)
 	return m
+}
+
+func (m *Mismatch) details() string {
+	encoded, _ := json.Marshal([]any{m.OrderID, m.Summary, m.Money, m.Ours, m.Theirs, m.report}) // What cannot be encoded fails when it is saved.
+	return string(encoded)
+}
+
+// openAgainstProvider returns the payment's open mismatch of that kind, or nil.
+func (b *book) openAgainstProvider(key Key, kind MismatchKind) *Mismatch {
+	if len(b.mismatches) == 0 {
+		return nil
+	}
+	if m := b.mismatches[mismatchKey{key.subject(AgainstProvider), kind}]; m != nil && m.State == Open {
+		return m
+	}
+	return nil
 }
 
 // stands reports whether the state holds when the same fault is found again.
@@ -215,5 +243,10 @@ func (b *book) clear(subject string, kind MismatchKind) {
 
 func (b *book) close(m *Mismatch, state MismatchState, by audit.Actor, reason string) {
 	m.State, m.ClosedAt, m.ClosedBy, m.Reason = state, b.now, by, reason
+	if state != Approved {
+		m.forgetApproval()
+	}
 	b.changedMismatches.add(m)
 }
+
+func (m *Mismatch) forgetApproval() { m.FirstApprover, m.agreedPlan, m.LinkedOrder = "", "", "" }

@@ -17,14 +17,14 @@ import (
 var mismatchFacets = listing.Facets{Table: "mismatches", Columns: []string{"state", "source", "kind"}, Time: "opened_at"}
 
 const mismatchColumns = `id, kind, subject, against, state, source, payment_id, order_id, summary, amount, currency, ours, theirs,
-	report, fingerprint, cause, via, coalesce(run_id, 0), opened_at, closed_at, closed_by, reason, first_approver`
+	report, fingerprint, cause, via, coalesce(run_id, 0), opened_at, closed_at, closed_by, reason, first_approver, agreed_plan, linked_order`
 
 func scanMismatch(row pgx.CollectableRow) (*Mismatch, error) {
 	m := &Mismatch{}
 	var closedAt *time.Time
 	err := row.Scan(&m.ID, &m.Kind, &m.subject, &m.Against, &m.State, &m.Source, &m.PaymentID, &m.OrderID, &m.Summary,
 		&m.Money.Amount, &m.Money.Currency, &m.Ours, &m.Theirs, &m.report, &m.Fingerprint, &m.Cause, &m.Via, &m.RunID,
-		&m.OpenedAt, &closedAt, &m.ClosedBy, &m.Reason, &m.FirstApprover)
+		&m.OpenedAt, &closedAt, &m.ClosedBy, &m.Reason, &m.FirstApprover, &m.agreedPlan, &m.LinkedOrder)
 	if closedAt != nil {
 		m.ClosedAt = *closedAt
 	}

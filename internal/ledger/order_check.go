@@ -3,6 +3,7 @@ package ledger
 import (
 	"cmp"
 	"slices"
+	"strings"
 
 	"tallyhook/internal/payment"
 )
@@ -35,7 +36,7 @@ func (b *book) objections(p *Payment) []Mismatch {
 	}
 	if first, twice := b.firstPayment(p); twice {
 		found = append(found, p.mismatch(PaidTwice, AgainstOrder, Side{State: "paid by " + first, OrderID: p.Facts.OrderID, Price: order.Money}, paid,
-			"Order %s is already paid by payment %s.", p.Facts.OrderID, first))
+			"Order %s is already paid by payment %s.%s", p.Facts.OrderID, first, strings.TrimRight(" "+p.Facts.Review, " ")))
 	} else if p.Facts.Review != "" {
 		found = append(found, p.mismatch(NeedsReview, AgainstOrder, order.side(), paid, "%s", p.Facts.Review))
 	}

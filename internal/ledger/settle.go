@@ -14,6 +14,9 @@ func (b *book) change(p *Payment, edit func()) {
 	edit()
 	b.file(p)
 	b.settle(p)
+	if before.Facts.Dispute != p.Facts.Dispute {
+		b.checkDisputeWon(p)
+	}
 	b.changedPayments.add(p)
 	if b.announce(&before, p, b.entries[firstEntry:]) || p.Standing != before.Standing {
 		p.ChangedAt = b.now
@@ -36,12 +39,12 @@ func (b *book) settle(p *Payment) {
 		p.Standing = Held
 	case b.waitsForOrder(p):
 		p.Standing = Waiting
+	case b.isDoubted(p):
+		p.Standing = Held
 	default:
 		b.credit(p)
 	}
-	if p.Standing != Reversed {
-		b.clear(p.subject(AgainstProvider), MissingCredit)
-	}
+	b.followProviderMismatches(p)
 	if p.Standing != Waiting {
 		b.clear(p.subject(AgainstOrder), UnknownOrder)
 	}
@@ -120,16 +123,22 @@ func (b *book) bookRefunds(p *Payment) {
 	}
 }
 
-// reverse takes back what is left of a credit.
+// reverse takes back what is left of a credit. A payment that has none is only kept from getting one.
 func (b *book) reverse(p *Payment) {
-	left := p.remaining()
-	left.Amount = left.Amount.Neg()
-	b.enter(p, EntryReversal, left)
+	if p.Standing == Credited {
+		left := p.remaining()
+		left.Amount = left.Amount.Neg()
+		b.enter(p, EntryReversal, left)
+	}
 	p.Standing = Reversed
 }
 
 // reinstate undoes a reversal.
 func (b *book) reinstate(p *Payment) {
+	if p.CreditedAt.IsZero() {
+		p.Standing = Held // Settling decides.
+		return
+	}
 	b.enter(p, EntryReinstatement, p.remaining())
 	p.Standing = Credited
 }
@@ -175,15 +184,4 @@ func (b *book) settleOrder(orderID string) {
 			b.change(p, func() {})
 		}
 	}
-}
-
-func (b *book) checkDispute(p *Payment) {
-	if p.Standing != Credited || p.Facts.Dispute != payment.DisputeLost {
-		b.clear(p.subject(AgainstProvider), DisputeLost)
-		return
-	}
-	theirs := sideOf(p.Facts.Report)
-	theirs.State = "dispute lost"
-	b.raise(p.mismatch(DisputeLost, AgainstProvider, p.side(), theirs,
-		"The payer disputed this payment and won, so the money is gone, but its credit of %s still stands.", p.Credit))
 }

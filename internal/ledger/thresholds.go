@@ -2,6 +2,8 @@ package ledger
 
 import (
 	"fmt"
+	"maps"
+	"slices"
 	"strings"
 
 	"tallyhook/internal/payment"
@@ -19,16 +21,23 @@ func ParseThresholds(items []string) (Thresholds, error) {
 		if err != nil {
 			return nil, fmt.Errorf(`threshold %q must look like "1000 USD" or "1000": %w`, item, err)
 		}
+		if amount.Sign() < 0 {
+			return nil, fmt.Errorf("threshold %q is negative", item)
+		}
 		thresholds[normalCurrency(currency)] = amount
 	}
 	return thresholds, nil
 }
 
-// exceeded counts an unknown amount as too large, since it may be.
+// exceeded goes by size, whatever the sign. An unknown amount or currency is taken at its worst.
 func (t Thresholds) exceeded(money payment.Money) bool {
 	if !money.Amount.Known() {
 		return len(t) > 0
 	}
-	limit := t[money.Currency].Or(t[""])
-	return limit.Known() && money.Amount.Cmp(limit) > 0
+	size := money.Amount.Max(money.Amount.Neg())
+	above := func(limit payment.Amount) bool { return limit.Known() && size.Cmp(limit) > 0 }
+	if money.Currency == "" {
+		return slices.ContainsFunc(slices.Collect(maps.Values(t)), above)
+	}
+	return above(t[money.Currency].Or(t[""]))
 }

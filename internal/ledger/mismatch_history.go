@@ -1,0 +1,40 @@
+package ledger
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"slices"
+
+	"tallyhook/internal/audit"
+	"tallyhook/internal/listing"
+	"tallyhook/internal/postgres"
+)
+
+// Step is something that a person did about a mismatch.
+type Step struct {
+	audit.Entry
+	Effects []string
+}
+
+// MismatchHistory returns the latest thousand decisions and notes, oldest first. It comes
+// from the audit log, since the mismatch itself starts afresh when its facts change.
+func MismatchHistory(ctx context.Context, db postgres.Querier, id int64) ([]Step, error) {
+	page, err := audit.List(ctx, db, audit.Filter{Subject: auditSubjectOfMismatch(id)}, listing.Request{Limit: listing.MaxLimit})
+	if err != nil {
+		return nil, err
+	}
+	var steps []Step
+	for _, entry := range slices.Backward(page.Rows) {
+		var after struct {
+			Effects []string `json:"effects"`
+		}
+		if entry.After != "" {
+			if err := json.Unmarshal([]byte(entry.After), &after); err != nil {
+				return nil, fmt.Errorf("read audit entry %d: %w", entry.ID, err)
+			}
+		}
+		steps = append(steps, Step{Entry: entry, Effects: after.Effects})
+	}
+	return steps, nil
+}
