@@ -52,9 +52,6 @@ func (b *book) stateOf(m *Mismatch, effects []string) decisionState {
 // Dismiss closes a mismatch, which stays dismissed unless the facts change. It changes
 // nothing else, except that a payment held only by this mismatch is credited.
 func (s *Service) Dismiss(ctx context.Context, decision Decision) (result Result, err error) {
-	if decision.OrderID != "" {
-		return Result{}, fault.New(fault.Invalid, "Only an approval links a payment to an order.")
-	}
 	stored, err := s.subjectOf(ctx, &decision)
 	if err != nil {
 		return Result{}, err

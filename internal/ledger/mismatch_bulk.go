@@ -115,7 +115,7 @@ func (d *BulkDecider) run(ctx context.Context, progress *tasks.Progress, bulk Bu
 		}
 	}
 	lines, err := BulkReport(ctx, pool, progress.ID)
-	return tasks.Result{Sentence: SummariseBulk(lines), Link: fmt.Sprint("/mismatches/bulk/", progress.ID)}, err
+	return tasks.Result{Sentence: SummariseBulk(lines), Link: BulkReportPath(progress.ID)}, err
 }
 
 // decideOne notes in down a source whose API failed, so that the rest do not each wait for its time-out.
@@ -141,6 +141,9 @@ func (d *BulkDecider) decideOne(ctx context.Context, approve bool, decision Deci
 	}
 	return BulkApproved, strings.Join(result.Effects, " "), err
 }
+
+// BulkReportPath is the page that shows a BulkReport.
+func BulkReportPath(taskID int64) string { return fmt.Sprint("/mismatches/bulk/", taskID) }
 
 // BulkReport returns what a bulk decision has done so far, refusals first.
 func BulkReport(ctx context.Context, db postgres.Querier, taskID int64) ([]BulkLine, error) {

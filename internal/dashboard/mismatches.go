@@ -1,0 +1,178 @@
+package dashboard
+
+import (
+	"cmp"
+	"context"
+	"strings"
+
+	"tallyhook/internal/auth"
+	"tallyhook/internal/fault"
+	"tallyhook/internal/ledger"
+	"tallyhook/internal/listing"
+	"tallyhook/internal/postgres"
+	"tallyhook/internal/sources"
+	"tallyhook/internal/tasks"
+	"tallyhook/web/templates"
+)
+
+// MismatchPages are the queue of mismatches and the decisions on them.
+type MismatchPages struct {
+	DB      postgres.Querier
+	Ledger  *ledger.Service
+	Bulk    *ledger.BulkDecider
+	Sources *sources.Store
+	Tasks   *tasks.Service
+}
+
+// Routes lists the pages.
+func (p MismatchPages) Routes() []Route {
+	return []Route{
+		{Pattern: "GET /mismatches", Permission: auth.Read, Handler: p.list},
+		{Pattern: "GET /mismatches/{id}", Permission: auth.Read, Handler: p.show},
+		{Pattern: "POST /mismatches/{id}/approve", Permission: auth.DecideMismatches, Handler: p.decide("Approved.", p.Ledger.Approve)},
+		{Pattern: "POST /mismatches/{id}/dismiss", Permission: auth.DecideMismatches, Handler: p.decide("Dismissed.", p.Ledger.Dismiss)},
+		{Pattern: "POST /mismatches/{id}/reopen", Permission: auth.DecideMismatches, Handler: p.decide("Reopened.", p.Ledger.Reopen)},
+		{Pattern: "POST /mismatches/{id}/recheck", Permission: auth.Replay, Handler: p.recheck},
+		{Pattern: "POST /mismatches/{id}/notes", Permission: auth.Annotate, Handler: p.addNote},
+		{Pattern: "POST /mismatches/review", Permission: auth.DecideMismatches, Handler: p.review},
+		{Pattern: "POST /mismatches/bulk", Permission: auth.DecideMismatches, Handler: p.startBulk},
+		{Pattern: "GET /mismatches/bulk/{id}", Permission: auth.DecideMismatches, Handler: p.bulkReport},
+	}
+}
+
+// filter shows open mismatches unless the query names a state, or a run, whose repairs are what one came to see.
+func (p MismatchPages) filter(r *Request) (ledger.MismatchFilter, error) {
+	query := r.URL.Query()
+	everyState := query.Get("state") == templates.EveryMismatchState
+	if everyState {
+		query.Del("state")
+	}
+	filter, err := ledger.ParseMismatchFilter(query, r.Zone)
+	if !everyState && filter.RunID == 0 {
+		filter.State = cmp.Or(filter.State, ledger.Open)
+	}
+	return filter, err
+}
+
+func (p MismatchPages) list(r *Request) (err error) {
+	var queue templates.MismatchQueue
+	if queue.Filter, err = p.filter(r); err != nil {
+		return err
+	}
+	request, err := listing.ParseRequest(r.URL.Query())
+	if err != nil {
+		return err
+	}
+	if queue.Page, err = ledger.ListMismatches(r.Context(), p.DB, queue.Filter, request); err != nil {
+		return err
+	}
+	if queue.Totals, err = ledger.MismatchTotals(r.Context(), p.DB, queue.Filter); err != nil {
+		return err
+	}
+	for _, source := range p.Sources.Cached().All() {
+		queue.Sources = append(queue.Sources, source.Name)
+	}
+	return r.Render(templates.MismatchQueuePage(queue))
+}
+
+func (p MismatchPages) show(r *Request) error {
+	detail, err := p.detail(r)
+	if err != nil {
+		return err
+	}
+	return r.Render(templates.MismatchPage(detail))
+}
+
+func (p MismatchPages) detail(r *Request) (detail templates.MismatchDetail, err error) {
+	id, err := r.ID()
+	if err != nil {
+		return detail, err
+	}
+	m, err := ledger.GetMismatch(r.Context(), p.DB, id)
+	if err != nil {
+		return detail, err
+	}
+	orderID := m.LinkedOrder
+	if r.Form.Has("order_id") {
+		orderID = strings.TrimSpace(r.Form.Get("order_id"))
+	}
+	if detail.MismatchProposal, err = p.propose(r.Context(), m, orderID); err != nil {
+		return detail, err
+	}
+	payments, err := ledger.FindPayments(r.Context(), p.DB, []ledger.Key{m.Key})
+	if err != nil {
+		return detail, err
+	}
+	source := p.Sources.Cached().Find(m.Source)
+	detail.HasPayment, detail.AsksProvider = len(payments) > 0, source != nil && source.Fetcher() != nil && m.PaymentID != ""
+	detail.History, err = ledger.MismatchHistory(r.Context(), p.DB, id)
+	return detail, err
+}
+
+func (p MismatchPages) propose(ctx context.Context, m *ledger.Mismatch, orderID string) (proposal templates.MismatchProposal, err error) {
+	proposal = templates.MismatchProposal{Mismatch: m, Link: orderID}
+	if m.State != ledger.Open {
+		return proposal, nil
+	}
+	if proposal.Plan, err = p.Ledger.Preview(ctx, m, orderID); fault.KindOf(err) != fault.Internal {
+		proposal.Obstacle, err = err.Error(), nil
+	}
+	return proposal, err
+}
+
+func (p MismatchPages) decide(done string, decide func(context.Context, ledger.Decision) (ledger.Result, error)) func(*Request) error {
+	return func(r *Request) error {
+		id, err := r.ID()
+		if err != nil {
+			return err
+		}
+		decision := ledger.Decision{
+			MismatchID: id, Actor: r.Actor(), Reason: r.Field("reason"),
+			OrderID: r.Field("order_id"), Fingerprint: r.Field("fingerprint"), Plan: r.Field("plan"),
+		}
+		result, err := decide(r.Context(), decision)
+		switch {
+		case err != nil:
+			return p.showProblem(r, err)
+		case result.Mismatch.State == ledger.Open && result.Mismatch.FirstApprover != "":
+			return r.Done(templates.MismatchPageAddress(id), "Your approval is recorded. Nothing changes until a second admin agrees.")
+		}
+		return r.Done(templates.MismatchPageAddress(id), "%s", done)
+	}
+}
+
+// showProblem shows the mismatch as it is now, and keeps what was typed.
+func (p MismatchPages) showProblem(r *Request, problem error) error {
+	detail, err := p.detail(r)
+	if err != nil {
+		return err
+	}
+	detail.Reason, detail.Note = r.Field("reason"), r.Field("text")
+	return r.RenderProblem(problem, templates.MismatchPage(detail))
+}
+
+func (p MismatchPages) recheck(r *Request) error {
+	id, err := r.ID()
+	if err != nil {
+		return err
+	}
+	m, err := p.Ledger.Recheck(r.Context(), r.Actor(), id)
+	switch {
+	case err != nil:
+		return r.Refuse(templates.MismatchPageAddress(id), err)
+	case m.State == ledger.Open:
+		return r.Done(templates.MismatchPageAddress(id), "Checked again. It still needs a decision.")
+	}
+	return r.Done(templates.MismatchPageAddress(id), "Checked again. It no longer needs a decision.")
+}
+
+func (p MismatchPages) addNote(r *Request) error {
+	id, err := r.ID()
+	if err != nil {
+		return err
+	}
+	if err := p.Ledger.AddMismatchNote(r.Context(), r.Actor(), id, r.Field("text")); err != nil {
+		return p.showProblem(r, err)
+	}
+	return r.Done(templates.MismatchPageAddress(id), "The note is added.")
+}

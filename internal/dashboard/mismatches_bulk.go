@@ -1,0 +1,96 @@
+package dashboard
+
+import (
+	"strconv"
+	"strings"
+
+	"tallyhook/internal/fault"
+	"tallyhook/internal/ledger"
+	"tallyhook/internal/listing"
+	"tallyhook/web/templates"
+)
+
+// review says what a bulk decision would do with each mismatch.
+func (p MismatchPages) review(r *Request) error {
+	review := templates.MismatchReview{Approve: r.Field("verb") == "approve", Back: r.Back("/mismatches")}
+	chosen, more, err := p.chosen(r)
+	if err != nil {
+		return r.Refuse(review.Back, err)
+	}
+	review.More = more
+	for _, m := range chosen {
+		proposal := templates.MismatchProposal{Mismatch: m}
+		if review.Approve {
+			if proposal, err = p.propose(r.Context(), m, m.LinkedOrder); err != nil {
+				return err
+			}
+		}
+		review.Proposals = append(review.Proposals, proposal)
+	}
+	return r.Render(templates.MismatchReviewPage(review))
+}
+
+// chosen returns the ticked mismatches, or else as many as fit of the open ones that the query's filter matches.
+func (p MismatchPages) chosen(r *Request) (chosen []*ledger.Mismatch, more bool, err error) {
+	if r.Checked("all") {
+		filter, err := p.filter(r)
+		if err != nil {
+			return nil, false, err
+		}
+		filter.State = ledger.Open
+		page, err := ledger.ListMismatches(r.Context(), p.DB, filter, listing.Request{Limit: ledger.MaxBulkDecisions})
+		return page.Rows, !page.Next.IsZero(), err
+	}
+	ids, err := r.Selected()
+	if err != nil {
+		return nil, false, err
+	}
+	if err := ledger.CheckBulkSize(len(ids)); err != nil {
+		return nil, false, err
+	}
+	for _, id := range ids {
+		m, err := ledger.GetMismatch(r.Context(), p.DB, id)
+		if err != nil {
+			return nil, false, err
+		}
+		chosen = append(chosen, m)
+	}
+	return chosen, false, nil
+}
+
+func (p MismatchPages) startBulk(r *Request) error {
+	bulk := ledger.BulkDecision{Approve: r.Field("verb") == "approve", Reason: r.Field("reason")}
+	for _, text := range r.PostForm["shown"] {
+		number, digests, _ := strings.Cut(text, ":")
+		fingerprint, plan, _ := strings.Cut(digests, ":")
+		id, err := strconv.ParseInt(number, 10, 64)
+		if err != nil {
+			return fault.New(fault.Invalid, "%.50q is not the id of a mismatch.", number)
+		}
+		bulk.Mismatches = append(bulk.Mismatches, ledger.Shown{ID: id, Fingerprint: fingerprint, Plan: plan})
+	}
+	task, err := p.Bulk.Start(r.Context(), r.Actor(), bulk)
+	if err != nil {
+		return r.Refuse("/mismatches", err)
+	}
+	return r.Redirect(ledger.BulkReportPath(task.ID))
+}
+
+func (p MismatchPages) bulkReport(r *Request) error {
+	id, err := r.ID()
+	if err != nil {
+		return err
+	}
+	task, err := p.Tasks.GetFor(r.Context(), r.Principal, id)
+	if err != nil {
+		return err
+	}
+	if task.Kind != ledger.BulkDecisionTask {
+		return fault.New(fault.NotFound, "Task %d is not a decision on mismatches.", id)
+	}
+	lines, err := ledger.BulkReport(r.Context(), p.DB, id)
+	if err != nil {
+		return err
+	}
+	return r.Render(templates.MismatchReportPage(task, lines))
+}
