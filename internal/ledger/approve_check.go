@@ -61,7 +61,7 @@ func (b *book) recheck(m *Mismatch, proof evidence) (evidence, error) {
 	confirmed := slices.Contains(b.raised, m)
 	if m.State == Open && m.comparesRecords() && !confirmed {
 		if proof.fresh && !proof.isPaid() {
-			return proof, fault.New(fault.Conflict, "Nothing can be corrected, because %s.", describeUnpaid(proof.Record))
+			return proof, fault.New(fault.Conflict, "Nothing can be corrected, because %s.", b.describeUnpaid(proof.Record))
 		}
 		// The API was not asked, or is silent on the point, as some are on refunds.
 		proof = m.storedEvidence()

@@ -82,7 +82,7 @@ const disagreeing = `
 			WHEN p.id IS NULL THEN format('entries name payment row %s, which does not exist', e.payment)
 			WHEN p.credited_at IS NOT NULL AND credited IS NOT TRUE THEN format('it stands as %s, but has no credit', standing)
 			WHEN p.credited_at IS NULL AND e.payment IS NOT NULL THEN format('it stands as %s, but has entries', standing)
-			WHEN reversals <> (standing = 'reversed')::integer THEN format('it stands as %s, which its reversals do not bear out', standing)
+			WHEN reversals <> (standing = 'reversed' AND p.credited_at IS NOT NULL)::integer THEN format('it stands as %s, which its reversals do not bear out', standing)
 			WHEN currencies > 1 OR (currencies = 1 AND e.currency <> credited_currency)
 				THEN format('its entries leave a balance in another currency than %s', credited_currency)
 			WHEN total <> worth THEN format('its entries add up to %s, but it is worth %s %s', total, worth, credited_currency)
