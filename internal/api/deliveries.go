@@ -110,7 +110,7 @@ func queueDelivery(queue func(context.Context, audit.Actor, int64) (deliveries.D
 
 func queueDeliveries(start func(context.Context, audit.Actor, deliveries.Filter) (tasks.Task, error)) func(*Request) error {
 	return func(r *Request) error {
-		filter, err := deliveries.ParseFilter(r.URL.Query(), r.Zone)
+		filter, err := deliveries.ParseExactFilter(r.URL.Query(), r.Zone)
 		if err != nil {
 			return err
 		}

@@ -163,6 +163,7 @@ func TestReplayAndRecheckFromThePages(t *testing.T) {
 	support.Get("/deliveries/replay?status=rejected").Expect(http.StatusOK, "No verified deliveries match")
 	admin.Get("/deliveries/recheck?status=processed").Expect(http.StatusOK, "No rejected deliveries match")
 	server.Admin.Send(http.MethodPost, "/deliveries/replay?source=none", "").Expect(http.StatusConflict, "nothing was started")
+	server.Admin.Send(http.MethodPost, "/deliveries/replay?sorce=shop", "").Expect(http.StatusUnprocessableEntity, "is not a filter")
 	server.Admin.Send(http.MethodPost, "/deliveries/replay?q=A-1", "").Expect(http.StatusAccepted, `"total":1`)
 
 	admin.Post("/deliveries/3/recheck", nil).Expect(http.StatusOK, "Delivery 3 is still rejected.")

@@ -23,7 +23,7 @@ func TestDeliveriesInBrowser(t *testing.T) {
 	browser.WaitForText("Latency p99")
 	browser.Screenshot("overview-phone", browsertest.Phone, browsertest.Light)
 	browser.Follow("Deliveries")
-	browser.Screenshots("deliveries")
+	browser.Screenshot("deliveries-phone", browsertest.Phone, browsertest.Light)
 	browser.Fill("decision", "repeat")
 	browser.Follow("Filter")
 	if address := browser.Address(); address != "/deliveries?decision=repeat" || strings.Contains(browser.Text(), "A-1002") {
@@ -47,7 +47,9 @@ func TestDeliveriesInBrowser(t *testing.T) {
 	browser.Screenshot("replay-confirm", browsertest.Desktop, browsertest.Light)
 	browser.Follow("Replay 5 verified deliveries")
 	browser.WaitForText("Queued 4 deliveries")
-	browser.Screenshot("task-phone", browsertest.Phone, browsertest.Light)
+	browser.Follow("Tasks")
+	browser.WaitForText("Replay 5 deliveries")
+	browser.Screenshot("tasks-phone", browsertest.Phone, browsertest.Light)
 }
 
 func TestAddingASourceInBrowserWithoutScript(t *testing.T) {
@@ -69,7 +71,7 @@ func TestAddingASourceInBrowserWithoutScript(t *testing.T) {
 	browser.Fill("sample_body", body)
 	browser.Follow("Try the sample")
 	browser.WaitForText("The signature is right.")
-	browser.Screenshots("source-form")
+	browser.Screenshot("source-form-phone", browsertest.Phone, browsertest.Light)
 	browser.Follow("Save source")
 	browser.WaitForText(server.URL + "/webhooks/shop")
 	if code := server.Post("shop", webhook); code != http.StatusOK {

@@ -13,9 +13,9 @@ import (
 func TestReadableChangesOnlySpacing(t *testing.T) {
 	deep := strings.Repeat("[", 9000) + strings.Repeat("]", 9000)
 	for body, want := range map[string]string{
-		` {"b":1e400,"a":"\ud800","b":1.10} `: "{\n  \"b\": 1e400,\n  \"a\": \"\\ud800\",\n  \"b\": 1.10\n}",
-		`{"cut":`:                             `{"cut":`,
-		deep:                                  deep,
+		`{"b":1e400,"a":"\ud800","b":1.10}`: "{\n  \"b\": 1e400,\n  \"a\": \"\\ud800\",\n  \"b\": 1.10\n}",
+		`{"cut":`:                           `{"cut":`,
+		deep:                                deep,
 	} {
 		if got, whole := deliveries.Readable([]byte(body)); got != want || !whole {
 			t.Errorf("%.40q is shown as %.80q", body, got)

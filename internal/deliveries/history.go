@@ -3,11 +3,14 @@ package deliveries
 import (
 	"context"
 	"net/url"
+	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/jackc/pgx/v5"
 
+	"tallyhook/internal/fault"
 	"tallyhook/internal/ledger"
 	"tallyhook/internal/listing"
 	"tallyhook/internal/postgres"
@@ -68,6 +71,17 @@ func ParseFilter(query url.Values, zone *time.Location) (Filter, error) {
 // MayMatchRejected reports whether the filter's status and decision allow a rejected delivery.
 func (f Filter) MayMatchRejected() bool {
 	return (f.Status == "" || f.Status == Rejected) && (f.Decision == "" || f.Decision.Status() == Rejected)
+}
+
+// ParseExactFilter is ParseFilter for bulk work, where a misspelt parameter must not select everything.
+func ParseExactFilter(query url.Values, zone *time.Location) (Filter, error) {
+	known := []string{"id", "source", "type", "status", "decision", "code", "event_id", "payment_id", "order_id", "q", "from", "to", "received_at"}
+	for name := range query {
+		if !slices.Contains(known, name) {
+			return Filter{}, fault.New(fault.Invalid, "%.50q is not a filter. Use %s.", name, strings.Join(known, ", "))
+		}
+	}
+	return ParseFilter(query, zone)
 }
 
 func (f Filter) restrict(where *listing.Where) (narrow bool) {

@@ -83,9 +83,8 @@ function isInUse(region) {
   const selection = getSelection();
   const edited = [...region.querySelectorAll("input:not([type=checkbox]), textarea")].some((field) => field.value !== field.defaultValue);
   return edited
-    || region.contains(document.activeElement)
     || (!selection.isCollapsed && selection.containsNode(region, true))
-    || region.querySelector(".select :checked, .menu[open], :popover-open, [aria-busy]") !== null;
+    || region.querySelector(":focus-visible, .select :checked, .menu[open], :popover-open, [aria-busy]") !== null;
 }
 
 function replaceRegion(region, fresh) {

@@ -237,6 +237,11 @@ func bulkFilter(filter url.Values) templ.Component {
 			for _, name := range slices.Sorted(maps.Keys(filter)) {
 				switch name {
 				case "from", "to":
+				case "id":
+					templ_7745c5c3_Err = TextFact("Selected", strings.Join(filter[name], ", ")).Render(ctx, templ_7745c5c3_Buffer)
+					if templ_7745c5c3_Err != nil {
+						return templ_7745c5c3_Err
+					}
 				case "q":
 					templ_7745c5c3_Err = TextFact("Search", filter.Get(name)).Render(ctx, templ_7745c5c3_Buffer)
 					if templ_7745c5c3_Err != nil {
