@@ -2,10 +2,11 @@ VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
 PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
 BUILD = CGO_ENABLED=0 go build -trimpath -ldflags '-s -w -X main.version=$(VERSION)'
 LINT_VERSION = 2.15.0
+AXE_VERSION = 4.14.1
 
 export PATH := $(CURDIR)/.bin:$(PATH)
 
-.PHONY: build demo test test-external generate lint linter dist chaos bench postgres
+.PHONY: build demo test test-external accessibility generate lint linter dist chaos bench postgres
 
 build:
 	$(BUILD) -o tallyhook ./cmd/server
@@ -20,6 +21,11 @@ test: postgres
 test-external: postgres
 	@packages=$$(grep -rlE --include='*_test.go' '^//go:build (.* )?external' . | sed 's|/[^/]*$$||' | sort -u); \
 	set -x; go test -tags external $(ARGS) $$packages
+
+# Needs Chromium and npm.
+accessibility: postgres
+	npm install --silent --no-save --prefix .bin axe-core@$(AXE_VERSION)
+	TALLYHOOK_AXE="$(CURDIR)/.bin/node_modules/axe-core/axe.min.js" go test -tags external -count 1 -timeout 20m -run Tour $(ARGS) ./internal/demo
 
 generate:
 	go tool templ generate

@@ -1,0 +1,95 @@
+package demo_test
+
+import (
+	"html"
+	"net/http"
+	"net/http/httptest"
+	"net/url"
+	"regexp"
+	"strings"
+	"testing"
+
+	"tallyhook/internal/app"
+	"tallyhook/internal/apptest"
+	"tallyhook/internal/dashboard/dashboardtest"
+	"tallyhook/internal/demo"
+	"tallyhook/internal/verify"
+)
+
+func startDemo(t *testing.T, days int) *apptest.Server {
+	t.Helper()
+	clock := new(demo.Clock)
+	server := apptest.Start(t, func(config *app.Config, environment *app.Environment) {
+		config.NotifyRetries, environment.Now = demo.NotifyRetries(), clock.Now
+	})
+	world := apptest.Must(demo.New(t.Context(), server.App, clock, server.URL))(t)
+	t.Cleanup(world.Close)
+	if err := world.MakeHistory(t.Context(), days); err != nil {
+		t.Fatal(err)
+	}
+	return server
+}
+
+var link = regexp.MustCompile(`href="(/[^"#]*)`)
+
+// crawl opens one address of each shape that the pages link to, given a function that returns a page's HTML.
+func crawl(server *apptest.Server, shape func(pattern string, address *url.URL) string, open func(shape, address string) string) {
+	routes := http.NewServeMux()
+	for _, route := range server.Pages.Routes() {
+		routes.Handle(route.Pattern, http.NotFoundHandler())
+	}
+	seen := map[string]bool{}
+	for queue := []string{"/", "/search?q=ord-10003"}; len(queue) > 0; queue = queue[1:] {
+		request := httptest.NewRequest(http.MethodGet, queue[0], nil)
+		_, pattern := routes.Handler(request)
+		name := shape(pattern, request.URL)
+		if seen[name] || strings.HasPrefix(queue[0], "/static/") {
+			continue
+		}
+		seen[name] = true
+		for _, match := range link.FindAllStringSubmatch(open(name, queue[0]), -1) {
+			queue = append(queue, html.UnescapeString(match[1]))
+		}
+	}
+}
+
+func TestTheDemo(t *testing.T) {
+	server := startDemo(t, 5)
+
+	t.Run("its books hold", func(t *testing.T) {
+		report := apptest.Must(verify.Run(t.Context(), server.Pool))(t)
+		if report.Failed() > 0 || report.Credits < 50 {
+			t.Errorf("%+v", report)
+		}
+	})
+	t.Run("it shows what goes wrong", func(t *testing.T) {
+		for _, rows := range []string{
+			"deliveries WHERE decision = 'repeat'", "deliveries WHERE decision = 'stale'", "deliveries WHERE decision = 'bad_signature'",
+			"runs WHERE status = 'complete'", "mismatches WHERE state = 'open'", "notifications",
+			"deliveries WHERE received_at < now() - interval '4 days'",
+		} {
+			if server.Scalar("SELECT count(*) FROM "+rows) == 0 {
+				t.Errorf("no %s", rows)
+			}
+		}
+	})
+	for _, user := range demo.SignIns() {
+		t.Run("every link opens for "+string(user.Role), func(t *testing.T) {
+			visitor := dashboardtest.NewVisitor(t, server.URL)
+			visitor.SignIn(user.Email, user.Password)
+			parameterValues := regexp.MustCompile(`=[^&]*`)
+			crawl(server, func(pattern string, address *url.URL) string {
+				if pattern == "" || strings.Contains(pattern, "{file}") {
+					return address.Path
+				}
+				return pattern + parameterValues.ReplaceAllString(address.RawQuery, "")
+			}, func(_, address string) string {
+				page := visitor.Get(address)
+				if page.Status != http.StatusOK {
+					t.Errorf("%s answered %d", address, page.Status)
+				}
+				return page.Body
+			})
+		})
+	}
+}
