@@ -26,18 +26,7 @@ func (s *Store) Create(ctx context.Context, actor audit.Actor, name string, spec
 	})
 }
 
-// Edit changes part of a source, so that a form need not know its secrets.
-func (s *Store) Edit(ctx context.Context, actor audit.Actor, name string, change func(*Spec)) (*Source, error) {
-	return s.save(ctx, actor, name, func(set *Set) (Spec, error) {
-		source, err := set.Get(name)
-		if err != nil {
-			return Spec{}, err
-		}
-		return source.Changed(change), nil
-	})
-}
-
-// Changed returns the source's Spec after a change, for Build to try out.
+// Changed returns the source's Spec after a change.
 func (s *Source) Changed(change func(*Spec)) Spec {
 	spec := s.spec()
 	change(&spec)

@@ -54,7 +54,9 @@ func TestSecretsRotateAndAreNeverStoredInTheClear(t *testing.T) {
 	must(store.Put(ctx, audit.System, "shop", spec(func(s *sources.Spec) {
 		s.APIKey, s.Settings = "hunter-key", map[string]string{"email": "shop@example.com", "password": "hunter-password"}
 	})))
-	must(store.Edit(ctx, audit.System, "shop", func(s *sources.Spec) { s.Secrets = append(s.Secrets, "hunter-two") }))
+	if _, err := store.AddSecret(ctx, audit.System, "shop", "hunter-two"); err != nil {
+		t.Fatal(err)
+	}
 	must(store.RetireSecret(ctx, audit.System, "shop", 1))
 	if _, err := store.RetireSecret(ctx, audit.System, "shop", 2); fault.KindOf(err) != fault.Invalid {
 		t.Errorf("retiring the last secret: %v", err)

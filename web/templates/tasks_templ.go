@@ -28,7 +28,7 @@ func taskBadge(status tasks.Status) templ.Component {
 }
 
 func taskLinkButton(link string) Button {
-	if strings.HasPrefix(link, "/files/") || strings.HasPrefix(link, "/exports/") {
+	if strings.HasPrefix(link, "/exports/") {
 		return Button{Label: "Download", Icon: IconDownload, Style: Primary}
 	}
 	return Button{Label: "See the result", Style: Primary}
