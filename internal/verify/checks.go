@@ -5,6 +5,8 @@ import (
 	"fmt"
 
 	"github.com/jackc/pgx/v5"
+
+	"tallyhook/internal/reports"
 )
 
 type check struct {
@@ -18,7 +20,21 @@ func checks() []check {
 		{"No payment is credited twice", payments(creditedTwice)},
 		{"Every credit was queued for its destinations", payments(notQueued)},
 		{"Payments agree with their entries", payments(disagreeing)},
+		{"Closed periods still match", closedPeriods},
 	}
+}
+
+func closedPeriods(ctx context.Context, tx pgx.Tx, result *Result) error {
+	months, err := reports.VerifyClosed(ctx, tx)
+	for _, month := range months {
+		if month.Intact() {
+			continue
+		}
+		if result.Problems++; result.Problems <= maxExamples {
+			result.Examples = append(result.Examples, month.Sentence())
+		}
+	}
+	return err
 }
 
 // payments makes a check of a query that gives source, payment_id and a problem for each payment at fault.

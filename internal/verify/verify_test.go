@@ -53,6 +53,8 @@ func books(t *testing.T) *apptest.Server {
 	if kinds := server.Scalar(`SELECT count(DISTINCT kind) FROM entries`); kinds != 4 {
 		t.Fatalf("the books hold %d kinds of entry", kinds)
 	}
+	server.SetClock(time.Now())
+	apptest.Must(server.Reports.Close(t.Context(), audit.System, "2025-03", ""))(t)
 	return server
 }
 
@@ -84,6 +86,7 @@ func TestEachKindOfDamageIsFound(t *testing.T) {
 		{`DELETE FROM entries WHERE kind = 'reversal'`, agree, "its reversals do not bear out"},
 		{`UPDATE payments SET standing = 'held', credited_at = NULL WHERE payment_id = 'plain'`, agree, "stands as held, but has entries"},
 		{`DELETE FROM payments WHERE payment_id = 'plain'`, agree, "which does not exist"},
+		{`UPDATE entries SET booked_at = booked_at + interval '1 month'` + ofPlain, "Closed periods", "March 2025 has changed"},
 	} {
 		if output := inspect(t, connection, c.damage); !strings.Contains(output, "FAILED  "+c.claim) || !strings.Contains(output, c.problem) {
 			t.Errorf("after %s\nwant %q in:\n%s", c.damage, c.problem, output)
