@@ -5,11 +5,15 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"net/url"
+	"os"
+	"path/filepath"
 	"regexp"
 	"strings"
 	"sync"
 	"testing"
 	"time"
+
+	"golang.org/x/image/font/gofont/gomono"
 
 	"tallyhook/internal/api"
 	"tallyhook/internal/app"
@@ -218,4 +222,21 @@ func TestALargeExportRunsInTheBackground(t *testing.T) {
 	want(t, "downloads on record", s.Scalar(`SELECT count(*) FROM audit_entries WHERE action = 'export.download'`), 2)
 	s.Exec(`UPDATE users SET role = 'support' WHERE role = 'finance'`)
 	finance.Get(link).Expect(http.StatusForbidden, "may not use reports")
+}
+
+func TestThePDFFontSettingTakesEffect(t *testing.T) {
+	t.Parallel()
+	path := filepath.Join(t.TempDir(), "mono.ttf")
+	apptest.Must(0, os.WriteFile(path, gomono.TTF, 0o600))(t)
+	plain := apptest.Start(t)
+	mono := plain.Another(func(config *app.Config, _ *app.Environment) { config.PDFFont = path })
+	fonts := func(s *apptest.Server) string {
+		return strings.Join(regexp.MustCompile(`/FontBBox \[.*?\]`).FindAllString(s.Admin.Get("/exports/credits.pdf").Expect(http.StatusOK).Body, -1), " ")
+	}
+	want(t, "the fonts differ", fonts(plain) != fonts(mono), true)
+
+	apptest.Must(0, os.WriteFile(path, []byte("not a font"), 0o600))(t)
+	if _, err := app.New(t.Context(), mono.Config, mono.Environment); err == nil || !strings.Contains(err.Error(), "--pdf-font") {
+		t.Errorf("a bad font gave %v", err)
+	}
 }

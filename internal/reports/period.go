@@ -44,6 +44,9 @@ func (m Month) Add(months int) Month { return MonthOf(m.first().AddDate(0, month
 // Name is the month in words: November 2026.
 func (m Month) Name() string { return m.first().Format("January 2006") }
 
+// ShortName is Name with the month cut short: Nov 2026.
+func (m Month) ShortName() string { return m.first().Format("Jan 2006") }
+
 func (m Month) in(zone *time.Location) listing.Range {
 	year, month, _ := m.first().Date()
 	return listing.Range{From: startOfDay(year, month, 1, zone), To: startOfDay(year, month+1, 1, zone)}

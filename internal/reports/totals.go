@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"slices"
 
+	"github.com/shopspring/decimal"
+
 	"tallyhook/internal/ledger"
 	"tallyhook/internal/payment"
 )
@@ -105,10 +107,11 @@ func total(sums []sum, source string) Totals {
 		}
 	}
 	for i := range totals.Currencies {
-		// Every figure gets the decimal places of the net, and a kind with no entries is zero.
+		// A kind with no entries is zero, with the decimal places of the net but at most two.
 		c := &totals.Currencies[i]
+		zero := payment.AmountOf(decimal.New(0, max(c.Net.Decimal().Exponent(), -2)))
 		for _, kind := range ledger.EntryKinds() {
-			*c.field(kind) = c.Of(kind).Add(c.Net.Sub(c.Net))
+			*c.field(kind) = c.Of(kind).Add(zero)
 		}
 	}
 	slices.SortFunc(totals.Currencies, func(a, b CurrencyTotal) int { return cmp.Compare(a.Currency, b.Currency) })

@@ -35,6 +35,7 @@ func navigation(ctx context.Context) []navGroup {
 			{"Notifications", "/notifications", IconSend, auth.Read},
 		}},
 		{"Books", []navLink{
+			{"Credits", "/credits", IconList, auth.Read},
 			{"Reconciliations", "/reconciliations", IconCompare, auth.Read},
 			{"Mismatches", mismatchesPath, IconFlag, auth.Read},
 			{"Reports", "/reports", IconChart, auth.Report},

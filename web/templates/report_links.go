@@ -84,7 +84,7 @@ func reportMonthOptions(months []reports.MonthState, chosen reports.Month) (opti
 	for _, month := range months {
 		option := Option{Value: string(month.Month), Label: month.Month.Name()}
 		if month.Closed {
-			option.Label += " (closed)"
+			option.Label = month.Month.ShortName() + ", closed"
 		}
 		options = append(options, option)
 	}
@@ -110,26 +110,19 @@ func reportChartTabs(ctx context.Context, report reports.Report) (tabs []Tab) {
 
 func reportChart(report reports.Report, currency string) Chart {
 	chart := Chart{
-		Label: "Credited per month", Unit: currency,
-		Series: []ChartSeries{{Label: "Credited", Tone: Good}, {Label: "Refunded or reversed", Tone: Warning}},
+		Label: "Net per month", Unit: currency,
+		Series: []ChartSeries{{Label: "Net", Tone: Good}, {Label: "Refunded or reversed", Tone: Warning}},
 	}
 	layout := "Jan 2006"
 	if report.Daily() {
-		chart.Label, layout = "Credited per day", "2 Jan"
+		chart.Label, layout = "Net per day", "2 Jan"
 	}
 	for _, part := range report.Parts {
 		total := part.In(currency)
 		chart.Bars = append(chart.Bars, ChartBar{
 			Label: part.From.Format(layout), URL: Address("/credits", reportEntries(part.Range, report.Source, "currency", currency)),
-			Values: []decimal.Decimal{total.Credited.Decimal(), total.Refunded.Add(total.Reversed).Neg().Decimal()},
+			Values: []decimal.Decimal{total.Net.Decimal(), total.Refunded.Add(total.Reversed).Neg().Decimal()},
 		})
 	}
 	return chart
-}
-
-// reportVisit shows every time of a report in the report's own zone.
-func reportVisit(ctx context.Context, report reports.Report) context.Context {
-	visit := VisitOf(ctx)
-	visit.Zone = report.Zone
-	return WithVisit(ctx, visit)
 }
