@@ -122,8 +122,8 @@ func (v Violations) checkConduct(seen observed) {
 			v.add(OnlyTwoCodes, "%d was answered %d times", code, times)
 		}
 	}
-	if seen.slowest > answerWithin {
-		v.add(AnswersInTime, "a webhook waited %s", seen.slowest.Round(time.Millisecond))
+	if seen.late > 0 {
+		v.add(AnswersInTime, "%d webhooks waited longer, one of them %s", seen.late, seen.slowest.Round(time.Millisecond))
 	}
 	if seen.peakMB > mostMB {
 		v.add(BoundedMemory, "a server held %.0f MB", seen.peakMB)

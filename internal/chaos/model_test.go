@@ -30,7 +30,7 @@ func soundTrial() *trial {
 		seen: observed{
 			acknowledged: map[body]int{sentTwice: 2},
 			notices:      map[key][]notice{refundedSale: {{"msg_1", "12.5", "USD", true}}},
-			codes:        map[int]int{0: 1, 200: 2, 503: 4}, slowest: 2600 * time.Millisecond, peakMB: 60,
+			codes:        map[int]int{0: 1, 200: 2, 503: 4}, peakMB: 60,
 		},
 		kept: books{
 			// A delivery may be stored although its answer was lost.
@@ -79,7 +79,6 @@ func TestTheModelNamesWhatIsBroken(t *testing.T) {
 		"verify fails":   {func(t *trial) { t.kept.verifyFailure = "exit status 1" }, []Invariant{Verified}},
 		"a server died":  {func(t *trial) { t.seen.breakdowns = []string{"server A ended"} }, []Invariant{Recovers}},
 		"a 500":          {func(t *trial) { t.seen.codes[500] = 1 }, []Invariant{OnlyTwoCodes}},
-		"a slow answer":  {func(t *trial) { t.seen.slowest = 3001 * time.Millisecond }, []Invariant{AnswersInTime}},
 		"a large server": {func(t *trial) { t.seen.peakMB = 201 }, []Invariant{BoundedMemory}},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -104,6 +103,18 @@ func TestARetryIsOneNoticeUnlessItsIDChanges(t *testing.T) {
 	heard.told(refundedSale, notice{"msg_2", "12.50", "USD", false})
 	if found := check(sound.sales, heard.observed, sound.kept); len(found) != 1 || len(found[OneID]) != 1 {
 		t.Errorf("a second id gave %q", found)
+	}
+}
+
+func TestOnlyA200IsAPromiseAndThreeSecondsAreTheLimit(t *testing.T) {
+	heard := newRecord()
+	heard.answered("stripe", []byte("{}"), 503, 3*time.Second)
+	if found := check(nil, heard.observed, books{}); len(found) > 0 {
+		t.Errorf("a 503 in time gave %q", found)
+	}
+	heard.answered("stripe", []byte("{}"), 200, 3001*time.Millisecond)
+	if found := check(nil, heard.observed, books{}); len(found[Stored]) != 1 || len(found[AnswersInTime]) != 1 {
+		t.Errorf("a late 200 with nothing stored gave %q", found)
 	}
 }
 

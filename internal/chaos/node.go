@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"math/rand/v2"
+	"net/http"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -54,7 +55,7 @@ func (n *node) kill() {
 	}
 }
 
-// watch samples a server's memory, and restarts it if it ends without having been killed.
+// watch samples a server, and restarts it if it ends without having been killed.
 func (w *world) watch(ctx context.Context, n *node) error {
 	for pause(ctx, retryEvery) {
 		process := n.process.Load()
@@ -74,12 +75,21 @@ func (w *world) watch(ctx context.Context, n *node) error {
 				return err
 			}
 		default:
-			if resident, err := process.ResidentMB(ctx); err == nil {
-				w.record.sampled(resident)
-			}
+			w.sample(ctx, process)
 		}
 	}
 	return nil
+}
+
+// sample ignores failures, since the process may be killed at any moment.
+func (w *world) sample(ctx context.Context, process *testbed.Process) {
+	asked := time.Now()
+	if _, err := process.Call(ctx, http.MethodGet, "/healthz", ""); err == nil {
+		w.record.healthy(time.Since(asked))
+	}
+	if resident, err := process.ResidentMB(ctx); err == nil {
+		w.record.sampled(resident)
+	}
 }
 
 // revive starts a server unless it is up. The caller holds its life.

@@ -31,6 +31,10 @@ type observed struct {
 	codes map[int]int
 	// slowest is the longest that a webhook waited, whatever came of it.
 	slowest, slowest503 time.Duration
+	// late counts the webhooks that waited longer than answerWithin.
+	late int
+	// slowestHealth is the slowest /healthz, which needs no database and so shows the machine's own delay.
+	slowestHealth time.Duration
 	// slowestRecovery is the longest from the end of a database fault to a server's next 200.
 	slowestRecovery time.Duration
 	peakMB          float64
@@ -62,6 +66,10 @@ func (r *record) count(what string) { r.with(func() { r.tally[what]++ }) }
 
 func (r *record) sampled(residentMB float64) { r.with(func() { r.peakMB = max(r.peakMB, residentMB) }) }
 
+func (r *record) healthy(took time.Duration) {
+	r.with(func() { r.slowestHealth = max(r.slowestHealth, took) })
+}
+
 func (r *record) brokeDown(how string) { r.with(func() { r.breakdowns = append(r.breakdowns, how) }) }
 
 func (r *record) recovered(after time.Duration) {
@@ -72,7 +80,9 @@ func (r *record) answered(source string, sent []byte, code int, took time.Durati
 	sum := sha256.Sum256(sent)
 	r.with(func() {
 		r.codes[code]++
-		r.slowest = max(r.slowest, took)
+		if r.slowest = max(r.slowest, took); took > answerWithin {
+			r.late++
+		}
 		switch code {
 		case http.StatusOK:
 			r.acknowledged[body{source, sum}]++

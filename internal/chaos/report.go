@@ -16,9 +16,9 @@ const shownBreaches = 5
 type Report struct {
 	Violations Violations
 	// Counts say what the trial put the product through.
-	Counts                               map[string]int
-	Slowest, Slowest503, SlowestRecovery time.Duration
-	PeakMB                               float64
+	Counts                                              map[string]int
+	Slowest, Slowest503, SlowestHealth, SlowestRecovery time.Duration
+	PeakMB                                              float64
 }
 
 func newReport(sales []sale, seen observed, kept books) Report {
@@ -40,7 +40,8 @@ func newReport(sales []sale, seen observed, kept books) Report {
 	}
 	return Report{
 		Violations: check(sales, seen, kept), Counts: counts,
-		Slowest: seen.slowest, Slowest503: seen.slowest503, SlowestRecovery: seen.slowestRecovery, PeakMB: seen.peakMB,
+		Slowest: seen.slowest, Slowest503: seen.slowest503, SlowestHealth: seen.slowestHealth,
+		SlowestRecovery: seen.slowestRecovery, PeakMB: seen.peakMB,
 	}
 }
 
@@ -50,8 +51,11 @@ func (r Report) Print(out io.Writer) {
 	for _, name := range slices.Sorted(maps.Keys(r.Counts)) {
 		fmt.Fprintf(&text, "%9d  %s\n", r.Counts[name], name)
 	}
-	fmt.Fprintf(&text, "\n%7.2f s  slowest answer\n%7.2f s  slowest 503\n%7.2f s  slowest return to 200 after a database fault\n%6.0f MB  most memory in a server\n\n",
-		r.Slowest.Seconds(), r.Slowest503.Seconds(), r.SlowestRecovery.Seconds(), r.PeakMB)
+	fmt.Fprintf(&text, "\n%7.2f s  slowest answer to a webhook\n", r.Slowest.Seconds())
+	fmt.Fprintf(&text, "%7.2f s  slowest 503\n", r.Slowest503.Seconds())
+	fmt.Fprintf(&text, "%7.2f s  slowest /healthz, which is the machine's own delay\n", r.SlowestHealth.Seconds())
+	fmt.Fprintf(&text, "%7.2f s  slowest return to 200 after a database fault\n", r.SlowestRecovery.Seconds())
+	fmt.Fprintf(&text, "%6.0f MB  most memory in a server\n\n", r.PeakMB)
 	for _, invariant := range invariants() {
 		breaches := r.Violations[invariant]
 		if len(breaches) == 0 {

@@ -59,8 +59,9 @@ func sabotages() []sabotage {
 		},
 		{
 			name: "false-mismatch", breaks: NoMismatch,
-			sql: trigger(`BEFORE INSERT ON mismatches`, `NEW.state = 'repaired'`,
-				`NEW.kind = 'flagged'; NEW.subject = NEW.subject || NEW.id; NEW.state = 'open'; NEW.closed_at = NULL`),
+			sql: trigger(`AFTER INSERT ON mismatches`, `NEW.state = 'repaired'`,
+				`NEW.id = -NEW.id; NEW.kind = 'flagged'; NEW.subject = NEW.subject || NEW.id; NEW.state = 'open'; NEW.closed_at = NULL;
+				INSERT INTO mismatches OVERRIDING SYSTEM VALUE SELECT NEW.*`),
 		},
 		{
 			name: "drifting-total", breaks: Verified,
