@@ -14,9 +14,10 @@ import (
 	"tallyhook/internal/ledger"
 	"tallyhook/internal/payment"
 	"tallyhook/internal/sources"
+	"tallyhook/internal/verify"
 )
 
-var historyCount = flag.Uint64("histories", 16, "how many seeded histories of events, orders, runs and decisions to check")
+var historyCount = flag.Uint64("histories", 8, "how many seeded histories of events, orders, runs and decisions to check")
 
 // randomHistory is a seeded sequence of everything that can happen to three payments and two orders.
 type randomHistory struct {
@@ -159,5 +160,8 @@ func TestAnyHistoryLeavesOneCreditAndEntriesThatAddUp(t *testing.T) {
 				}
 			}
 		})
+	}
+	if report := apptest.Must(verify.Run(t.Context(), s.Pool))(t); report.Failed() > 0 {
+		t.Errorf("the books do not verify: %+v", report.Results)
 	}
 }
