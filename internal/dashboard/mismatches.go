@@ -29,6 +29,7 @@ func (p MismatchPages) Routes() []Route {
 	return []Route{
 		{Pattern: "GET /mismatches", Permission: auth.Read, Handler: p.list},
 		{Pattern: "GET /mismatches/{id}", Permission: auth.Read, Handler: p.show},
+		{Pattern: "POST /mismatches/{id}/preview", Permission: auth.DecideMismatches, Handler: p.show},
 		{Pattern: "POST /mismatches/{id}/approve", Permission: auth.DecideMismatches, Handler: p.decide("Approved.", p.Ledger.Approve)},
 		{Pattern: "POST /mismatches/{id}/dismiss", Permission: auth.DecideMismatches, Handler: p.decide("Dismissed.", p.Ledger.Dismiss)},
 		{Pattern: "POST /mismatches/{id}/reopen", Permission: auth.DecideMismatches, Handler: p.decide("Reopened.", p.Ledger.Reopen)},
@@ -92,6 +93,7 @@ func (p MismatchPages) detail(r *Request) (detail templates.MismatchDetail, err 
 	if err != nil {
 		return detail, err
 	}
+	detail.Reason, detail.Note = r.Field("reason"), r.Field("text")
 	orderID := m.LinkedOrder
 	if r.Form.Has("order_id") {
 		orderID = strings.TrimSpace(r.Form.Get("order_id"))
@@ -137,7 +139,10 @@ func (p MismatchPages) decide(done string, decide func(context.Context, ledger.D
 		case result.Mismatch.State == ledger.Open && result.Mismatch.FirstApprover != "":
 			return r.Done(templates.MismatchPageAddress(id), "Your approval is recorded. Nothing changes until a second admin agrees.")
 		}
-		return r.Done(templates.MismatchPageAddress(id), "%s", done)
+		if result.Mismatch.State != ledger.Approved {
+			return r.Done(templates.MismatchPageAddress(id), "%s", done)
+		}
+		return r.Done(templates.MismatchPageAddress(id), "%s What was done: %s", done, strings.Join(result.Effects, " "))
 	}
 }
 
@@ -147,7 +152,6 @@ func (p MismatchPages) showProblem(r *Request, problem error) error {
 	if err != nil {
 		return err
 	}
-	detail.Reason, detail.Note = r.Field("reason"), r.Field("text")
 	return r.RenderProblem(problem, templates.MismatchPage(detail))
 }
 

@@ -83,13 +83,19 @@ func TestMismatchQueueAndDecisions(t *testing.T) {
 
 	s.Order("meant", "5000", "EUR")
 	admin.Get(large+"?order_id=absent").Expect(http.StatusOK, "not registered")
-	page = admin.Get(large+"?order_id=meant").Expect(http.StatusOK, "Link the payment to order meant.", "needs two admins")
-	admin.Post(large+"/approve", decisionForm(page, large+"/approve", "Wrong order.")).Expect(http.StatusOK, "Waiting for a second admin")
+	linking := func(page dashboardtest.Page) url.Values {
+		form := decisionForm(page, large+"/approve", "Wrong order.")
+		form.Set("order_id", "meant")
+		return form
+	}
+	// An order that was typed and not previewed is shown first.
+	page = admin.Post(large+"/approve", linking(admin.Get(large))).Expect(http.StatusConflict, "Link the payment to order meant.", "needs two admins")
+	admin.Post(large+"/approve", linking(page)).Expect(http.StatusOK, "Waiting for a second admin")
 	apptest.Must(s.Accounts.CreateUser(t.Context(), audit.System, "owner@example.com", authtest.Password, auth.RoleAdmin))(t)
 	owner := dashboardtest.NewVisitor(t, s.URL)
 	owner.SignIn("owner@example.com", authtest.Password)
 	owner.Get(large+"?order_id=").Expect(http.StatusOK, "not what the first admin approved")
-	owner.Post(large+"/approve", decisionForm(owner.Get(large), large+"/approve", "Agreed.")).
+	owner.Post(large+"/approve", linking(owner.Get(large))).
 		Expect(http.StatusOK, "Approved by admin@example.com and owner@example.com", "Linked to meant")
 	if credits := s.Credits(); len(credits) != 2 || credits[1].OrderID != "meant" {
 		t.Errorf("the credits are %+v", credits)

@@ -139,7 +139,7 @@ func (s *Service) admit(b *book, m *Mismatch, proof evidence, decision Decision)
 		return proof, plan, err
 	}
 	if decision.Plan != "" && decision.Plan != plan.Digest {
-		return proof, plan, fault.New(fault.Conflict, "Nothing was approved, because it would no longer do what you were shown. Now: %s", strings.Join(plan.Effects, " "))
+		return proof, plan, fault.New(fault.Conflict, "Nothing was approved, because it would do something other than what you were shown. It would: %s", strings.Join(plan.Effects, " "))
 	}
 	return proof, plan, s.mayApprove(b, m, proof, plan, decision.Actor)
 }

@@ -55,7 +55,7 @@ func (q MismatchQueue) stats() (stats []Stat) {
 		stat := Stat{Label: "Amount unknown", Value: FormatCount(total.Count)}
 		if total.Money.Amount.Known() {
 			stat = Stat{
-				Label: Printable(cmp.Or(total.Money.Currency, "No currency")), Value: total.Money.Amount.String(),
+				Label: "At stake in " + Printable(cmp.Or(total.Money.Currency, "no stated currency")), Value: total.Money.Amount.String(),
 				Note: Plural(total.Count, "mismatch", "mismatches"),
 			}
 		}

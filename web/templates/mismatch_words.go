@@ -103,15 +103,15 @@ func mismatchSideState(side ledger.Side) string {
 	return string(unicode.ToUpper(letters[0])) + string(letters[1:])
 }
 
-// mismatchDismissal says what dismissing will do.
+// mismatchDismissal says what dismissing will do, as the end of a sentence.
 func mismatchDismissal(m *ledger.Mismatch) string {
 	switch {
 	case m.Kind == ledger.NotPaid && (m.Ours.State == string(ledger.Held) || m.Ours.State == string(ledger.Waiting)):
-		return "Close it and go on treating the payment as paid: it is credited once its order allows."
+		return "the payment still counts as paid, and is credited once its order allows."
 	case m.Against == ledger.AgainstOrder:
-		return "Close it and leave the books as they are: a payment that is held stays uncredited."
+		return "the books stay as they are, and a payment that is held stays uncredited."
 	}
-	return "Close it and leave the books as they are."
+	return "the books stay as they are."
 }
 
 func mismatchStepMoment(step ledger.Step) Moment {

@@ -95,6 +95,9 @@ func (c Case) reversed() Verdict {
 		Finding: Reversed, Sentence: fmt.Sprintf("The credit of %s was reversed, so this payment no longer counts.", c.Payment.Credit),
 		NextStep: "Treat the order as unpaid. The timeline has the admin's reason.",
 	}
+	if c.Payment.CreditedAt.IsZero() {
+		verdict.Sentence = "This payment was reversed before it was credited, so it does not count."
+	}
 	if m := c.objection(ledger.Open); m != nil {
 		verdict.NextStep, verdict.MismatchID = m.Summary+" "+adminDecides, m.ID
 	}
