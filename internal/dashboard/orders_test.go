@@ -63,7 +63,7 @@ func TestOrdersByUploadPreviewAndConfirm(t *testing.T) {
 	upload("a,1,USD\nb,x,USD\n").Expect(http.StatusUnprocessableEntity, "Row 3")
 
 	const file = "same,1.00,USD\nother,2.50,USD\nfresh,0.1,BTC\n"
-	preview := upload(file).Expect(http.StatusOK, "This adds 1 order and changes 1.", "Unchanged 1", "3.50 USD", "0.1 BTC")
+	preview := upload(file).Expect(http.StatusOK, "This adds 1 order and changes 1 order.", "Unchanged 1", "3.50 USD", "0.1 BTC")
 	s.As(auth.RoleAdmin).Post(preview.Address, nil).Expect(http.StatusOK, "not one of yours")
 	finance.Get("/orders/fresh").Expect(http.StatusNotFound)
 	if task := awaitOrderTask(t, s, finance.Post(preview.Address, nil)); !strings.Contains(task.Result.Sentence, "1 new, 1 changed, 1 unchanged") || task.Done != 3 {

@@ -30,13 +30,40 @@ func orderFileColumns() []sheet.Column {
 	}
 }
 
-// readOrder leaves Status empty when the row states none.
-func readOrder(row sheet.Row) (Order, error) {
+// maxUnknownSources tells a few sources that are yet to be added from a column that means something else.
+const maxUnknownSources = 20
+
+// orderReader turns the rows of one file into orders.
+type orderReader struct {
+	table   *sheet.Table
+	sources []string
+	// unknown collects the source names that match none of sources.
+	unknown []string
+}
+
+// source returns the source that a row names, in the source's own letter case.
+func (r *orderReader) source(row sheet.Row) (string, error) {
+	name := row.Text("source")
+	if name == "" || slices.Contains(r.sources, name) || slices.Contains(r.unknown, name) {
+		return name, nil
+	}
+	if index := slices.IndexFunc(r.sources, func(source string) bool { return strings.EqualFold(source, name) }); index >= 0 {
+		return r.sources[index], nil
+	}
+	if r.unknown = append(r.unknown, name); len(r.unknown) > maxUnknownSources {
+		return "", row.Invalid("source", "is not a source, nor are %d other values above it. If the column means something else, rename it.", maxUnknownSources)
+	}
+	return name, nil
+}
+
+// read leaves Status empty when the row states none.
+func (r *orderReader) read(row sheet.Row) (Order, error) {
 	id, idErr := row.ID("order_id")
 	money, moneyErr := row.Money("amount", "currency")
 	paymentID, paymentErr := row.ID("payment_id")
 	customer, customerErr := row.ID("customer")
-	if err := cmp.Or(idErr, moneyErr, paymentErr, customerErr); err != nil {
+	source, sourceErr := r.source(row)
+	if err := cmp.Or(idErr, moneyErr, paymentErr, customerErr, sourceErr); err != nil {
 		return Order{}, err
 	}
 	status := OrderStatus(strings.Replace(strings.ToLower(row.Text("status")), "canceled", string(OrderCancelled), 1))
@@ -52,7 +79,7 @@ func readOrder(row sheet.Row) (Order, error) {
 	case status != "" && !slices.Contains(OrderStatuses(), status):
 		return Order{}, row.Invalid("status", "is not a status. Use open, paid or cancelled.")
 	}
-	order, err := Order{ID: id, Money: money, Source: row.Text("source"), PaymentID: paymentID, Customer: customer}.Checked()
+	order, err := Order{ID: id, Money: money, Source: source, PaymentID: paymentID, Customer: customer}.Checked()
 	if err != nil {
 		return Order{}, fault.New(fault.Invalid, "Row %d: %v", row.Number, err)
 	}

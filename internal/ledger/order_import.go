@@ -31,6 +31,8 @@ type ImportSummary struct {
 	Unchanged int64         `json:"unchanged"`
 	Repeated  int64         `json:"repeated"`
 	Totals    []ImportTotal `json:"totals"`
+	// UnknownSources are names in the source column that no source has. They are stored as written.
+	UnknownSources []string `json:"unknown_sources,omitempty"`
 	// FirstRows is set by a preview.
 	FirstRows []ImportRow `json:"first_rows,omitempty"`
 }
@@ -99,6 +101,10 @@ func (im *Importer) withStaged(ctx context.Context, file OrderFile, report repor
 	if err != nil {
 		return summary, err
 	}
+	set, err := im.books.sources.Current(ctx)
+	if err != nil {
+		return summary, err
+	}
 	select {
 	case im.slots <- struct{}{}:
 		defer func() { <-im.slots }()
@@ -106,7 +112,7 @@ func (im *Importer) withStaged(ctx context.Context, file OrderFile, report repor
 		return summary, ctx.Err()
 	}
 	err = pgx.BeginFunc(ctx, im.books.pool, func(tx pgx.Tx) error {
-		if summary, err = stageOrders(ctx, tx, table, report); err != nil {
+		if summary, err = stageOrders(ctx, tx, &orderReader{table: table, sources: set.Names()}, report); err != nil {
 			return err
 		}
 		return finish(tx, &summary)

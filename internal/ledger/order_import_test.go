@@ -127,3 +127,16 @@ func TestPaymentsFollowImportedOrders(t *testing.T) {
 		t.Errorf("%d open mismatches and %d credits, want 2 of each", len(open), len(s.Credits()))
 	}
 }
+
+func TestImportMatchesSourcesAndTellsOfUnknownOnes(t *testing.T) {
+	t.Parallel()
+	s := apptest.Start(t)
+	s.Connect("main", "mercanpay")
+	file := "order_id,amount,currency,source\na,1,USD,MAIN\nb,1,USD,mian\n"
+	importOrders(s, file).Expect(http.StatusOK, `"unknown_sources":["mian"]`)
+	s.Admin.Get("/orders/a").Expect(http.StatusOK, `"source":"main"`)
+	for i := range 20 {
+		file += fmt.Sprintf("c%d,1,USD,campaign-%[1]d\n", i)
+	}
+	importOrders(s, file).Expect(http.StatusUnprocessableEntity, "Row 23", "is not a source")
+}

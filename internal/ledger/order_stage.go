@@ -12,7 +12,6 @@ import (
 	"tallyhook/internal/listing"
 	"tallyhook/internal/payment"
 	"tallyhook/internal/postgres"
-	"tallyhook/internal/sheet"
 )
 
 // maxImportTotals bounds the totals of a file whose currency column holds something else.
@@ -33,14 +32,15 @@ const createStaged = `
 const stagedDiffers = `(staged.amount <> orders.amount OR staged.currency <> orders.currency OR staged.status <> orders.status
 	OR staged.source <> orders.source OR staged.payment_id <> orders.payment_id OR staged.customer <> orders.customer)`
 
-// stageOrders copies a table's rows into the temporary table "staged", each order once.
-func stageOrders(ctx context.Context, tx pgx.Tx, table *sheet.Table, progress func(rows int64) error) (summary ImportSummary, err error) {
+// stageOrders copies a file's rows into the temporary table "staged", each order once.
+func stageOrders(ctx context.Context, tx pgx.Tx, reader *orderReader, progress reporter) (summary ImportSummary, err error) {
 	if _, err := tx.Exec(ctx, createStaged); err != nil {
 		return summary, fmt.Errorf("stage orders: %w", err)
 	}
-	if summary.Rows, err = copyOrders(ctx, tx, table, progress); err != nil {
+	if summary.Rows, err = copyOrders(ctx, tx, reader, progress); err != nil {
 		return summary, err
 	}
+	summary.UnknownSources = reader.unknown
 	if summary.Rows == 0 {
 		return summary, fault.New(fault.Invalid, "The file has a header, and no orders under it.")
 	}
@@ -57,18 +57,18 @@ func stageOrders(ctx context.Context, tx pgx.Tx, table *sheet.Table, progress fu
 	return summary, err
 }
 
-func copyOrders(ctx context.Context, tx pgx.Tx, table *sheet.Table, progress func(rows int64) error) (int64, error) {
+func copyOrders(ctx context.Context, tx pgx.Tx, reader *orderReader, progress reporter) (int64, error) {
 	var read int64
 	// CopyFrom reports only the text of an error in its source.
 	var problem error
-	next, stop := iter.Pull2(table.Rows())
+	next, stop := iter.Pull2(reader.table.Rows())
 	defer stop()
 	nextValues := func() ([]any, error) {
 		row, err, more := next()
 		if !more || err != nil {
 			return nil, err
 		}
-		order, err := readOrder(row)
+		order, err := reader.read(row)
 		if read++; err == nil && read%importBatch == 0 {
 			err = progress(read)
 		}

@@ -102,7 +102,7 @@ func OrdersPage(page listing.Page[ledger.Order], sources []string) templ.Compone
 					}()
 				}
 				ctx = templ.InitializeContext(ctx)
-				templ_7745c5c3_Err = FilterText("q", "Id", "Order, payment, customer").Render(ctx, templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = FilterText("q", "Id", "Order or customer").Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}

@@ -175,7 +175,7 @@ func PaymentsPage(page listing.Page[*ledger.Payment], sources []string) templ.Co
 					}()
 				}
 				ctx = templ.InitializeContext(ctx)
-				templ_7745c5c3_Err = FilterText("q", "Id", "Payment, order, customer").Render(ctx, templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = FilterText("q", "Id", "Payment or order").Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}

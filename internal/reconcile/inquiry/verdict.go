@@ -236,11 +236,11 @@ func resendable(n *notify.Notification) string {
 func deliveryAdvice(n *notify.Notification) string {
 	switch {
 	case n.Status == notify.Failed:
-		return fmt.Sprintf("Every attempt to reach %s failed. Resend the notification once the shop is working.", n.Destination)
+		return fmt.Sprintf("Every attempt to reach destination %s failed. Resend the notification once the shop is working.", n.Destination)
 	case n.Error != "":
-		return fmt.Sprintf("The last attempt to reach %s failed, and it will be tried again. Resend to try now.", n.Destination)
+		return fmt.Sprintf("The last attempt to reach destination %s failed, and it will be tried again. Resend to try now.", n.Destination)
 	}
-	return fmt.Sprintf("The notification is on its way to %s. If it does not arrive soon, ask an admin whether that destination is paused.", n.Destination)
+	return fmt.Sprintf("The notification is on its way to destination %s. If it does not arrive soon, ask an admin whether that is paused.", n.Destination)
 }
 
 // unprocessed is a delivery that may hold news which the books lack: a verified one
