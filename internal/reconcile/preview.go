@@ -130,7 +130,7 @@ func (p *Preview) note(report payment.Report, zone *time.Location) {
 	}
 }
 
-// Statuses returns every value in the status column, in the order met.
+// Statuses returns every status of the rows that are not left out, in the order met.
 func (d *Draft) Statuses() (statuses []string, err error) {
 	if d.Format.StatusColumn() == "" {
 		return nil, nil
@@ -145,6 +145,9 @@ func (d *Draft) Statuses() (statuses []string, err error) {
 		}
 		status := row.Text(columnStatus)
 		if status == "" || slices.ContainsFunc(statuses, func(known string) bool { return strings.EqualFold(known, status) }) {
+			continue
+		}
+		if amount, _ := row.Amount(columnAmount); amount.Sign() < 0 {
 			continue
 		}
 		if statuses = append(statuses, status); len(statuses) > maxStatuses {

@@ -93,6 +93,7 @@ func TestStatementsAreReadAsPeopleSaveThem(t *testing.T) {
 	}
 	for _, content := range []string{
 		statement,
+		strings.Replace(statement, "EUR", "eur.", 1),
 		"\uFEFFJanuary export\r\n\r\n" + strings.NewReplacer(",", ";", ".", ",", "\n", "\r\n").Replace(statement),
 		apptest.Must(workbook.WriteToBuffer())(t).String(),
 	} {

@@ -87,7 +87,7 @@ func RunPage(run reconcile.Run, outcome reconcile.Outcome, findings listing.Page
 					}
 					return nil
 				})
-				templ_7745c5c3_Err = PageHeader(Header{Title: title, Back: Link{Label: "Reconciliation", URL: "/reconciliations"}, Badge: runBadges(run)}).Render(templ.WithChildren(ctx, templ_7745c5c3_Var4), templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = PageHeader(Header{Title: title, Back: Link{Label: "Reconciliations", URL: "/reconciliations"}, Badge: runBadges(run)}).Render(templ.WithChildren(ctx, templ_7745c5c3_Var4), templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}

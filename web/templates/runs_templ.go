@@ -116,7 +116,7 @@ func RunsPage(page listing.Page[reconcile.Run], set *sources.Set, latest map[str
 				}()
 			}
 			ctx = templ.InitializeContext(ctx)
-			templ_7745c5c3_Err = PageHeader(Header{Title: "Reconciliation", Description: "A run holds the books against the provider's own records, and finds the payments whose webhooks never came."}).Render(ctx, templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = PageHeader(Header{Title: "Reconciliations", Description: "A run holds the books against the provider's records, and finds what webhooks missed."}).Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
@@ -242,7 +242,7 @@ func RunsPage(page listing.Page[reconcile.Run], set *sources.Set, latest map[str
 			}
 			return nil
 		})
-		templ_7745c5c3_Err = Layout("Reconciliation").Render(templ.WithChildren(ctx, templ_7745c5c3_Var4), templ_7745c5c3_Buffer)
+		templ_7745c5c3_Err = Layout("Reconciliations").Render(templ.WithChildren(ctx, templ_7745c5c3_Var4), templ_7745c5c3_Buffer)
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}
@@ -635,7 +635,7 @@ func RunFormPage(form RunForm) templ.Component {
 				}()
 			}
 			ctx = templ.InitializeContext(ctx)
-			templ_7745c5c3_Err = PageHeader(Header{Title: "Reconcile " + form.Source.Name, Back: Link{Label: "Reconciliation", URL: "/reconciliations"}}).Render(ctx, templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = PageHeader(Header{Title: "Reconcile " + form.Source.Name, Back: Link{Label: "Reconciliations", URL: "/reconciliations"}}).Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
@@ -801,7 +801,7 @@ func runWindowForm(form RunForm) templ.Component {
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
-				templ_7745c5c3_Err = TextField(Field{Name: "until", Label: "Until", Type: "datetime-local", Value: form.Until, Help: "Leave it empty for now."}).Render(ctx, templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = TextField(Field{Name: "until", Label: "Until", Type: "datetime-local", Value: form.Until, Help: "Empty means up to this moment."}).Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}

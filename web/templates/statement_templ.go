@@ -11,7 +11,6 @@ import templruntime "github.com/a-h/templ/runtime"
 
 import (
 	"fmt"
-	"strings"
 
 	"tallyhook/internal/payment"
 	"tallyhook/internal/reconcile"
@@ -49,7 +48,7 @@ func StatementUploadPage(sourceNames []string, chosen string) templ.Component {
 			}
 			ctx = templ.InitializeContext(ctx)
 			templ_7745c5c3_Err = PageHeader(Header{
-				Title: "Upload a statement", Back: Link{Label: "Reconciliation", URL: "/reconciliations"},
+				Title: "Upload a statement", Back: Link{Label: "Reconciliations", URL: "/reconciliations"},
 				Description: "Export the payments of a period from the provider's dashboard. You confirm how to read the file before anything runs.",
 			}).Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
@@ -181,7 +180,7 @@ func (f StatementForm) columnField(column reconcile.Column) Field {
 	field := Field{Name: column.Name + "_column", Label: column.Label, Value: f.Format.Mapping[column.Name], Required: column.Required}
 	for _, header := range f.Headers {
 		if header.Title == field.Value && len(header.Samples) > 0 {
-			field.Help = shortened(strings.Join(header.Samples[:min(2, len(header.Samples))], " · "), 44)
+			field.Help = shortened(header.Samples[0], 28)
 		}
 	}
 	return field
@@ -245,7 +244,7 @@ func StatementConfirmPage(form StatementForm) templ.Component {
 					var templ_7745c5c3_Var10 string
 					templ_7745c5c3_Var10, templ_7745c5c3_Err = templ.JoinStringErrs(Printable(form.Problem))
 					if templ_7745c5c3_Err != nil {
-						return templ.Error{Err: templ_7745c5c3_Err, FileName: `web/templates/statement.templ`, Line: 78, Col: 32}
+						return templ.Error{Err: templ_7745c5c3_Err, FileName: `web/templates/statement.templ`, Line: 77, Col: 32}
 					}
 					_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ.EscapeString(templ_7745c5c3_Var10))
 					if templ_7745c5c3_Err != nil {
