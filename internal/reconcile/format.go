@@ -146,7 +146,7 @@ func (f Format) report(row sheet.Row, source *sources.Source) (*payment.Report, 
 	if err != nil || price.Amount.Sign() < 0 {
 		return nil, err
 	}
-	price.Currency = cmp.Or(strings.TrimRight(price.Currency, "."), f.Currency)
+	price.Currency = cmp.Or(price.Currency, f.Currency)
 	idColumn := columnPaymentID
 	if source.Definition.KeyedByOrder {
 		idColumn = columnOrderID

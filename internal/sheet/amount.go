@@ -113,7 +113,7 @@ func (r Row) Money(amountColumn, currencyColumn string) (payment.Money, error) {
 	if err != nil {
 		return payment.Money{}, err
 	}
-	stated, beside := strings.ToUpper(width.Fold.String(currency.text)), currencyCode(mark)
+	stated, beside := strings.TrimRight(strings.ToUpper(width.Fold.String(currency.text)), "."), currencyCode(mark)
 	if stated != "" && beside != "" && !strings.HasPrefix(stated, beside) { // USDT_TRC20 is USDT.
 		return payment.Money{}, r.Invalid(amountColumn, "is in %s, but the row's currency is %s. Correct one of them.", beside, shorten(stated))
 	}
