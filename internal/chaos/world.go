@@ -19,8 +19,9 @@ import (
 	"tallyhook/internal/testbed"
 )
 
-// orderConnections bounds the orders that the shop is registering at once.
-const orderConnections = 32
+// orderConnections bounds the orders that the shop is registering at once. Each holds one of a
+// server's database connections while it waits for the books, and staff need some too.
+const orderConnections = 16
 
 // world is the product and all that surrounds it.
 type world struct {
