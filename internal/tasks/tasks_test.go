@@ -173,7 +173,9 @@ func TestNothingIsCommittedAfterACancel(t *testing.T) {
 	s.await(id, atTheGate)
 	check(t, errors.Join(s.Cancel(t.Context(), admin, id), s.Cancel(t.Context(), admin, id)))
 	close(gate)
-	<-firstRun
+	if err := <-firstRun; err == nil {
+		t.Error("the task ran to its end")
+	}
 	s.stop()
 	s.expect(written, "{1,2}")
 	s.expect(`SELECT status FROM tasks`, "cancelled")
