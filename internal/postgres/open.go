@@ -19,9 +19,11 @@ const (
 
 // sessionSettings overrides synchronous_commit only when it is off, because a
 // 200 promises that the delivery is on disk and every other level keeps that
-// promise. Compiling a query takes longer than running any of ours.
+// promise. Compiling a query takes longer than running any of ours. The
+// keepalives free the locks of a host that has vanished within a minute.
 const sessionSettings = `
 	SET jit = off;
+	SET tcp_keepalives_idle = 30; SET tcp_keepalives_interval = 10; SET tcp_keepalives_count = 3;
 	SELECT set_config('synchronous_commit', 'on', false)
 	WHERE current_setting('synchronous_commit') = 'off'`
 
