@@ -118,10 +118,9 @@ func (s *Service) Approve(ctx context.Context, decision Decision) (result Result
 	var refusal error
 	err = s.withEvidence(ctx, stored, decision, func(tx pgx.Tx, b *book, m *Mismatch, proof evidence) (err error) {
 		var plan Plan
-		if proof, plan, refusal = s.admit(b, m, proof, decision); refusal != nil {
-			return nil
+		if proof, plan, refusal = s.admit(b, m, proof, decision); refusal == nil {
+			result, err = b.carryOut(ctx, tx, m, proof, plan, decision)
 		}
-		result, err = b.carryOut(ctx, tx, m, proof, plan, decision)
 		return err
 	})
 	if err != nil {
