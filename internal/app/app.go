@@ -131,7 +131,9 @@ func (a *App) wireCore(context.Context) (err error) {
 	}
 	a.Sources = sources.NewStore(a.Pool, a.Keys)
 	a.Tasks = tasks.New(a.Pool, a.jobs, a.Logger)
-	a.Notify = notify.New(a.Pool, a.Keys, a.jobs, notify.Options{Logger: a.Logger, RetrySchedule: a.Config.NotifyRetries, OnAttempt: a.onAttempt})
+	a.Notify = notify.New(a.Pool, a.Keys, a.jobs, notify.Options{
+		Logger: a.Logger, Now: a.Now, RetrySchedule: a.Config.NotifyRetries, OnAttempt: a.onAttempt,
+	})
 	a.Ledger = ledger.New(a.Pool, a.Sources, a.Notify, ledger.Options{Logger: a.Logger, Now: a.Now, SecondApproval: thresholds})
 	a.Deliveries = deliveries.New(
 		deliveries.Dependencies{Pool: a.Pool, IntakePool: a.intakePool, Sources: a.Sources, Ledger: a.Ledger, Outbox: a.Notify, Tasks: a.Tasks},

@@ -44,7 +44,6 @@ func (w *World) doDue(ctx context.Context) error {
 // MakeHistory plays the last days with the clock wound back, and leaves it at the present.
 func (w *World) MakeHistory(ctx context.Context, days int) error {
 	end := time.Now()
-	defer w.clock.behind.Store(0)
 	start := end.Add(-time.Duration(days) * day)
 	w.planIncidents(start, end)
 	for at := start; at.Before(end); {
@@ -65,7 +64,8 @@ func (w *World) MakeHistory(ctx context.Context, days int) error {
 		}
 		at = at.Add(step + time.Duration(w.random.IntN(600)-300)*time.Second)
 	}
-	return nil
+	w.clock.behind.Store(0)
+	return w.server.Alerts.Evaluate(ctx)
 }
 
 // salesIn follows the hours of a day, with quieter weekends.

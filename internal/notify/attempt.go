@@ -73,21 +73,21 @@ func newClient(timeout time.Duration) *http.Client {
 }
 
 func (s *Service) post(ctx context.Context, target *endpoint, notification outgoing) Attempt {
-	attempt := Attempt{At: time.Now(), URL: target.url}
+	attempt, began := Attempt{At: s.options.Now(), URL: target.url}, time.Now()
 	var response *http.Response
-	request, err := newRequest(ctx, target, notification, attempt.At)
+	request, err := newRequest(ctx, target, notification, began)
 	if err == nil {
 		response, err = s.client.Do(request)
 	}
 	if err != nil {
-		attempt.Duration, attempt.Error = time.Since(attempt.At), describe(err, s.options.Timeout)
+		attempt.Duration, attempt.Error = time.Since(began), describe(err, s.options.Timeout)
 		return attempt
 	}
 	defer func() { _ = response.Body.Close() }()
 	// The status decides, even if the body then breaks off.
 	attempt.Reply, _ = io.ReadAll(io.LimitReader(response.Body, MaxReplyBytes))
 	_, _ = io.CopyN(io.Discard, response.Body, maxDrainBytes)
-	attempt.Duration, attempt.Code = time.Since(attempt.At), response.StatusCode
+	attempt.Duration, attempt.Code = time.Since(began), response.StatusCode
 	if !attempt.Succeeded() {
 		attempt.Error = describeCode(attempt.Code)
 		attempt.retryAfter = parseRetryAfter(response.Header.Get("Retry-After"), time.Now())

@@ -93,7 +93,7 @@ func (s *Service) Enqueue(ctx context.Context, tx pgx.Tx, messages []Message) ([
 	}
 	var rows outboxRows
 	var asleep []string
-	now := time.Now()
+	now := s.options.Now()
 	for i, message := range messages {
 		for _, destination := range destinations {
 			if !destination.wants(message) {
@@ -108,7 +108,7 @@ func (s *Service) Enqueue(ctx context.Context, tx pgx.Tx, messages []Message) ([
 			}
 		}
 	}
-	if err := rows.insert(ctx, tx); err != nil {
+	if err := rows.insert(ctx, tx, now); err != nil {
 		return nil, fmt.Errorf("write notifications: %w", err)
 	}
 	return counts, s.wake(ctx, tx, asleep...)
@@ -144,19 +144,19 @@ func (r *outboxRows) add(message Message, destination Destination, now time.Time
 	return nil
 }
 
-func (r *outboxRows) insert(ctx context.Context, tx pgx.Tx) error {
+func (r *outboxRows) insert(ctx context.Context, tx pgx.Tx, now time.Time) error {
 	if len(r.ids) == 0 {
 		return nil
 	}
 	_, err := tx.Exec(ctx, `
 		INSERT INTO notifications (id, destination, url, source, type, payment_id, order_id, event_id,
-			payment_term, order_term, forwarded, body)
+			payment_term, order_term, forwarded, body, created_at)
 		SELECT id, destination, url, source, type, payment_id, order_id, event_id,
-			CASE WHEN payment_id <> '' THEN payment_term END, CASE WHEN order_id <> '' THEN order_term END, forwarded, body
+			CASE WHEN payment_id <> '' THEN payment_term END, CASE WHEN order_id <> '' THEN order_term END, forwarded, body, $13
 		FROM unnest($1::text[], $2::text[], $3::text[], $4::text[], $5::text[], $6::text[], $7::text[], $8::text[],
 			$9::bigint[], $10::bigint[], $11::boolean[], $12::bytea[])
 			AS new (id, destination, url, source, type, payment_id, order_id, event_id, payment_term, order_term, forwarded, body)`,
 		r.ids, r.destinations, r.urls, r.sources, r.types, r.paymentIDs, r.orderIDs, r.eventIDs,
-		r.paymentTerms, r.orderTerms, r.forwarded, r.bodies)
+		r.paymentTerms, r.orderTerms, r.forwarded, r.bodies, now)
 	return err
 }

@@ -31,6 +31,8 @@ func DefaultRetrySchedule() []time.Duration {
 // Options adjust a Service. Every field may be left zero.
 type Options struct {
 	Logger *slog.Logger
+	// Now dates notifications and their attempts. Signatures and retries go by the real time.
+	Now func() time.Time
 	// RetrySchedule is the waits between attempts. When it runs out, a notification has failed.
 	RetrySchedule []time.Duration
 	// Timeout bounds one attempt, from connecting to the end of the reply.
@@ -54,6 +56,9 @@ type Service struct {
 func New(pool *pgxpool.Pool, keys *keyring.Keyring, jobs *river.Client[pgx.Tx], options Options) *Service {
 	if options.Logger == nil {
 		options.Logger = slog.New(slog.DiscardHandler)
+	}
+	if options.Now == nil {
+		options.Now = time.Now
 	}
 	if len(options.RetrySchedule) == 0 {
 		options.RetrySchedule = DefaultRetrySchedule()

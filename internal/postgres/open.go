@@ -19,10 +19,11 @@ const (
 
 // sessionSettings overrides synchronous_commit only when it is off, because a
 // 200 promises that the delivery is on disk and every other level keeps that
-// promise. Compiling a query takes longer than running any of ours. The
-// keepalives free the locks of a host that has vanished within a minute.
+// promise. Compiling a query takes longer than running any of ours, and the
+// queues rely on index scans, which the default page cost puts at a spinning
+// disk's price. The keepalives free a vanished host's locks within a minute.
 const sessionSettings = `
-	SET jit = off;
+	SET jit = off; SET random_page_cost = 1.1;
 	SET tcp_keepalives_idle = 30; SET tcp_keepalives_interval = 10; SET tcp_keepalives_count = 3;
 	SELECT set_config('synchronous_commit', 'on', false)
 	WHERE current_setting('synchronous_commit') = 'off'`

@@ -37,9 +37,6 @@ min_dynamic_shared_memory = %dMB
 max_wal_size = 4GB
 checkpoint_timeout = 15min
 
-random_page_cost = 1.1
-jit = off
-
 # The defaults wait for a fifth of a table to change.
 autovacuum_naptime = 15s
 autovacuum_vacuum_scale_factor = 0.02

@@ -38,7 +38,6 @@ fsync = off
 full_page_writes = off
 wal_level = minimal
 max_wal_senders = 0
-random_page_cost = 1.1
 timezone = 'UTC'
 `
 
