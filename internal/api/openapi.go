@@ -30,8 +30,6 @@ type document struct {
 	// Paths goes by path and method, and Components by kind and name.
 	Paths      sections `json:"paths"`
 	Components sections `json:"components"`
-	// Schemas is a fragment's short way to write components.schemas.
-	Schemas map[string]json.RawMessage `json:"schemas,omitempty"`
 }
 
 type sections map[string]map[string]json.RawMessage
@@ -74,17 +72,17 @@ func (s *Server) describe() ([]byte, error) {
 	paths, components := sections{}, sections{}
 	for _, file := range files {
 		// Decoding leaves alone what a fragment lacks, so the base's own parts stay.
-		whole.Paths, whole.Components, whole.Schemas = nil, nil, nil
+		whole.Paths, whole.Components = nil, nil
 		text, err := fragments.ReadFile("openapi/" + file.Name())
 		if err == nil {
 			err = json.Unmarshal(text, &whole)
 		}
-		err = cmp.Or(err, paths.merge(whole.Paths), components.merge(whole.Components), components.merge(sections{"schemas": whole.Schemas}))
+		err = cmp.Or(err, paths.merge(whole.Paths), components.merge(whole.Components))
 		if err != nil {
 			return nil, fmt.Errorf("%s: %w", file.Name(), err)
 		}
 	}
-	whole.Paths, whole.Components, whole.Schemas = paths, components, nil
+	whole.Paths, whole.Components = paths, components
 	for _, target := range s.routes {
 		method, path, _ := strings.Cut(strings.ReplaceAll(target.Pattern, "...}", "}"), " ")
 		if method = strings.ToLower(method); paths[path][method] != nil {
