@@ -34,13 +34,10 @@ type alertShape struct {
 
 func (a Alerts) list(r *Request) error {
 	return serveList(r, a.DB, alerts.ParseFilter, alerts.List, func(alert alerts.Alert) alertShape {
-		shape := alertShape{
+		return alertShape{
 			ID: alert.ID, Kind: alert.Kind, State: alert.State(), Source: alert.Source, Destination: alert.Destination,
 			Title: alert.Title, Detail: alert.Detail, Cause: alert.Cause, URL: r.PublicURL + alert.Link, OpenedAt: alert.OpenedAt.UTC(),
+			ResolvedAt: timeInUTC(alert.ResolvedAt),
 		}
-		if alert.ResolvedAt != nil {
-			shape.ResolvedAt = new(alert.ResolvedAt.UTC())
-		}
-		return shape
 	})
 }

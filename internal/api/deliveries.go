@@ -5,8 +5,6 @@ import (
 	"net/http"
 	"time"
 
-	"github.com/jackc/pgx/v5/pgxpool"
-
 	"tallyhook/internal/audit"
 	"tallyhook/internal/auth"
 	"tallyhook/internal/deliveries"
@@ -16,25 +14,20 @@ import (
 
 // Deliveries serves /deliveries.
 type Deliveries struct {
-	pool    *pgxpool.Pool
-	service *deliveries.Service
-}
-
-// NewDeliveries returns the feature.
-func NewDeliveries(pool *pgxpool.Pool, service *deliveries.Service) *Deliveries {
-	return &Deliveries{pool: pool, service: service}
+	DB         postgres.Querier
+	Deliveries *deliveries.Service
 }
 
 // Routes lists the operations.
-func (d *Deliveries) Routes() []Route {
+func (d Deliveries) Routes() []Route {
 	return []Route{
 		{Pattern: "GET /deliveries", Permission: auth.Read, Handler: d.list},
 		{Pattern: "GET /deliveries/{id}", Permission: auth.Read, Handler: d.get},
 		{Pattern: "GET /deliveries/{id}/body", Permission: auth.Read, Handler: d.body},
-		{Pattern: "POST /deliveries/{id}/replay", Permission: auth.Replay, Handler: queueDelivery(d.service.Replay)},
-		{Pattern: "POST /deliveries/{id}/recheck", Permission: auth.Configure, Handler: queueDelivery(d.service.Recheck)},
-		{Pattern: "POST /deliveries/replay", Permission: auth.Replay, Handler: queueDeliveries(d.service.ReplayAll)},
-		{Pattern: "POST /deliveries/recheck", Permission: auth.Configure, Handler: queueDeliveries(d.service.RecheckAll)},
+		{Pattern: "POST /deliveries/{id}/replay", Permission: auth.Replay, Handler: queueDelivery(d.Deliveries.Replay)},
+		{Pattern: "POST /deliveries/{id}/recheck", Permission: auth.Configure, Handler: queueDelivery(d.Deliveries.Recheck)},
+		{Pattern: "POST /deliveries/replay", Permission: auth.Replay, Handler: queueDeliveries(d.Deliveries.ReplayAll)},
+		{Pattern: "POST /deliveries/recheck", Permission: auth.Configure, Handler: queueDeliveries(d.Deliveries.RecheckAll)},
 	}
 }
 
@@ -59,39 +52,37 @@ type deliveryShape struct {
 func shapeDelivery(d deliveries.Delivery) deliveryShape {
 	return deliveryShape{
 		ID: d.ID, Source: d.Source, ReceivedAt: d.ReceivedAt.UTC(), EventID: d.EventID, Type: d.Type, PaymentID: d.PaymentID,
-		OrderID: d.OrderID, ReportedState: d.ReportedState, Status: d.Status, Code: d.Code, LatencyMS: float64(d.Latency.Microseconds()) / 1000,
-		Decision: postgres.Null(d.Decision), Reason: d.Reason, OriginalDecision: postgres.Null(d.OriginalDecision), ReplayedAt: d.ReplayedAt,
+		OrderID: d.OrderID, ReportedState: d.ReportedState, Status: d.Status, Code: d.Code, LatencyMS: milliseconds(d.Latency),
+		Decision: postgres.Null(d.Decision), Reason: d.Reason, OriginalDecision: postgres.Null(d.OriginalDecision), ReplayedAt: timeInUTC(d.ReplayedAt),
 	}
 }
 
-func (d *Deliveries) list(r *Request) error {
-	return serveList(r, d.pool, deliveries.ParseFilter, deliveries.List, shapeDelivery)
+func (d Deliveries) list(r *Request) error {
+	return serveList(r, d.DB, deliveries.ParseFilter, deliveries.List, shapeDelivery)
 }
 
-func (d *Deliveries) get(r *Request) error {
+func (d Deliveries) get(r *Request) error {
 	id, err := r.ID()
 	if err != nil {
 		return err
 	}
-	delivery, err := deliveries.Get(r.Context(), d.pool, id)
+	delivery, err := deliveries.Get(r.Context(), d.DB, id)
 	if err != nil {
 		return err
 	}
 	return r.JSON(http.StatusOK, shapeDelivery(delivery))
 }
 
-func (d *Deliveries) body(r *Request) error {
+func (d Deliveries) body(r *Request) error {
 	id, err := r.ID()
 	if err != nil {
 		return err
 	}
-	request, err := deliveries.GetRequest(r.Context(), d.pool, id)
+	request, err := deliveries.GetRequest(r.Context(), d.DB, id)
 	if err != nil {
 		return err
 	}
-	r.Writer.Header().Set("Content-Type", "application/octet-stream")
-	_, err = r.Writer.Write(request.Body)
-	return err
+	return r.Bytes(request.Body)
 }
 
 func queueDelivery(queue func(context.Context, audit.Actor, int64) (deliveries.Delivery, error)) func(*Request) error {

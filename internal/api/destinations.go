@@ -12,8 +12,8 @@ import (
 
 // Destinations serves /destinations.
 type Destinations struct {
-	DB      postgres.Querier
-	Service *notify.Service
+	DB     postgres.Querier
+	Notify *notify.Service
 }
 
 // Routes lists the operations.
@@ -47,13 +47,6 @@ func shapeDestination(d notify.Destination) destinationShape {
 	}
 }
 
-func timeInUTC(at *time.Time) *time.Time {
-	if at == nil {
-		return nil
-	}
-	return new(at.UTC())
-}
-
 func (d Destinations) list(r *Request) error {
 	all, err := notify.Destinations(r.Context(), d.DB)
 	if err != nil {
@@ -81,7 +74,7 @@ func (d Destinations) put(r *Request) error {
 		return err
 	}
 	change := notify.Change{Name: r.PathValue("name"), Settings: body.Settings, Secret: body.Secret, Paused: body.Paused}
-	saved, err := d.Service.Save(r.Context(), r.Actor(), change)
+	saved, err := d.Notify.Save(r.Context(), r.Actor(), change)
 	if err != nil {
 		return err
 	}
@@ -91,7 +84,7 @@ func (d Destinations) put(r *Request) error {
 }
 
 func (d Destinations) remove(r *Request) error {
-	if err := d.Service.Remove(r.Context(), r.Actor(), r.PathValue("name")); err != nil {
+	if err := d.Notify.Remove(r.Context(), r.Actor(), r.PathValue("name")); err != nil {
 		return err
 	}
 	r.Writer.WriteHeader(http.StatusNoContent)
@@ -99,7 +92,7 @@ func (d Destinations) remove(r *Request) error {
 }
 
 func (d Destinations) ping(r *Request) error {
-	attempt, err := d.Service.Ping(r.Context(), r.Actor(), r.PathValue("name"))
+	attempt, err := d.Notify.Ping(r.Context(), r.Actor(), r.PathValue("name"))
 	if err != nil {
 		return err
 	}

@@ -7,6 +7,7 @@ import (
 
 	"tallyhook/internal/listing"
 	"tallyhook/internal/postgres"
+	"tallyhook/internal/route"
 )
 
 // serveList answers with the page of a list that the query's filter, limit and cursor ask for.
@@ -16,15 +17,7 @@ func serveList[Filter, Row, Shape any](
 	list func(context.Context, postgres.Querier, Filter, listing.Request) (listing.Page[Row], error),
 	present func(Row) Shape,
 ) error {
-	filter, err := parse(r.URL.Query(), r.Zone)
-	if err != nil {
-		return err
-	}
-	request, err := listing.ParseRequest(r.URL.Query())
-	if err != nil {
-		return err
-	}
-	page, err := list(r.Context(), db, filter, request)
+	page, err := route.List(r.Request, r.Zone, db, parse, list)
 	if err != nil {
 		return err
 	}

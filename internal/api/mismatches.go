@@ -5,8 +5,6 @@ import (
 	"net/http"
 	"time"
 
-	"github.com/jackc/pgx/v5/pgxpool"
-
 	"tallyhook/internal/audit"
 	"tallyhook/internal/auth"
 	"tallyhook/internal/ledger"
@@ -17,24 +15,19 @@ import (
 
 // Mismatches serves /mismatches.
 type Mismatches struct {
-	pool   *pgxpool.Pool
-	ledger *ledger.Service
-}
-
-// NewMismatches returns the feature.
-func NewMismatches(pool *pgxpool.Pool, service *ledger.Service) *Mismatches {
-	return &Mismatches{pool: pool, ledger: service}
+	DB     postgres.Querier
+	Ledger *ledger.Service
 }
 
 // Routes lists the operations.
-func (m *Mismatches) Routes() []Route {
+func (m Mismatches) Routes() []Route {
 	return []Route{
 		{Pattern: "GET /mismatches", Permission: auth.Read, Handler: m.list},
 		{Pattern: "GET /mismatches/{id}", Permission: auth.Read, Handler: m.get},
 		{Pattern: "GET /mismatches/{id}/preview", Permission: auth.Read, Handler: m.preview},
-		{Pattern: "POST /mismatches/{id}/approve", Permission: auth.DecideMismatches, Handler: decideMismatch(m.ledger.Approve)},
-		{Pattern: "POST /mismatches/{id}/dismiss", Permission: auth.DecideMismatches, Handler: decideMismatch(m.ledger.Dismiss)},
-		{Pattern: "POST /mismatches/{id}/reopen", Permission: auth.DecideMismatches, Handler: decideMismatch(m.ledger.Reopen)},
+		{Pattern: "POST /mismatches/{id}/approve", Permission: auth.DecideMismatches, Handler: decideMismatch(m.Ledger.Approve)},
+		{Pattern: "POST /mismatches/{id}/dismiss", Permission: auth.DecideMismatches, Handler: decideMismatch(m.Ledger.Dismiss)},
+		{Pattern: "POST /mismatches/{id}/reopen", Permission: auth.DecideMismatches, Handler: decideMismatch(m.Ledger.Reopen)},
 		{Pattern: "GET /mismatches/{id}/notes", Permission: auth.Read, Handler: m.notes},
 		{Pattern: "POST /mismatches/{id}/notes", Permission: auth.Annotate, Handler: m.addNote},
 	}
@@ -88,19 +81,19 @@ func shapeMismatch(m *ledger.Mismatch) mismatchShape {
 	}
 }
 
-func (m *Mismatches) list(r *Request) error {
-	return serveList(r, m.pool, ledger.ParseMismatchFilter, ledger.ListMismatches, shapeMismatch)
+func (m Mismatches) list(r *Request) error {
+	return serveList(r, m.DB, ledger.ParseMismatchFilter, ledger.ListMismatches, shapeMismatch)
 }
 
-func (m *Mismatches) named(r *Request) (*ledger.Mismatch, error) {
+func (m Mismatches) named(r *Request) (*ledger.Mismatch, error) {
 	id, err := r.ID()
 	if err != nil {
 		return nil, err
 	}
-	return ledger.GetMismatch(r.Context(), m.pool, id)
+	return ledger.GetMismatch(r.Context(), m.DB, id)
 }
 
-func (m *Mismatches) get(r *Request) error {
+func (m Mismatches) get(r *Request) error {
 	mismatch, err := m.named(r)
 	if err != nil {
 		return err
@@ -108,12 +101,12 @@ func (m *Mismatches) get(r *Request) error {
 	return r.JSON(http.StatusOK, shapeMismatch(mismatch))
 }
 
-func (m *Mismatches) preview(r *Request) error {
+func (m Mismatches) preview(r *Request) error {
 	mismatch, err := m.named(r)
 	if err != nil {
 		return err
 	}
-	plan, err := m.ledger.Preview(r.Context(), mismatch, r.URL.Query().Get("order_id"))
+	plan, err := m.Ledger.Preview(r.Context(), mismatch, r.URL.Query().Get("order_id"))
 	if err != nil {
 		return err
 	}
@@ -149,7 +142,7 @@ func decideMismatch(decide func(context.Context, ledger.Decision) (ledger.Result
 	}
 }
 
-func (m *Mismatches) notes(r *Request) error {
+func (m Mismatches) notes(r *Request) error {
 	mismatch, err := m.named(r)
 	if err != nil {
 		return err
@@ -157,7 +150,7 @@ func (m *Mismatches) notes(r *Request) error {
 	return m.writeNotes(r, mismatch.ID)
 }
 
-func (m *Mismatches) addNote(r *Request) error {
+func (m Mismatches) addNote(r *Request) error {
 	id, err := r.ID()
 	if err != nil {
 		return err
@@ -168,14 +161,14 @@ func (m *Mismatches) addNote(r *Request) error {
 	if err := r.ReadJSON(&body); err != nil {
 		return err
 	}
-	if err := m.ledger.AddMismatchNote(r.Context(), r.Actor(), id, body.Text); err != nil {
+	if err := m.Ledger.AddMismatchNote(r.Context(), r.Actor(), id, body.Text); err != nil {
 		return err
 	}
 	return m.writeNotes(r, id)
 }
 
-func (m *Mismatches) writeNotes(r *Request, id int64) error {
-	notes, err := ledger.MismatchNotes(r.Context(), m.pool, id)
+func (m Mismatches) writeNotes(r *Request, id int64) error {
+	notes, err := ledger.MismatchNotes(r.Context(), m.DB, id)
 	if err != nil {
 		return err
 	}

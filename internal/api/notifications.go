@@ -12,9 +12,9 @@ import (
 
 // Notifications serves /notifications.
 type Notifications struct {
-	DB      postgres.Querier
-	Service *notify.Service
-	Bulk    *notify.BulkResend
+	DB     postgres.Querier
+	Notify *notify.Service
+	Bulk   *notify.BulkResend
 }
 
 // Routes lists the operations.
@@ -53,7 +53,7 @@ func shapeNotification(n notify.Notification) notificationShape {
 		ID: n.ID, Type: n.Type, Status: n.Status, Attempts: n.Attempts, CreatedAt: n.CreatedAt.UTC(), Destination: n.Destination,
 		Source: n.Source, PaymentID: n.PaymentID, OrderID: n.OrderID, Forwarded: n.Forwarded, EventID: n.EventID,
 		NextAttemptAt: timeInUTC(n.NextAttemptAt), AttemptedAt: timeInUTC(n.AttemptedAt), URL: n.URL, Code: postgres.Null(n.Code),
-		DurationMS: float64(n.Duration.Microseconds()) / 1000, Error: n.Error,
+		DurationMS: milliseconds(n.Duration), Error: n.Error,
 	}
 }
 
@@ -71,7 +71,7 @@ type attemptShape struct {
 func shapeAttempt(a notify.Attempt) attemptShape {
 	return attemptShape{
 		Number: a.Number, At: a.At.UTC(), URL: a.URL, Succeeded: a.Succeeded(), Code: postgres.Null(a.Code),
-		DurationMS: float64(a.Duration.Microseconds()) / 1000, Error: a.Error, Reply: string(a.Reply),
+		DurationMS: milliseconds(a.Duration), Error: a.Error, Reply: string(a.Reply),
 	}
 }
 
@@ -102,13 +102,11 @@ func (n Notifications) body(r *Request) error {
 	if detail.Purged {
 		return fault.New(fault.NotFound, "Retention has dropped this notification's body.")
 	}
-	r.Writer.Header().Set("Content-Type", "application/octet-stream")
-	_, err = r.Writer.Write(detail.Body)
-	return err
+	return r.Bytes(detail.Body)
 }
 
 func (n Notifications) resend(r *Request) error {
-	notification, err := n.Service.Resend(r.Context(), r.Actor(), r.PathValue("id"))
+	notification, err := n.Notify.Resend(r.Context(), r.Actor(), r.PathValue("id"))
 	if err != nil {
 		return err
 	}

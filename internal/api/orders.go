@@ -4,18 +4,17 @@ import (
 	"net/http"
 	"strings"
 
-	"github.com/jackc/pgx/v5/pgxpool"
-
 	"tallyhook/internal/auth"
 	"tallyhook/internal/fault"
 	"tallyhook/internal/ledger"
 	"tallyhook/internal/listing"
+	"tallyhook/internal/postgres"
 	"tallyhook/internal/sheet"
 )
 
 // Orders serves /orders.
 type Orders struct {
-	Pool     *pgxpool.Pool
+	DB       postgres.Querier
 	Ledger   *ledger.Service
 	Importer *ledger.Importer
 }
@@ -36,11 +35,11 @@ func shapeOrder(order ledger.Order) ledger.Order {
 }
 
 func (o Orders) list(r *Request) error {
-	return serveList(r, o.Pool, ledger.ParseOrderFilter, ledger.ListOrders, shapeOrder)
+	return serveList(r, o.DB, ledger.ParseOrderFilter, ledger.ListOrders, shapeOrder)
 }
 
 func (o Orders) get(r *Request) error {
-	order, err := ledger.GetOrder(r.Context(), o.Pool, r.PathValue("id"))
+	order, err := ledger.GetOrder(r.Context(), o.DB, r.PathValue("id"))
 	if err != nil {
 		return err
 	}
@@ -71,7 +70,7 @@ func (o Orders) importFile(r *Request) error {
 		Decimal:   listing.Choice(params, "decimal", []sheet.Decimal{sheet.DecimalPoint, sheet.DecimalComma}),
 		Worksheet: params.Text("worksheet"),
 	}}
-	dryRun := listing.Choice(params, "dry_run", []string{"true", "false"}) == "true"
+	dryRun := isDryRun(params)
 	err := params.Err()
 	if err != nil {
 		return err

@@ -20,6 +20,13 @@ func (r *Request) JSON(status int, value any) error {
 	return nil
 }
 
+// Bytes answers with a stored body, exactly as it is.
+func (r *Request) Bytes(body []byte) error {
+	r.Writer.Header().Set("Content-Type", "application/octet-stream")
+	_, err := r.Writer.Write(body)
+	return err
+}
+
 // WriteList answers with one page of a list, each row in the shape that present gives it.
 func WriteList[Row, Shape any](r *Request, page listing.Page[Row], present func(Row) Shape) error {
 	var reply struct {

@@ -15,17 +15,12 @@ import (
 
 // Reports serves /reports, /periods and /exports.
 type Reports struct {
-	db      postgres.Querier
-	service *reports.Service
-}
-
-// NewReports returns the feature.
-func NewReports(db postgres.Querier, service *reports.Service) *Reports {
-	return &Reports{db: db, service: service}
+	DB      postgres.Querier
+	Reports *reports.Service
 }
 
 // Routes lists the operations.
-func (f *Reports) Routes() []Route {
+func (f Reports) Routes() []Route {
 	return []Route{
 		{Pattern: "GET /reports", Permission: auth.Report, Handler: f.report},
 		{Pattern: "GET /periods", Permission: auth.Report, Handler: f.periods},
@@ -48,7 +43,7 @@ type closingShape struct {
 	Digest   string        `json:"digest"`
 }
 
-func presentClosing(c *reports.Closing) *closingShape {
+func shapeClosing(c *reports.Closing) *closingShape {
 	if c == nil {
 		return nil
 	}
@@ -74,18 +69,18 @@ type reportShape struct {
 	Closing *closingShape     `json:"closed"`
 }
 
-func (f *Reports) report(r *Request) error {
+func (f Reports) report(r *Request) error {
 	query, err := reports.ParseQuery(r.URL.Query(), r.Zone)
 	if err != nil {
 		return err
 	}
-	report, err := f.service.Report(r.Context(), query)
+	report, err := f.Reports.Report(r.Context(), query)
 	if err != nil {
 		return err
 	}
 	shape := reportShape{
 		Month: postgres.Null(report.Month), From: report.From.In(report.Zone), To: report.To.In(report.Zone), TimeZone: report.Zone.String(),
-		Source: postgres.Null(report.Source), Totals: report.Totals, Checks: report.Checks, Closing: presentClosing(report.Closing),
+		Source: postgres.Null(report.Source), Totals: report.Totals, Checks: report.Checks, Closing: shapeClosing(report.Closing),
 	}
 	for _, part := range report.Parts {
 		shape.Series = append(shape.Series, reportPartShape{part.From, part.To, part.Currencies, part.UnknownPayments})
@@ -93,15 +88,15 @@ func (f *Reports) report(r *Request) error {
 	return r.JSON(http.StatusOK, shape)
 }
 
-func (f *Reports) periods(r *Request) error {
-	closings, err := reports.Closings(r.Context(), f.db)
+func (f Reports) periods(r *Request) error {
+	closings, err := reports.Closings(r.Context(), f.DB)
 	if err != nil {
 		return err
 	}
-	return WriteList(r, listing.Page[*reports.Closing]{Rows: closings}, presentClosing)
+	return WriteList(r, listing.Page[*reports.Closing]{Rows: closings}, shapeClosing)
 }
 
-func (f *Reports) close(r *Request) error {
+func (f Reports) close(r *Request) error {
 	month, err := reports.ParseMonth(r.PathValue("month"))
 	if err != nil {
 		return err
@@ -112,19 +107,19 @@ func (f *Reports) close(r *Request) error {
 	if err := r.ReadJSON(&body); err != nil {
 		return err
 	}
-	closing, err := f.service.Close(r.Context(), r.Actor(), month, strings.TrimSpace(body.Signer))
+	closing, err := f.Reports.Close(r.Context(), r.Actor(), month, strings.TrimSpace(body.Signer))
 	if err != nil {
 		return err
 	}
-	return r.JSON(http.StatusOK, presentClosing(closing))
+	return r.JSON(http.StatusOK, shapeClosing(closing))
 }
 
-func (f *Reports) verify(r *Request) error {
+func (f Reports) verify(r *Request) error {
 	month, err := reports.ParseMonth(r.PathValue("month"))
 	if err != nil {
 		return err
 	}
-	found, err := f.service.Verify(r.Context(), r.Actor(), month)
+	found, err := f.Reports.Verify(r.Context(), r.Actor(), month)
 	if err != nil {
 		return err
 	}
@@ -137,10 +132,10 @@ func (f *Reports) verify(r *Request) error {
 	}{found.Month, found.Intact(), found.Entries, found.Digest, append([]string{}, found.Problems...)})
 }
 
-func (f *Reports) export(r *Request) error {
-	export, err := f.service.PrepareExport(r.Principal, r.PathValue("file"), r.URL.Query())
+func (f Reports) export(r *Request) error {
+	export, err := f.Reports.PrepareExport(r.Principal, r.PathValue("file"), r.URL.Query())
 	if err != nil {
 		return err
 	}
-	return f.service.WriteExport(r.Context(), r.Actor(), export, route.Download(r.Writer, f.service.FileName(export), export.Format.ContentType()))
+	return f.Reports.WriteExport(r.Context(), r.Actor(), export, route.Download(r.Writer, f.Reports.FileName(export), export.Format.ContentType()))
 }

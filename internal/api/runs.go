@@ -8,8 +8,6 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/jackc/pgx/v5/pgxpool"
-
 	"tallyhook/internal/audit"
 	"tallyhook/internal/auth"
 	"tallyhook/internal/ledger"
@@ -21,17 +19,12 @@ import (
 
 // Runs serves /reconciliations.
 type Runs struct {
-	pool    *pgxpool.Pool
-	service *reconcile.Service
-}
-
-// NewRuns returns the feature.
-func NewRuns(pool *pgxpool.Pool, service *reconcile.Service) *Runs {
-	return &Runs{pool: pool, service: service}
+	DB   postgres.Querier
+	Runs *reconcile.Service
 }
 
 // Routes lists the operations.
-func (f *Runs) Routes() []Route {
+func (f Runs) Routes() []Route {
 	return []Route{
 		{Pattern: "GET /reconciliations", Permission: auth.Read, Handler: f.list},
 		{Pattern: "POST /reconciliations", Permission: auth.StartRuns, Handler: f.start},
@@ -67,12 +60,9 @@ func shapeRun(r reconcile.Run) runShape {
 	shape := runShape{
 		ID: r.ID, Source: r.Source, Status: r.Status, Summary: r.Summary(), Cause: postgres.Null(r.Cause), Notes: r.Notes(), Method: r.Method,
 		Since: r.Since.UTC(), Until: r.Until.UTC(), DryRun: r.DryRun, Scheduled: r.Scheduled, StartedBy: r.Actor,
-		Stage: r.Stage, Done: r.Done, Total: r.Total, Tally: r.Tally, CreatedAt: r.CreatedAt.UTC(),
+		Stage: r.Stage, Done: r.Done, Total: r.Total, Tally: r.Tally, CreatedAt: r.CreatedAt.UTC(), FinishedAt: timeInUTC(r.FinishedAt),
 	}
 	shape.Totals = append([]reconcile.Total{}, r.Totals...)
-	if r.FinishedAt != nil {
-		shape.FinishedAt = new(r.FinishedAt.UTC())
-	}
 	return shape
 }
 
@@ -86,20 +76,20 @@ func answerRun(r *Request, status int, run reconcile.Run, err error) error {
 	return r.JSON(status, shapeRun(run))
 }
 
-func (f *Runs) list(r *Request) error {
-	return serveList(r, f.pool, reconcile.ParseFilter, reconcile.List, shapeRun)
+func (f Runs) list(r *Request) error {
+	return serveList(r, f.DB, reconcile.ParseFilter, reconcile.List, shapeRun)
 }
 
-func (f *Runs) get(r *Request) error {
+func (f Runs) get(r *Request) error {
 	id, err := r.ID()
 	if err != nil {
 		return err
 	}
-	run, err := reconcile.Get(r.Context(), f.pool, id)
+	run, err := reconcile.Get(r.Context(), f.DB, id)
 	return answerRun(r, http.StatusOK, run, err)
 }
 
-func (f *Runs) start(r *Request) error {
+func (f Runs) start(r *Request) error {
 	var body struct {
 		Source string `json:"source"`
 		Since  string `json:"since"`
@@ -114,17 +104,17 @@ func (f *Runs) start(r *Request) error {
 	if err := params.Err(); err != nil {
 		return err
 	}
-	run, err := f.service.Start(r.Context(), r.Actor(), request)
+	run, err := f.Runs.Start(r.Context(), r.Actor(), request)
 	return answerRun(r, http.StatusAccepted, run, err)
 }
 
-func (f *Runs) startStatement(r *Request) error {
+func (f Runs) startStatement(r *Request) error {
 	query := r.URL.Query()
-	fileID, err := f.service.Upload(r.Context(), r.Actor(), cmp.Or(query.Get("name"), "statement"), r.Body)
+	fileID, err := f.Runs.Upload(r.Context(), r.Actor(), cmp.Or(query.Get("name"), "statement"), r.Body)
 	if err != nil {
 		return err
 	}
-	draft, err := f.service.OpenDraft(r.Context(), r.Actor(), query.Get("source"), fileID, r.Zone.String())
+	draft, err := f.Runs.OpenDraft(r.Context(), r.Actor(), query.Get("source"), fileID, r.Zone.String())
 	if err != nil {
 		return err
 	}
@@ -136,21 +126,21 @@ func (f *Runs) startStatement(r *Request) error {
 	}
 	params := listing.NewParams(query, zone)
 	request := reconcile.Request{
-		Since: params.Time("since"), Until: params.Time("until"), DryRun: listing.Choice(params, "dry_run", []string{"true", "false"}) == "true",
+		Since: params.Time("since"), Until: params.Time("until"), DryRun: isDryRun(params),
 	}
 	if err := params.Err(); err != nil {
 		return err
 	}
-	run, err := f.service.StartStatement(r.Context(), r.Actor(), draft, request)
+	run, err := f.Runs.StartStatement(r.Context(), r.Actor(), draft, request)
 	return answerRun(r, http.StatusAccepted, run, err)
 }
 
-func (f *Runs) cancel(r *Request) error {
+func (f Runs) cancel(r *Request) error {
 	id, err := r.ID()
 	if err != nil {
 		return err
 	}
-	run, err := f.service.Cancel(r.Context(), r.Actor(), id)
+	run, err := f.Runs.Cancel(r.Context(), r.Actor(), id)
 	return answerRun(r, http.StatusOK, run, err)
 }
 
@@ -165,12 +155,12 @@ type findingShape struct {
 	Cause *ledger.Cause `json:"cause"`
 }
 
-func (f *Runs) findings(r *Request) error {
+func (f Runs) findings(r *Request) error {
 	id, err := r.ID()
 	if err != nil {
 		return err
 	}
-	if _, err := reconcile.Get(r.Context(), f.pool, id); err != nil {
+	if _, err := reconcile.Get(r.Context(), f.DB, id); err != nil {
 		return err
 	}
 	parse := func(query url.Values, zone *time.Location) (reconcile.Outcome, error) {
@@ -180,7 +170,7 @@ func (f *Runs) findings(r *Request) error {
 	list := func(ctx context.Context, db postgres.Querier, outcome reconcile.Outcome, request listing.Request) (listing.Page[reconcile.Finding], error) {
 		return reconcile.Findings(ctx, db, id, outcome, request)
 	}
-	return serveList(r, f.pool, parse, list, func(found reconcile.Finding) findingShape {
+	return serveList(r, f.DB, parse, list, func(found reconcile.Finding) findingShape {
 		return findingShape{
 			Outcome: found.Outcome, Kind: postgres.Null(found.Kind), MismatchID: postgres.Null(found.MismatchID), PaymentID: found.PaymentID,
 			OrderID: found.OrderID, Summary: found.Summary, Money: found.Money, Cause: postgres.Null(found.Cause),

@@ -10,17 +10,13 @@ import (
 
 // Sources serves /sources.
 type Sources struct {
-	store      *sources.Store
-	webhookURL func(publicURL string) string
-}
-
-// NewSources takes a function that gives the address of the webhook endpoint.
-func NewSources(store *sources.Store, webhookURL func(publicURL string) string) *Sources {
-	return &Sources{store: store, webhookURL: webhookURL}
+	Sources *sources.Store
+	// WebhookURL gives the address of the webhook endpoint.
+	WebhookURL func(publicURL string) string
 }
 
 // Routes lists the operations.
-func (s *Sources) Routes() []Route {
+func (s Sources) Routes() []Route {
 	return []Route{
 		{Pattern: "GET /sources", Permission: auth.Configure, Handler: s.list},
 		{Pattern: "GET /sources/{name}", Permission: auth.Configure, Handler: s.get},
@@ -34,40 +30,40 @@ type sourceShape struct {
 	WebhookURL string `json:"webhook_url"`
 }
 
-func (s *Sources) shape(r *Request, source *sources.Source) sourceShape {
-	return sourceShape{Source: source, WebhookURL: s.webhookURL(r.PublicURL) + source.WebhookPath()}
+func (s Sources) shape(r *Request, source *sources.Source) sourceShape {
+	return sourceShape{Source: source, WebhookURL: s.WebhookURL(r.PublicURL) + source.WebhookPath()}
 }
 
-func (s *Sources) list(r *Request) error {
-	set, err := s.store.Current(r.Context())
+func (s Sources) list(r *Request) error {
+	set, err := s.Sources.Current(r.Context())
 	if err != nil {
 		return err
 	}
 	return WriteList(r, listing.Page[*sources.Source]{Rows: set.All()}, func(source *sources.Source) sourceShape { return s.shape(r, source) })
 }
 
-func (s *Sources) get(r *Request) error {
-	source, err := s.store.Get(r.Context(), r.PathValue("name"))
+func (s Sources) get(r *Request) error {
+	source, err := s.Sources.Get(r.Context(), r.PathValue("name"))
 	if err != nil {
 		return err
 	}
 	return r.JSON(http.StatusOK, s.shape(r, source))
 }
 
-func (s *Sources) put(r *Request) error {
+func (s Sources) put(r *Request) error {
 	spec := sources.NewSpec()
 	if err := r.ReadJSON(&spec); err != nil {
 		return err
 	}
-	source, err := s.store.Put(r.Context(), r.Actor(), r.PathValue("name"), spec)
+	source, err := s.Sources.Put(r.Context(), r.Actor(), r.PathValue("name"), spec)
 	if err != nil {
 		return err
 	}
 	return r.JSON(http.StatusOK, s.shape(r, source))
 }
 
-func (s *Sources) remove(r *Request) error {
-	if err := s.store.Remove(r.Context(), r.Actor(), r.PathValue("name")); err != nil {
+func (s Sources) remove(r *Request) error {
+	if err := s.Sources.Remove(r.Context(), r.Actor(), r.PathValue("name")); err != nil {
 		return err
 	}
 	r.Writer.WriteHeader(http.StatusNoContent)

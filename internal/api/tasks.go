@@ -12,14 +12,11 @@ import (
 
 // Tasks serves /tasks.
 type Tasks struct {
-	service *tasks.Service
+	Tasks *tasks.Service
 }
 
-// NewTasks returns the feature.
-func NewTasks(service *tasks.Service) *Tasks { return &Tasks{service: service} }
-
 // Routes lists the operations.
-func (t *Tasks) Routes() []Route {
+func (t Tasks) Routes() []Route {
 	return []Route{
 		{Pattern: "GET /tasks", Permission: auth.Read, Handler: t.list},
 		{Pattern: "GET /tasks/{id}", Permission: auth.Read, Handler: t.get},
@@ -43,46 +40,42 @@ type taskShape struct {
 }
 
 func shapeTask(t tasks.Task) taskShape {
-	shape := taskShape{
+	return taskShape{
 		ID: t.ID, Kind: t.Kind, Title: t.Title, Actor: t.Actor, Status: t.Status, Done: t.Done, Total: t.Total,
-		Result: t.Result.Sentence, Link: t.Result.Link, Error: t.Error, CreatedAt: t.CreatedAt.UTC(),
+		Result: t.Result.Sentence, Link: t.Result.Link, Error: t.Error, CreatedAt: t.CreatedAt.UTC(), FinishedAt: timeInUTC(t.FinishedAt),
 	}
-	if t.FinishedAt != nil {
-		shape.FinishedAt = new(t.FinishedAt.UTC())
-	}
-	return shape
 }
 
-func (t *Tasks) list(r *Request) error {
+func (t Tasks) list(r *Request) error {
 	request, err := listing.ParseRequest(r.URL.Query())
 	if err != nil {
 		return err
 	}
-	page, err := t.service.ListFor(r.Context(), r.Principal, request)
+	page, err := t.Tasks.ListFor(r.Context(), r.Principal, request)
 	if err != nil {
 		return err
 	}
 	return WriteList(r, page, shapeTask)
 }
 
-func (t *Tasks) get(r *Request) error {
+func (t Tasks) get(r *Request) error {
 	id, err := r.ID()
 	if err != nil {
 		return err
 	}
-	task, err := t.service.GetFor(r.Context(), r.Principal, id)
+	task, err := t.Tasks.GetFor(r.Context(), r.Principal, id)
 	if err != nil {
 		return err
 	}
 	return r.JSON(http.StatusOK, shapeTask(task))
 }
 
-func (t *Tasks) cancel(r *Request) error {
+func (t Tasks) cancel(r *Request) error {
 	id, err := r.ID()
 	if err != nil {
 		return err
 	}
-	if err := t.service.CancelFor(r.Context(), r.Principal, id); err != nil {
+	if err := t.Tasks.CancelFor(r.Context(), r.Principal, id); err != nil {
 		return err
 	}
 	return t.get(r)

@@ -2,6 +2,7 @@
 package app
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -14,14 +15,20 @@ import (
 	"github.com/riverqueue/river"
 	"github.com/riverqueue/river/riverdriver/riverpgxv5"
 
+	"tallyhook/internal/alerts"
 	"tallyhook/internal/api"
 	"tallyhook/internal/auth"
 	"tallyhook/internal/dashboard"
 	"tallyhook/internal/deliveries"
+	"tallyhook/internal/export"
 	"tallyhook/internal/keyring"
 	"tallyhook/internal/ledger"
+	"tallyhook/internal/metrics"
 	"tallyhook/internal/notify"
 	"tallyhook/internal/postgres"
+	"tallyhook/internal/reconcile"
+	"tallyhook/internal/reports"
+	"tallyhook/internal/retention"
 	"tallyhook/internal/sources"
 	"tallyhook/internal/tasks"
 	"tallyhook/web/templates"
@@ -51,14 +58,16 @@ type App struct {
 	Notify     *notify.Service
 	Ledger     *ledger.Service
 	Deliveries *deliveries.Service
-	Reconciliation
-	Reporting
-	Monitoring
+	Runs       *reconcile.Service
+	Reports    *reports.Service
+	Alerts     *alerts.Service
+	Retention  *retention.Service
 
 	Pages *dashboard.Shell
 	API   *api.Server
 
 	intakePool *pgxpool.Pool
+	metrics    *metrics.Metrics
 	// jobs only inserts; workers configures the client that Serve starts.
 	jobs    *river.Client[pgx.Tx]
 	workers *river.Config
@@ -73,16 +82,13 @@ func New(ctx context.Context, config Config, environment Environment) (*App, err
 	if err := config.Check(); err != nil {
 		return nil, err
 	}
-	a := &App{Config: config, Environment: environment, site: http.NewServeMux()}
+	a := &App{Config: config, Environment: environment, metrics: metrics.New(environment.Version), site: http.NewServeMux()}
 	a.Zone, _ = config.zone()
 	a.Logger = slog.New(requestIDHandler{a.Logger.Handler()})
 	if a.Now == nil {
 		a.Now = time.Now
 	}
-	steps := []func(context.Context) error{
-		a.connect, a.wireMetrics, a.wireCore, a.useKey, a.wireSite, a.wireInboxPages,
-		a.wireReconciliation, a.wireMismatches, a.wireSupport, a.wireReporting, a.wireMonitoring,
-	}
+	steps := []func(context.Context) error{a.connect, a.wireCore, a.useKey, a.wireBookkeeping, a.wireMonitoring, a.wireSite}
 	for _, step := range steps {
 		if err := step(ctx); err != nil {
 			a.Close()
@@ -112,7 +118,7 @@ func (a *App) connect(ctx context.Context) (err error) {
 		return err
 	}
 	quiet := slog.New(warningsOnly{a.Logger.Handler()})
-	a.workers = &river.Config{Logger: quiet, Workers: river.NewWorkers(), Queues: map[string]river.QueueConfig{}}
+	a.workers = &river.Config{Logger: quiet, Workers: river.NewWorkers(), Queues: map[string]river.QueueConfig{}, SoftStopTimeout: softStop}
 	a.jobs, err = river.NewClient(riverpgxv5.New(a.Pool), &river.Config{Logger: quiet})
 	return err
 }
@@ -132,17 +138,17 @@ func (a *App) wireCore(context.Context) (err error) {
 	a.Sources = sources.NewStore(a.Pool, a.Keys)
 	a.Tasks = tasks.New(a.Pool, a.jobs, a.Logger)
 	a.Notify = notify.New(a.Pool, a.Keys, a.jobs, notify.Options{
-		Logger: a.Logger, Now: a.Now, RetrySchedule: a.Config.NotifyRetries, OnAttempt: a.onAttempt,
+		Logger: a.Logger, Now: a.Now, RetrySchedule: a.Config.NotifyRetries, OnAttempt: a.metrics.Attempted,
 	})
 	a.Ledger = ledger.New(a.Pool, a.Sources, a.Notify, ledger.Options{Logger: a.Logger, Now: a.Now, SecondApproval: thresholds})
 	a.Deliveries = deliveries.New(
 		deliveries.Dependencies{Pool: a.Pool, IntakePool: a.intakePool, Sources: a.Sources, Ledger: a.Ledger, Outbox: a.Notify, Tasks: a.Tasks},
 		deliveries.Options{
 			Logger: a.Logger, Now: a.Now, MaxBody: a.Config.MaxBodyBytes, RejectedBytes: a.Config.RejectedMiB << 20,
-			RetryWaits: a.Config.EventRetries, OnAnswer: a.onAnswer, OnDecision: a.onDecision,
+			RetryWaits: a.Config.EventRetries, OnAnswer: a.metrics.Answered, OnDecision: a.metrics.Decided,
 		})
 	a.Notify.Register(a.workers)
-	a.loops = append(a.loops, a.Ledger.Run, a.Deliveries.Run)
+	a.loops = append(a.loops, a.Ledger.Run, a.Deliveries.Run, a.Notify.StopWhenDone)
 	return nil
 }
 
@@ -162,15 +168,39 @@ func (a *App) useKey(ctx context.Context) error {
 	return a.Keys.FinishRotation(ctx, a.Pool)
 }
 
-func (a *App) wireSite(ctx context.Context) error {
-	a.Pages = dashboard.NewShell(dashboard.Config{
-		Accounts: a.Accounts, Log: a.Logger, Zone: a.Zone, PublicURL: a.Config.PublicURL, DemoSignIns: a.DemoSignIns,
-		OpenMismatches: func(ctx context.Context) (int, error) { return ledger.CountOpenMismatches(ctx, a.Pool) },
+func (a *App) wireBookkeeping(context.Context) (err error) {
+	a.Runs = reconcile.NewService(reconcile.Options{
+		Pool: a.Pool, Sources: a.Sources, Ledger: a.Ledger, Files: a.Tasks, Logger: a.Logger, Now: a.Now, Grace: a.Config.ReconcileGrace,
 	})
-	a.API = api.NewServer(api.Config{Accounts: a.Accounts, Log: a.Logger, Zone: a.Zone, PublicURL: a.Config.PublicURL})
-	a.site.Handle("/", a.Pages)
-	a.site.Handle(api.Prefix+"/", a.API)
-	a.wireInbox()
-	_, err := a.Sources.Current(ctx)
-	return err
+	options := reports.Options{Logger: a.Logger, Now: a.Now, Zone: a.Zone, Patience: a.Config.ExportWait}
+	if a.Config.PDFFont != "" {
+		if options.Font, err = export.LoadFont(a.Config.PDFFont); err != nil {
+			return fmt.Errorf("--pdf-font: %w", err)
+		}
+	}
+	a.Reports = reports.New(a.Pool, a.Sources, a.Tasks, options)
+	a.loops = append(a.loops, a.Runs.Work, a.Reports.Run)
+	return nil
+}
+
+func (a *App) wireMonitoring(context.Context) error {
+	channels, err := a.Config.alertChannels()
+	if err != nil {
+		return err
+	}
+	a.Alerts = alerts.New(a.Pool, a.Sources, a.jobs, alerts.Options{
+		Logger: a.Logger, Now: a.Now, Zone: a.Zone, PublicURL: cmp.Or(a.Config.PublicURL, a.Config.localURL()),
+		Channels: channels, RunLength: a.Config.AlertRunLength, Patience: a.Config.AlertPatience,
+	})
+	a.Alerts.Register(a.workers)
+	a.loops = append(a.loops, a.Alerts.Run)
+
+	a.Retention = &retention.Service{
+		BodyDays: a.Config.KeepBodiesDays, DeliveryDays: a.Config.KeepDeliveriesDays,
+		Pool: a.Pool, Notify: a.Notify, Accounts: a.Accounts, Now: a.Now, Logger: a.Logger,
+	}
+	a.Retention.Register(a.workers)
+
+	a.metrics.Watch(metrics.State{Pool: a.Pool, Sources: a.Sources, Alerts: a.Alerts, Ready: a.writable, Now: a.Now, Logger: a.Logger})
+	return nil
 }

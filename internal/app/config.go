@@ -28,6 +28,7 @@ type Config struct {
 	EventRetries   []time.Duration `default:"1s,2s,4s,8s,15s,30s,1m,2m" help:"Waits between attempts at an event before it is shown as failed."`
 	NotifyRetries  []time.Duration `default:"30s,2m,10m,30m,1h,3h,6h,12h,24h" help:"Waits between attempts at a notification before it has failed."`
 	SecondApproval []string        `placeholder:"AMOUNT" help:"Above these amounts two admins must approve a mismatch, such as '1000 USD,0.01 BTC'. A bare number covers every other currency."`
+	ReconcileGrace time.Duration   `default:"30s" help:"How long a run waits for a payment's webhook that is still being processed."`
 
 	AdminEmail       string `group:"Accounts" placeholder:"ADDRESS" help:"The first admin. Without it, the first start prints a set-up link."`
 	AdminPassword    string `group:"Accounts" placeholder:"TEXT" help:"The first admin's password."`
@@ -36,9 +37,10 @@ type Config struct {
 	OIDCClientID     string `group:"Accounts" name:"oidc-client-id" placeholder:"TEXT" help:"Client id at the issuer."`
 	OIDCClientSecret string `group:"Accounts" name:"oidc-client-secret" placeholder:"TEXT" help:"Client secret at the issuer."`
 
-	ReconciliationConfig `embed:""`
-	ReportingConfig      `embed:""`
-	MonitoringConfig     `embed:""`
+	PDFFont    string        `group:"Exports" name:"pdf-font" placeholder:"FILE" help:"A TrueType font (.ttf) for PDFs, for scripts other than Latin, Greek and Cyrillic."`
+	ExportWait time.Duration `group:"Exports" default:"20s" help:"How long an export waits for others to finish before it is refused."`
+
+	MonitoringConfig `embed:""`
 }
 
 // DefaultConfig returns the settings of a server started with no flags.
@@ -66,6 +68,9 @@ func (c *Config) Check() error {
 	}
 	if c.RejectedMiB < 1 {
 		problems = append(problems, errors.New("--rejected-mib must be at least 1"))
+	}
+	if c.ExportWait <= 0 {
+		problems = append(problems, errors.New("--export-wait must be more than zero"))
 	}
 	return errors.Join(append(problems, c.checkMonitoring())...)
 }
@@ -102,4 +107,12 @@ func checkURL(flag string, text *string) error {
 		return fmt.Errorf("%s must be a scheme and a host with no path, such as https://pay.example.com", flag)
 	}
 	return nil
+}
+
+// localURL stands in for the public URL where no request says what that is.
+func (c *Config) localURL() string {
+	if c.TLSCert != "" {
+		return "https://" + Dialable(c.Listen)
+	}
+	return "http://" + Dialable(c.Listen)
 }

@@ -25,6 +25,8 @@ const (
 	idleTimeout    = 2 * time.Minute
 	maxHeaderBytes = 32 << 10
 	drainTimeout   = 10 * time.Second
+	// softStop is how long background jobs get to finish at a shutdown. It is well inside drainTimeout.
+	softStop = 3 * time.Second
 )
 
 // Listeners are the open addresses of a server. Webhooks is nil unless they have an address of their own.

@@ -3,8 +3,8 @@ package dashboard
 import (
 	"tallyhook/internal/audit"
 	"tallyhook/internal/auth"
-	"tallyhook/internal/listing"
 	"tallyhook/internal/postgres"
+	"tallyhook/internal/route"
 	"tallyhook/web/templates"
 )
 
@@ -22,15 +22,7 @@ func (p AuditPages) Routes() []Route {
 }
 
 func (p AuditPages) list(r *Request) error {
-	filter, err := audit.ParseFilter(r.URL.Query(), r.Zone)
-	if err != nil {
-		return err
-	}
-	request, err := listing.ParseRequest(r.URL.Query())
-	if err != nil {
-		return err
-	}
-	page, err := audit.List(r.Context(), p.DB, filter, request)
+	page, err := route.List(r.Request, r.Zone, p.DB, audit.ParseFilter, audit.List)
 	if err != nil {
 		return err
 	}

@@ -10,8 +10,8 @@ import (
 	"tallyhook/internal/audit"
 	"tallyhook/internal/auth"
 	"tallyhook/internal/deliveries"
-	"tallyhook/internal/listing"
 	"tallyhook/internal/postgres"
+	"tallyhook/internal/route"
 	"tallyhook/internal/tasks"
 	"tallyhook/web/templates"
 )
@@ -43,15 +43,7 @@ func (p DeliveryPages) Routes() []Route {
 }
 
 func (p DeliveryPages) list(r *Request) error {
-	filter, err := deliveries.ParseFilter(r.URL.Query(), r.Zone)
-	if err != nil {
-		return err
-	}
-	request, err := listing.ParseRequest(r.URL.Query())
-	if err != nil {
-		return err
-	}
-	page, err := deliveries.List(r.Context(), p.DB, filter, request)
+	page, err := route.List(r.Request, r.Zone, p.DB, deliveries.ParseFilter, deliveries.List)
 	if err != nil {
 		return err
 	}
@@ -59,7 +51,8 @@ func (p DeliveryPages) list(r *Request) error {
 	if err != nil {
 		return err
 	}
-	return r.Render(templates.DeliveriesPage(page, choices, request.After.IsZero()))
+	newest := r.URL.Query().Get("cursor") == ""
+	return r.Render(templates.DeliveriesPage(page, choices, newest))
 }
 
 func (p DeliveryPages) show(r *Request) error {

@@ -17,7 +17,7 @@ const destinationsPath = "/destinations"
 // DestinationPages manage the endpoints of the merchant's app.
 type DestinationPages struct {
 	DB      postgres.Querier
-	Service *notify.Service
+	Notify  *notify.Service
 	Sources *sources.Store
 }
 
@@ -66,15 +66,12 @@ func (p DestinationPages) show(r *Request) error {
 	return r.Render(templates.DestinationPage(destination, backlogs[destination.Name], known))
 }
 
-func (p DestinationPages) sourceNames(r *Request) (names []string, err error) {
+func (p DestinationPages) sourceNames(r *Request) ([]string, error) {
 	set, err := p.Sources.Current(r.Context())
 	if err != nil {
 		return nil, err
 	}
-	for _, source := range set.All() {
-		names = append(names, source.Name)
-	}
-	return names, nil
+	return set.Names(), nil
 }
 
 func (p DestinationPages) blank(r *Request) error {
@@ -122,7 +119,7 @@ func (p DestinationPages) save(r *Request) error {
 	if err != nil {
 		return p.renderForm(r, change, err)
 	}
-	saved, err := p.Service.Save(r.Context(), r.Actor(), change)
+	saved, err := p.Notify.Save(r.Context(), r.Actor(), change)
 	if err != nil {
 		return p.renderForm(r, change, err)
 	}
@@ -143,23 +140,23 @@ func concludeOnDestination(r *Request, err error, secret, format string) error {
 }
 
 func (p DestinationPages) pause(r *Request) error {
-	err := p.Service.SetPaused(r.Context(), r.Actor(), r.PathValue("name"), true)
+	err := p.Notify.SetPaused(r.Context(), r.Actor(), r.PathValue("name"), true)
 	return concludeOnDestination(r, err, "", "Paused %s. Its notifications wait until you resume it.")
 }
 
 func (p DestinationPages) resume(r *Request) error {
-	err := p.Service.SetPaused(r.Context(), r.Actor(), r.PathValue("name"), false)
+	err := p.Notify.SetPaused(r.Context(), r.Actor(), r.PathValue("name"), false)
 	return concludeOnDestination(r, err, "", "Resumed %s. What was waiting is being sent.")
 }
 
 func (p DestinationPages) rotate(r *Request) error {
 	secret := notify.NewSecret()
-	err := p.Service.RotateSecret(r.Context(), r.Actor(), r.PathValue("name"), secret)
+	err := p.Notify.RotateSecret(r.Context(), r.Actor(), r.PathValue("name"), secret)
 	return concludeOnDestination(r, err, secret, "Copy the new secret of %s into your app now: it is not shown again. The old one works for 24 more hours.")
 }
 
 func (p DestinationPages) ping(r *Request) error {
-	attempt, err := p.Service.Ping(r.Context(), r.Actor(), r.PathValue("name"))
+	attempt, err := p.Notify.Ping(r.Context(), r.Actor(), r.PathValue("name"))
 	if err != nil {
 		return r.Refuse(destinationsPath, err)
 	}
@@ -176,7 +173,7 @@ func (p DestinationPages) ping(r *Request) error {
 
 func (p DestinationPages) remove(r *Request) error {
 	name := r.PathValue("name")
-	if err := p.Service.Remove(r.Context(), r.Actor(), name); err != nil {
+	if err := p.Notify.Remove(r.Context(), r.Actor(), name); err != nil {
 		return r.Refuse(destinationsPath, err)
 	}
 	return r.Done(destinationsPath, "Removed %s. Its notifications are still listed.", name)

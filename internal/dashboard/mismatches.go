@@ -70,9 +70,7 @@ func (p MismatchPages) list(r *Request) (err error) {
 	if queue.Totals, err = ledger.MismatchTotals(r.Context(), p.DB, queue.Filter); err != nil {
 		return err
 	}
-	for _, source := range p.Sources.Cached().All() {
-		queue.Sources = append(queue.Sources, source.Name)
-	}
+	queue.Sources = p.Sources.Cached().Names()
 	return r.Render(templates.MismatchQueuePage(queue))
 }
 

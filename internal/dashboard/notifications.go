@@ -1,14 +1,13 @@
 package dashboard
 
 import (
-	"fmt"
 	"net/url"
 	"time"
 
 	"tallyhook/internal/auth"
-	"tallyhook/internal/listing"
 	"tallyhook/internal/notify"
 	"tallyhook/internal/postgres"
+	"tallyhook/internal/route"
 	"tallyhook/web/templates"
 )
 
@@ -16,9 +15,9 @@ const notificationsPath = "/notifications"
 
 // NotificationPages show what the merchant's app was told, and resend it.
 type NotificationPages struct {
-	DB      postgres.Querier
-	Service *notify.Service
-	Bulk    *notify.BulkResend
+	DB     postgres.Querier
+	Notify *notify.Service
+	Bulk   *notify.BulkResend
 }
 
 // Routes lists the pages.
@@ -34,15 +33,7 @@ func (p NotificationPages) Routes() []Route {
 }
 
 func (p NotificationPages) list(r *Request) error {
-	filter, err := notify.ParseFilter(r.URL.Query(), r.Zone)
-	if err != nil {
-		return err
-	}
-	request, err := listing.ParseRequest(r.URL.Query())
-	if err != nil {
-		return err
-	}
-	page, err := notify.List(r.Context(), p.DB, filter, request)
+	page, err := route.List(r.Request, r.Zone, p.DB, notify.ParseFilter, notify.List)
 	if err != nil {
 		return err
 	}
@@ -71,7 +62,7 @@ func (p NotificationPages) show(r *Request) error {
 
 func (p NotificationPages) resend(r *Request) error {
 	back := r.Back(notificationsPath + "/" + url.PathEscape(r.PathValue("id")))
-	notification, err := p.Service.Resend(r.Context(), r.Actor(), r.PathValue("id"))
+	notification, err := p.Notify.Resend(r.Context(), r.Actor(), r.PathValue("id"))
 	if err != nil {
 		return r.Refuse(back, err)
 	}
@@ -121,5 +112,5 @@ func (p NotificationPages) startResend(r *Request, selection notify.Selection) e
 	if err != nil {
 		return r.Refuse(r.Back(notificationsPath), err)
 	}
-	return r.Redirect(fmt.Sprint("/tasks/", task.ID))
+	return r.Redirect(templates.TaskAddress(task.ID))
 }

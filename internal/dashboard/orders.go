@@ -4,7 +4,6 @@ import (
 	"tallyhook/internal/auth"
 	"tallyhook/internal/fault"
 	"tallyhook/internal/ledger"
-	"tallyhook/internal/listing"
 	"tallyhook/internal/payment"
 	"tallyhook/internal/postgres"
 	"tallyhook/internal/reconcile/inquiry"
@@ -41,15 +40,7 @@ func (p OrderPages) Routes() []Route {
 }
 
 func (p OrderPages) list(r *Request) error {
-	filter, err := ledger.ParseOrderFilter(r.URL.Query(), r.Zone)
-	if err != nil {
-		return err
-	}
-	request, err := listing.ParseRequest(r.URL.Query())
-	if err != nil {
-		return err
-	}
-	page, err := ledger.ListOrders(r.Context(), p.DB, filter, request)
+	page, err := route.List(r.Request, r.Zone, p.DB, ledger.ParseOrderFilter, ledger.ListOrders)
 	if err != nil {
 		return err
 	}
@@ -123,7 +114,7 @@ func (p OrderPages) upload(r *Request) error {
 	if err != nil {
 		return r.RenderProblem(err, templates.OrderImportPage(options))
 	}
-	defer content.Close()
+	defer func() { _ = content.Close() }()
 	previewID, taskID, err := p.Importer.Upload(r.Context(), r.Actor(), ledger.OrderFile{Name: header.Filename, Content: content, Options: options})
 	switch {
 	case err != nil:

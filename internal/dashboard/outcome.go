@@ -47,6 +47,11 @@ func (r *Request) Reveal(address, secret, format string, args ...any) error {
 	return r.conclude(outcome{address, templates.Flash{Tone: templates.Good, Message: fmt.Sprintf(format, args...), Secret: secret}})
 }
 
+// Inform ends an action that neither failed nor changed anything: it leads to address, which shows message.
+func (r *Request) Inform(address, message string) error {
+	return r.conclude(outcome{address, templates.Flash{Tone: templates.Info, Message: message}})
+}
+
 // Refuse leads to address, which shows the message of err. An error that is
 // not a fault is returned as it is.
 func (r *Request) Refuse(address string, err error) error {

@@ -5,9 +5,9 @@ import (
 
 	"tallyhook/internal/auth"
 	"tallyhook/internal/ledger"
-	"tallyhook/internal/listing"
 	"tallyhook/internal/postgres"
 	"tallyhook/internal/reconcile/inquiry"
+	"tallyhook/internal/route"
 	"tallyhook/internal/sources"
 	"tallyhook/web/templates"
 )
@@ -58,15 +58,7 @@ func (p PaymentPages) search(r *Request) error {
 }
 
 func (p PaymentPages) list(r *Request) error {
-	filter, err := ledger.ParsePaymentFilter(r.URL.Query(), r.Zone)
-	if err != nil {
-		return err
-	}
-	request, err := listing.ParseRequest(r.URL.Query())
-	if err != nil {
-		return err
-	}
-	page, err := ledger.ListPayments(r.Context(), p.DB, filter, request)
+	page, err := route.List(r.Request, r.Zone, p.DB, ledger.ParsePaymentFilter, ledger.ListPayments)
 	if err != nil {
 		return err
 	}
@@ -89,7 +81,7 @@ func (p PaymentPages) check(r *Request) error {
 	address := templates.PaymentAddress(checked.Source, checked.PaymentID)
 	if !checked.Found {
 		// Back to the form, to try another source.
-		return r.conclude(outcome{r.Back(address), templates.Flash{Tone: templates.Info, Message: checked.Sentence}})
+		return r.Inform(r.Back(address), checked.Sentence)
 	}
 	return r.Done(address, "%s", checked.Sentence)
 }

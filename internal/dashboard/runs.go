@@ -8,6 +8,7 @@ import (
 	"tallyhook/internal/listing"
 	"tallyhook/internal/postgres"
 	"tallyhook/internal/reconcile"
+	"tallyhook/internal/route"
 	"tallyhook/internal/sources"
 	"tallyhook/web/templates"
 )
@@ -32,15 +33,7 @@ func (p RunPages) Routes() []Route {
 }
 
 func (p RunPages) list(r *Request) error {
-	filter, err := reconcile.ParseFilter(r.URL.Query(), r.Zone)
-	if err != nil {
-		return err
-	}
-	request, err := listing.ParseRequest(r.URL.Query())
-	if err != nil {
-		return err
-	}
-	page, err := reconcile.List(r.Context(), p.DB, filter, request)
+	page, err := route.List(r.Request, r.Zone, p.DB, reconcile.ParseFilter, reconcile.List)
 	if err != nil {
 		return err
 	}

@@ -9,6 +9,7 @@ import (
 	"tallyhook/internal/fault"
 	"tallyhook/internal/listing"
 	"tallyhook/internal/reconcile"
+	"tallyhook/internal/route"
 	"tallyhook/internal/sources"
 	"tallyhook/web/templates"
 )
@@ -16,7 +17,7 @@ import (
 const (
 	statementPath = "/reconciliations/statement"
 	// statementFormBytes leaves room for the form around the file.
-	statementFormBytes = reconcile.MaxStatementBytes + 1<<20
+	statementFormBytes = reconcile.MaxStatementBytes + route.DefaultMaxBody
 )
 
 // StatementPages lead from a statement file to its run: upload, confirm and preview, start.

@@ -1,19 +1,11 @@
 package app
 
 import (
-	"cmp"
-	"context"
 	"errors"
 	"fmt"
 	"time"
 
 	"tallyhook/internal/alerts"
-	"tallyhook/internal/api"
-	"tallyhook/internal/dashboard"
-	"tallyhook/internal/deliveries"
-	"tallyhook/internal/metrics"
-	"tallyhook/internal/notify"
-	"tallyhook/internal/retention"
 )
 
 // MonitoringConfig is the settings of alerts, metrics and retention.
@@ -68,63 +60,4 @@ func (c *MonitoringConfig) alertChannels() (channels []alerts.Channel, err error
 		channels = append(channels, email)
 	}
 	return channels, nil
-}
-
-// Monitoring is the services that watch the rest.
-type Monitoring struct {
-	Alerts    *alerts.Service
-	Retention *retention.Service
-
-	metrics *metrics.Metrics
-}
-
-func (a *App) wireMetrics(context.Context) error {
-	a.metrics = metrics.New(a.Version)
-	return nil
-}
-
-func (a *App) wireMonitoring(context.Context) error {
-	channels, err := a.Config.alertChannels()
-	if err != nil {
-		return err
-	}
-	a.Alerts = alerts.New(a.Pool, a.Sources, a.jobs, alerts.Options{
-		Logger: a.Logger, Now: a.Now, Zone: a.Zone, PublicURL: cmp.Or(a.Config.PublicURL, a.Config.localURL()),
-		Channels: channels, RunLength: a.Config.AlertRunLength, Patience: a.Config.AlertPatience,
-	})
-	a.Alerts.Register(a.workers)
-	a.loops = append(a.loops, a.Alerts.Run)
-	a.Pages.Mount(dashboard.AlertPages{DB: a.Pool, Alerts: a.Alerts})
-	a.API.Mount(api.Alerts{DB: a.Pool})
-	a.site.Handle("GET "+api.OpenAPIPath, a.API.OpenAPI())
-
-	a.Retention = &retention.Service{
-		BodyDays: a.Config.KeepBodiesDays, DeliveryDays: a.Config.KeepDeliveriesDays,
-		Pool: a.Pool, Notify: a.Notify, Accounts: a.Accounts, Now: a.Now, Logger: a.Logger,
-	}
-	a.Retention.Register(a.workers)
-
-	a.metrics.Watch(metrics.State{Pool: a.Pool, Sources: a.Sources, Alerts: a.Alerts, Ready: a.writable, Now: a.Now, Logger: a.Logger})
-	a.site.Handle("GET /metrics", a.metrics.Handler(a.Config.MetricsToken, a.Config.AdminToken))
-	return nil
-}
-
-// localURL stands in for the public URL where no request says what that is.
-func (c *Config) localURL() string {
-	if c.TLSCert != "" {
-		return "https://" + Dialable(c.Listen)
-	}
-	return "http://" + Dialable(c.Listen)
-}
-
-func (a *App) onAnswer(source string, code int, took time.Duration) {
-	a.metrics.Answered(source, code, took)
-}
-
-func (a *App) onDecision(source string, decision deliveries.Decision) {
-	a.metrics.Decided(source, decision)
-}
-
-func (a *App) onAttempt(destination string, attempt notify.Attempt) {
-	a.metrics.Attempted(destination, attempt)
 }

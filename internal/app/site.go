@@ -1,0 +1,65 @@
+package app
+
+import (
+	"context"
+
+	"tallyhook/internal/api"
+	"tallyhook/internal/dashboard"
+	"tallyhook/internal/ledger"
+	"tallyhook/internal/notify"
+	"tallyhook/internal/reconcile/inquiry"
+)
+
+func (a *App) wireSite(ctx context.Context) error {
+	a.Pages = dashboard.NewShell(dashboard.Config{
+		Accounts: a.Accounts, Log: a.Logger, Zone: a.Zone, PublicURL: a.Config.PublicURL, DemoSignIns: a.DemoSignIns,
+		OpenMismatches: func(ctx context.Context) (int, error) { return ledger.CountOpenMismatches(ctx, a.Pool) },
+	})
+	a.API = api.NewServer(api.Config{Accounts: a.Accounts, Log: a.Logger, Zone: a.Zone, PublicURL: a.Config.PublicURL})
+	a.site.Handle("/", a.Pages)
+	a.site.Handle(api.Prefix+"/", a.API)
+	a.site.Handle("GET "+api.OpenAPIPath, a.API.OpenAPI())
+	a.site.Handle("GET /metrics", a.metrics.Handler(a.Config.MetricsToken, a.Config.AdminToken))
+	a.mountFeatures()
+	_, err := a.Sources.Current(ctx)
+	return err
+}
+
+func (a *App) mountFeatures() {
+	bulkResend := notify.NewBulkResend(a.Notify, a.Tasks)
+	bulkDecider := ledger.NewBulkDecider(a.Ledger, a.Tasks)
+	importer := ledger.NewImporter(a.Ledger, a.Tasks)
+	inquiries := inquiry.New(a.Pool, a.Sources, a.Ledger)
+
+	a.Pages.Mount(
+		dashboard.OverviewPage{DB: a.Pool, Sources: a.Sources, Now: a.Now},
+		dashboard.DeliveryPages{DB: a.Pool, Deliveries: a.Deliveries},
+		dashboard.PaymentPages{DB: a.Pool, Sources: a.Sources, Ledger: a.Ledger, Inquiries: inquiries},
+		dashboard.OrderPages{DB: a.Pool, Sources: a.Sources, Ledger: a.Ledger, Importer: importer, Inquiries: inquiries},
+		dashboard.NotificationPages{DB: a.Pool, Notify: a.Notify, Bulk: bulkResend},
+		dashboard.RunPages{DB: a.Pool, Sources: a.Sources, Runs: a.Runs, Now: a.Now},
+		dashboard.StatementPages{Sources: a.Sources, Runs: a.Runs},
+		dashboard.MismatchPages{DB: a.Pool, Ledger: a.Ledger, Bulk: bulkDecider, Sources: a.Sources, Tasks: a.Tasks},
+		dashboard.ReportPages{DB: a.Pool, Reports: a.Reports, Sources: a.Sources},
+		dashboard.ExportPages{Reports: a.Reports, Sources: a.Sources},
+		dashboard.AlertPages{DB: a.Pool, Alerts: a.Alerts},
+		dashboard.TaskPages{Tasks: a.Tasks},
+		dashboard.SourcePages{DB: a.Pool, Sources: a.Sources, Deliveries: a.Deliveries, WebhookURL: a.webhookURL},
+		dashboard.DestinationPages{DB: a.Pool, Notify: a.Notify, Sources: a.Sources},
+		dashboard.AuditPages{DB: a.Pool},
+	)
+	a.API.Mount(
+		api.Deliveries{DB: a.Pool, Deliveries: a.Deliveries},
+		api.Payments{DB: a.Pool, Sources: a.Sources, Inquiries: inquiries},
+		api.Orders{DB: a.Pool, Ledger: a.Ledger, Importer: importer},
+		api.Notifications{DB: a.Pool, Notify: a.Notify, Bulk: bulkResend},
+		api.Credits{DB: a.Pool},
+		api.Runs{DB: a.Pool, Runs: a.Runs},
+		api.Mismatches{DB: a.Pool, Ledger: a.Ledger},
+		api.Reports{DB: a.Pool, Reports: a.Reports},
+		api.Alerts{DB: a.Pool},
+		api.Tasks{Tasks: a.Tasks},
+		api.Sources{Sources: a.Sources, WebhookURL: a.webhookURL},
+		api.Destinations{DB: a.Pool, Notify: a.Notify},
+	)
+}
