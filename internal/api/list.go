@@ -3,8 +3,11 @@ package api
 import (
 	"context"
 	"net/url"
+	"slices"
+	"strings"
 	"time"
 
+	"tallyhook/internal/fault"
 	"tallyhook/internal/listing"
 	"tallyhook/internal/postgres"
 	"tallyhook/internal/route"
@@ -22,4 +25,14 @@ func serveList[Filter, Row, Shape any](
 		return err
 	}
 	return WriteList(r, page, present)
+}
+
+// requireKnownFilters is for actions on all that a filter matches, where ignoring a misspelt name would widen the action.
+func requireKnownFilters(r *Request, known ...string) error {
+	for name := range r.URL.Query() {
+		if !slices.Contains(known, name) {
+			return fault.New(fault.Invalid, "%.50q is not a filter. Use %s.", name, strings.Join(known, ", "))
+		}
+	}
+	return nil
 }
