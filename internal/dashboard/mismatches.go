@@ -135,12 +135,12 @@ func (p MismatchPages) decide(done string, decide func(context.Context, ledger.D
 		case err != nil:
 			return p.showProblem(r, err)
 		case result.Mismatch.State == ledger.Open && result.Mismatch.FirstApprover != "":
-			return r.Done(templates.MismatchPageAddress(id), "Your approval is recorded. Nothing changes until a second admin agrees.")
+			return r.Done(templates.MismatchAddress(id), "Your approval is recorded. Nothing changes until a second admin agrees.")
 		}
 		if result.Mismatch.State != ledger.Approved {
-			return r.Done(templates.MismatchPageAddress(id), "%s", done)
+			return r.Done(templates.MismatchAddress(id), "%s", done)
 		}
-		return r.Done(templates.MismatchPageAddress(id), "%s What was done: %s", done, strings.Join(result.Effects, " "))
+		return r.Done(templates.MismatchAddress(id), "%s What was done: %s", done, strings.Join(result.Effects, " "))
 	}
 }
 
@@ -161,11 +161,11 @@ func (p MismatchPages) recheck(r *Request) error {
 	m, err := p.Ledger.Recheck(r.Context(), r.Actor(), id)
 	switch {
 	case err != nil:
-		return r.Refuse(templates.MismatchPageAddress(id), err)
+		return r.Refuse(templates.MismatchAddress(id), err)
 	case m.State == ledger.Open:
-		return r.Done(templates.MismatchPageAddress(id), "Checked again. It still needs a decision.")
+		return r.Done(templates.MismatchAddress(id), "Checked again. It still needs a decision.")
 	}
-	return r.Done(templates.MismatchPageAddress(id), "Checked again. It no longer needs a decision.")
+	return r.Done(templates.MismatchAddress(id), "Checked again. It no longer needs a decision.")
 }
 
 func (p MismatchPages) addNote(r *Request) error {
@@ -176,5 +176,5 @@ func (p MismatchPages) addNote(r *Request) error {
 	if err := p.Ledger.AddMismatchNote(r.Context(), r.Actor(), id, r.Field("text")); err != nil {
 		return p.showProblem(r, err)
 	}
-	return r.Done(templates.MismatchPageAddress(id), "The note is added.")
+	return r.Done(templates.MismatchAddress(id), "The note is added.")
 }

@@ -1,7 +1,6 @@
 package dashboard
 
 import (
-	"net/url"
 	"time"
 
 	"tallyhook/internal/auth"
@@ -61,7 +60,7 @@ func (p NotificationPages) show(r *Request) error {
 }
 
 func (p NotificationPages) resend(r *Request) error {
-	back := r.Back(notificationsPath + "/" + url.PathEscape(r.PathValue("id")))
+	back := r.Back(templates.NotificationAddress(r.PathValue("id")))
 	notification, err := p.Notify.Resend(r.Context(), r.Actor(), r.PathValue("id"))
 	if err != nil {
 		return r.Refuse(back, err)

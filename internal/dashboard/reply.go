@@ -29,7 +29,7 @@ func (r *Request) RenderProblem(err error, page templ.Component) error {
 // render draws the whole page before it sends any, so that a failure can still be reported.
 func (r *Request) render(status int, flash templates.Flash, page templ.Component) error {
 	ctx := templates.WithVisit(r.Context(), templates.Visit{
-		Principal: r.Principal, Zone: r.Zone, URL: r.URL, PublicURL: r.PublicURL, Flash: flash, OpenMismatches: r.openMismatches(),
+		Principal: r.Principal, Zone: r.Zone, URL: r.URL, Flash: flash, OpenMismatches: r.openMismatches(),
 	})
 	var body bytes.Buffer
 	if err := page.Render(ctx, &body); err != nil {

@@ -1,8 +1,11 @@
 package templates
 
 import (
+	"fmt"
 	"net/url"
 	"slices"
+
+	"tallyhook/internal/reports"
 )
 
 // IDInQuery is the path segment that stands for an id which is given as the id parameter instead.
@@ -23,3 +26,32 @@ func recordAddress(list, id string, pages ...string) string {
 	}
 	return list + "/" + url.PathEscape(id)
 }
+
+// NotificationAddress is the page of a notification.
+func NotificationAddress(id string) string { return "/notifications/" + url.PathEscape(id) }
+
+// DeliveryAddress is the page of a delivery.
+func DeliveryAddress(id int64) string { return fmt.Sprint("/deliveries/", id) }
+
+// MismatchAddress is the page of a mismatch.
+func MismatchAddress(id int64) string { return fmt.Sprint("/mismatches/", id) }
+
+// RunAddress is the page of a run.
+func RunAddress(id int64) string { return fmt.Sprint("/reconciliations/", id) }
+
+// ReportAddress is the report of a month.
+func ReportAddress(month reports.Month) string { return "/reports?month=" + string(month) }
+
+// TaskAddress is the page of a task.
+func TaskAddress(id int64) string { return fmt.Sprint("/tasks/", id) }
+
+// SourceAddress is the page of a source, which only admins may open.
+func SourceAddress(name string) string { return "/sources/" + url.PathEscape(name) }
+
+// DestinationAddress is the page of a destination.
+func DestinationAddress(name string) string { return "/destinations/" + url.PathEscape(name) }
+
+// NewDestinationAddress is the form that adds a destination.
+const NewDestinationAddress = "/destinations/-/new"
+
+func searchAddress(text string) string { return Address("/search", url.Values{"q": {text}}) }

@@ -20,8 +20,8 @@ import (
 
 const alertsInBanner = 3
 
-// AlertsBanner shows the most pressing open alerts, and nothing if there are none.
-func AlertsBanner(open []alerts.Alert) templ.Component {
+// alertsBanner shows the most pressing open alerts, and nothing if there are none.
+func alertsBanner(open []alerts.Alert) templ.Component {
 	return templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
 		templ_7745c5c3_W, ctx := templ_7745c5c3_Input.Writer, templ_7745c5c3_Input.Context
 		if templ_7745c5c3_CtxErr := ctx.Err(); templ_7745c5c3_CtxErr != nil {

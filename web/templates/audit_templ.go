@@ -296,13 +296,6 @@ func auditChangeSummary(entry audit.Entry) string {
 	return strings.Join(parts, "; ")
 }
 
-func shortened(text string, limit int) string {
-	if letters := []rune(text); len(letters) > limit {
-		text = string(letters[:limit]) + "…"
-	}
-	return Printable(text)
-}
-
 func auditComparison(entry audit.Entry) []Compared {
 	var rows []Compared
 	for _, change := range entry.Changes() {

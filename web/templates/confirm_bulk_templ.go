@@ -243,7 +243,7 @@ func bulkFilter(filter url.Values) templ.Component {
 						return templ_7745c5c3_Err
 					}
 				case "q":
-					templ_7745c5c3_Err = TextFact("Search", filter.Get(name)).Render(ctx, templ_7745c5c3_Buffer)
+					templ_7745c5c3_Err = TextFact("Id", filter.Get(name)).Render(ctx, templ_7745c5c3_Buffer)
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err
 					}

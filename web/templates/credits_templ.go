@@ -209,9 +209,15 @@ func creditBeside(entry ledger.Entry, with ledger.EntryTrait) (money payment.Mon
 	}
 }
 
-func creditKindBadge(kind ledger.EntryKind) templ.Component {
-	tones := map[ledger.EntryKind]Tone{ledger.EntryCredit: Good, ledger.EntryReinstatement: Good, ledger.EntryReversal: Bad, ledger.EntryCorrection: Info}
-	return Badge(tones[kind], Humanize(kind))
+func entryTone(kind ledger.EntryKind) Tone {
+	switch kind {
+	case ledger.EntryCredit, ledger.EntryReinstatement:
+		return Good
+	case ledger.EntryReversal:
+		return Bad
+	default:
+		return Info
+	}
 }
 
 func creditTable(entries []ledger.Entry, with ledger.EntryTrait) templ.Component {
@@ -269,7 +275,7 @@ func creditTable(entries []ledger.Entry, with ledger.EntryTrait) templ.Component
 						}()
 					}
 					ctx = templ.InitializeContext(ctx)
-					templ_7745c5c3_Err = creditKindBadge(entry.Kind).Render(ctx, templ_7745c5c3_Buffer)
+					templ_7745c5c3_Err = Badge(entryTone(entry.Kind), Humanize(entry.Kind)).Render(ctx, templ_7745c5c3_Buffer)
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err
 					}
@@ -284,7 +290,7 @@ func creditTable(entries []ledger.Entry, with ledger.EntryTrait) templ.Component
 						return templ_7745c5c3_Err
 					}
 					if entry.Test {
-						templ_7745c5c3_Err = Badge(Neutral, "Test").Render(ctx, templ_7745c5c3_Buffer)
+						templ_7745c5c3_Err = Badge(Info, "Test").Render(ctx, templ_7745c5c3_Buffer)
 						if templ_7745c5c3_Err != nil {
 							return templ_7745c5c3_Err
 						}
@@ -302,7 +308,7 @@ func creditTable(entries []ledger.Entry, with ledger.EntryTrait) templ.Component
 				var templ_7745c5c3_Var9 string
 				templ_7745c5c3_Var9, templ_7745c5c3_Err = templ.JoinStringErrs(entry.Source)
 				if templ_7745c5c3_Err != nil {
-					return templ.Error{Err: templ_7745c5c3_Err, FileName: `web/templates/credits.templ`, Line: 88, Col: 22}
+					return templ.Error{Err: templ_7745c5c3_Err, FileName: `web/templates/credits.templ`, Line: 94, Col: 22}
 				}
 				_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ.EscapeString(templ_7745c5c3_Var9))
 				if templ_7745c5c3_Err != nil {
@@ -331,7 +337,7 @@ func creditTable(entries []ledger.Entry, with ledger.EntryTrait) templ.Component
 				var templ_7745c5c3_Var10 string
 				templ_7745c5c3_Var10, templ_7745c5c3_Err = templ.JoinStringErrs(Humanize(entry.Via))
 				if templ_7745c5c3_Err != nil {
-					return templ.Error{Err: templ_7745c5c3_Err, FileName: `web/templates/credits.templ`, Line: 95, Col: 29}
+					return templ.Error{Err: templ_7745c5c3_Err, FileName: `web/templates/credits.templ`, Line: 101, Col: 29}
 				}
 				_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ.EscapeString(templ_7745c5c3_Var10))
 				if templ_7745c5c3_Err != nil {

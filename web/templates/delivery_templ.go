@@ -113,7 +113,7 @@ func DeliveryPage(i deliveries.Inspection) templ.Component {
 					}
 					return nil
 				})
-				templ_7745c5c3_Err = PageHeader(Header{Title: title, Back: Link{Label: "Deliveries", URL: "/deliveries"}, Badge: DeliveryBadge(i.Delivery)}).Render(templ.WithChildren(ctx, templ_7745c5c3_Var4), templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = PageHeader(Header{Title: title, Back: Link{Label: "Deliveries", URL: "/deliveries"}, Badge: deliveryBadge(i.Delivery)}).Render(templ.WithChildren(ctx, templ_7745c5c3_Var4), templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
@@ -958,7 +958,7 @@ func deliveryLabels(i deliveries.Inspection) templ.Component {
 						}()
 					}
 					ctx = templ.InitializeContext(ctx)
-					templ_7745c5c3_Err = IDLink(i.OrderID, Address("/search", url.Values{"q": {i.OrderID}})).Render(ctx, templ_7745c5c3_Buffer)
+					templ_7745c5c3_Err = IDLink(i.OrderID, searchAddress(i.OrderID)).Render(ctx, templ_7745c5c3_Buffer)
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err
 					}

@@ -91,3 +91,18 @@ func relativeTime(moment time.Time) string {
 		return FormatDuration(age) + " ago"
 	}
 }
+
+func shortened(text string, limit int) string {
+	if letters := []rune(text); len(letters) > limit {
+		text = string(letters[:limit]) + "…"
+	}
+	return Printable(text)
+}
+
+// cappedCount writes a count that stopped at limit as "1,000+".
+func cappedCount(count, limit int64) string {
+	if count >= limit {
+		return FormatCount(limit) + "+"
+	}
+	return FormatCount(count)
+}

@@ -252,7 +252,7 @@ func SelectKeyCell(key, label string) templ.Component {
 }
 
 // BulkBar posts the ticked rows to action. Put it after the Table: it appears once
-// a row is ticked. Its children are SubmitButtons, and perhaps a TextField.
+// a row is ticked. Its children are SubmitButtons.
 func BulkBar(action string) templ.Component {
 	return templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
 		templ_7745c5c3_W, ctx := templ_7745c5c3_Input.Writer, templ_7745c5c3_Input.Context

@@ -477,7 +477,7 @@ func MismatchReportPage(task tasks.Task, lines []ledger.BulkLine) templ.Componen
 							if templ_7745c5c3_Err != nil {
 								return templ_7745c5c3_Err
 							}
-							templ_7745c5c3_Err = TextLink(fmt.Sprint("Mismatch ", line.MismatchID), MismatchPageAddress(line.MismatchID)).Render(ctx, templ_7745c5c3_Buffer)
+							templ_7745c5c3_Err = TextLink(fmt.Sprint("Mismatch ", line.MismatchID), MismatchAddress(line.MismatchID)).Render(ctx, templ_7745c5c3_Buffer)
 							if templ_7745c5c3_Err != nil {
 								return templ_7745c5c3_Err
 							}

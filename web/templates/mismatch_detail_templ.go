@@ -98,7 +98,7 @@ func MismatchPage(detail MismatchDetail) templ.Component {
 		}
 		ctx = templ.InitializeContext(ctx)
 		ctx = templ.ClearChildren(ctx)
-		m, address := detail.Mismatch, MismatchPageAddress(detail.ID)
+		m, address := detail.Mismatch, MismatchAddress(detail.ID)
 		templ_7745c5c3_Var2 := templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
 			templ_7745c5c3_W, ctx := templ_7745c5c3_Input.Writer, templ_7745c5c3_Input.Context
 			templ_7745c5c3_Buffer, templ_7745c5c3_IsBuffer := templruntime.GetBuffer(templ_7745c5c3_W)
@@ -395,7 +395,7 @@ func mismatchDecision(detail MismatchDetail) templ.Component {
 		}
 		ctx = templ.InitializeContext(ctx)
 		ctx = templ.ClearChildren(ctx)
-		address := MismatchPageAddress(detail.ID)
+		address := MismatchAddress(detail.ID)
 		templ_7745c5c3_Var14 := templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
 			templ_7745c5c3_W, ctx := templ_7745c5c3_Input.Writer, templ_7745c5c3_Input.Context
 			templ_7745c5c3_Buffer, templ_7745c5c3_IsBuffer := templruntime.GetBuffer(templ_7745c5c3_W)
@@ -711,9 +711,9 @@ func mismatchApprovers(detail MismatchDetail) templ.Component {
 					return templ_7745c5c3_Err
 				}
 				var templ_7745c5c3_Var28 string
-				templ_7745c5c3_Var28, templ_7745c5c3_Err = templruntime.NewAttributeExpression(MismatchPageAddress(detail.ID)).ResolveURL(ctx)
+				templ_7745c5c3_Var28, templ_7745c5c3_Err = templruntime.NewAttributeExpression(MismatchAddress(detail.ID)).ResolveURL(ctx)
 				if templ_7745c5c3_Err != nil {
-					return templ.Error{Err: templ_7745c5c3_Err, FileName: `web/templates/mismatch_detail.templ`, Line: 186, Col: 82}
+					return templ.Error{Err: templ_7745c5c3_Err, FileName: `web/templates/mismatch_detail.templ`, Line: 186, Col: 78}
 				}
 				_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ_7745c5c3_Var28)
 				if templ_7745c5c3_Err != nil {
@@ -726,7 +726,7 @@ func mismatchApprovers(detail MismatchDetail) templ.Component {
 				var templ_7745c5c3_Var29 string
 				templ_7745c5c3_Var29, templ_7745c5c3_Err = templ.JoinStringErrs(string(detail.FirstApprover))
 				if templ_7745c5c3_Err != nil {
-					return templ.Error{Err: templ_7745c5c3_Err, FileName: `web/templates/mismatch_detail.templ`, Line: 186, Col: 124}
+					return templ.Error{Err: templ_7745c5c3_Err, FileName: `web/templates/mismatch_detail.templ`, Line: 186, Col: 120}
 				}
 				_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ.EscapeString(templ_7745c5c3_Var29))
 				if templ_7745c5c3_Err != nil {
@@ -931,7 +931,7 @@ func mismatchHistory(detail MismatchDetail) templ.Component {
 							}()
 						}
 						ctx = templ.InitializeContext(ctx)
-						templ_7745c5c3_Err = SubmitButton(Button{Label: "Add the note", Icon: IconNote}).Render(ctx, templ_7745c5c3_Buffer)
+						templ_7745c5c3_Err = SubmitButton(Button{Label: "Add note", Icon: IconNote}).Render(ctx, templ_7745c5c3_Buffer)
 						if templ_7745c5c3_Err != nil {
 							return templ_7745c5c3_Err
 						}
@@ -943,7 +943,7 @@ func mismatchHistory(detail MismatchDetail) templ.Component {
 					}
 					return nil
 				})
-				templ_7745c5c3_Err = Form(MismatchPageAddress(detail.ID)+"/notes").Render(templ.WithChildren(ctx, templ_7745c5c3_Var38), templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = Form(MismatchAddress(detail.ID)+"/notes").Render(templ.WithChildren(ctx, templ_7745c5c3_Var38), templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
@@ -1085,7 +1085,7 @@ func mismatchFacts(detail MismatchDetail) templ.Component {
 						}()
 					}
 					ctx = templ.InitializeContext(ctx)
-					templ_7745c5c3_Err = IDLink(m.OrderID, Address("/search", url.Values{"q": {m.OrderID}})).Render(ctx, templ_7745c5c3_Buffer)
+					templ_7745c5c3_Err = IDLink(m.OrderID, searchAddress(m.OrderID)).Render(ctx, templ_7745c5c3_Buffer)
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err
 					}
@@ -1108,7 +1108,7 @@ func mismatchFacts(detail MismatchDetail) templ.Component {
 							}()
 						}
 						ctx = templ.InitializeContext(ctx)
-						templ_7745c5c3_Err = IDLink(m.LinkedOrder, Address("/search", url.Values{"q": {m.LinkedOrder}})).Render(ctx, templ_7745c5c3_Buffer)
+						templ_7745c5c3_Err = IDLink(m.LinkedOrder, searchAddress(m.LinkedOrder)).Render(ctx, templ_7745c5c3_Buffer)
 						if templ_7745c5c3_Err != nil {
 							return templ_7745c5c3_Err
 						}
@@ -1136,7 +1136,7 @@ func mismatchFacts(detail MismatchDetail) templ.Component {
 					}
 					ctx = templ.InitializeContext(ctx)
 					if m.RunID != 0 {
-						templ_7745c5c3_Err = TextLink(fmt.Sprint("Run ", m.RunID), fmt.Sprint("/reconciliations/", m.RunID)).Render(ctx, templ_7745c5c3_Buffer)
+						templ_7745c5c3_Err = TextLink(fmt.Sprint("Run ", m.RunID), RunAddress(m.RunID)).Render(ctx, templ_7745c5c3_Buffer)
 						if templ_7745c5c3_Err != nil {
 							return templ_7745c5c3_Err
 						}

@@ -2,7 +2,6 @@ package templates
 
 import (
 	"cmp"
-	"fmt"
 	"net/url"
 	"unicode"
 
@@ -10,9 +9,6 @@ import (
 
 	"tallyhook/internal/ledger"
 )
-
-// MismatchPageAddress is the page of a mismatch.
-func MismatchPageAddress(id int64) string { return fmt.Sprint("/mismatches/", id) }
 
 func mismatchKindWords(kind ledger.MismatchKind) string {
 	words := map[ledger.MismatchKind]string{

@@ -62,7 +62,7 @@ func NotificationsPage(page listing.Page[notify.Notification], choices notify.Ch
 				}
 				ctx = templ.InitializeContext(ctx)
 				if len(page.Rows) > 0 && Can(ctx, auth.Replay) {
-					templ_7745c5c3_Err = LinkButton(Address("/notifications/resend", FilterQuery(ctx)), Button{Label: "Resend all matching", Icon: IconRefresh, Hint: "Shows the count first"}).Render(ctx, templ_7745c5c3_Buffer)
+					templ_7745c5c3_Err = LinkButton(Address("/notifications/resend", FilterQuery(ctx)), Button{Label: "Resend matching…", Icon: IconRefresh, Hint: "Shows the count first"}).Render(ctx, templ_7745c5c3_Buffer)
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err
 					}
@@ -127,7 +127,7 @@ func NotificationsPage(page listing.Page[notify.Notification], choices notify.Ch
 					}()
 				}
 				ctx = templ.InitializeContext(ctx)
-				templ_7745c5c3_Err = FilterText("q", "Search", "Order or payment id").Render(ctx, templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = FilterText("q", "Id", "Payment or order").Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
@@ -263,9 +263,9 @@ func notificationTable(rows []notify.Notification, destinations []notify.Destina
 					return templ_7745c5c3_Err
 				}
 				var templ_7745c5c3_Var9 string
-				templ_7745c5c3_Var9, templ_7745c5c3_Err = templruntime.NewAttributeExpression("/notifications/" + n.ID).ResolveURL(ctx)
+				templ_7745c5c3_Var9, templ_7745c5c3_Err = templruntime.NewAttributeExpression(NotificationAddress(n.ID)).ResolveURL(ctx)
 				if templ_7745c5c3_Err != nil {
-					return templ.Error{Err: templ_7745c5c3_Err, FileName: `web/templates/notifications.templ`, Line: 66, Col: 42}
+					return templ.Error{Err: templ_7745c5c3_Err, FileName: `web/templates/notifications.templ`, Line: 66, Col: 43}
 				}
 				_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ_7745c5c3_Var9)
 				if templ_7745c5c3_Err != nil {
@@ -278,7 +278,7 @@ func notificationTable(rows []notify.Notification, destinations []notify.Destina
 				var templ_7745c5c3_Var10 string
 				templ_7745c5c3_Var10, templ_7745c5c3_Err = templ.JoinStringErrs(shortened(notificationTitle(n), 32))
 				if templ_7745c5c3_Err != nil {
-					return templ.Error{Err: templ_7745c5c3_Err, FileName: `web/templates/notifications.templ`, Line: 66, Col: 82}
+					return templ.Error{Err: templ_7745c5c3_Err, FileName: `web/templates/notifications.templ`, Line: 66, Col: 83}
 				}
 				_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ.EscapeString(templ_7745c5c3_Var10))
 				if templ_7745c5c3_Err != nil {
@@ -532,7 +532,7 @@ func notificationResend(n notify.Notification) templ.Component {
 		}
 		ctx = templ.InitializeContext(ctx)
 		ctx = templ.ClearChildren(ctx)
-		templ_7745c5c3_Err = PostButton("/notifications/"+n.ID+"/resend", Button{Label: "Resend", Hint: "Sends it to " + n.Destination + " now, with the same id and body"}).Render(ctx, templ_7745c5c3_Buffer)
+		templ_7745c5c3_Err = PostButton(NotificationAddress(n.ID)+"/resend", Button{Label: "Resend", Hint: "Sends it to " + n.Destination + " now, with the same id and body"}).Render(ctx, templ_7745c5c3_Buffer)
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}
@@ -611,7 +611,7 @@ func notificationStatus(n notify.Notification) templ.Component {
 				return templ_7745c5c3_Err
 			}
 		default:
-			templ_7745c5c3_Err = Badge(Info, "Pending").Render(ctx, templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = Badge(Waiting, "Pending").Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}

@@ -10,7 +10,6 @@ import "github.com/a-h/templ"
 import templruntime "github.com/a-h/templ/runtime"
 
 import (
-	"fmt"
 	"net/url"
 
 	"tallyhook/internal/auth"
@@ -319,7 +318,7 @@ func OrderPage(order inquiry.OrderCase) templ.Component {
 						}()
 					}
 					ctx = templ.InitializeContext(ctx)
-					templ_7745c5c3_Err = LinkButton(fmt.Sprint("/mismatches/", order.Mismatch.ID), Button{Label: "Open the mismatch", Style: Primary}).Render(ctx, templ_7745c5c3_Buffer)
+					templ_7745c5c3_Err = LinkButton(MismatchAddress(order.Mismatch.ID), Button{Label: "Open the mismatch", Style: Primary}).Render(ctx, templ_7745c5c3_Buffer)
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err
 					}

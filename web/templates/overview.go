@@ -105,7 +105,7 @@ func (o Overview) chart(ctx context.Context) Chart {
 	for _, slot := range o.Traffic.Slots {
 		byTone := map[Tone]int64{}
 		for decision, count := range slot.Counts {
-			byTone[DecisionTone(decision)] += count
+			byTone[decisionTone(decision)] += count
 		}
 		bar := ChartBar{Label: slot.From.Format(layout), URL: overviewListAddress(slot.Range, "")}
 		for _, series := range chart.Series {
@@ -130,11 +130,4 @@ func (w WaitingWork) queues() []overviewQueue {
 		{"Notifications to send", "/notifications?status=pending", w.Unsent, MaxOverviewCount, Waiting},
 		{"Notifications that failed", "/notifications?status=failed", w.Undelivered, MaxOverviewCount, Bad},
 	}
-}
-
-func (q overviewQueue) shownCount() string {
-	if q.count >= q.limit {
-		return FormatCount(q.limit) + "+"
-	}
-	return FormatCount(q.count)
 }

@@ -60,7 +60,7 @@ func OverviewPage(o Overview) templ.Component {
 					}()
 				}
 				ctx = templ.InitializeContext(ctx)
-				templ_7745c5c3_Err = AlertsBanner(o.Alerts).Render(ctx, templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = alertsBanner(o.Alerts).Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
@@ -471,7 +471,7 @@ func overviewWaiting(waiting WaitingWork) templ.Component {
 							return templ_7745c5c3_Err
 						}
 					} else {
-						templ_7745c5c3_Err = Badge(queue.tone, queue.shownCount()).Render(ctx, templ_7745c5c3_Buffer)
+						templ_7745c5c3_Err = Badge(queue.tone, cappedCount(queue.count, queue.limit)).Render(ctx, templ_7745c5c3_Buffer)
 						if templ_7745c5c3_Err != nil {
 							return templ_7745c5c3_Err
 						}

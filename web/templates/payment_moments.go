@@ -42,29 +42,11 @@ func paymentMoments(history inquiry.History) []paymentMoment {
 	return moments
 }
 
-func paymentDeliveryTone(d deliveries.Delivery) Tone {
-	switch {
-	case d.Status == deliveries.Rejected || d.Status == deliveries.Failed:
-		return Bad
-	case d.Status == deliveries.Pending || d.Decision == deliveries.UnknownOrder:
-		return Waiting
-	case d.Decision == deliveries.Held:
-		return Warning
-	case d.Decision == deliveries.Applied:
-		return Good
-	}
-	return Neutral
-}
-
-func paymentDeliveryOutcome(d deliveries.Delivery) string {
-	return Humanize(cmp.Or(string(d.Decision), string(d.Status)))
-}
-
 func paymentDeliveryMoments(d deliveries.Delivery) []paymentMoment {
-	address := fmt.Sprint("/deliveries/", d.ID)
+	address := DeliveryAddress(d.ID)
 	moments := []paymentMoment{{
-		Moment{At: d.ReceivedAt, Title: "Webhook " + shortened(d.Type, 60), URL: address, Tone: paymentDeliveryTone(d), Icon: IconInbox},
-		Text(paymentDeliveryOutcome(d) + ". " + d.Reason),
+		Moment{At: d.ReceivedAt, Title: "Webhook " + shortened(d.Type, 60), URL: address, Tone: deliveryTone(d), Icon: IconInbox},
+		Text(deliveryOutcome(d) + ". " + d.Reason),
 	}}
 	if d.ReplayedAt != nil {
 		moments = append(moments, paymentMoment{Moment{At: *d.ReplayedAt, Title: "Webhook replayed", URL: address, Icon: IconRefresh}, Text(d.ReplayReason)})
@@ -80,7 +62,7 @@ func paymentNoteMoment(note ledger.Note) paymentMoment {
 }
 
 func paymentMismatchMoments(m *ledger.Mismatch) []paymentMoment {
-	address := fmt.Sprint("/mismatches/", m.ID)
+	address := MismatchAddress(m.ID)
 	moments := []paymentMoment{{Moment{At: m.OpenedAt, Title: fmt.Sprintf("Mismatch %d opened", m.ID), URL: address, Tone: Warning, Icon: IconFlag}, Text(m.Summary)}}
 	if m.State != ledger.Open {
 		title := fmt.Sprintf("Mismatch %d %s", m.ID, m.State)
@@ -93,7 +75,6 @@ func paymentMismatchMoments(m *ledger.Mismatch) []paymentMoment {
 }
 
 func paymentEntryMoment(entry ledger.Entry) paymentMoment {
-	tones := map[ledger.EntryKind]Tone{ledger.EntryCredit: Good, ledger.EntryReinstatement: Good, ledger.EntryReversal: Bad}
 	ways := map[ledger.Via]string{
 		ledger.ViaWebhook: "a webhook", ledger.ViaReplay: "a replay", ledger.ViaOrder: "a change to its order", ledger.ViaRun: fmt.Sprint("run ", entry.RunID),
 		ledger.ViaStatement: "a statement", ledger.ViaCheck: "a check with the provider", ledger.ViaApproval: "an admin's approval",
@@ -102,9 +83,9 @@ func paymentEntryMoment(entry ledger.Entry) paymentMoment {
 	if entry.Confirmed {
 		detail += "; the provider's API confirmed it"
 	}
-	moment := Moment{At: entry.BookedAt, Title: Humanize(entry.Kind) + " of " + entry.Money.String(), Tone: cmp.Or(tones[entry.Kind], Info), Icon: IconCard}
+	moment := Moment{At: entry.BookedAt, Title: Humanize(entry.Kind) + " of " + entry.Money.String(), Tone: entryTone(entry.Kind), Icon: IconCard}
 	if entry.RunID != 0 {
-		moment.URL = fmt.Sprint("/reconciliations/", entry.RunID)
+		moment.URL = RunAddress(entry.RunID)
 	}
 	return paymentMoment{moment, Text(detail + ".")}
 }
@@ -135,5 +116,5 @@ func paymentAnnouncedAt(history inquiry.History, n notify.Notification) time.Tim
 func paymentNotificationMoment(n notify.Notification, at time.Time) paymentMoment {
 	tones := map[notify.Status]Tone{notify.Pending: Waiting, notify.Delivered: Good, notify.Failed: Bad}
 	title := fmt.Sprintf("Notification %s to %s", shortened(n.Type, 60), n.Destination)
-	return paymentMoment{Moment{At: at, Title: title, URL: "/notifications/" + n.ID, Tone: tones[n.Status], Icon: IconSend}, paymentNotificationDetail(n)}
+	return paymentMoment{Moment{At: at, Title: title, URL: NotificationAddress(n.ID), Tone: tones[n.Status], Icon: IconSend}, paymentNotificationDetail(n)}
 }

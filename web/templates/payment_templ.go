@@ -419,12 +419,12 @@ func paymentNextStep(c inquiry.Case, verdict inquiry.Verdict) templ.Component {
 		ctx = templ.ClearChildren(ctx)
 		switch {
 		case verdict.MismatchID != 0:
-			templ_7745c5c3_Err = LinkButton(fmt.Sprint("/mismatches/", verdict.MismatchID), Button{Label: "Open the mismatch", Style: Primary}).Render(ctx, templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = LinkButton(MismatchAddress(verdict.MismatchID), Button{Label: "Open the mismatch", Style: Primary}).Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
 		case verdict.DeliveryID != 0:
-			templ_7745c5c3_Err = LinkButton(fmt.Sprint("/deliveries/", verdict.DeliveryID), Button{Label: "Open the delivery", Style: Primary}).Render(ctx, templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = LinkButton(DeliveryAddress(verdict.DeliveryID), Button{Label: "Open the delivery", Style: Primary}).Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
@@ -462,7 +462,7 @@ func paymentResend(id string, button Button) templ.Component {
 		ctx = templ.ClearChildren(ctx)
 		if Can(ctx, auth.Replay) {
 			button.Icon, button.Hint = IconSend, "Sends the same notification again, under the same id."
-			templ_7745c5c3_Err = PostButton("/notifications/"+url.PathEscape(id)+"/resend", button).Render(ctx, templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = PostButton(NotificationAddress(id)+"/resend", button).Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
@@ -510,7 +510,7 @@ func paymentNotices(c inquiry.Case) templ.Component {
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
-				templ_7745c5c3_Err = TextLink(fmt.Sprint("Mismatch ", flag.ID), fmt.Sprint("/mismatches/", flag.ID)).Render(ctx, templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = TextLink(fmt.Sprint("Mismatch ", flag.ID), MismatchAddress(flag.ID)).Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
@@ -914,7 +914,7 @@ func paymentReference(label, value string) templ.Component {
 					}()
 				}
 				ctx = templ.InitializeContext(ctx)
-				templ_7745c5c3_Err = IDLink(value, Address("/search", url.Values{"q": {value}})).Render(ctx, templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = IDLink(value, searchAddress(value)).Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}

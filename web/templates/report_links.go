@@ -13,9 +13,6 @@ import (
 	"tallyhook/internal/reports"
 )
 
-// ReportAddress is the report of a month.
-func ReportAddress(month reports.Month) string { return "/reports?month=" + string(month) }
-
 // reportValues makes a query of names and values in turn, without the empty values.
 func reportValues(pairs ...string) url.Values {
 	query := url.Values{}

@@ -12,6 +12,7 @@ import templruntime "github.com/a-h/templ/runtime"
 import (
 	"fmt"
 
+	"tallyhook/internal/auth"
 	"tallyhook/internal/payment"
 	"tallyhook/internal/reconcile"
 	"tallyhook/internal/sheet"
@@ -67,13 +68,15 @@ func StatementUploadPage(sourceNames []string, chosen string) templ.Component {
 						}()
 					}
 					ctx = templ.InitializeContext(ctx)
-					templ_7745c5c3_Err = LinkButton("/sources", Button{Label: "Go to sources"}).Render(ctx, templ_7745c5c3_Buffer)
-					if templ_7745c5c3_Err != nil {
-						return templ_7745c5c3_Err
+					if Can(ctx, auth.Configure) {
+						templ_7745c5c3_Err = LinkButton("/sources", Button{Label: "Go to sources"}).Render(ctx, templ_7745c5c3_Buffer)
+						if templ_7745c5c3_Err != nil {
+							return templ_7745c5c3_Err
+						}
 					}
 					return nil
 				})
-				templ_7745c5c3_Err = EmptyState(IconPlug, "There is no source yet", "A statement belongs to a source. Add one first.").Render(templ.WithChildren(ctx, templ_7745c5c3_Var3), templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = EmptyState(IconPlug, "There is no source yet", "A statement belongs to a source. An admin must add one first.").Render(templ.WithChildren(ctx, templ_7745c5c3_Var3), templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
@@ -244,7 +247,7 @@ func StatementConfirmPage(form StatementForm) templ.Component {
 					var templ_7745c5c3_Var10 string
 					templ_7745c5c3_Var10, templ_7745c5c3_Err = templ.JoinStringErrs(Printable(form.Problem))
 					if templ_7745c5c3_Err != nil {
-						return templ.Error{Err: templ_7745c5c3_Err, FileName: `web/templates/statement.templ`, Line: 77, Col: 32}
+						return templ.Error{Err: templ_7745c5c3_Err, FileName: `web/templates/statement.templ`, Line: 80, Col: 32}
 					}
 					_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ.EscapeString(templ_7745c5c3_Var10))
 					if templ_7745c5c3_Err != nil {
@@ -531,9 +534,7 @@ func statementFields(form StatementForm) templ.Component {
 					}()
 				}
 				ctx = templ.InitializeContext(ctx)
-				templ_7745c5c3_Err = SelectField(Field{Name: "decimal", Label: "Decimal mark", Value: string(form.Format.Decimal)}, []Option{
-					{Label: "As the file shows"}, {Value: string(sheet.DecimalPoint), Label: "Point: 1,234.50"}, {Value: string(sheet.DecimalComma), Label: "Comma: 1.234,50"},
-				}).Render(ctx, templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = decimalMarkField(form.Format.Decimal).Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
@@ -743,6 +744,33 @@ func statementStats(preview reconcile.Preview) (stats []Stat) {
 		stats = append(stats, Stat{Label: "Rows left out", Value: FormatCount(left), Note: "Negative, repeated or without an id"})
 	}
 	return stats
+}
+
+func decimalMarkField(chosen sheet.Decimal) templ.Component {
+	return templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
+		templ_7745c5c3_W, ctx := templ_7745c5c3_Input.Writer, templ_7745c5c3_Input.Context
+		if templ_7745c5c3_CtxErr := ctx.Err(); templ_7745c5c3_CtxErr != nil {
+			return templ_7745c5c3_CtxErr
+		}
+		templ_7745c5c3_Buffer, templ_7745c5c3_IsBuffer := templruntime.GetBuffer(templ_7745c5c3_W)
+		if !templ_7745c5c3_IsBuffer {
+			defer func() {
+				templ_7745c5c3_BufErr := templruntime.ReleaseBuffer(templ_7745c5c3_Buffer)
+				if templ_7745c5c3_Err == nil {
+					templ_7745c5c3_Err = templ_7745c5c3_BufErr
+				}
+			}()
+		}
+		ctx = templ.InitializeContext(ctx)
+		ctx = templ.ClearChildren(ctx)
+		templ_7745c5c3_Err = SelectField(Field{Name: "decimal", Label: "Decimal mark", Value: string(chosen)}, []Option{
+			{Label: "As the file shows"}, {Value: string(sheet.DecimalPoint), Label: "Point: 1,234.50"}, {Value: string(sheet.DecimalComma), Label: "Comma: 1.234,50"},
+		}).Render(ctx, templ_7745c5c3_Buffer)
+		if templ_7745c5c3_Err != nil {
+			return templ_7745c5c3_Err
+		}
+		return nil
+	})
 }
 
 var _ = templruntime.GeneratedTemplate

@@ -11,16 +11,12 @@ import templruntime "github.com/a-h/templ/runtime"
 
 import (
 	"cmp"
-	"fmt"
 	"slices"
 	"strings"
 
 	"tallyhook/internal/listing"
 	"tallyhook/internal/tasks"
 )
-
-// TaskAddress is the page of a task.
-func TaskAddress(id int64) string { return fmt.Sprint("/tasks/", id) }
 
 func taskBadge(status tasks.Status) templ.Component {
 	tones := map[tasks.Status]Tone{tasks.Queued: Waiting, tasks.Running: Waiting, tasks.Done: Good, tasks.Failed: Bad}
@@ -191,7 +187,7 @@ func taskTable(rows []tasks.Task) templ.Component {
 				var templ_7745c5c3_Var6 string
 				templ_7745c5c3_Var6, templ_7745c5c3_Err = templ.JoinStringErrs(string(task.Actor))
 				if templ_7745c5c3_Err != nil {
-					return templ.Error{Err: templ_7745c5c3_Err, FileName: `web/templates/tasks.templ`, Line: 63, Col: 28}
+					return templ.Error{Err: templ_7745c5c3_Err, FileName: `web/templates/tasks.templ`, Line: 59, Col: 28}
 				}
 				_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ.EscapeString(templ_7745c5c3_Var6))
 				if templ_7745c5c3_Err != nil {

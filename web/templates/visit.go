@@ -19,10 +19,8 @@ import (
 type Visit struct {
 	Principal auth.Principal
 	// Zone is the business time zone.
-	Zone *time.Location
-	URL  *url.URL
-	// PublicURL has no trailing slash.
-	PublicURL      string
+	Zone           *time.Location
+	URL            *url.URL
 	Flash          Flash
 	OpenMismatches int
 }

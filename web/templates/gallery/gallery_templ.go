@@ -584,7 +584,7 @@ func Detail(now time.Time) templ.Component {
 							if templ_7745c5c3_Err != nil {
 								return templ_7745c5c3_Err
 							}
-							templ_7745c5c3_Err = TextArea(Field{Name: "secrets", Label: "Secrets", Mono: true, Error: "Enter at least one secret."}).Render(ctx, templ_7745c5c3_Buffer)
+							templ_7745c5c3_Err = TextArea(Field{Name: "secrets", Label: "Secrets", Mono: true, Help: "One a line."}).Render(ctx, templ_7745c5c3_Buffer)
 							if templ_7745c5c3_Err != nil {
 								return templ_7745c5c3_Err
 							}
