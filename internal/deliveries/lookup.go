@@ -108,7 +108,7 @@ func (s *Service) leaseQuestions(ctx context.Context, name string) (questions []
 			if j.parse(set) == nil && needsLookup(set.Find(name), j.event) {
 				report := j.event.Report
 				questions[i].fetcher, questions[i].saysPaid = set.Find(name).Fetcher(), report.State == payment.Paid
-				lookups[i] = provider.Lookup{PaymentID: report.PaymentID, Kind: report.Kind, OrderID: report.OrderID}
+				lookups[i] = provider.Lookup{PaymentID: report.PaymentID, Kind: report.Kind, Store: report.Store, OrderID: report.OrderID}
 			}
 		}
 		err = ledger.CompleteLookups(ctx, tx, name, lookups)

@@ -46,7 +46,7 @@ func (s *Service) Fetch(ctx context.Context, source *sources.Source, lookup prov
 		return Record{}, err
 	}
 	for _, p := range known {
-		lookup.Kind, lookup.OrderID = p.Kind(), p.Facts.OrderID
+		lookup.Kind, lookup.Store, lookup.OrderID = p.Kind(), p.Facts.Store, p.Facts.OrderID
 	}
 	lookups := []provider.Lookup{lookup}
 	if err := CompleteLookups(ctx, s.pool, source.Name, lookups); err != nil {

@@ -92,6 +92,10 @@ func (b *book) firstPayment(p *Payment) (string, bool) {
 		if other == p || other.Standing != Credited || (!registered && other.Source != p.Source) {
 			continue
 		}
+		if other.Facts.Test && !p.Facts.Test {
+			// Test money pays for nothing.
+			continue
+		}
 		if (p.Standing != Credited || creditedBefore(other, p)) && (first == nil || creditedBefore(other, first)) {
 			first = other
 		}

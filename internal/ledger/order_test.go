@@ -8,6 +8,7 @@ import (
 	"tallyhook/internal/apptest"
 	"tallyhook/internal/auth"
 	"tallyhook/internal/ledger"
+	"tallyhook/internal/payment"
 )
 
 func TestOrdersByAPI(t *testing.T) {
@@ -58,5 +59,20 @@ func TestAnOrderThatDisagreesWithItsEarlierCreditOpensAMismatch(t *testing.T) {
 		if entries := s.Entries(ledger.EntryFilter{}); !slices.Equal(open, step.open) || len(entries) != 1 {
 			t.Errorf("with an order of %s %s: open mismatches %v and %d entries", step.amount, step.currency, open, len(entries))
 		}
+	}
+}
+
+func TestATestPaymentLeavesItsOrderToTheLiveOne(t *testing.T) {
+	t.Parallel()
+	s := apptest.Start(t)
+	s.Order("A-1", "20.00", "USD")
+	trial := apptest.Paid("pi_trial", "A-1", "20.00", "USD")
+	trial.Test = true
+	account := s.Connect("main", "stripe")
+	for _, report := range []payment.Report{trial, apptest.Paid("pi_live", "A-1", "20.00", "USD"), apptest.Paid("pi_again", "A-1", "20.00", "USD")} {
+		account.Send(report)
+	}
+	if live, again := s.Payment("main", "pi_live").Standing, s.Payment("main", "pi_again").Standing; live != ledger.Credited || again != ledger.Held {
+		t.Errorf("the live payment is %s and the one after it %s", live, again)
 	}
 }

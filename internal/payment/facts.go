@@ -84,6 +84,7 @@ func describe(lead, other Report) Report {
 	merged.Customer = cmp.Or(lead.Customer, other.Customer)
 	merged.TxHash = cmp.Or(lead.TxHash, other.TxHash)
 	merged.Address = cmp.Or(lead.Address, other.Address)
+	merged.Store = cmp.Or(lead.Store, other.Store)
 	merged.Status = cmp.Or(lead.Status, other.Status)
 	merged.Coin = cmp.Or(lead.Coin, other.Coin)
 	merged.RequestedCoin = cmp.Or(lead.RequestedCoin, other.RequestedCoin)

@@ -59,6 +59,8 @@ type Report struct {
 	Customer string `json:"customer,omitempty"`
 	TxHash   string `json:"tx_hash,omitempty"`
 	Address  string `json:"address,omitempty"`
+	// Store is the part of the merchant's account that holds the payment, where the API needs it.
+	Store string `json:"store,omitempty"`
 
 	// State is empty when the report says nothing of progress, as with a refund
 	// that does not prove that the payment was ever paid in full.
@@ -97,4 +99,7 @@ type Report struct {
 
 	CreatedAt time.Time `json:"created_at,omitzero"`
 	PaidAt    time.Time `json:"paid_at,omitzero"`
+
+	// Unreadable is set on an item of a list that could not be read. The report then says nothing of the payment.
+	Unreadable error `json:"-"`
 }

@@ -111,8 +111,9 @@ func (e *SignatureError) Error() string { return e.Reason }
 // Lookup identifies the payment to fetch.
 type Lookup struct {
 	PaymentID string
-	// Kind is empty when it is not known.
-	Kind payment.Kind
+	// Kind and Store are empty when they are not known.
+	Kind  payment.Kind
+	Store string
 	// OrderID and OrderPaymentID come from the payment's registered order, if
 	// any. They serve providers whose webhooks do not carry the id their API takes.
 	OrderID, OrderPaymentID string
@@ -142,8 +143,14 @@ var ErrCannotList = errors.New("the source's credentials do not allow listing pa
 type Lister interface {
 	// List yields pages of the payments created from since up to, not including,
 	// until. Every paid one is there, perhaps twice; others may be. An error ends
-	// the sequence and means that the list is not whole.
+	// the sequence and means that the list is not whole, as does an Unreadable report.
 	List(ctx context.Context, since, until time.Time) iter.Seq2[[]payment.Report, error]
+}
+
+// StoreLister is a Lister that lists by store.
+type StoreLister interface {
+	// Knowing returns a Lister that falls back on a store that a payment has named.
+	Knowing(store string) Lister
 }
 
 // Redeliverer is an Adapter whose provider can be asked to send a webhook again.

@@ -9,6 +9,8 @@ import (
 	"github.com/jackc/pgx/v5"
 
 	"tallyhook/internal/fault"
+	"tallyhook/internal/ledger"
+	"tallyhook/internal/listing"
 	"tallyhook/internal/provider"
 	"tallyhook/internal/sources"
 )
@@ -124,8 +126,12 @@ func (j *job) readList(ctx context.Context) error {
 	if until.Equal(j.CreatedAt) {
 		until = until.Add(clockSkew)
 	}
+	lister, err := j.lister(ctx)
+	if err != nil {
+		return err
+	}
 	askedAt := j.Now()
-	for reports, err := range j.source.Lister().List(ctx, j.Since, until) {
+	for reports, err := range lister.List(ctx, j.Since, until) {
 		if errors.Is(err, provider.ErrCannotList) {
 			j.Method = ByLookup
 			return nil
@@ -134,9 +140,13 @@ func (j *job) readList(ctx context.Context) error {
 			j.Cause = sentence("The list could not be read to its end", err)
 			return ctx.Err()
 		}
-		records := make([]record, len(reports))
-		for i := range reports {
-			records[i] = recordOf(&reports[i], askedAt)
+		records := make([]record, 0, len(reports))
+		for i, report := range reports {
+			if report.Unreadable != nil {
+				j.Cause = sentence("A payment in the list was passed over", report.Unreadable)
+				continue
+			}
+			records = append(records, recordOf(&reports[i], askedAt))
 		}
 		if err := j.stage(ctx, records); err != nil {
 			return err
@@ -144,6 +154,19 @@ func (j *job) readList(ctx context.Context) error {
 		askedAt = j.Now()
 	}
 	return nil
+}
+
+// lister tells a provider that lists by store of the store that its newest payment named.
+func (j *job) lister(ctx context.Context) (provider.Lister, error) {
+	byStore, ok := j.source.Lister().(provider.StoreLister)
+	if !ok {
+		return j.source.Lister(), nil
+	}
+	newest, err := ledger.ListPayments(ctx, j.Pool, ledger.PaymentFilter{Source: j.source.Name}, listing.Request{Limit: 1})
+	if err != nil || len(newest.Rows) == 0 {
+		return j.source.Lister(), err
+	}
+	return byStore.Knowing(newest.Rows[0].Facts.Store), nil
 }
 
 // sentence joins what failed to the provider's cause, which is in plain words already.

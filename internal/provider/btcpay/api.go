@@ -38,7 +38,7 @@ func readInvoice(invoice payload.Value) payment.Report {
 		PaymentID: invoice.ID("id"), OrderID: invoice.ID("metadata.orderId"), Customer: invoice.Text("metadata.buyerEmail"),
 		State: invoiceStates[status], Manual: additional == "Marked", Late: additional == "PaidLate",
 		Coin: invoice.Currency("currency"), Due: invoice.Amount("amount"), Received: invoice.SideAmount("paidAmount"),
-		CreatedAt: invoice.Time("createdTime"),
+		Store: invoice.ID("storeId"), CreatedAt: invoice.Time("createdTime"),
 	}
 	if report.Status = statusWith(status, additional); len(report.Status) > payment.MaxIDBytes {
 		report.Status = status
@@ -62,8 +62,8 @@ func readInvoice(invoice payload.Value) payment.Report {
 }
 
 func (a *adapter) Fetch(ctx context.Context, lookup provider.Lookup) (payment.Report, error) {
-	if a.storeID != "" {
-		report, err := a.fetchUnder(ctx, storePath(a.storeID), lookup.PaymentID)
+	if store := cmp.Or(a.storeID, lookup.Store); store != "" {
+		report, err := a.fetchUnder(ctx, storePath(store), lookup.PaymentID)
 		return report, remote.OrNotFound(err)
 	}
 	report, err := a.fetchUnder(ctx, "", lookup.PaymentID)
@@ -103,6 +103,9 @@ func (a *adapter) stores(ctx context.Context) ([]string, error) {
 		return []string{a.storeID}, nil
 	}
 	reply, err := a.api.Get(ctx, "/stores", nil)
+	if remote.RefusedWith(err, http.StatusForbidden, http.StatusNotFound) != nil && a.knownStore != "" {
+		return []string{a.knownStore}, nil
+	}
 	if remote.RefusedWith(err, http.StatusForbidden) != nil {
 		return nil, errNoStore
 	}
@@ -118,6 +121,12 @@ func (a *adapter) stores(ctx context.Context) ([]string, error) {
 		ids[i] = store.ID("id")
 	}
 	return ids, nil
+}
+
+func (a *adapter) Knowing(store string) provider.Lister {
+	knowing := *a
+	knowing.knownStore = store
+	return &knowing
 }
 
 func (a *adapter) List(ctx context.Context, since, until time.Time) remote.Pages {

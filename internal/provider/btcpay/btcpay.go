@@ -31,6 +31,8 @@ type adapter struct {
 	signature.Scheme
 	api     *remote.Client
 	storeID string
+	// knownStore is listed when storeID is blank and the key may not list stores.
+	knownStore string
 }
 
 func newAdapter(config provider.Config) (provider.Adapter, error) {
@@ -84,7 +86,7 @@ func (a *adapter) Parse(request provider.Request) (provider.Event, error) {
 func readEvent(body payload.Value, eventType string) payment.Report {
 	report := payment.Report{
 		PaymentID: body.ID("invoiceId"), OrderID: body.ID("metadata.orderId"), Customer: body.Text("metadata.buyerEmail"),
-		State: eventStates[eventType], Status: strings.TrimPrefix(eventType, "Invoice"),
+		Store: body.ID("storeId"), State: eventStates[eventType], Status: strings.TrimPrefix(eventType, "Invoice"),
 		Address: body.Text("payment.destination"), Manual: body.Is("manuallyMarked", true), Late: body.Is("afterExpiration", true),
 	}
 	switch {

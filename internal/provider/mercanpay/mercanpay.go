@@ -3,6 +3,7 @@ package mercanpay
 
 import (
 	"cmp"
+	"fmt"
 	"strings"
 
 	"tallyhook/internal/payment"
@@ -80,18 +81,23 @@ func readInvoice(invoice payload.Value, status string) payment.Report {
 		PaidAt:    invoice.Time("paid_at"),
 	}
 	report.Price = price(invoice, report, status)
-	if report.State == payment.Paid && report.Due.Known() && report.Received.Cmp(report.Due) > 0 {
-		report.Overpaid = report.Received.Sub(report.Due)
+	if report.State != payment.Paid || !report.Due.Known() || !report.Received.Known() {
+		return report
+	}
+	if excess := report.Received.Sub(report.Due); excess.Sign() > 0 {
+		report.Overpaid = excess
+	} else if excess.Sign() < 0 {
+		report.Review = fmt.Sprintf("MercanPay calls it paid, but only %s of %s arrived.", report.Received, payment.Money{Amount: report.Due, Currency: report.Coin})
 	}
 	return report
 }
 
 func price(invoice payload.Value, report payment.Report, status string) payment.Money {
-	if report.Due.Known() && report.Coin != "" {
-		return payment.Money{Amount: report.Due, Currency: report.Coin}
-	}
 	if dollars := invoice.Amount("price_usd"); dollars.Known() {
 		return payment.Money{Amount: dollars, Currency: "USD"}
+	}
+	if report.Due.Known() && report.Coin != "" {
+		return payment.Money{Amount: report.Due, Currency: report.Coin}
 	}
 	// What arrived is the price only when it is neither short nor over.
 	if status == "paid" && report.Status != "overpaid" {

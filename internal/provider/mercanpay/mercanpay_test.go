@@ -42,6 +42,11 @@ func TestParse(t *testing.T) {
 			Want: invoice + `"order_id":"7","state":"paid","status":"overpaid","price":{"amount":"10","currency":"USDT"},"due":"10","received":"12.5","overpaid":"2.5"}`},
 		{Name: "priced in dollars", Body: event("paid", `"price_usd":"9.99","paid_amount":"10.01","created_at":{}`),
 			Want: invoice + `"state":"paid","status":"paid","price":{"amount":"9.99","currency":"USD"},"received":"10.01"}`},
+		{Name: "priced in dollars and paid in a coin", Body: event("paid", `"price_usd":"25","amount":"100","paid_amount":"100"`),
+			Want: invoice + `"state":"paid","status":"paid","price":{"amount":"25","currency":"USD"},"due":"100","received":"100"}`},
+		{Name: "called paid, but short", Body: event("paid", `"amount":"25","paid_amount":"3"`),
+			Want: invoice + `"state":"paid","status":"paid","price":{"amount":"25","currency":"USDT"},"due":"25","received":"3",` +
+				`"review":"MercanPay calls it paid, but only 3 of 25 USDT arrived."}`},
 		{Name: "paid with no price", Body: event("paid", `"paid_amount":1.000000000000000001`),
 			Want: invoice + `"state":"paid","status":"paid","price":{"amount":"1.000000000000000001","currency":"USDT"},"received":"1.000000000000000001"}`},
 		{Name: "overpaid with no price", Body: event("overpaid", `"paid_amount":"12"`), Want: invoice + `"state":"paid","status":"overpaid","received":"12"}`},

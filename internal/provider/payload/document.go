@@ -78,6 +78,9 @@ func tooDeep(body []byte) bool {
 // Err is the first problem met anywhere in the document, as a sentence.
 func (v Value) Err() error { return *v.problem }
 
+// Apart returns the value as a document of its own, whose problems do not touch the rest.
+func (v Value) Apart() Value { return Value{json: v.json, problem: new(error)} }
+
 // Fail records a problem, unless there is one already.
 func (v Value) Fail(format string, args ...any) {
 	if *v.problem == nil {

@@ -33,7 +33,8 @@ var ErrRepeating = errors.New("the provider's list keeps repeating a page, so it
 // ErrEmptyPage means that the provider claims more but gives no way to reach it.
 var ErrEmptyPage = errors.New("the provider sent an empty page but says that there is more")
 
-// ReadItems reads a list of payments, each of which must have an id and a status.
+// ReadItems reads a list of payments. One that has an id but cannot be read keeps
+// its place, marked Unreadable, so that it hides neither its page nor the next.
 func ReadItems(list payload.Value, read func(payload.Value) payment.Report) ([]payment.Report, error) {
 	items, isList := list.Items()
 	if !isList {
@@ -41,13 +42,17 @@ func ReadItems(list payload.Value, read func(payload.Value) payment.Report) ([]p
 	}
 	reports := make([]payment.Report, len(items))
 	for i, item := range items {
-		reports[i] = read(item)
-		if reports[i].PaymentID == "" || reports[i].Status == "" {
-			list.Fail("A payment in the list has no id or no status.")
+		item = item.Apart()
+		report := read(item)
+		if report.PaymentID == "" || report.Status == "" {
+			item.Fail("A payment in the list has no id or no status.")
 		}
-		if err := Unreadable(list); err != nil {
-			return nil, fmt.Errorf("%w (payment %q)", err, reports[i].PaymentID)
+		if err := Unreadable(item); err != nil && report.PaymentID == "" {
+			return nil, err
+		} else if err != nil {
+			report = payment.Report{PaymentID: report.PaymentID, CreatedAt: report.CreatedAt, Unreadable: fmt.Errorf("%w (payment %q)", err, report.PaymentID)}
 		}
+		reports[i] = report
 	}
 	return reports, Unreadable(list)
 }
