@@ -40,7 +40,7 @@ func TestFromOutageToRunToApprovalInBrowser(t *testing.T) {
 	}
 
 	first := s.Mismatches(ledger.MismatchFilter{PaymentID: "inv_8841"})[0]
-	browser.Follow(`a[href="` + templates.MismatchPageAddress(first.ID) + `"]`)
+	browser.Follow(`a[href="` + templates.MismatchAddress(first.ID) + `"]`)
 	browser.WaitForText("It never arrived.")
 	browser.WaitForText("Credit 49.90 USD for payment inv_8841.")
 	browser.Screenshots("mismatch")
