@@ -29,12 +29,18 @@ type entryShape struct {
 	CreditedAt time.Time  `json:"credited_at"`
 	Via        ledger.Via `json:"via"`
 	Test       bool       `json:"test"`
+	Adjusts    string     `json:"adjusts"`
+
+	Standing        ledger.Standing `json:"standing"`
+	CurrentAmount   payment.Amount  `json:"current_amount"`
+	CurrentCurrency string          `json:"current_currency"`
 }
 
 func shapeEntry(e ledger.Entry) entryShape {
 	return entryShape{
 		ID: e.ID, Kind: e.Kind, Source: e.Source, PaymentID: e.PaymentID, OrderID: e.OrderID,
-		Money: e.Money, CreditedAt: e.BookedAt.UTC(), Via: e.Via, Test: e.Test,
+		Money: e.Money, CreditedAt: e.BookedAt.UTC(), Via: e.Via, Test: e.Test, Adjusts: e.Adjusts,
+		Standing: e.Standing, CurrentAmount: e.Current.Amount, CurrentCurrency: e.Current.Currency,
 	}
 }
 

@@ -6,6 +6,7 @@ import (
 
 	"tallyhook/internal/auth"
 	"tallyhook/internal/fault"
+	"tallyhook/internal/listing"
 	"tallyhook/internal/notify"
 	"tallyhook/internal/postgres"
 )
@@ -130,7 +131,7 @@ func (n Notifications) resendAll(r *Request) error {
 	if byFilter := body.All || filter != (notify.Filter{}); byFilter == (body.IDs != nil) || !byFilter && len(body.IDs) == 0 {
 		return fault.New(fault.Invalid, `Choose the notifications in one way: a list of "ids", the list's filters in the query, or "all": true.`)
 	}
-	if err := requireKnownFilters(r, "source", "destination", "type", "status", "q", "from", "to"); err != nil {
+	if err := listing.RequireKnown(r.URL.Query(), "source", "destination", "type", "status", "q", "from", "to"); err != nil {
 		return err
 	}
 	selection := notify.Selection{IDs: body.IDs, Filter: filter}

@@ -1,6 +1,8 @@
 package api
 
 import (
+	"cmp"
+	"encoding/json"
 	"net/http"
 	"strings"
 
@@ -46,11 +48,30 @@ func (o Orders) get(r *Request) error {
 	return r.JSON(http.StatusOK, shapeOrder(order))
 }
 
+// idText is an id sent as a string, or as a number, whose digits are kept.
+type idText string
+
+func (t *idText) UnmarshalJSON(data []byte) error {
+	if data[0] >= '0' && data[0] <= '9' {
+		*t = idText(data)
+		return nil
+	}
+	return json.Unmarshal(data, (*string)(t))
+}
+
 func (o Orders) put(r *Request) error {
-	order := ledger.Order{ID: r.PathValue("id")}
-	if err := r.ReadJSON(&order); err != nil {
+	var body struct {
+		ledger.Order
+		ID        idText `json:"id"`
+		OrderID   idText `json:"order_id"`
+		PaymentID idText `json:"payment_id"`
+		Customer  idText `json:"customer"`
+	}
+	if err := r.ReadJSON(&body); err != nil {
 		return err
 	}
+	order := body.Order
+	order.ID, order.PaymentID, order.Customer = cmp.Or(string(body.ID), string(body.OrderID), r.PathValue("id")), string(body.PaymentID), string(body.Customer)
 	if order.ID != r.PathValue("id") {
 		return fault.New(fault.Invalid, "The body's id %.100q differs from the id in the address. Make them equal, or leave it out of the body.", order.ID)
 	}

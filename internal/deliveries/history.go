@@ -3,14 +3,11 @@ package deliveries
 import (
 	"context"
 	"net/url"
-	"slices"
 	"strconv"
-	"strings"
 	"time"
 
 	"github.com/jackc/pgx/v5"
 
-	"tallyhook/internal/fault"
 	"tallyhook/internal/ledger"
 	"tallyhook/internal/listing"
 	"tallyhook/internal/postgres"
@@ -20,15 +17,17 @@ var facets = listing.Facets{Table: "deliveries", Columns: []string{"source", "ty
 
 // Filter selects deliveries. Range goes by when they were received.
 type Filter struct {
-	IDs       []int64  `json:"ids,omitempty"`
-	Source    string   `json:"source,omitempty"`
-	Type      string   `json:"type,omitempty"`
-	Status    Status   `json:"status,omitempty"`
-	Decision  Decision `json:"decision,omitempty"`
-	Code      int      `json:"code,omitempty"`
-	EventID   string   `json:"event_id,omitempty"`
-	PaymentID string   `json:"payment_id,omitempty"`
-	OrderID   string   `json:"order_id,omitempty"`
+	IDs      []int64  `json:"ids,omitempty"`
+	Source   string   `json:"source,omitempty"`
+	Type     string   `json:"type,omitempty"`
+	Status   Status   `json:"status,omitempty"`
+	Decision Decision `json:"decision,omitempty"`
+	Code     int      `json:"code,omitempty"`
+	// Latency has no index, so alone it reads the whole history.
+	Latency   time.Duration `json:"latency,omitempty"`
+	EventID   string        `json:"event_id,omitempty"`
+	PaymentID string        `json:"payment_id,omitempty"`
+	OrderID   string        `json:"order_id,omitempty"`
 	// Search matches an event, payment or order id, customer, transaction hash or address, in any letter case.
 	Search string `json:"q,omitempty"`
 	// Verified leaves out the rejected.
@@ -58,6 +57,11 @@ func ParseFilter(query url.Values, zone *time.Location) (Filter, error) {
 			params.Fail("code must be an HTTP status code, such as 200.")
 		}
 	}
+	if text := params.Text("latency_ms"); text != "" {
+		if filter.Latency, _ = time.ParseDuration(text + "ms"); filter.Latency <= 0 {
+			params.Fail("latency_ms must be a number above zero.")
+		}
+	}
 	for _, text := range query["id"] {
 		id, err := strconv.ParseInt(text, 10, 64)
 		if err != nil {
@@ -76,10 +80,8 @@ func (f Filter) MayMatchRejected() bool {
 // ParseExactFilter is ParseFilter for bulk work, where a misspelt parameter must not select everything.
 func ParseExactFilter(query url.Values, zone *time.Location) (Filter, error) {
 	known := []string{"id", "source", "type", "status", "decision", "code", "event_id", "payment_id", "order_id", "q", "from", "to", "received_at"}
-	for name := range query {
-		if !slices.Contains(known, name) {
-			return Filter{}, fault.New(fault.Invalid, "%.50q is not a filter. Use %s.", name, strings.Join(known, ", "))
-		}
+	if err := listing.RequireKnown(query, known...); err != nil {
+		return Filter{}, err
 	}
 	return ParseFilter(query, zone)
 }
@@ -95,6 +97,9 @@ func (f Filter) restrict(where *listing.Where) (narrow bool) {
 	if f.Code != 0 {
 		where.Add("code = ?", f.Code)
 	}
+	if f.Latency != 0 {
+		where.Add("latency_us = ?::bigint", f.Latency.Microseconds())
+	}
 	if len(f.IDs) > 0 {
 		where.Add("id = ANY (?)", f.IDs)
 	}
@@ -105,7 +110,7 @@ func (f Filter) restrict(where *listing.Where) (narrow bool) {
 	for _, term := range terms {
 		where.Add("id = ANY (ARRAY(SELECT delivery_id FROM delivery_terms WHERE term = ?))", term)
 	}
-	return len(terms)+len(f.IDs) > 0
+	return len(terms)+len(f.IDs) > 0 || f.Latency != 0
 }
 
 // List returns a page of deliveries, newest first.

@@ -33,7 +33,10 @@ type Entry struct {
 	Key
 	// OrderID is the payment's order as known now.
 	OrderID string
-	Kind    EntryKind
+	// Standing and Current are the payment's standing and its credit after corrections, as they are now.
+	Standing Standing
+	Current  payment.Money
+	Kind     EntryKind
 	// Money is signed: refunds and reversals are negative.
 	Money    payment.Money
 	Test     bool

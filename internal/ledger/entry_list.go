@@ -128,17 +128,18 @@ func ListEntries(ctx context.Context, db postgres.Querier, filter EntryFilter, r
 	var where listing.Where
 	matching := filter.matching(&where, func() string { return where.Paged("booked_at", "id", request) })
 	rows, err := postgres.Collect(ctx, db, scanEntry, fmt.Sprintf(`
-		SELECT id, source, payment_id, order_id, kind, amount, currency, test, booked_at, via, event_key, confirmed,
+		SELECT id, source, payment_id, order_id, standing, credited_amount, credited_currency, kind, amount, currency, test, booked_at, via, event_key, confirmed,
 		       coalesce(run_id, 0), coalesce(mismatch_id, 0), coin, network_fee, overpaid, provider_fee, provider_fee_currency, notifications,
 		       CASE WHEN kind = 'credit' THEN '' ELSE coalesce((SELECT month FROM late_entries WHERE entry = entries.id), '') END
-		FROM entries, LATERAL (SELECT payment_id, order_id FROM payments WHERE id = entries.payment OFFSET 0) paid
+		FROM entries, LATERAL (SELECT payment_id, order_id, standing, credited_amount, credited_currency FROM payments WHERE id = entries.payment OFFSET 0) paid
 		WHERE id = ANY (ARRAY(SELECT id FROM (%s) matching ORDER BY booked_at DESC, id DESC LIMIT %d))
 		ORDER BY booked_at DESC, id DESC`, matching, request.Size()+1), where.Args()...)
 	return listing.NewPage(rows, request, func(e Entry) listing.Cursor { return listing.Cursor{Time: e.BookedAt, ID: e.ID} }), err
 }
 
 func scanEntry(row pgx.CollectableRow) (e Entry, err error) {
-	err = row.Scan(&e.ID, &e.Source, &e.PaymentID, &e.OrderID, &e.Kind, &e.Money.Amount, &e.Money.Currency, &e.Test, &e.BookedAt,
+	err = row.Scan(&e.ID, &e.Source, &e.PaymentID, &e.OrderID, &e.Standing, &e.Current.Amount, &e.Current.Currency,
+		&e.Kind, &e.Money.Amount, &e.Money.Currency, &e.Test, &e.BookedAt,
 		&e.Via, &e.EventKey, &e.Confirmed, &e.RunID, &e.MismatchID, &e.Coin, &e.NetworkFee, &e.Overpaid,
 		&e.ProviderFee.Amount, &e.ProviderFee.Currency, &e.Notifications, &e.Adjusts)
 	return e, err

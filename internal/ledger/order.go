@@ -49,10 +49,14 @@ func (o Order) side() Side { return Side{State: string(o.Status), OrderID: o.ID,
 
 func normalCurrency(code string) string { return strings.ToUpper(strings.TrimSpace(code)) }
 
+func normalStatus(text string) OrderStatus {
+	return OrderStatus(strings.Replace(strings.ToLower(strings.TrimSpace(text)), "canceled", string(OrderCancelled), 1))
+}
+
 // Checked returns the order in its stored form, or says what is wrong with it.
 func (o Order) Checked() (Order, error) {
 	o.Currency = normalCurrency(o.Currency)
-	o.Status = cmp.Or(OrderStatus(strings.ToLower(strings.TrimSpace(string(o.Status)))), OrderOpen)
+	o.Status = cmp.Or(normalStatus(string(o.Status)), OrderOpen)
 	switch {
 	case strings.TrimSpace(o.ID) == "":
 		return o, fault.New(fault.Invalid, "The order id is missing.")

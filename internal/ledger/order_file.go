@@ -66,7 +66,7 @@ func (r *orderReader) read(row sheet.Row) (Order, error) {
 	if err := cmp.Or(idErr, moneyErr, paymentErr, customerErr, sourceErr); err != nil {
 		return Order{}, err
 	}
-	status := OrderStatus(strings.Replace(strings.ToLower(row.Text("status")), "canceled", string(OrderCancelled), 1))
+	status := normalStatus(row.Text("status"))
 	switch {
 	case id == "":
 		return Order{}, row.Invalid("order_id", "needs the id of the order.")

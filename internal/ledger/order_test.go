@@ -33,6 +33,8 @@ func TestOrdersByAPI(t *testing.T) {
 	} {
 		shop.Send(http.MethodPut, path, body).Expect(http.StatusUnprocessableEntity, cause)
 	}
+	shop.Send(http.MethodPut, "/orders/12", `{"order_id":12,"payment_id":9007199254740993,"amount":"1","currency":"USD","status":"Canceled"}`).
+		Expect(http.StatusOK, `"id":"12"`, `"payment_id":"9007199254740993"`, `"status":"cancelled"`)
 	s.Admin.Get("/orders?status=open").Expect(http.StatusOK, `"1.000000000000000001"`)
 	s.Admin.Get("/orders/8").Expect(http.StatusNotFound)
 	shop.Get("/orders").Expect(http.StatusForbidden)

@@ -86,14 +86,11 @@ func (s *Service) prepare(request ExportRequest) (*Export, error) {
 	return e, err
 }
 
-func (e *Export) readOptions(query url.Values) error {
-	params := listing.NewParams(query, e.zone)
-	if name := params.Text("tz"); name != "" {
-		zone, err := time.LoadLocation(strings.ReplaceAll(name, " ", "+")) // An unescaped "+" arrives as a space.
-		if e.zone = zone; err != nil || name == "Local" {
-			params.Fail("tz must be the name of a time zone, such as UTC or Europe/Istanbul.")
-		}
+func (e *Export) readOptions(query url.Values) (err error) {
+	if e.zone, err = listing.ZoneOf(query, e.zone); err != nil {
+		return err
 	}
+	params := listing.NewParams(query, e.zone)
 	e.Semicolon = listing.Choice(params, "separator", []string{"comma", "semicolon"}) == "semicolon"
 	mark := listing.Choice(params, "decimal", []string{"point", "comma"})
 	e.DecimalComma = mark == "comma" || (mark == "" && e.Semicolon)
