@@ -1,10 +1,9 @@
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
 PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
 BUILD = CGO_ENABLED=0 go build -trimpath -ldflags '-s -w -X main.version=$(VERSION)'
-LINT_VERSION = 2.15.0
+LINT_VERSION = 2.12.2
+LINT_DIR = $(CURDIR)/.bin/golangci-lint-$(LINT_VERSION)
 AXE_VERSION = 4.14.1
-
-export PATH := $(CURDIR)/.bin:$(PATH)
 
 .PHONY: build demo test test-external accessibility generate lint linter dist chaos bench postgres
 
@@ -19,8 +18,9 @@ test: postgres
 
 # Needs Chromium, LibreOffice, pdftotext and Node.
 test-external: postgres
-	@packages=$$(grep -rlE --include='*_test.go' '^//go:build (.* )?external' . | sed 's|/[^/]*$$||' | sort -u); \
-	set -x; go test -tags external $(ARGS) $$packages
+	@files=$$(grep -rlE --include='*_test.go' '^//go:build (.* )?external' .); \
+	tests=$$(sed -nE 's/^func (Test[A-Za-z0-9_]+).*/\1/p' $$files | paste -sd '|' -); \
+	go test -tags external -run "^($$tests)$$" $(ARGS) $$(echo "$$files" | sed 's|/[^/]*$$||' | sort -u)
 
 # Needs Chromium and npm.
 accessibility: postgres
@@ -31,7 +31,7 @@ generate:
 	go tool templ generate
 
 lint: linter
-	PATH="$(PATH)" golangci-lint run --allow-serial-runners ./...
+	"$(LINT_DIR)/bin/golangci-lint" run --allow-serial-runners ./...
 
 chaos: postgres
 	go run ./cmd/chaos $(ARGS)
@@ -54,5 +54,8 @@ dist:
 postgres:
 	@scripts/install-postgres
 
+# conda-forge has it built, which saves minutes.
 linter:
-	@scripts/install-linter $(LINT_VERSION) "$(CURDIR)/.bin"
+	@test -x "$(LINT_DIR)/bin/golangci-lint" || \
+		micromamba create -q -y --no-deps -p "$(LINT_DIR)" -c conda-forge golangci-lint=$(LINT_VERSION) 2>/dev/null || \
+		GOBIN="$(LINT_DIR)/bin" go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v$(LINT_VERSION)

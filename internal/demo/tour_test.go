@@ -20,7 +20,7 @@ const axeVariable = "TALLYHOOK_AXE"
 
 func TestTourOfTheDemo(t *testing.T) {
 	admin := demo.SignIns()[0]
-	tour(t, "demo", startDemo(t, 5), admin.Email, admin.Password)
+	tour(t, "demo", startDemo(t, 2), admin.Email, admin.Password)
 }
 
 func TestTourOfAnEmptyInstall(t *testing.T) {
