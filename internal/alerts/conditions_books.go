@@ -31,19 +31,32 @@ func (v *survey) destinations(ctx context.Context) error {
 				Link:   link("/notifications", "destination", d.Name),
 			}})
 		}
-		filter := notify.Filter{Destination: d.Name, Status: notify.Failed, Range: listing.Range{From: v.now.Add(-undeliveredWindow)}}
-		failed, err := notify.Count(ctx, v.db, filter, maxCounted)
-		if err != nil {
+		if err := v.undelivered(ctx, d.Name); err != nil {
 			return err
 		}
-		if failed > 0 {
-			v.report(finding{Subject: Subject{Kind: Undelivered, Destination: d.Name}, Description: Description{
-				Title:  "Notifications never reached " + d.Name,
-				Detail: counted(failed, "notification", "notifications") + " of the last 7 days ran out of attempts. Resend once your app is ready.",
-				Link:   link("/notifications", "destination", d.Name, "status", string(notify.Failed)),
-			}})
-		}
 	}
+	return nil
+}
+
+func (v *survey) undelivered(ctx context.Context, destination string) error {
+	filter := notify.Filter{Destination: destination, Status: notify.Failed, Range: listing.Range{From: v.now.Add(-undeliveredWindow)}}
+	page, err := notify.List(ctx, v.db, filter, listing.Request{Limit: 1})
+	if err != nil || len(page.Rows) == 0 {
+		return err
+	}
+	failed, err := notify.Count(ctx, v.db, filter, maxCounted)
+	if err != nil {
+		return err
+	}
+	found := finding{Subject: Subject{Kind: Undelivered, Destination: destination}, Description: Description{
+		Title:  "Notifications never reached " + destination,
+		Detail: counted(failed, "notification", "notifications") + " of the last 7 days ran out of attempts. Resend once your app is ready.",
+		Link:   link("/notifications", "destination", destination, "status", string(notify.Failed)),
+	}}
+	if at := page.Rows[0].AttemptedAt; at != nil {
+		found.newest = *at
+	}
+	v.report(found)
 	return nil
 }
 
@@ -76,9 +89,6 @@ func (v *survey) countMismatches(ctx context.Context, filter ledger.MismatchFilt
 	if err != nil || len(page.Rows) == 0 {
 		return 0, newest, err
 	}
-	totals, err := ledger.MismatchTotals(ctx, v.db, filter)
-	for _, total := range totals {
-		count += int64(total.Count)
-	}
+	count, err = ledger.CountMismatches(ctx, v.db, filter, maxCounted)
 	return count, page.Rows[0].OpenedAt, err
 }

@@ -131,7 +131,11 @@ func (v *survey) backlog(ctx context.Context) error {
 		return err
 	}
 	if backlog.Failed > 0 {
-		v.report(finding{Subject: Subject{Kind: Failed}, Description: Description{
+		newest, err := deliveries.LastFailed(ctx, v.db)
+		if err != nil {
+			return err
+		}
+		v.report(finding{Subject: Subject{Kind: Failed}, newest: newest, Description: Description{
 			Title:  "Events have failed to be processed",
 			Detail: counted(backlog.Failed, "event is", "events are") + " still failing after several attempts. Each delivery gives the reason.",
 			Link:   link("/deliveries", "status", string(deliveries.Failed)),

@@ -224,3 +224,38 @@ func TestNewMismatchesAreNewsWhileOldOnesStayOpen(t *testing.T) {
 	}
 	w.expectOpen()
 }
+
+func TestLaterFailuresAreNewsWhileOldOnesStayOpen(t *testing.T) {
+	t.Parallel()
+	for kind, breakIt := range map[alerts.Kind]func(watched, *apptest.Provider){
+		alerts.Failed: func(_ watched, shop *apptest.Provider) { shop.Fail(simulator.Fault{Kind: simulator.BadKey}) },
+		alerts.Undelivered: func(w watched, _ *apptest.Provider) {
+			shopApp := httptest.NewServer(http.NotFoundHandler())
+			w.t.Cleanup(shopApp.Close)
+			apptest.Must(w.Notify.Save(w.t.Context(), audit.System, notify.Change{Name: "app", Settings: notify.Settings{URL: shopApp.URL, Payments: true}}))(w.t)
+		},
+	} {
+		t.Run(string(kind), func(t *testing.T) {
+			slack, url := startSlack(t)
+			w := watch(t, func(config *app.Config, _ *app.Environment) {
+				config.AlertSlackURL, config.AlertPatience = url, 24*time.Hour
+			})
+			shop := w.Connect("shop", "mercanpay")
+			breakIt(w, shop)
+			for _, id := range []string{"first", "second"} {
+				shop.Send(apptest.Paid("inv_"+id, id, "10.00", "USD"))
+				apptest.Eventually(t, "no notification is pending", func() bool {
+					return w.Scalar(`SELECT count(*) FROM notifications WHERE status = 'pending'`) == 0
+				})
+				w.expectOpen(kind)
+				w.expectQueued(1)
+			}
+			for range 2 {
+				w.wait(16 * time.Minute)
+				w.expectOpen(kind)
+				w.expectQueued(2)
+			}
+			apptest.Eventually(t, "the update arrives", func() bool { return len(slack.holding("Update: ")) == 1 })
+		})
+	}
+}

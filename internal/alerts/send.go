@@ -21,6 +21,9 @@ const (
 	sendTimeout = 15 * time.Second
 	// sendAttempts span some 17 hours on River's schedule, which waits n⁴ seconds after attempt n.
 	sendAttempts = 13
+	// rescueAfter is how long a message stays with a server that died while sending it.
+	// It is the client's setting, but River spares any job that is within its own timeout.
+	rescueAfter = 2 * time.Minute
 )
 
 // Message is what a channel is told. Title and Text are our own words; Cause may be anybody's.
@@ -68,6 +71,7 @@ func (s *Service) messages(alert int64, change change) (jobs []river.InsertManyP
 func (s *Service) Register(config *river.Config) {
 	river.AddWorker(config.Workers, river.WorkFunc(s.work))
 	config.Queues[queueName] = river.QueueConfig{MaxWorkers: 4}
+	config.RescueStuckJobsAfter = rescueAfter
 }
 
 func (s *Service) work(ctx context.Context, job *river.Job[sendArgs]) error {

@@ -11,6 +11,7 @@ import (
 	"tallyhook/internal/app"
 	"tallyhook/internal/apptest"
 	"tallyhook/internal/auth"
+	"tallyhook/internal/postgres"
 )
 
 func (w watched) expectQueued(want int64) {
@@ -104,5 +105,24 @@ func TestUnusableSettingsAreRefusedAtTheStart(t *testing.T) {
 		if err := config.Check(); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("want a refusal with %q, got %v", want, err)
 		}
+	}
+}
+
+func TestAMessageWhoseServerDiedIsSentWithinMinutes(t *testing.T) {
+	slack, url := startSlack(t)
+	w := watch(t)
+	w.forge("nobody", 5)
+	alert := w.expectOpen(alerts.UnknownSource)[0]
+	w.Stop()
+	pool := apptest.Must(postgres.Open(t.Context(), w.DatabaseURL, 1))(t)
+	defer pool.Close()
+	apptest.Must(pool.Exec(t.Context(), `
+		INSERT INTO river_job (kind, queue, args, state, attempt, max_attempts, attempted_at) VALUES
+			('alert_send', 'alerts', jsonb_build_object('alert', $1::bigint, 'change', 'opened', 'channel', 'Slack'), 'running', 1, 13, now() - interval '3 minutes'),
+			('task', 'tasks', '{"task_id": 0}', 'running', 1, 1, now() - interval '3 minutes')`, alert.ID))(t)
+	next := w.Another(func(config *app.Config, _ *app.Environment) { config.AlertSlackURL = url })
+	apptest.Eventually(t, "Slack is told", func() bool { return len(slack.holding("Alert: Deliveries are arriving")) == 1 })
+	if running := next.Scalar(`SELECT count(*) FROM river_job WHERE kind = 'task' AND state = 'running'`); running != 1 {
+		t.Error("a long task was taken for stuck")
 	}
 }

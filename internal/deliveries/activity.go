@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgtype"
 
 	"tallyhook/internal/listing"
 	"tallyhook/internal/postgres"
@@ -68,6 +69,15 @@ func FindBacklog(ctx context.Context, db postgres.Querier) (backlog Backlog, err
 		     LATERAL (SELECT received_at FROM deliveries WHERE `+facets.Same()+` ORDER BY received_at LIMIT $1) waiting`, MaxCountedBacklog).
 		Scan(&backlog.Pending, &backlog.Failed, &backlog.Oldest)
 	return backlog, err
+}
+
+// LastFailed returns when the newest event that is failing arrived; zero if none is.
+func LastFailed(ctx context.Context, db postgres.Querier) (time.Time, error) {
+	var at pgtype.Timestamptz
+	err := db.QueryRow(ctx, facets.With()+`
+		SELECT max(received_at) FROM (SELECT * FROM facets WHERE status = 'failed' AND decision = '' OFFSET 0) facets,
+		     LATERAL (SELECT received_at FROM deliveries WHERE `+facets.Same()+` ORDER BY received_at DESC LIMIT 1) newest`).Scan(&at)
+	return at.Time, err
 }
 
 // LastVerified returns when each source's newest verified delivery arrived.

@@ -19,7 +19,7 @@ const (
 	pollInterval = 50 * time.Millisecond
 	// linger is how long an idle sender stays, so that steady traffic needs no jobs.
 	linger = time.Second
-	// maxTurn keeps a sender's job well short of what River takes to be stuck.
+	// maxTurn keeps a sender's job well short of its timeout.
 	maxTurn = 10 * time.Minute
 	// finishTimeout bounds a sender's last writes.
 	finishTimeout = 5 * time.Second

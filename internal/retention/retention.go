@@ -21,7 +21,7 @@ const (
 	queueName = "retention"
 	every     = time.Hour
 	batchSize = 1000
-	// turnLimit ends a purge before River would take it for stuck. The next one carries on.
+	// turnLimit ends a purge before the next is due, which carries on.
 	turnLimit = 50 * time.Minute
 )
 
