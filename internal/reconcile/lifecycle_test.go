@@ -155,6 +155,24 @@ func TestTheScheduleRunsOnceAcrossCopies(t *testing.T) {
 	equal(t, "runs", r.Scalar(`SELECT count(*) FROM runs`), 2)
 }
 
+func TestAShortRunByHandDoesNotHideAnOutageFromTheSchedule(t *testing.T) {
+	t.Parallel()
+	r := newRig(t)
+	shop := r.Connect("shop", "stripe", func(spec *sources.Spec) { spec.ReconcileEveryHours = 20 * 24 })
+	created := apptest.Must(r.Sources.Get(t.Context(), "shop"))(t).CreatedAt
+	shop.Put(invoice("missed", aged(-2*day)))
+	r.SetClock(created.Add(19 * day))
+	equal(t, "repaired by hand", r.complete("shop").Repaired, 0)
+	r.SetClock(created.Add(21 * day))
+	var run reconcile.Run
+	apptest.Eventually(t, "a scheduled run has ended", func() bool {
+		run = apptest.Must(reconcile.Latest(t.Context(), r.Pool))(t)["shop"]
+		return run.Scheduled
+	})
+	equal(t, "it starts with the source", run.Since.Equal(created), true)
+	equal(t, "repaired", run.Repaired, 1)
+}
+
 func TestCoverageAndTheSuggestedWindow(t *testing.T) {
 	t.Parallel()
 	r := newRig(t)

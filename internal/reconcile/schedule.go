@@ -55,21 +55,30 @@ func (s *Service) serveTurn(ctx context.Context, source *sources.Source, due tim
 	if err != nil {
 		return false, err
 	}
-	covered, err := Coverage(ctx, s.options.Pool, source.Name, listing.Range{From: run.Until.Add(-maxCatchUp)})
+	uncovered, err := s.firstUncovered(ctx, source, run.Until.Add(-maxCatchUp))
 	if err != nil {
 		return false, err
 	}
 	// After an outage longer than the lookback, the window starts where the runs left off.
-	leftOff := source.CreatedAt
-	if len(covered) > 0 {
-		leftOff = covered[len(covered)-1].To
-	}
-	if leftOff.Before(run.Since) {
-		run.Since = run.Until.Add(-min(run.Until.Sub(leftOff), max(maxCatchUp, run.Until.Sub(run.Since))))
+	if uncovered.Before(run.Since) {
+		run.Since = uncovered
 	}
 	if _, err := insertRun(ctx, s.options.Pool, run, &due); err != nil {
 		return false, err
 	}
 	err = s.options.Pool.QueryRow(ctx, `SELECT EXISTS (SELECT FROM runs WHERE source = $1 AND due_at = $2)`, source.Name, due).Scan(&served)
 	return served, err
+}
+
+// firstUncovered is the earliest moment of the source's life, from horizon on, that no complete run took in.
+func (s *Service) firstUncovered(ctx context.Context, source *sources.Source, horizon time.Time) (time.Time, error) {
+	start := horizon
+	if source.CreatedAt.After(horizon) {
+		start = source.CreatedAt
+	}
+	covered, err := Coverage(ctx, s.options.Pool, source.Name, listing.Range{From: start})
+	if len(covered) > 0 && !covered[0].From.After(start) {
+		return covered[0].To, err
+	}
+	return start, err
 }
