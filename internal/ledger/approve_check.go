@@ -32,7 +32,7 @@ func (s *Service) evidenceFor(ctx context.Context, m *Mismatch) (evidence, error
 	}
 	record, err := s.Fetch(ctx, source, provider.Lookup{PaymentID: m.PaymentID, OrderID: m.OrderID})
 	switch {
-	case errors.Is(err, provider.ErrCannotLookUp):
+	case errors.Is(err, provider.ErrCannotLookUp), errors.Is(err, provider.ErrOutOfReach):
 		return evidence{}, nil
 	case ctx.Err() != nil:
 		return evidence{}, ctx.Err()

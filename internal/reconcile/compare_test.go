@@ -13,6 +13,7 @@ import (
 
 	"tallyhook/internal/app"
 	"tallyhook/internal/apptest"
+	"tallyhook/internal/audit"
 	"tallyhook/internal/ledger"
 	"tallyhook/internal/payment"
 	"tallyhook/internal/reconcile"
@@ -208,7 +209,7 @@ func TestAPaymentThatChangedAfterItWasReadIsLeftAlone(t *testing.T) {
 func TestADepositTooOldToFindIsNotCreditedOnItsSignature(t *testing.T) {
 	t.Parallel()
 	r := newRig(t)
-	shop := r.Connect("shop", "cryptomerchant")
+	shop := r.Connect("shop", "cryptomerchant", byReview)
 	deposits := invoices(5100)
 	for i := range deposits {
 		deposits[i].Kind, deposits[i].OrderID = payment.Deposit, ""
@@ -218,4 +219,15 @@ func TestADepositTooOldToFindIsNotCreditedOnItsSignature(t *testing.T) {
 	equal(t, "credits", len(r.credits("shop")), 0)
 	reply := r.Admin.Get("/deliveries?status=failed").Expect(http.StatusOK)
 	equal(t, reply.Body, strings.Contains(reply.Body, "not among the newest 5,000"), true)
+
+	// The provider's own record, as a run meets it, is enough for an admin.
+	var found ledger.Findings
+	err := pgx.BeginFunc(t.Context(), r.Pool, func(tx pgx.Tx) (err error) {
+		record := ledger.Record{PaymentID: deposits[0].PaymentID, Report: &deposits[0], ReadAt: r.Now()}
+		found, err = r.Ledger.Compare(t.Context(), tx, ledger.Comparison{Source: "shop", Via: ledger.ViaRun, Records: []ledger.Record{record}})
+		return err
+	})
+	equal(t, "error", err, nil)
+	apptest.Must(r.Ledger.Approve(t.Context(), ledger.Decision{MismatchID: found.Mismatches[0].ID, Actor: audit.System, Reason: "It is in the list."}))(t)
+	equal(t, "credits once approved", len(r.credits("shop")), 1)
 }
