@@ -3,6 +3,7 @@ package ledger
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"slices"
 	"strings"
 	"time"
@@ -101,14 +102,12 @@ var orderSet = postgres.Set[Order]{
 	postgres.Col("customer_term", "bigint", func(o Order) *int64 { return listing.OptionalTerm(o.Customer) }),
 }
 
-// upsertOrders writes the rows of from, a FROM item with orderSet's columns. It leaves unchanged orders alone.
-func upsertOrders(from, now string) string {
-	return `
-		INSERT INTO orders (` + orderSet.Names("") + `, created_at, updated_at)
-		SELECT ` + orderSet.Names("") + `, ` + now + `, ` + now + ` FROM ` + from + `
-		ON CONFLICT (order_id) DO UPDATE SET (` + orderSet.Names("") + `, updated_at) = (` + orderSet.Names("excluded.") + `, ` + now + `)
-		WHERE (` + orderSet.Names("orders.") + `) IS DISTINCT FROM (` + orderSet.Names("excluded.") + `)`
-}
+// upsertOrder takes orderSet's arguments, the time, and whether it may replace an order. It leaves an unchanged one alone.
+var upsertOrder = fmt.Sprintf(`
+	INSERT INTO orders (%[1]s, created_at, updated_at) SELECT *, $11::timestamptz, $11 FROM %[2]s
+	ON CONFLICT (order_id) DO UPDATE SET (%[1]s, updated_at) = (%[3]s, $11)
+	WHERE $12 AND (%[4]s) IS DISTINCT FROM (%[3]s)`,
+	orderSet.Names(""), orderSet.From(), orderSet.Names("excluded."), orderSet.Names("orders."))
 
 // PutOrder registers an order or replaces it. Its payments are settled a moment later.
 func (s *Service) PutOrder(ctx context.Context, actor audit.Actor, order Order) (Order, error) {
@@ -131,12 +130,12 @@ func (s *Service) writeOrder(ctx context.Context, actor audit.Actor, order Order
 		if err != nil {
 			return err
 		}
-		if len(known) > 0 && !replace {
-			return fault.New(fault.Conflict, "Order %q is already registered. Open it to change it.", order.ID)
-		}
-		written, err := tx.Exec(ctx, upsertOrders(orderSet.From(), "$11::timestamptz"), append(orderSet.Args([]Order{order}), s.options.Now())...)
+		written, err := tx.Exec(ctx, upsertOrder, append(orderSet.Args([]Order{order}), s.options.Now(), replace)...)
 		if err != nil {
 			return err
+		}
+		if written.RowsAffected() == 0 && !replace {
+			return fault.New(fault.Conflict, "Order %q is already registered. Open it to change it.", order.ID)
 		}
 		if order, err = GetOrder(ctx, tx, order.ID); err != nil || written.RowsAffected() == 0 {
 			return err

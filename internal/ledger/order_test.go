@@ -6,7 +6,9 @@ import (
 	"testing"
 
 	"tallyhook/internal/apptest"
+	"tallyhook/internal/audit"
 	"tallyhook/internal/auth"
+	"tallyhook/internal/fault"
 	"tallyhook/internal/ledger"
 	"tallyhook/internal/payment"
 )
@@ -77,4 +79,32 @@ func TestATestPaymentLeavesItsOrderToTheLiveOne(t *testing.T) {
 	if live, again := s.Payment("main", "pi_live").Standing, s.Payment("main", "pi_again").Standing; live != ledger.Credited || again != ledger.Held {
 		t.Errorf("the live payment is %s and the one after it %s", live, again)
 	}
+}
+
+func TestAddingAnOrderNeverReplacesOneThatArrivesMeanwhile(t *testing.T) {
+	t.Parallel()
+	s := apptest.Start(t)
+	// The first order is written and then waits for the books, so the second cannot see it.
+	stall := apptest.Must(s.Pool.Begin(t.Context()))(t)
+	defer stall.Rollback(t.Context())
+	if err := ledger.Lock(t.Context(), stall); err != nil {
+		t.Fatal(err)
+	}
+	add := func(amount string, waiting int64) <-chan error {
+		done := make(chan error, 1)
+		go func() {
+			_, err := s.Ledger.AddOrder(t.Context(), audit.System, ledger.Order{ID: "A-1", Money: payment.Money{Amount: payment.MustAmount(amount), Currency: "USD"}})
+			done <- err
+		}()
+		apptest.Eventually(t, "it waits", func() bool {
+			return s.Scalar(`SELECT count(*) FROM pg_stat_activity WHERE datname = current_database() AND wait_event IN ('advisory', 'transactionid')`) >= waiting
+		})
+		return done
+	}
+	first, second := add("10", 1), add("99", 2)
+	_ = stall.Rollback(t.Context())
+	if first, second := <-first, <-second; first != nil || fault.KindOf(second) != fault.Conflict {
+		t.Errorf("the first gave %v, and the second %v", first, second)
+	}
+	s.Admin.Get("/orders/A-1").Expect(http.StatusOK, `"amount":"10"`)
 }
