@@ -107,7 +107,7 @@ func (s *Service) send(ctx context.Context, channel Channel, message Message) er
 	var problem string
 	err := channel.Send(sending, message)
 	if err != nil {
-		problem = strings.ToValidUTF8(strings.ReplaceAll(fmt.Sprintf("%.300v", err), "\x00", ""), "")
+		problem = postgres.Storable(fmt.Sprintf("%.300v", err))
 		s.options.Logger.WarnContext(ctx, "an alert could not be sent", "channel", channel.Name(), "error", problem)
 		err = errors.New(problem)
 	}

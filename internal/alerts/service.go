@@ -12,6 +12,7 @@ import (
 	"github.com/riverqueue/river"
 
 	"tallyhook/internal/sources"
+	"tallyhook/internal/wait"
 )
 
 // EvaluateEvery is how often each server looks at the conditions.
@@ -57,12 +58,7 @@ func New(pool *pgxpool.Pool, store *sources.Store, jobs *river.Client[pgx.Tx], o
 
 // Run evaluates until ctx ends. It is not a job, so that it still notices when jobs have stopped.
 func (s *Service) Run(ctx context.Context) {
-	for {
-		select {
-		case <-ctx.Done():
-			return
-		case <-time.After(EvaluateEvery):
-		}
+	for wait.For(ctx, EvaluateEvery) == nil {
 		if err := s.Evaluate(ctx); err != nil && ctx.Err() == nil {
 			s.options.Logger.ErrorContext(ctx, "evaluating alerts", "error", err)
 		}

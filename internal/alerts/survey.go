@@ -2,13 +2,13 @@ package alerts
 
 import (
 	"context"
-	"fmt"
 	"net/url"
 	"strings"
 	"time"
 
 	"github.com/jackc/pgx/v5"
 
+	"tallyhook/internal/plural"
 	"tallyhook/internal/sources"
 )
 
@@ -83,11 +83,8 @@ func link(path string, pairs ...string) string {
 }
 
 func counted(count int64, one, many string) string {
-	switch {
-	case count == 1:
-		return "1 " + one
-	case count >= maxCounted:
-		return fmt.Sprintf("At least %d %s", count, many)
+	if count >= maxCounted {
+		return "At least " + plural.Count(count, one, many)
 	}
-	return fmt.Sprintf("%d %s", count, many)
+	return plural.Count(count, one, many)
 }

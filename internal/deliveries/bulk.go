@@ -10,6 +10,7 @@ import (
 	"tallyhook/internal/audit"
 	"tallyhook/internal/fault"
 	"tallyhook/internal/listing"
+	"tallyhook/internal/plural"
 	"tallyhook/internal/sources"
 	"tallyhook/internal/tasks"
 )
@@ -150,9 +151,4 @@ func actOnPage(ctx context.Context, tx pgx.Tx, set *sources.Set, newestFirst []D
 	return skipped, nil
 }
 
-func countOf(deliveries int64) string {
-	if deliveries == 1 {
-		return "1 delivery"
-	}
-	return fmt.Sprintf("%d deliveries", deliveries)
-}
+func countOf(n int64) string { return plural.Count(n, "delivery", "deliveries") }

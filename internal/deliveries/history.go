@@ -6,9 +6,6 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/jackc/pgx/v5"
-
-	"tallyhook/internal/ledger"
 	"tallyhook/internal/listing"
 	"tallyhook/internal/postgres"
 )
@@ -145,28 +142,4 @@ func FindChoices(ctx context.Context, db postgres.Querier) (choices Choices, err
 		SELECT array_agg(DISTINCT source), array_agg(DISTINCT type) FILTER (WHERE type <> ''), array_agg(DISTINCT code) FROM facets`).
 		Scan(&choices.Sources, &choices.Types, &choices.Codes)
 	return choices, err
-}
-
-// Causes says, for each of a source's payments, why no webhook brought it up to date.
-func Causes(ctx context.Context, db postgres.Querier, source string, paymentIDs []string) (map[string]ledger.Cause, error) {
-	causes := make(map[string]ledger.Cause, len(paymentIDs))
-	terms := make([]int64, len(paymentIDs))
-	for i, id := range paymentIDs {
-		causes[id], terms[i] = ledger.NeverArrived, listing.Term(id)
-	}
-	rows, _ := db.Query(ctx, `
-		SELECT payment_id, bool_and(status = 'rejected')
-		FROM unnest($2::bigint[]) wanted (term),
-		     LATERAL (SELECT delivery_id FROM delivery_terms WHERE term = wanted.term OFFSET 0) named,
-		     LATERAL (SELECT source, payment_id, status FROM deliveries WHERE id = delivery_id OFFSET 0) delivery
-		WHERE source = $1 AND status <> 'processed' GROUP BY payment_id`, source, terms) // ForEachRow returns the query's error.
-	var id string
-	var onlyRejected bool
-	_, err := pgx.ForEachRow(rows, []any{&id, &onlyRejected}, func() error {
-		if causes[id] = ledger.FailedHere; onlyRejected {
-			causes[id] = ledger.WasRejected
-		}
-		return nil
-	})
-	return causes, err
 }

@@ -4,8 +4,6 @@ import (
 	"context"
 	"time"
 
-	"github.com/jackc/pgx/v5"
-
 	"tallyhook/internal/postgres"
 )
 
@@ -22,7 +20,7 @@ func Purge(ctx context.Context, db postgres.Querier, before time.Time, limit int
 				SELECT id FROM deliveries WHERE `+facets.Same()+` AND received_at < $1
 				AND NOT EXISTS (SELECT FROM event_queue WHERE delivery_id = deliveries.id OFFSET 0)
 				ORDER BY received_at LIMIT $2) old
-			LIMIT $2))`, pgx.QueryExecModeCacheDescribe, before, limit)
+			LIMIT $2))`, postgres.FreshPlan, before, limit)
 }
 
 // PurgeBodies deletes the headers and bodies of up to limit deliveries received
@@ -37,7 +35,7 @@ func PurgeBodies(ctx context.Context, db postgres.Querier, before time.Time, lim
 					SELECT id FROM deliveries WHERE `+facets.Same()+` AND received_at < $1 ORDER BY received_at DESC, id DESC LIMIT 50) old)
 			AND (SELECT received_at < $1 AND status IN ('processed', 'rejected') FROM deliveries WHERE id = request.delivery_id)
 			AND NOT EXISTS (SELECT FROM event_queue WHERE delivery_id = request.delivery_id OFFSET 0)
-			ORDER BY delivery_id LIMIT $2))`, pgx.QueryExecModeCacheDescribe, before, limit)
+			ORDER BY delivery_id LIMIT $2))`, postgres.FreshPlan, before, limit)
 	return deleted.RowsAffected(), err
 }
 

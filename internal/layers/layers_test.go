@@ -38,7 +38,7 @@ var layers = [][]string{
 	{"internal/audit"},
 	{"internal/payment", "internal/listing", "internal/keyring"},
 	{"internal/postgres"},
-	{"migrations", "internal/fault"},
+	{"migrations", "internal/fault", "internal/plural", "internal/wait"},
 }
 
 // depth returns the layer of a package, or -1.

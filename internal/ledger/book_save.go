@@ -2,7 +2,6 @@ package ledger
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
 	"slices"
 	"time"
@@ -42,6 +41,27 @@ func (s *Service) save(ctx context.Context, tx pgx.Tx, b *book) error {
 	}
 	if err := tx.SendBatch(ctx, &batch).Close(); err != nil {
 		return fmt.Errorf("write the books: %w", err)
+	}
+	return nil
+}
+
+// avoidClosedMonths moves entries that a slow clock dated in a closed month to the start of the open books.
+// Closing takes the lock that tx holds, so no month can close between this and the commit.
+func (b *book) avoidClosedMonths(ctx context.Context, tx pgx.Tx) error {
+	if len(b.entries) == 0 {
+		return nil
+	}
+	var open time.Time
+	if err := tx.QueryRow(ctx, `SELECT greatest(max(ends_at), $1) FROM closed_periods`, b.now).Scan(&open); err != nil {
+		return fmt.Errorf("read the closed months: %w", err)
+	}
+	if !open.After(b.now) {
+		return nil
+	}
+	for _, entry := range b.entries {
+		if entry.BookedAt = open; entry.Kind == EntryCredit {
+			b.payments[entry.Key].CreditedAt = open
+		}
 	}
 	return nil
 }
@@ -91,19 +111,10 @@ func (b *book) numberMismatches(rows pgx.Rows) error {
 
 func numeric(amount payment.Amount) *string { return postgres.Null(amount.String()) }
 
-// jsonText is NULL for a value that cannot be encoded, which the column then refuses.
-func jsonText[T any](value *T) *string {
-	encoded, err := json.Marshal(value)
-	if value == nil || err != nil {
-		return nil
-	}
-	return new(string(encoded))
-}
-
 var paymentSet = postgres.Set[*Payment]{
 	postgres.Col("source", "text", func(p *Payment) string { return p.Source }),
 	postgres.Col("payment_id", "text", func(p *Payment) string { return p.PaymentID }),
-	postgres.Col("facts", "json", func(p *Payment) *string { return jsonText(&p.Facts) }),
+	postgres.Col("facts", "json", func(p *Payment) *string { return postgres.JSONText(&p.Facts) }),
 	postgres.Col("standing", "text", func(p *Payment) string { return string(p.Standing) }),
 	postgres.Col("credited_amount", "numeric", func(p *Payment) *string { return numeric(p.Credit.Amount) }),
 	postgres.Col("credited_currency", "text", func(p *Payment) string { return p.Credit.Currency }),
@@ -161,9 +172,9 @@ var mismatchSet = postgres.Set[*Mismatch]{
 	postgres.Col("summary", "text", func(m *Mismatch) string { return m.Summary }),
 	postgres.Col("amount", "numeric", func(m *Mismatch) *string { return numeric(m.Money.Amount) }),
 	postgres.Col("currency", "text", func(m *Mismatch) string { return m.Money.Currency }),
-	postgres.Col("ours", "json", func(m *Mismatch) *string { return jsonText(&m.Ours) }),
-	postgres.Col("theirs", "json", func(m *Mismatch) *string { return jsonText(&m.Theirs) }),
-	postgres.Col("report", "json", func(m *Mismatch) *string { return jsonText(m.report) }),
+	postgres.Col("ours", "json", func(m *Mismatch) *string { return postgres.JSONText(&m.Ours) }),
+	postgres.Col("theirs", "json", func(m *Mismatch) *string { return postgres.JSONText(&m.Theirs) }),
+	postgres.Col("report", "json", func(m *Mismatch) *string { return postgres.JSONText(m.report) }),
 	postgres.Col("fingerprint", "text", func(m *Mismatch) string { return m.Fingerprint }),
 	postgres.Col("cause", "text", func(m *Mismatch) string { return string(m.Cause) }),
 	postgres.Col("via", "text", func(m *Mismatch) string { return string(m.Via) }),

@@ -10,6 +10,7 @@ import (
 
 	"tallyhook/internal/audit"
 	"tallyhook/internal/payment"
+	"tallyhook/internal/postgres"
 	"tallyhook/internal/sources"
 )
 
@@ -154,7 +155,7 @@ func (b *book) adopt(p *Payment, report payment.Report) {
 	if p.ID != 0 && (p.Standing == Credited || p.Standing == Unpaid) {
 		merged := *p
 		merged.mergeCurrent(report)
-		if merged.Confirmed == p.Confirmed && reflect.DeepEqual(jsonText(&merged.Facts), jsonText(&p.Facts)) {
+		if merged.Confirmed == p.Confirmed && reflect.DeepEqual(postgres.JSONText(&merged.Facts), postgres.JSONText(&p.Facts)) {
 			return
 		}
 	}

@@ -1,11 +1,7 @@
 package ledger
 
 import (
-	"context"
-	"fmt"
 	"time"
-
-	"github.com/jackc/pgx/v5"
 
 	"tallyhook/internal/payment"
 )
@@ -58,25 +54,4 @@ type Entry struct {
 
 	// Adjusts is the month of the payment's credit, such as 2026-11, if that was closed before this entry was booked.
 	Adjusts string
-}
-
-// avoidClosedMonths moves entries that a slow clock dated in a closed month to the start of the open books.
-// Closing takes the lock that tx holds, so no month can close between this and the commit.
-func (b *book) avoidClosedMonths(ctx context.Context, tx pgx.Tx) error {
-	if len(b.entries) == 0 {
-		return nil
-	}
-	var open time.Time
-	if err := tx.QueryRow(ctx, `SELECT greatest(max(ends_at), $1) FROM closed_periods`, b.now).Scan(&open); err != nil {
-		return fmt.Errorf("read the closed months: %w", err)
-	}
-	if !open.After(b.now) {
-		return nil
-	}
-	for _, entry := range b.entries {
-		if entry.BookedAt = open; entry.Kind == EntryCredit {
-			b.payments[entry.Key].CreditedAt = open
-		}
-	}
-	return nil
 }

@@ -162,6 +162,6 @@ type EntryChoices struct {
 func FindEntryChoices(ctx context.Context, db postgres.Querier) (choices EntryChoices, err error) {
 	err = db.QueryRow(ctx, entryFacets.With()+`
 		SELECT array_agg(DISTINCT source), array_agg(DISTINCT currency) FILTER (WHERE currency <> '') FROM facets`,
-		pgx.QueryExecModeCacheDescribe).Scan(&choices.Sources, &choices.Currencies)
+		postgres.FreshPlan).Scan(&choices.Sources, &choices.Currencies)
 	return choices, err
 }

@@ -14,6 +14,7 @@ import (
 
 	"tallyhook/internal/notify"
 	"tallyhook/internal/sources"
+	"tallyhook/internal/wait"
 )
 
 // lockKey names the advisory lock on the books.
@@ -35,12 +36,12 @@ type Service struct {
 	outbox  *notify.Service
 	options Options
 	// ordersChanged wakes Run.
-	ordersChanged chan struct{}
+	ordersChanged wait.Signal
 }
 
 // New returns a Service. Call Run to have payments follow their orders.
 func New(pool *pgxpool.Pool, store *sources.Store, outbox *notify.Service, options Options) *Service {
-	return &Service{pool: pool, sources: store, outbox: outbox, options: options, ordersChanged: make(chan struct{}, 1)}
+	return &Service{pool: pool, sources: store, outbox: outbox, options: options, ordersChanged: wait.NewSignal()}
 }
 
 // Lock takes the lock on the books until tx ends. One lock for all of them is

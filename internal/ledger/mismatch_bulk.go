@@ -10,6 +10,7 @@ import (
 	"tallyhook/internal/audit"
 	"tallyhook/internal/fault"
 	"tallyhook/internal/listing"
+	"tallyhook/internal/plural"
 	"tallyhook/internal/postgres"
 	"tallyhook/internal/tasks"
 )
@@ -64,14 +65,11 @@ func (d *BulkDecider) Start(ctx context.Context, actor audit.Actor, bulk BulkDec
 	if err := CheckBulkSize(count); err != nil {
 		return tasks.Task{}, err
 	}
-	verb, noun := "Dismiss", "mismatches"
+	verb := "Dismiss"
 	if bulk.Approve {
 		verb = "Approve"
 	}
-	if count == 1 {
-		noun = "mismatch"
-	}
-	return d.kind.Start(ctx, actor, fmt.Sprintf("%s %d %s", verb, count, noun), int64(count), bulk)
+	return d.kind.Start(ctx, actor, verb+" "+plural.Count(int64(count), "mismatch", "mismatches"), int64(count), bulk)
 }
 
 // BulkOutcome is what became of one mismatch in a bulk decision.
@@ -106,7 +104,7 @@ func (d *BulkDecider) run(ctx context.Context, progress *tasks.Progress, bulk Bu
 		}
 		// A decision that was made belongs in the report even if the task has just been cancelled.
 		_, err = pool.Exec(context.WithoutCancel(ctx), `INSERT INTO mismatch_outcomes VALUES ($1, $2, $3, $4) ON CONFLICT DO NOTHING`,
-			progress.ID, shown.ID, outcome, strings.ToValidUTF8(strings.ReplaceAll(sentence, "\x00", ""), ""))
+			progress.ID, shown.ID, outcome, postgres.Storable(sentence))
 		if err != nil {
 			return tasks.Result{}, err
 		}

@@ -95,6 +95,14 @@ func ListMismatches(ctx context.Context, db postgres.Querier, filter MismatchFil
 	return listing.NewPage(rows, request, func(m *Mismatch) listing.Cursor { return listing.Cursor{Time: m.OpenedAt, ID: m.ID} }), err
 }
 
+// CountMismatches returns how many mismatches match, up to limit.
+func CountMismatches(ctx context.Context, db postgres.Querier, filter MismatchFilter, limit int) (count int64, err error) {
+	var where listing.Where
+	query := mismatchFacets.Count(&where, filter.restrict(&where), filter.Range, limit)
+	err = db.QueryRow(ctx, query, where.Args()...).Scan(&count)
+	return count, err
+}
+
 // MaxCountedMismatches bounds the counts and totals that pages show.
 const MaxCountedMismatches = 10_000
 

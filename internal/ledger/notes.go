@@ -3,7 +3,6 @@ package ledger
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"strings"
 	"time"
 
@@ -85,7 +84,7 @@ func (s *Service) WriteNote(ctx context.Context, tx pgx.Tx, note Note) error {
 	}
 	action := audit.Action{Actor: note.Actor, Name: "payment." + string(note.Kind), Subject: note.auditSubject(), Reason: note.Text}
 	if note.MismatchID != 0 {
-		action.Name, action.Subject = "mismatch.note", fmt.Sprintf("mismatch %d", note.MismatchID)
+		action.Name, action.Subject = "mismatch.note", auditSubjectOfMismatch(note.MismatchID)
 	}
 	return audit.Record(ctx, tx, action)
 }

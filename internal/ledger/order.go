@@ -124,7 +124,7 @@ func (s *Service) writeOrder(ctx context.Context, actor audit.Actor, order Order
 	if err != nil {
 		return Order{}, err
 	}
-	defer s.wake()
+	defer s.ordersChanged.Send()
 	err = pgx.BeginFunc(ctx, s.pool, func(tx pgx.Tx) error {
 		known, err := FindOrders(ctx, tx, []string{order.ID})
 		if err != nil {

@@ -50,13 +50,6 @@ func (s *Service) followImported(ctx context.Context) (orders int, err error) {
 	return orders, err
 }
 
-func (s *Service) wake() {
-	select {
-	case s.ordersChanged <- struct{}{}:
-	default:
-	}
-}
-
 // Run settles payments whose orders have changed, until ctx ends.
 func (s *Service) Run(ctx context.Context) {
 	for ctx.Err() == nil {
@@ -73,11 +66,7 @@ func (s *Service) Run(ctx context.Context) {
 		if settled > 0 && err == nil {
 			continue
 		}
-		select {
-		case <-ctx.Done():
-		case <-s.ordersChanged:
-		case <-time.After(followEvery):
-		}
+		s.ordersChanged.Sleep(ctx, followEvery)
 	}
 }
 

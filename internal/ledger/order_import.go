@@ -142,7 +142,7 @@ func (im *Importer) preview(ctx context.Context, file OrderFile, report reporter
 
 // register reports each row as half done once it is read, and as done once it is written.
 func (im *Importer) register(ctx context.Context, actor audit.Actor, file OrderFile, report reporter) (ImportSummary, error) {
-	defer im.books.wake()
+	defer im.books.ordersChanged.Send()
 	halves := func(count int64) error { return report(count / 2) }
 	return im.withStaged(ctx, file, halves, func(tx pgx.Tx, summary *ImportSummary) error {
 		// Two imports that met each other's rows in opposite order would deadlock.

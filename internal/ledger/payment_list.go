@@ -55,17 +55,29 @@ func ParsePaymentFilter(query url.Values, zone *time.Location) (PaymentFilter, e
 	return filter, params.Err()
 }
 
+func (f PaymentFilter) restrict(where *listing.Where) (narrow bool) {
+	where.Equal("source", f.Source)
+	where.Equal("state", string(f.State))
+	where.Equal("standing", string(f.Standing))
+	f.Mode.restrict(where)
+	return matchPayment(where, f.PaymentID, f.OrderID, f.Search)
+}
+
 // ListPayments returns a page of payments, newest first.
 func ListPayments(ctx context.Context, db postgres.Querier, filter PaymentFilter, request listing.Request) (listing.Page[*Payment], error) {
 	var where listing.Where
-	where.Equal("source", filter.Source)
-	where.Equal("state", string(filter.State))
-	where.Equal("standing", string(filter.Standing))
-	filter.Mode.restrict(&where)
-	narrow := matchPayment(&where, filter.PaymentID, filter.OrderID, filter.Search)
+	narrow := filter.restrict(&where)
 	query := `SELECT ` + paymentColumns + ` FROM payments` + paymentFacets.Page(&where, narrow, filter.Range, request)
 	rows, err := postgres.Collect(ctx, db, scanPayment, query, where.Args()...)
 	return listing.NewPage(rows, request, func(p *Payment) listing.Cursor { return listing.Cursor{Time: p.FirstSeenAt, ID: p.ID} }), err
+}
+
+// CountPayments returns how many payments match, up to limit.
+func CountPayments(ctx context.Context, db postgres.Querier, filter PaymentFilter, limit int) (count int64, err error) {
+	var where listing.Where
+	query := paymentFacets.Count(&where, filter.restrict(&where), filter.Range, limit)
+	err = db.QueryRow(ctx, query, where.Args()...).Scan(&count)
+	return count, err
 }
 
 // matchPayment adds the conditions that name payments, and reports whether there are any.

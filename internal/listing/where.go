@@ -5,7 +5,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/jackc/pgx/v5"
+	"tallyhook/internal/postgres"
 )
 
 // Where collects the conditions of a list query. Values only ever travel as
@@ -80,5 +80,5 @@ func (w *Where) Paged(timeColumn, idColumn string, request Request) string {
 // Args are the query's arguments. They ask for a fresh plan each time, because
 // a plan cached for a common value is ruinous for a rare one.
 func (w *Where) Args() []any {
-	return append([]any{pgx.QueryExecModeCacheDescribe}, w.args...)
+	return append([]any{postgres.FreshPlan}, w.args...)
 }

@@ -10,8 +10,10 @@ import (
 	"tallyhook/internal/audit"
 	"tallyhook/internal/fault"
 	"tallyhook/internal/listing"
+	"tallyhook/internal/plural"
 	"tallyhook/internal/postgres"
 	"tallyhook/internal/tasks"
+	"tallyhook/internal/wait"
 )
 
 const (
@@ -45,7 +47,7 @@ func (s Selection) Count(ctx context.Context, db postgres.Querier) (count int64,
 		}
 	}
 	if len(s.IDs) > 0 {
-		err = db.QueryRow(ctx, `SELECT count(*) FROM notifications WHERE id = ANY ($1)`, freshPlan, s.IDs).Scan(&count)
+		err = db.QueryRow(ctx, `SELECT count(*) FROM notifications WHERE id = ANY ($1)`, postgres.FreshPlan, s.IDs).Scan(&count)
 		return count, err
 	}
 	if count, err = Count(ctx, db, s.Filter, MaxBulkResend+1); count > MaxBulkResend {
@@ -57,7 +59,7 @@ func (s Selection) Count(ctx context.Context, db postgres.Querier) (count int64,
 // next returns the ids of the batch after a cursor, and the cursor after that: zero at the end.
 func (s Selection) next(ctx context.Context, db postgres.Querier, after listing.Cursor) ([]string, listing.Cursor, error) {
 	if len(s.IDs) > 0 {
-		ids, err := postgres.Collect(ctx, db, pgx.RowTo[string], `SELECT id FROM notifications WHERE id = ANY ($1)`, freshPlan, s.IDs)
+		ids, err := postgres.Collect(ctx, db, pgx.RowTo[string], `SELECT id FROM notifications WHERE id = ANY ($1)`, postgres.FreshPlan, s.IDs)
 		return ids, listing.Cursor{}, err
 	}
 	page, err := List(ctx, db, s.Filter, listing.Request{After: after, Limit: listing.MaxLimit})
@@ -132,24 +134,17 @@ func (b *BulkResend) run(ctx context.Context, progress *tasks.Progress, selectio
 // and not behind a million, and a cancel stops what has not been sent.
 func (b *BulkResend) awaitAttempts(ctx context.Context, ids []string) error {
 	for {
-		select {
-		case <-ctx.Done():
-			return ctx.Err()
-		case <-time.After(bulkPoll):
+		if err := wait.For(ctx, bulkPoll); err != nil {
+			return err
 		}
 		var err error
 		ids, err = postgres.Collect(ctx, b.service.pool, pgx.RowTo[string], `
 			SELECT id FROM notifications WHERE id = ANY ($1) AND status = 'pending' AND tries = 0
-				AND destination = ANY (ARRAY(SELECT name FROM destinations WHERE NOT paused))`, freshPlan, ids)
+				AND destination = ANY (ARRAY(SELECT name FROM destinations WHERE NOT paused))`, postgres.FreshPlan, ids)
 		if err != nil || len(ids) == 0 {
 			return err
 		}
 	}
 }
 
-func counted(n int64) string {
-	if n == 1 {
-		return "1 notification"
-	}
-	return fmt.Sprintf("%d notifications", n)
-}
+func counted(n int64) string { return plural.Count(n, "notification", "notifications") }

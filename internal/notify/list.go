@@ -135,7 +135,7 @@ type Choices struct {
 func FilterChoices(ctx context.Context, db postgres.Querier) (c Choices, err error) {
 	err = db.QueryRow(ctx, groups+`
 		SELECT array_agg(DISTINCT destination), array_agg(DISTINCT source), array_agg(DISTINCT type) FILTER (WHERE type <> '')
-		FROM groups`, freshPlan).Scan(&c.Destinations, &c.Sources, &c.Types)
+		FROM groups`, postgres.FreshPlan).Scan(&c.Destinations, &c.Sources, &c.Types)
 	return c, err
 }
 
@@ -152,7 +152,7 @@ func Backlogs(ctx context.Context, db postgres.Querier) (map[string]Backlog, err
 	rows, err := db.Query(ctx, groups+`
 		SELECT destination, least(count(*) FILTER (WHERE status = 'pending'), $1), least(count(*) FILTER (WHERE status = 'failed'), $1)
 		FROM groups g, LATERAL (SELECT FROM notifications WHERE `+inGroup+` ORDER BY created_at LIMIT $1) n
-		WHERE status <> 'delivered' GROUP BY destination`, freshPlan, MaxBacklog)
+		WHERE status <> 'delivered' GROUP BY destination`, postgres.FreshPlan, MaxBacklog)
 	if err != nil {
 		return nil, err
 	}

@@ -70,14 +70,14 @@ func Get(ctx context.Context, db postgres.Querier, id string) (Notification, err
 	if !isPlainText(id) {
 		return Notification{}, missing
 	}
-	return postgres.One(ctx, db, scanNotification, missing, `SELECT `+notificationColumns+` FROM notifications WHERE id = $1`, freshPlan, id)
+	return postgres.One(ctx, db, scanNotification, missing, `SELECT `+notificationColumns+` FROM notifications WHERE id = $1`, postgres.FreshPlan, id)
 }
 
 // ForPayment returns a payment's notifications, forwarded events among them, oldest first.
 func ForPayment(ctx context.Context, db postgres.Querier, source, paymentID string) ([]Notification, error) {
 	return postgres.Collect(ctx, db, scanNotification, `
 		SELECT `+notificationColumns+` FROM notifications
-		WHERE payment_term = $1 AND source = $2 AND payment_id = $3 ORDER BY seq`, freshPlan, listing.Term(paymentID), source, paymentID)
+		WHERE payment_term = $1 AND source = $2 AND payment_id = $3 ORDER BY seq`, postgres.FreshPlan, listing.Term(paymentID), source, paymentID)
 }
 
 // Detail is a notification with its body and its attempts, newest first.
@@ -94,7 +94,7 @@ func GetDetail(ctx context.Context, db postgres.Querier, id string) (Detail, err
 		return Detail{}, err
 	}
 	detail := Detail{Notification: notification}
-	err = db.QueryRow(ctx, `SELECT body FROM notifications WHERE seq = $1`, freshPlan, notification.seq).Scan(&detail.Body)
+	err = db.QueryRow(ctx, `SELECT body FROM notifications WHERE seq = $1`, postgres.FreshPlan, notification.seq).Scan(&detail.Body)
 	if err != nil {
 		return Detail{}, err
 	}
@@ -103,6 +103,6 @@ func GetDetail(ctx context.Context, db postgres.Querier, id string) (Detail, err
 		err := row.Scan(&a.Number, &a.At, &a.URL, &a.Code, (*int64)(&a.Duration), &a.Error, &a.Reply)
 		return a, err
 	}, `SELECT number, at, url, code, duration_us * 1000, error, reply FROM notification_attempts
-		WHERE notification_seq = $1 AND number <= $2 ORDER BY number DESC`, freshPlan, notification.seq, notification.Attempts)
+		WHERE notification_seq = $1 AND number <= $2 ORDER BY number DESC`, postgres.FreshPlan, notification.seq, notification.Attempts)
 	return detail, err
 }

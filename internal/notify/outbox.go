@@ -10,10 +10,6 @@ import (
 	"tallyhook/internal/postgres"
 )
 
-// The table grows from empty to millions of rows within a connection's life, so
-// these queries are planned each time: a plan cached while it was small reads it all.
-const freshPlan = pgx.QueryExecModeCacheDescribe
-
 // fetchDue returns the next due notifications that the sender has room for.
 func (s *sender) fetchDue(ctx context.Context) (due []outgoing, err error) {
 	held, room := make([]int64, 0, len(s.held)), maxHeldBytes
@@ -31,7 +27,7 @@ func (s *sender) fetchDue(ctx context.Context) (due []outgoing, err error) {
 					SELECT * FROM notifications
 					WHERE destination = $1 AND next_attempt_at <= now() AND seq <> ALL ($2)
 					ORDER BY next_attempt_at, seq LIMIT $3) due) sized
-			WHERE bytes_before < $4 ORDER BY next_attempt_at, seq`, freshPlan, s.name, held, maxHeld-len(held), room)
+			WHERE bytes_before < $4 ORDER BY next_attempt_at, seq`, postgres.FreshPlan, s.name, held, maxHeld-len(held), room)
 		return err
 	})
 	return due, err
@@ -41,7 +37,7 @@ func (s *sender) fetchDue(ctx context.Context) (due []outgoing, err error) {
 func (s *sender) hasWorkSoon(ctx context.Context) (soon bool, err error) {
 	err = s.pool.QueryRow(ctx, `
 		SELECT coalesce(min(next_attempt_at) < now() + $2::interval, false) FROM notifications WHERE destination = $1`,
-		freshPlan, s.name, sweepInterval).Scan(&soon)
+		postgres.FreshPlan, s.name, sweepInterval).Scan(&soon)
 	return soon, err
 }
 
@@ -51,7 +47,7 @@ func (s *sender) failPending(ctx context.Context) error {
 		tag, err := s.pool.Exec(ctx, `
 			UPDATE notifications SET status = 'failed', next_attempt_at = NULL, error = 'The destination was removed.'
 			WHERE status = 'pending' AND (SELECT removed FROM destinations WHERE name = $1) AND seq = ANY (ARRAY(
-				SELECT seq FROM notifications WHERE destination = $1 AND next_attempt_at IS NOT NULL LIMIT 1000))`, freshPlan, s.name)
+				SELECT seq FROM notifications WHERE destination = $1 AND next_attempt_at IS NOT NULL LIMIT 1000))`, postgres.FreshPlan, s.name)
 		if err != nil || tag.RowsAffected() == 0 {
 			return err
 		}
@@ -99,7 +95,7 @@ func (s *sender) recordAttempts(ctx context.Context, tx pgx.Tx, outcomes []outco
 		durations[i], replies[i] = attempt.Duration.Microseconds(), attempt.Reply
 	}
 	// Bulk resend locks the same rows; both take them in order.
-	if _, err := tx.Exec(ctx, `SELECT FROM notifications WHERE seq = ANY ($1) ORDER BY seq FOR NO KEY UPDATE`, freshPlan, seqs); err != nil {
+	if _, err := tx.Exec(ctx, `SELECT FROM notifications WHERE seq = ANY ($1) ORDER BY seq FOR NO KEY UPDATE`, postgres.FreshPlan, seqs); err != nil {
 		return err
 	}
 	// An attempt is always kept, but does not decide the status of a notification
@@ -120,7 +116,7 @@ func (s *sender) recordAttempts(ctx context.Context, tx pgx.Tx, outcomes []outco
 			RETURNING n.seq, n.attempts, o.at, o.url, o.code, o.duration_us, o.error, nullif(o.reply, ''))
 		INSERT INTO notification_attempts (notification_seq, number, at, url, code, duration_us, error, reply)
 		SELECT * FROM attempted`,
-		freshPlan, seqs, resends, statuses, waits, times, urls, codes, durations, failures, replies)
+		postgres.FreshPlan, seqs, resends, statuses, waits, times, urls, codes, durations, failures, replies)
 	return err
 }
 

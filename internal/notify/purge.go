@@ -4,6 +4,8 @@ import (
 	"context"
 	"fmt"
 	"time"
+
+	"tallyhook/internal/postgres"
 )
 
 // PurgeBodies drops up to limit forwarded bodies and up to limit replies that are
@@ -14,7 +16,7 @@ func (s *Service) PurgeBodies(ctx context.Context, before time.Time, limit int) 
 	bodies, err := s.pool.Exec(ctx, `
 		UPDATE notifications SET body = NULL WHERE seq = ANY (ARRAY(
 			SELECT seq FROM notifications WHERE forwarded AND body IS NOT NULL AND status <> 'pending' AND created_at < $1
-			ORDER BY created_at LIMIT $2 FOR NO KEY UPDATE SKIP LOCKED))`, freshPlan, before, limit)
+			ORDER BY created_at LIMIT $2 FOR NO KEY UPDATE SKIP LOCKED))`, postgres.FreshPlan, before, limit)
 	if err != nil {
 		return 0, fmt.Errorf("purge forwarded bodies: %w", err)
 	}
@@ -22,7 +24,7 @@ func (s *Service) PurgeBodies(ctx context.Context, before time.Time, limit int) 
 		UPDATE notification_attempts SET reply = NULL WHERE ctid = ANY (ARRAY(
 			SELECT ctid FROM notification_attempts a
 			WHERE reply IS NOT NULL AND at < $1 AND (SELECT status FROM notifications WHERE seq = a.notification_seq) <> 'pending'
-			ORDER BY at LIMIT $2 FOR NO KEY UPDATE SKIP LOCKED))`, freshPlan, before, limit)
+			ORDER BY at LIMIT $2 FOR NO KEY UPDATE SKIP LOCKED))`, postgres.FreshPlan, before, limit)
 	if err != nil {
 		return 0, fmt.Errorf("purge replies: %w", err)
 	}

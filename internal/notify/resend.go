@@ -8,6 +8,7 @@ import (
 
 	"tallyhook/internal/audit"
 	"tallyhook/internal/fault"
+	"tallyhook/internal/postgres"
 )
 
 // Resend makes a notification due now, under its id, with its retries ahead of it again.
@@ -42,7 +43,7 @@ func (s *Service) resend(ctx context.Context, tx pgx.Tx, ids []string) (int64, e
 			SELECT seq FROM notifications
 			WHERE id = ANY ($1) AND body IS NOT NULL
 				AND destination = ANY (ARRAY(SELECT name FROM destinations WHERE NOT removed))
-			ORDER BY seq FOR NO KEY UPDATE))`, freshPlan, ids)
+			ORDER BY seq FOR NO KEY UPDATE))`, postgres.FreshPlan, ids)
 	if err != nil {
 		return 0, fmt.Errorf("resend notifications: %w", err)
 	}

@@ -8,6 +8,10 @@ import (
 	"github.com/jackc/pgx/v5/pgconn"
 )
 
+// FreshPlan, as a query's first argument, has it planned each time. Tables grow from empty to millions
+// of rows within a connection's life, and a plan cached while one was small goes on reading all of it.
+const FreshPlan = pgx.QueryExecModeCacheDescribe
+
 // Querier is a pool or a transaction. Reads take one, so that an export can
 // run them all in a single snapshot.
 type Querier interface {

@@ -66,12 +66,3 @@ func (s Set[T]) Args(rows []T) []any {
 	}
 	return args
 }
-
-// Null is a pointer to value, or nil for the zero value.
-func Null[V comparable](value V) *V {
-	var zero V
-	if value == zero {
-		return nil
-	}
-	return &value
-}

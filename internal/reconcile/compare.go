@@ -9,6 +9,7 @@ import (
 
 	"tallyhook/internal/deliveries"
 	"tallyhook/internal/ledger"
+	"tallyhook/internal/wait"
 )
 
 const (
@@ -30,7 +31,7 @@ func (j *job) compareStaged(ctx context.Context) error {
 		if giveUp.IsZero() {
 			giveUp = time.Now().Add(j.Grace)
 		}
-		if err := pause(ctx, inFlightPoll); err != nil {
+		if err := wait.For(ctx, inFlightPoll); err != nil {
 			return err
 		}
 	}

@@ -11,6 +11,7 @@ import (
 	"tallyhook/internal/fault"
 	"tallyhook/internal/ledger"
 	"tallyhook/internal/listing"
+	"tallyhook/internal/postgres"
 	"tallyhook/internal/provider"
 	"tallyhook/internal/sources"
 )
@@ -171,6 +172,6 @@ func (j *job) lister(ctx context.Context) (provider.Lister, error) {
 
 // sentence joins what failed to the provider's cause, which is in plain words already.
 func sentence(failure string, cause error) string {
-	text := strings.ReplaceAll(strings.ToValidUTF8(failure+": "+cause.Error(), "\uFFFD"), "\x00", "\uFFFD")
+	text := postgres.Storable(failure + ": " + cause.Error())
 	return strings.TrimSuffix(strings.TrimSuffix(text, ": "+context.DeadlineExceeded.Error()), ".") + "."
 }

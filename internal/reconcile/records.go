@@ -3,7 +3,6 @@ package reconcile
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"fmt"
 	"time"
 
@@ -61,13 +60,7 @@ var recordSet = postgres.Set[record]{
 	postgres.Col("happened_at", "timestamptz", func(r record) time.Time { return r.happenedAt }),
 	postgres.Col("verdict", "smallint", func(r record) int16 { return int16(r.verdict) }),
 	postgres.Col("read_at", "timestamptz", func(r record) time.Time { return r.readAt }),
-	postgres.Col("report", "json", func(r record) *string {
-		encoded, err := json.Marshal(r.report)
-		if r.report == nil || err != nil {
-			return nil
-		}
-		return new(string(encoded))
-	}),
+	postgres.Col("report", "json", func(r record) *string { return postgres.JSONText(r.report) }),
 }
 
 var upsertRecords = fmt.Sprintf(`

@@ -17,6 +17,7 @@ import (
 	"tallyhook/internal/postgres"
 	"tallyhook/internal/sources"
 	"tallyhook/internal/tasks"
+	"tallyhook/internal/wait"
 )
 
 const day = 24 * time.Hour
@@ -38,12 +39,12 @@ type Options struct {
 type Service struct {
 	options Options
 	// queued wakes Work.
-	queued chan struct{}
+	queued wait.Signal
 }
 
 // NewService returns a Service. Call Work to have runs carried out.
 func NewService(options Options) *Service {
-	return &Service{options: options, queued: make(chan struct{}, 1)}
+	return &Service{options: options, queued: wait.NewSignal()}
 }
 
 // Request asks for a run. Until is now unless it is earlier; Since defaults to the source's lookback before Until.
@@ -107,7 +108,7 @@ func (s *Service) plan(source *sources.Source, actor audit.Actor, request Reques
 }
 
 func (s *Service) queue(ctx context.Context, planned Run) (run Run, err error) {
-	defer s.wake()
+	defer s.queued.Send()
 	err = pgx.BeginFunc(ctx, s.options.Pool, func(tx pgx.Tx) error {
 		// The run in the way may end between the two statements.
 		for {
@@ -187,10 +188,3 @@ func (s *Service) Cancel(ctx context.Context, actor audit.Actor, id int64) (run 
 }
 
 func subject(id int64) string { return fmt.Sprintf("run %d", id) }
-
-func (s *Service) wake() {
-	select {
-	case s.queued <- struct{}{}:
-	default:
-	}
-}

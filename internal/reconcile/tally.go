@@ -8,6 +8,7 @@ import (
 
 	"tallyhook/internal/ledger"
 	"tallyhook/internal/payment"
+	"tallyhook/internal/plural"
 )
 
 // Tally is what a run has found so far. In a dry run it is what a real one would have done.
@@ -103,7 +104,7 @@ func (r Run) Summary() string {
 	case Incomplete:
 		return strings.TrimSpace(r.Cause + " " + found)
 	default:
-		return fmt.Sprintf("Compared %s. %s", counted(r.Compared, "record", "records"), cmp.Or(found, "No mismatch was found."))
+		return fmt.Sprintf("Compared %s. %s", plural.Count(r.Compared, "record", "records"), cmp.Or(found, "No mismatch was found."))
 	}
 }
 
@@ -149,21 +150,14 @@ func (r Run) Notes() []string {
 	}
 	if r.Resend > 0 {
 		notes = append(notes, fmt.Sprintf("%s could not be asked for without the provider's payment id. If the provider's cabinet shows one as paid, resend its webhook from there.",
-			counted(r.Resend, "unpaid order", "unpaid orders")))
+			plural.Count(r.Resend, "unpaid order", "unpaid orders")))
 	}
 	if r.Unchecked > 0 {
 		notes = append(notes, fmt.Sprintf("%s could not be checked. That takes an order registered with its source and payment id, or a window that reaches back to the payment.",
-			counted(r.Unchecked, "paid order or payment", "paid orders or payments")))
+			plural.Count(r.Unchecked, "paid order or payment", "paid orders or payments")))
 	}
 	if r.InFlight > 0 {
-		notes = append(notes, fmt.Sprintf("%s had a webhook still being processed, which was left to do its work.", counted(r.InFlight, "payment", "payments")))
+		notes = append(notes, fmt.Sprintf("%s had a webhook still being processed, which was left to do its work.", plural.Count(r.InFlight, "payment", "payments")))
 	}
 	return notes
-}
-
-func counted(count int64, one, many string) string {
-	if count == 1 {
-		return "1 " + one
-	}
-	return fmt.Sprintf("%d %s", count, many)
 }

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"tallyhook/internal/postgres"
+	"tallyhook/internal/wait"
 )
 
 const (
@@ -44,14 +45,10 @@ func (s *Service) Work(ctx context.Context) {
 			running.Go(func() {
 				s.hold(ctx, run)
 				<-slots
-				s.wake()
+				s.queued.Send()
 			})
 		}
-		select {
-		case <-ctx.Done():
-		case <-s.queued:
-		case <-time.After(pollEvery):
-		}
+		s.queued.Sleep(ctx, pollEvery)
 	}
 }
 
@@ -81,7 +78,7 @@ func (s *Service) hold(server context.Context, run Run) {
 const mine = `id = $1 AND turn = $2 AND status = 'running'`
 
 func (s *Service) renew(ctx context.Context, run Run) {
-	for pause(ctx, renewEvery) == nil {
+	for wait.For(ctx, renewEvery) == nil {
 		tag, err := s.options.Pool.Exec(ctx, `UPDATE runs SET lease_until = clock_timestamp() + $3::interval WHERE `+mine, run.ID, run.turn, lease)
 		if err == nil && tag.RowsAffected() == 0 {
 			return
@@ -116,14 +113,5 @@ func (s *Service) carryOut(ctx context.Context, run Run) (err error) {
 func (s *Service) logError(ctx context.Context, doing string, err error) {
 	if err != nil && ctx.Err() == nil {
 		s.options.Logger.ErrorContext(ctx, doing, "error", err)
-	}
-}
-
-func pause(ctx context.Context, length time.Duration) error {
-	select {
-	case <-ctx.Done():
-		return ctx.Err()
-	case <-time.After(length):
-		return nil
 	}
 }

@@ -10,6 +10,7 @@ import (
 	"tallyhook/internal/listing"
 	"tallyhook/internal/payment"
 	"tallyhook/internal/postgres"
+	"tallyhook/internal/wait"
 )
 
 const foldInterval = 10 * time.Second
@@ -103,8 +104,8 @@ func readLateSums(ctx context.Context, db postgres.Querier, span listing.Range) 
 		WHERE booked_at >= $1 AND booked_at < $2 GROUP BY 1, 3, 4 ORDER BY 1, 3, 4`, freshPlan(span.From, span.To)...)
 }
 
-// freshPlan keeps a plan made while the tables were small from being used again.
-func freshPlan(args ...any) []any { return append([]any{pgx.QueryExecModeCacheDescribe}, args...) }
+// freshPlan puts postgres.FreshPlan before the arguments.
+func freshPlan(args ...any) []any { return append([]any{postgres.FreshPlan}, args...) }
 
 // Run folds the changes that writers append into the sums, until ctx ends.
 func (s *Service) Run(ctx context.Context) {
@@ -112,10 +113,7 @@ func (s *Service) Run(ctx context.Context) {
 		if err := s.Fold(ctx); err != nil && ctx.Err() == nil {
 			s.options.Logger.WarnContext(ctx, "the sums of the books were not folded", "error", err)
 		}
-		select {
-		case <-ctx.Done():
-		case <-time.After(foldInterval):
-		}
+		_ = wait.For(ctx, foldInterval) // The loop sees that ctx has ended.
 	}
 }
 

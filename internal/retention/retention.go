@@ -15,6 +15,7 @@ import (
 	"tallyhook/internal/auth"
 	"tallyhook/internal/deliveries"
 	"tallyhook/internal/notify"
+	"tallyhook/internal/wait"
 )
 
 const (
@@ -77,10 +78,8 @@ func (s *Service) drain(ctx context.Context, what string, days int, total *int64
 		if *total += count; count < batchSize {
 			return nil
 		}
-		select {
-		case <-ctx.Done():
-			return ctx.Err()
-		case <-time.After(time.Since(started)):
+		if err := wait.For(ctx, time.Since(started)); err != nil {
+			return err
 		}
 	}
 }

@@ -40,10 +40,10 @@ func missingFile() error {
 // WriteFile stores what write writes, under the Name, ContentType and Owner of file,
 // and fills in the other fields. The file cannot be opened until it is complete.
 func (s *Service) WriteFile(ctx context.Context, file File, write func(io.Writer) error) (File, error) {
-	file.ID, file.Name = rand.Text(), storable(file.Name)
+	file.ID, file.Name = rand.Text(), postgres.Storable(file.Name)
 	_, err := s.pool.Exec(ctx, `
 		INSERT INTO files (id, name, content_type, owner, expires_at) VALUES ($1, $2, $3, $4, now() + $5::interval)`,
-		file.ID, file.Name, storable(file.ContentType), file.Owner, FileLifetime)
+		file.ID, file.Name, postgres.Storable(file.ContentType), file.Owner, FileLifetime)
 	if err != nil {
 		return File{}, fmt.Errorf("store a file: %w", err)
 	}
@@ -73,7 +73,7 @@ func (s *Service) WriteFile(ctx context.Context, file File, write func(io.Writer
 func (s *Service) OpenFile(ctx context.Context, id string) (File, *io.SectionReader, error) {
 	file, err := postgres.One(ctx, s.pool, pgx.RowToStructByPos[File], missingFile(), `
 		SELECT id, name, content_type, owner, size, expires_at FROM files
-		WHERE id = $1 AND size IS NOT NULL AND expires_at > now()`, storable(id))
+		WHERE id = $1 AND size IS NOT NULL AND expires_at > now()`, postgres.Storable(id))
 	if err != nil {
 		return File{}, nil, err
 	}
@@ -86,7 +86,7 @@ func (s *Service) OpenFile(ctx context.Context, id string) (File, *io.SectionRea
 
 // DeleteFile removes a file before it expires.
 func (s *Service) DeleteFile(ctx context.Context, id string) error {
-	_, err := s.pool.Exec(ctx, `DELETE FROM files WHERE id = $1`, storable(id))
+	_, err := s.pool.Exec(ctx, `DELETE FROM files WHERE id = $1`, postgres.Storable(id))
 	return err
 }
 

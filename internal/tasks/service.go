@@ -99,7 +99,7 @@ func (k *Kind[P]) Start(ctx context.Context, actor audit.Actor, title string, to
 				SELECT FROM tasks
 				WHERE actor = $3 AND created_at > now() - $7::interval AND fingerprint = $5 AND status = 'done')
 			ON CONFLICT DO NOTHING RETURNING `+taskColumns,
-			k.name, storable(title), actor, encoded, fingerprint[:], total, doubleClick)
+			k.name, postgres.Storable(title), actor, encoded, fingerprint[:], total, doubleClick)
 		if err != nil {
 			return err
 		}
@@ -146,8 +146,3 @@ func (s *Service) Cancel(ctx context.Context, actor audit.Actor, id int64) error
 }
 
 func subject(id int64) string { return fmt.Sprintf("task %d", id) }
-
-// storable replaces what PostgreSQL refuses in text. Titles and messages may quote an uploaded file.
-func storable(text string) string {
-	return strings.ReplaceAll(strings.ToValidUTF8(text, "\uFFFD"), "\x00", "\uFFFD")
-}

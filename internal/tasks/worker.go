@@ -13,6 +13,7 @@ import (
 
 	"tallyhook/internal/fault"
 	"tallyhook/internal/postgres"
+	"tallyhook/internal/wait"
 )
 
 const (
@@ -89,10 +90,8 @@ func (s *Service) run(ctx context.Context, progress *Progress, kind string, para
 // beat returns when ctx ends or the task is no longer this server's to run.
 func (s *Service) beat(ctx context.Context, id int64, turn int) error {
 	for {
-		select {
-		case <-ctx.Done():
-			return ctx.Err()
-		case <-time.After(heartbeatInterval):
+		if err := wait.For(ctx, heartbeatInterval); err != nil {
+			return err
 		}
 		tag, err := s.pool.Exec(ctx, `
 			UPDATE tasks SET heartbeat_at = clock_timestamp() WHERE id = $1 AND turn = $2 AND status = 'running'`, id, turn)
@@ -114,7 +113,7 @@ func (s *Service) finish(jobCtx context.Context, progress *Progress, result Resu
 	case cause == nil:
 		// A cancel that came too late to stop the work must not hide its result.
 		return update(`UPDATE tasks SET status = 'done', result = $3, link = $4, finished_at = now() WHERE id = $1 AND turn = $2`,
-			storable(result.Sentence), result.Link)
+			postgres.Storable(result.Sentence), result.Link)
 	case errors.Is(cause, ErrStopped):
 		return nil
 	case errors.Is(jobCtx.Err(), context.Canceled):
@@ -125,7 +124,7 @@ func (s *Service) finish(jobCtx context.Context, progress *Progress, result Resu
 		return river.JobSnooze(0)
 	case fault.KindOf(cause) != fault.Internal:
 		_, message := fault.Explain(cause)
-		return update(`UPDATE tasks SET status = 'failed', error = $3, finished_at = now()`+mine, storable(message))
+		return update(`UPDATE tasks SET status = 'failed', error = $3, finished_at = now()`+mine, postgres.Storable(message))
 	default:
 		s.logger.ErrorContext(ctx, "task will be tried again", "task", progress.ID, "error", cause)
 		return update(`UPDATE tasks SET status = 'queued', heartbeat_at = now()` + mine)
