@@ -3,6 +3,7 @@ package inquiry
 import (
 	"strings"
 	"testing"
+	"time"
 
 	"tallyhook/internal/deliveries"
 	"tallyhook/internal/ledger"
@@ -21,7 +22,7 @@ type change func(*Case)
 func invoice(state payment.State, standing ledger.Standing, changes ...change) Case {
 	p := &ledger.Payment{Standing: standing, Facts: payment.Facts{Report: payment.Report{OrderID: "A-1", State: state, Price: money("25.00 USD")}}}
 	if standing == ledger.Credited || standing == ledger.Reversed {
-		p.Credit = p.Facts.Price
+		p.Credit, p.CreditedAt = p.Facts.Price, time.Now()
 	}
 	return with(Case{Payment: p}, changes...)
 }
