@@ -8,6 +8,7 @@ import (
 	"github.com/jackc/pgx/v5"
 
 	"tallyhook/internal/postgres"
+	"tallyhook/internal/wait"
 )
 
 const (
@@ -29,7 +30,7 @@ func (s *Service) keepHouse(ctx context.Context) {
 			folded = time.Now()
 			s.logError(ctx, "tidying the delivery history", errors.Join(err, s.foldCounts(ctx), s.measureRejected(ctx)))
 		}
-		signal(nil).sleep(ctx, time.Second)
+		_ = wait.For(ctx, time.Second)
 	}
 }
 

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"tallyhook/internal/payment"
+	"tallyhook/internal/postgres"
 	"tallyhook/internal/provider"
 	"tallyhook/internal/sources"
 )
@@ -159,7 +160,7 @@ func needsLookup(source *sources.Source, event provider.Event) bool {
 
 // storable cuts text to a length and replaces what PostgreSQL would refuse.
 func storable(text string, maxBytes int) string {
-	return strings.ToValidUTF8(strings.ReplaceAll(text[:min(len(text), maxBytes)], "\x00", "\uFFFD"), "\uFFFD")
+	return postgres.Storable(text[:min(len(text), maxBytes)])
 }
 
 // sentence turns an error into a reason.

@@ -14,6 +14,7 @@ import (
 	"tallyhook/internal/payment"
 	"tallyhook/internal/postgres"
 	"tallyhook/internal/provider"
+	"tallyhook/internal/wait"
 )
 
 const (
@@ -35,31 +36,31 @@ func (s *Service) lookUpQueue(ctx context.Context) {
 	answers := make(chan answer, maxBatch)
 	workers.Go(func() { s.commitAnswers(ctx, answers) })
 
-	wakers := map[string]signal{}
+	wakers := map[string]wait.Signal{}
 	for ctx.Err() == nil {
 		began := time.Now()
 		due, err := postgres.Collect(ctx, s.deps.Pool, pgx.RowTo[string], lanes.With()+`
 			SELECT lane FROM facets WHERE lane <> '' AND (SELECT min(due_at) FROM event_queue WHERE lane = facets.lane) <= now()`)
 		if err != nil {
 			// The other worker logs an unreachable database.
-			signal(nil).sleep(ctx, time.Second)
+			_ = wait.For(ctx, time.Second)
 		}
 		for _, name := range due {
 			if wakers[name] == nil {
-				wake := make(signal, 1)
+				wake := wait.NewSignal()
 				wakers[name] = wake
 				workers.Go(func() { s.lookUpLane(ctx, name, wake, answers) })
 			}
-			wakers[name].send()
+			wakers[name].Send()
 		}
 		if len(due) > 0 {
 			letGather(ctx, began)
 		}
-		s.lookupsQueued.sleep(ctx, pollEvery)
+		s.lookupsQueued.Sleep(ctx, pollEvery)
 	}
 }
 
-func (s *Service) lookUpLane(ctx context.Context, name string, wake signal, answers chan<- answer) {
+func (s *Service) lookUpLane(ctx context.Context, name string, wake wait.Signal, answers chan<- answer) {
 	var fetches sync.WaitGroup
 	defer fetches.Wait()
 	slots := make(chan struct{}, lookupsPerSource)
@@ -78,7 +79,7 @@ func (s *Service) lookUpLane(ctx context.Context, name string, wake signal, answ
 			})
 		}
 		if len(questions) < leaseBatch {
-			wake.sleep(ctx, time.Hour)
+			wake.Sleep(ctx, time.Hour)
 		}
 	}
 }

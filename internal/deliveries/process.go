@@ -14,6 +14,7 @@ import (
 	"tallyhook/internal/notify"
 	"tallyhook/internal/payment"
 	"tallyhook/internal/sources"
+	"tallyhook/internal/wait"
 )
 
 const (
@@ -40,9 +41,9 @@ func (s *Service) processQueue(ctx context.Context) {
 		switch {
 		case err != nil:
 			s.logError(ctx, "processing events", err)
-			signal(nil).sleep(ctx, time.Second)
+			_ = wait.For(ctx, time.Second)
 		case taken == 0:
-			s.eventsQueued.sleep(ctx, pollEvery)
+			s.eventsQueued.Sleep(ctx, pollEvery)
 		case taken < maxBatch:
 			letGather(ctx, began)
 		}
@@ -52,7 +53,7 @@ func (s *Service) processQueue(ctx context.Context) {
 // letGather pauses after a batch that was not full, since each batch has a fixed cost.
 // The pause grows with the batch, so a trickle of events hardly waits.
 func letGather(ctx context.Context, batchBegan time.Time) {
-	signal(nil).sleep(ctx, min(2*time.Since(batchBegan), longestPause))
+	_ = wait.For(ctx, min(2*time.Since(batchBegan), longestPause))
 }
 
 // processBatch processes the answered jobs, or else the next that are due, in one

@@ -57,8 +57,8 @@ type auditState struct {
 func (d Delivery) auditState() auditState { return auditState{d.Status, d.Decision} }
 
 func (s *Service) wakeWorkers() {
-	s.eventsQueued.send()
-	s.lookupsQueued.send()
+	s.eventsQueued.Send()
+	s.lookupsQueued.Send()
 }
 
 func replay(ctx context.Context, tx pgx.Tx, set *sources.Set, d Delivery) (int64, error) {

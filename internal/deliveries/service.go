@@ -14,6 +14,7 @@ import (
 	"tallyhook/internal/notify"
 	"tallyhook/internal/sources"
 	"tallyhook/internal/tasks"
+	"tallyhook/internal/wait"
 )
 
 // Defaults of Options.
@@ -59,7 +60,7 @@ type Service struct {
 	verified, rejected chan *arrival
 	flood              *floodGuard
 	// eventsQueued and lookupsQueued wake the workers.
-	eventsQueued, lookupsQueued signal
+	eventsQueued, lookupsQueued wait.Signal
 	bulk                        *tasks.Kind[bulkParams]
 	bulkRecheck                 *tasks.Kind[bulkParams]
 }
@@ -74,7 +75,7 @@ func New(deps Dependencies, options Options) *Service {
 	s := &Service{
 		deps: deps, options: options,
 		verified: make(chan *arrival, maxWaiting), rejected: make(chan *arrival, maxWaiting),
-		flood: newFloodGuard(options.RejectedBytes), eventsQueued: make(signal, 1), lookupsQueued: make(signal, 1),
+		flood: newFloodGuard(options.RejectedBytes), eventsQueued: wait.NewSignal(), lookupsQueued: wait.NewSignal(),
 	}
 	s.bulk = tasks.Define(deps.Tasks, "delivery.replay_all", s.replayAll)
 	s.bulkRecheck = tasks.Define(deps.Tasks, "delivery.recheck_all", s.recheckAll)
@@ -97,24 +98,5 @@ func (s *Service) Run(ctx context.Context) {
 func (s *Service) logError(ctx context.Context, doing string, err error) {
 	if err != nil && ctx.Err() == nil {
 		s.options.Logger.ErrorContext(ctx, doing, "error", err)
-	}
-}
-
-// signal wakes one sleeper, now or when it next sleeps.
-type signal chan struct{}
-
-func (s signal) send() {
-	select {
-	case s <- struct{}{}:
-	default:
-	}
-}
-
-// sleep waits for the signal, which may be nil, but no longer than most.
-func (s signal) sleep(ctx context.Context, most time.Duration) {
-	select {
-	case <-s:
-	case <-ctx.Done():
-	case <-time.After(most):
 	}
 }

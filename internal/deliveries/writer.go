@@ -118,9 +118,9 @@ func (s *Service) writeGroup(ctx context.Context, group []*arrival) {
 			a.done <- errSourcesChanged
 			continue
 		case a.decision == "" && a.lane == "":
-			s.eventsQueued.send()
+			s.eventsQueued.Send()
 		case a.decision == "":
-			s.lookupsQueued.send()
+			s.lookupsQueued.Send()
 		}
 		a.done <- nil
 	}
