@@ -12,7 +12,7 @@ import (
 	"tallyhook/internal/provider/cryptomerchant"
 )
 
-// baselineConnections gave the baseline its best rate among 8, 16, 32 and 64.
+// baselineConnections is well above the pool's default of four, so that the baseline's commits share their flushes.
 const baselineConnections = 32
 
 // ServeBaseline is the handler that provider guides recommend: verify, write the

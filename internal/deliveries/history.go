@@ -76,7 +76,7 @@ func (f Filter) MayMatchRejected() bool {
 
 // ParseExactFilter is ParseFilter for bulk work, where a misspelt parameter must not select everything.
 func ParseExactFilter(query url.Values, zone *time.Location) (Filter, error) {
-	known := []string{"id", "source", "type", "status", "decision", "code", "event_id", "payment_id", "order_id", "q", "from", "to", "received_at"}
+	known := []string{"id", "source", "type", "status", "decision", "code", "event_id", "payment_id", "order_id", "q", "from", "to", "received_at", "latency_ms"}
 	if err := listing.RequireKnown(query, known...); err != nil {
 		return Filter{}, err
 	}

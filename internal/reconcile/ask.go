@@ -104,6 +104,26 @@ func (j *job) stageQuestions(ctx context.Context, tx pgx.Tx) error {
 	return nil
 }
 
+// answerAll replaces each question with its answer, until too many have failed.
+func (j *job) answerAll(ctx context.Context, batch []record, failures *atomic.Int32) []error {
+	problems := make([]error, len(batch))
+	var asks errgroup.Group
+	asks.SetLimit(asksAtOnce)
+	for i := range batch {
+		asks.Go(func() error {
+			if failures.Load() >= maxFailedAsks {
+				return nil
+			}
+			if batch[i], problems[i] = j.answer(ctx, batch[i]); problems[i] != nil {
+				failures.Add(1)
+			}
+			return nil
+		})
+	}
+	_ = asks.Wait() // Each ask keeps its own error.
+	return problems
+}
+
 // ask fetches the staged questions by id.
 func (j *job) ask(ctx context.Context) error {
 	var after record
@@ -118,21 +138,7 @@ func (j *job) ask(ctx context.Context) error {
 			return err
 		}
 		after = batch[len(batch)-1]
-		problems := make([]error, len(batch))
-		var asks errgroup.Group
-		asks.SetLimit(asksAtOnce)
-		for i := range batch {
-			asks.Go(func() error {
-				if failures.Load() >= maxFailedAsks {
-					return nil
-				}
-				if batch[i], problems[i] = j.answer(ctx, batch[i]); problems[i] != nil {
-					failures.Add(1)
-				}
-				return nil
-			})
-		}
-		_ = asks.Wait() // Each ask keeps its own error.
+		problems := j.answerAll(ctx, batch, &failures)
 		for i, r := range batch {
 			if problems[i] != nil && j.Cause == "" {
 				j.Cause = sentence(fmt.Sprintf("Payment %s could not be looked up", r.paymentID), problems[i])

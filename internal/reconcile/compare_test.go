@@ -15,6 +15,7 @@ import (
 	"tallyhook/internal/apptest"
 	"tallyhook/internal/audit"
 	"tallyhook/internal/ledger"
+	"tallyhook/internal/listing"
 	"tallyhook/internal/payment"
 	"tallyhook/internal/reconcile"
 	"tallyhook/internal/simulator"
@@ -153,6 +154,10 @@ func TestNOWPaymentsWithoutItsSignInGoesByID(t *testing.T) {
 	run := r.complete("shop")
 	r.expectFindings(run, "repaired missing_credit 1")
 	equal(t, "method and unchecked orders", fmt.Sprint(run.Method, " ", run.Unchecked), "lookup 1")
+	covered := func(except ...reconcile.Method) int {
+		return len(apptest.Must(reconcile.Coverage(t.Context(), r.Pool, "shop", listing.Range{}, except...))(t))
+	}
+	equal(t, "spans covered, with and without look-ups", fmt.Sprint(covered(), covered(reconcile.ByLookup)), "1 0")
 }
 
 func TestTwoPaidEventsAndARunGiveOneCredit(t *testing.T) {

@@ -188,8 +188,8 @@ func TestCoverageAndTheSuggestedWindow(t *testing.T) {
 	equal(t, "the gap's end", now.Sub(suggestion.Gap.To), time.Hour)
 	equal(t, "the suggested start", now.Sub(suggestion.Since), 13*day-15*time.Minute)
 
-	window := func(from, to time.Duration) []string {
-		return []string{fmt.Sprintf(`"since":%q,"until":%q`, now.Add(-from*day).Format(time.RFC3339), now.Add(-to*day).Format(time.RFC3339))}
+	window := func(from, to int) []string {
+		return []string{fmt.Sprintf(`"since":%q,"until":%q`, now.Add(-time.Duration(from)*day).Format(time.RFC3339), now.Add(-time.Duration(to)*day).Format(time.RFC3339))}
 	}
 	r.complete("shop", window(30, 20)...)
 	r.complete("shop", append(window(20, 13), `"dry_run":true`)...)

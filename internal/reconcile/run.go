@@ -139,10 +139,11 @@ func Latest(ctx context.Context, db postgres.Querier) (map[string]Run, error) {
 
 // Coverage returns the parts of span that lie in the window of a complete run that
 // was not a dry run: oldest first, with those that touch joined into one.
-func Coverage(ctx context.Context, db postgres.Querier, source string, span listing.Range) ([]listing.Range, error) {
+// It leaves out runs by the methods in except.
+func Coverage(ctx context.Context, db postgres.Querier, source string, span listing.Range, except ...Method) ([]listing.Range, error) {
 	return postgres.Collect(ctx, db, pgx.RowToStructByPos[listing.Range], `
 		SELECT lower(covered), upper(covered) FROM unnest((
 			SELECT range_agg(tstzrange(since, until) * tstzrange($2, $3)) FROM runs
-			WHERE source = $1 AND status = 'complete' AND NOT dry_run)) covered ORDER BY 1`,
-		source, postgres.Null(span.From), postgres.Null(span.To))
+			WHERE source = $1 AND status = 'complete' AND NOT dry_run AND method <> ALL (coalesce($4::text[], '{}')))) covered ORDER BY 1`,
+		source, postgres.Null(span.From), postgres.Null(span.To), except)
 }

@@ -83,9 +83,10 @@ func (t *Tally) countFindings(found ledger.Findings) {
 		t.totalOf(m.Money).Open.add(m.Money.Amount)
 	}
 	for _, entry := range found.Entries {
-		if entry.Kind == ledger.EntryCredit {
+		switch entry.Kind {
+		case ledger.EntryCredit:
 			t.totalOf(entry.Money).Credited.add(entry.Money.Amount)
-		} else if entry.Kind == ledger.EntryRefund {
+		case ledger.EntryRefund:
 			t.totalOf(entry.Money).Refunded.add(entry.Money.Amount.Neg())
 		}
 	}

@@ -97,7 +97,8 @@ func (s *Service) readChecks(ctx context.Context, db postgres.Querier, period Pe
 	for _, name := range slices.Compact(names) {
 		check := Check{Source: name, OpenMismatches: open[name], Covered: []Days{}, Uncovered: []Days{}}
 		if name != "" { // A mismatch about an order may name no source.
-			covered, err := reconcile.Coverage(ctx, db, name, period.Range)
+			// Asking by id finds no payment that is unknown here, so it vouches for no day.
+			covered, err := reconcile.Coverage(ctx, db, name, period.Range, reconcile.ByLookup)
 			if err != nil {
 				return nil, fmt.Errorf("read the runs of %s: %w", name, err)
 			}
