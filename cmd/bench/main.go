@@ -21,7 +21,8 @@ type commands struct {
 	} `cmd:"" default:"withargs" help:"Deliveries and credits a second, beside the baseline."`
 	Full struct {
 		Deliveries int           `default:"10000000" help:"Deliveries stored beforehand."`
-		Duration   time.Duration `default:"20s" help:"Length of each run."`
+		WarmUp     time.Duration `default:"90s" help:"Load on the full database before the runs."`
+		Duration   time.Duration `default:"10s" help:"Length of each run."`
 	} `cmd:"" help:"The rate on a full database, beside an empty one."`
 	Pages struct {
 		Deliveries []int `default:"1000000,10000000" help:"Sizes to compare."`
@@ -50,7 +51,7 @@ func (c *commands) run(ctx context.Context, command string) error {
 	return bench.WithRig(ctx, c.DataDir, os.Stdout, func(rig *bench.Rig) error {
 		switch command {
 		case "full":
-			return rig.Full(ctx, c.Full.Deliveries, c.Full.Duration)
+			return rig.Full(ctx, c.Full.Deliveries, c.Full.WarmUp, c.Full.Duration)
 		case "pages":
 			return rig.Pages(ctx, c.Pages.Deliveries)
 		case "soak":

@@ -50,13 +50,30 @@ func (r *Rig) Speed(ctx context.Context, duration time.Duration) error {
 }
 
 // Full compares the rate on a database that holds many deliveries with the rate on an empty one.
-func (r *Rig) Full(ctx context.Context, deliveries int, duration time.Duration) error {
+// The full one first takes load for warmUp, since it starts with none of its indexes in memory.
+func (r *Rig) Full(ctx context.Context, deliveries int, warmUp, duration time.Duration) error {
 	full, err := r.filledDatabase(ctx, deliveries)
 	if err != nil {
 		return err
 	}
+	// Dropping a database forces a checkpoint, which between rounds would make each of them rewrite every index page.
+	empties := make([]string, rounds)
+	for i := range empties {
+		if empties[i], err = r.emptyDatabase(ctx, fmt.Sprint("empty_", i)); err != nil {
+			return err
+		}
+	}
+	cold, err := r.measureProduct(ctx, full, warmUp)
+	if err != nil {
+		return err
+	}
+	r.printf("the first %s from cold: %.0f acknowledged a second, p99 %s\n", warmUp, cold.rate(), cold.p99.Round(time.Millisecond))
 	results, err := r.interleave(ctx, duration,
-		contender{"empty", r.onEmpty(r.measureProduct)},
+		contender{"empty", func(ctx context.Context, duration time.Duration) (run, error) {
+			empty := empties[0]
+			empties = empties[1:]
+			return r.measureProduct(ctx, empty, duration)
+		}},
 		contender{fmt.Sprint(deliveries, " stored"), func(ctx context.Context, duration time.Duration) (run, error) {
 			return r.measureProduct(ctx, full, duration)
 		}})

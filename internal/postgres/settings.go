@@ -33,8 +33,9 @@ work_mem = %dMB
 # A container's /dev/shm is too small for parallel queries.
 min_dynamic_shared_memory = %dMB
 
-# Each checkpoint makes the next write to every index page cost a whole page.
-max_wal_size = 4GB
+# Each checkpoint makes the next write to every index page cost a whole page. With
+# a log smaller than the indexes, those pages alone would bring on the next checkpoint.
+max_wal_size = 16GB
 checkpoint_timeout = 15min
 
 # The defaults wait for a fifth of a table to change.
