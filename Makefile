@@ -27,8 +27,9 @@ accessibility: postgres
 	npm install --silent --no-save --prefix .bin axe-core@$(AXE_VERSION)
 	TALLYHOOK_AXE="$(CURDIR)/.bin/node_modules/axe-core/axe.min.js" go test -tags external -count 1 -timeout 20m -run Tour $(ARGS) ./internal/demo
 
+# Unlike go tool, go run shares its build cache with the other targets under any GOFLAGS.
 generate:
-	go tool templ generate
+	go run github.com/a-h/templ/cmd/templ generate
 
 lint: linter
 	"$(LINT_DIR)/bin/golangci-lint" run --allow-serial-runners ./...
