@@ -7,7 +7,6 @@ import (
 	"log/slog"
 	"os"
 	"os/signal"
-	"runtime/debug"
 	"syscall"
 	_ "time/tzdata" // A lone binary must know every zone.
 
@@ -32,13 +31,7 @@ type commands struct {
 	Version    versionCommand    `cmd:"" help:"Print the version."`
 }
 
-// gcPercent trades some 10 MB for a twentieth of the processor under load: the live heap is small, so the default collects very often.
-const gcPercent = 200
-
 func main() {
-	if os.Getenv("GOGC") == "" {
-		debug.SetGCPercent(gcPercent)
-	}
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	var cli commands
 	parsed := kong.Parse(&cli, append(parserOptions(), kong.BindTo(ctx, (*context.Context)(nil)))...)
