@@ -53,5 +53,5 @@ func (p TaskPages) cancel(r *Request) error {
 	if err := p.Tasks.CancelFor(r.Context(), r.Principal, id); err != nil {
 		return r.Refuse(r.Back("/tasks"), err)
 	}
-	return r.Done(templates.TaskAddress(id), "The task is cancelled. What it had done stays done.")
+	return r.Done(templates.TaskAddress(id), "The task is cancelled. What it had already saved is kept.")
 }

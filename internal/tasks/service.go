@@ -126,7 +126,7 @@ func (s *Service) queue(ctx context.Context, tx pgx.Tx, task Task) error {
 	return err
 }
 
-// Cancel stops a task; what it has done so far stays done. Cancelling twice is harmless.
+// Cancel stops a task; what it has committed so far stays. Cancelling twice is harmless.
 func (s *Service) Cancel(ctx context.Context, actor audit.Actor, id int64) error {
 	return pgx.BeginFunc(ctx, s.pool, func(tx pgx.Tx) error {
 		tag, err := tx.Exec(ctx, `

@@ -454,7 +454,7 @@ func taskOutcome(task tasks.Task) templ.Component {
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err
 					}
-					templ_7745c5c3_Err = PostButton(TaskAddress(task.ID)+"/cancel", Button{Label: "Cancel the task", Style: Danger, Hint: "Stops it. What it has done stays done."}).Render(ctx, templ_7745c5c3_Buffer)
+					templ_7745c5c3_Err = PostButton(TaskAddress(task.ID)+"/cancel", Button{Label: "Cancel the task", Style: Danger, Hint: "Stops it. What it has already saved is kept."}).Render(ctx, templ_7745c5c3_Buffer)
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err
 					}
