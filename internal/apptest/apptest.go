@@ -45,7 +45,13 @@ type Option func(*app.Config, *app.Environment)
 // Start runs a server on a fresh database, with retries short enough for a test.
 func Start(t testing.TB, options ...Option) *Server {
 	t.Helper()
-	return start(t, pgtest.URL(t), new(atomic.Int64), options)
+	return StartOn(t, pgtest.URL(t), options...)
+}
+
+// StartOn is Start on a given database.
+func StartOn(t testing.TB, databaseURL string, options ...Option) *Server {
+	t.Helper()
+	return start(t, databaseURL, new(atomic.Int64), options)
 }
 
 // Another runs a second copy on the same database and clock.

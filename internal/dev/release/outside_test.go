@@ -1,0 +1,74 @@
+package release_test
+
+import (
+	"encoding/base64"
+	"io"
+	"net/http"
+	"net/http/httptest"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"testing"
+
+	"tallyhook/internal/apptest"
+	"tallyhook/internal/provider"
+	"tallyhook/internal/provider/catalog"
+	"tallyhook/internal/simulator"
+)
+
+// These secrets are sealed in the recorded databases, so they never change.
+const (
+	secretKey     = "5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e"
+	apiKey        = "key_of_the_release"
+	earlierSecret = "whsec_earlier"
+)
+
+func secretOf(name string) string {
+	return "whsec_" + base64.StdEncoding.EncodeToString([]byte("the webhook secret of "+name))
+}
+
+// outside is every provider and the merchant's app, on one loopback address.
+type outside struct {
+	url       string
+	providers map[string]*simulator.Simulator
+	shopDown  atomic.Bool
+
+	mu       sync.Mutex
+	received []provider.Request
+}
+
+func newOutside(t *testing.T) *outside {
+	o := &outside{providers: map[string]*simulator.Simulator{}}
+	mux := http.NewServeMux()
+	mux.HandleFunc("/shop", o.shop)
+	for _, definition := range catalog.All() {
+		name := definition.Name
+		o.providers[name] = apptest.Must(simulator.New(definition, simulator.Credentials{Secret: secretOf(name), APIKey: apiKey}))(t)
+		mux.Handle("/"+name+"/", http.StripPrefix("/"+name, o.providers[name]))
+	}
+	server := httptest.NewServer(mux)
+	t.Cleanup(func() {
+		server.CloseClientConnections()
+		server.Close()
+	})
+	o.url = server.URL
+	return o
+}
+
+func (o *outside) shop(w http.ResponseWriter, r *http.Request) {
+	body, err := io.ReadAll(r.Body)
+	if err != nil || o.shopDown.Load() {
+		w.WriteHeader(http.StatusServiceUnavailable)
+		return
+	}
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	o.received = append(o.received, provider.Request{Header: r.Header, Body: body})
+}
+
+// notifications returns what the shop has accepted.
+func (o *outside) notifications() []provider.Request {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	return slices.Clone(o.received)
+}

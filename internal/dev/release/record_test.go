@@ -1,0 +1,251 @@
+package release_test
+
+import (
+	"encoding/json"
+	"fmt"
+	"net/http"
+	"net/url"
+	"os"
+	"path/filepath"
+	"regexp"
+	"testing"
+	"time"
+
+	"github.com/pquerna/otp/totp"
+	"github.com/tidwall/gjson"
+
+	"tallyhook/internal/app"
+	"tallyhook/internal/apptest"
+	"tallyhook/internal/audit"
+	"tallyhook/internal/auth"
+	"tallyhook/internal/auth/authtest"
+	"tallyhook/internal/dev/release"
+	"tallyhook/internal/keyring"
+	"tallyhook/internal/payment"
+	"tallyhook/internal/postgres"
+	"tallyhook/internal/provider"
+	"tallyhook/internal/provider/catalog"
+	"tallyhook/internal/simulator"
+	"tallyhook/internal/sources"
+)
+
+const (
+	archive     = "testdata"
+	closedMonth = "2026-10"
+)
+
+// facts are what a test must know of a recorded database and cannot read from it.
+type facts struct {
+	Now time.Time `json:"now"`
+	// Outside is the address at which the providers and the shop were.
+	Outside string `json:"outside"`
+	// Token is an API token of the support role, and TOTPKey the admin's second step.
+	Token    string        `json:"token"`
+	TOTPKey  string        `json:"totp_key"`
+	Digest   string        `json:"digest"`
+	Webhooks []sentWebhook `json:"webhooks"`
+}
+
+type sentWebhook struct {
+	Source string      `json:"source"`
+	At     time.Time   `json:"at"`
+	Header http.Header `json:"header"`
+	Body   string      `json:"body"`
+}
+
+// recorder plays a merchant's first weeks. Add to them when a release stores
+// something new, and take nothing out: the upgrade test expects it in every release.
+type recorder struct {
+	*apptest.Server
+	t       *testing.T
+	outside *outside
+	facts   facts
+}
+
+// withReleaseSettings makes retries slow, so that what fails once stays pending.
+func withReleaseSettings(t *testing.T) apptest.Option {
+	return func(config *app.Config, environment *app.Environment) {
+		config.EventRetries, config.NotifyRetries = []time.Duration{time.Hour}, []time.Duration{time.Hour}
+		config.PublicURL, config.TimeZone = "https://tallyhook.example", "Europe/Istanbul"
+		environment.Keys = apptest.Must(keyring.New(secretKey))(t)
+	}
+}
+
+// record writes the present code's database, replies and promises into a release's folder.
+func record(t *testing.T, into release.Release) {
+	r := &recorder{Server: apptest.Start(t, withReleaseSettings(t)), t: t, outside: newOutside(t)}
+	r.SetClock(time.Date(2026, 10, 14, 9, 0, 0, 0, time.UTC))
+	r.addPeople()
+	r.addSourcesAndShop()
+	r.sell()
+	r.decideMismatches()
+	r.SetClock(time.Date(2026, 11, 3, 9, 0, 0, 0, time.UTC))
+	r.closeMonth()
+	r.SettleNotifications()
+	promises := append(notificationPromises(r.outside.notifications()), metricPromises(t, r.URL)...)
+	into.Write(t, "openapi.json", []byte(gjson.Get(r.Admin.Get("/openapi.json").Expect(http.StatusOK).Body, "@ugly").Raw))
+	r.leaveWorkUnfinished()
+
+	backup := filepath.Join(t.TempDir(), "backup")
+	if err := postgres.Backup(t.Context(), r.DatabaseURL, backup); err != nil {
+		t.Fatal(err)
+	}
+	r.facts.Now, r.facts.Outside = r.Now(), r.outside.url
+	replies := readEverything(t, idleServer(t, r.DatabaseURL, r.facts.Now))
+	into.Write(t, "backup.dump", apptest.Must(os.ReadFile(backup))(t))
+	into.Write(t, "facts.json", apptest.Must(json.MarshalIndent(r.facts, "", " "))(t))
+	into.Write(t, "replies.json", apptest.Must(json.MarshalIndent(replies, "", " "))(t))
+	into.WritePromises(t, "promises.txt", append(promises, storedPromises(t, replies)...))
+}
+
+func (r *recorder) addPeople() {
+	r.User(auth.RoleFinance)
+	r.User(auth.RoleSupport)
+	r.facts.Token = apptest.Must(r.Accounts.CreateToken(r.t.Context(), audit.System, "helpdesk", auth.RoleSupport))(r.t)
+	admin := r.As(auth.RoleAdmin)
+	enrolment := admin.Post("/account/two-step/begin", url.Values{"current_password": {authtest.Password}}).Expect(http.StatusOK)
+	r.facts.TOTPKey = regexp.MustCompile(`\b[A-Z2-7]{32}\b`).FindString(enrolment.Text())
+	code := apptest.Must(totp.GenerateCode(r.facts.TOTPKey, time.Now()))(r.t)
+	admin.Post("/account/two-step", url.Values{"code": {code}}).Expect(http.StatusOK, "Two-step sign-in is on")
+}
+
+// addSourcesAndShop names each source after its provider.
+func (r *recorder) addSourcesAndShop() {
+	for _, definition := range catalog.All() {
+		config, spec := r.outside.providers[definition.Name].Config(r.outside.url+"/"+definition.Name), sources.NewSpec()
+		spec.Provider, spec.Secrets, spec.ReconcileEveryHours = definition.Name, []string{secretOf(definition.Name)}, 0
+		spec.APIKey, spec.APIBaseURL, spec.Settings = config.APIKey, config.APIBaseURL, config.Settings
+		switch definition.Name {
+		case "stripe":
+			spec.Secrets = []string{earlierSecret, secretOf("stripe")}
+		case "mercanpay":
+			spec.Repair, spec.LookbackDays = sources.RepairReview, 30
+		case "merxian":
+			spec.Orders, spec.ReconcileEveryHours, spec.SilenceMinutes = sources.OrdersRequired, 48, 90_000
+		}
+		r.call(http.MethodPut, "/sources/"+definition.Name, string(apptest.Must(json.Marshal(spec))(r.t)))
+	}
+	r.call(http.MethodPut, "/destinations/shop", fmt.Sprintf(`{"url":%q,"events":true,"secret":%q}`, r.outside.url+"/shop", secretOf("shop")))
+}
+
+func (r *recorder) sell() {
+	for _, definition := range catalog.All() {
+		sale := apptest.Paid("5001", "order-"+definition.Name, "25.50", "USD")
+		r.call(http.MethodPut, "/orders/"+sale.OrderID, fmt.Sprintf(`{"amount":"25.50","currency":"USD","source":%q,"payment_id":"5001"}`, definition.Name))
+		r.send(definition.Name, sale)
+	}
+	r.refund("stripe", apptest.Paid("pi_refunded", "order-refunded", "100.00", "EUR"), "30.00")
+	r.refund("cryptomerchant", apptest.Paid("inv_refunded", "order-returned", "40.00", "USD"), "40.00")
+	for _, outcome := range []payment.Dispute{payment.DisputeOpen, payment.DisputeLost} {
+		disputed := apptest.Paid("pi_dispute_"+string(outcome), "order-dispute-"+string(outcome), "60.00", "USD")
+		r.send("stripe", disputed)
+		disputed.Dispute = outcome
+		r.send("stripe", disputed)
+	}
+	coins := apptest.Paid("inv_coins", "order-coins", "19.00", "USD")
+	coins.Customer, coins.Coin, coins.TxHash = "cus_ışık", "USDT", "0xabc123"
+	coins.Due, coins.Received, coins.NetworkFee = payment.MustAmount("19.80"), payment.MustAmount("20.80"), payment.MustAmount("0.80")
+	coins.Overpaid = payment.MustAmount("1.00")
+	expired := apptest.Paid("inv_expired", "order-expired", "9.90", "USD")
+	expired.State = payment.Expired
+	r.send("cryptomerchant", coins, expired)
+	r.send("merxian", apptest.Paid("pay_waiting", "order-unregistered", "15.00", "EUR"))
+	if code := r.Post("stripe", provider.Request{Body: []byte(`{"id":"evt_unsigned"}`)}); code != http.StatusBadRequest {
+		r.t.Fatalf("an unsigned webhook was answered %d", code)
+	}
+}
+
+// decideMismatches leaves one mismatch in each state that a person or a run can give it.
+func (r *recorder) decideMismatches() {
+	for _, name := range []string{"open", "approved", "dismissed"} {
+		r.call(http.MethodPut, "/orders/order-"+name, `{"amount":"50.00","currency":"USD"}`)
+		r.send("stripe", apptest.Paid("pi_"+name, "order-"+name, "45.00", "USD"))
+	}
+	r.call(http.MethodPost, mismatchOf(r.Server, "pi_open")+"/notes", `{"text":"Asked the payer for the rest."}`)
+	r.call(http.MethodPost, mismatchOf(r.Server, "pi_approved")+"/approve", `{"reason":"A discount was agreed."}`)
+	r.call(http.MethodPost, mismatchOf(r.Server, "pi_dismissed")+"/dismiss", `{"reason":"It will be refunded."}`)
+	r.call(http.MethodPost, mismatchOf(r.Server, "pi_dispute_lost")+"/approve", `{"reason":"The bank decided."}`)
+	for _, source := range []string{"cryptomerchant", "mercanpay"} {
+		missed := apptest.Paid("inv_missed", "order-missed-"+source, "12.00", "USD")
+		missed.CreatedAt = r.Now().Add(-time.Hour)
+		r.outside.providers[source].Put(missed)
+		awaitRun(r.t, r.Server, r.call(http.MethodPost, "/reconciliations", `{"source":"`+source+`"}`).Get("id").Int())
+	}
+}
+
+// closeMonth also books a late change to the closed month.
+func (r *recorder) closeMonth() {
+	r.facts.Digest = r.call(http.MethodPost, "/periods/"+closedMonth+"/close", `{"signer":"Head of Finance"}`).Get("digest").String()
+	late, _ := r.outside.providers["stripe"].Get("pi_refunded")
+	late.RefundedTotal = payment.MustAmount("50.00")
+	r.send("stripe", late)
+}
+
+// leaveWorkUnfinished stops the server with a notification, an event, a run and a task still to do.
+func (r *recorder) leaveWorkUnfinished() {
+	r.outside.shopDown.Store(true)
+	r.send("stripe", apptest.Paid("pi_untold", "order-untold", "70.00", "USD"))
+	r.outside.providers["stripe"].Fail(simulator.Fault{Kind: simulator.BadKey})
+	r.send("stripe", unconfirmedSale())
+	r.outside.providers["btcpay"].Fail(simulator.Fault{Kind: simulator.Stall})
+	run := "/reconciliations/" + r.call(http.MethodPost, "/reconciliations", `{"source":"btcpay"}`).Get("id").String()
+	apptest.Eventually(r.t, "the run hangs, and each notification has been tried", func() bool {
+		return r.call(http.MethodGet, run, "").Get("status").String() == "running" &&
+			!r.call(http.MethodGet, "/notifications?status=pending", "").Get("data.#(attempts==0)").Exists()
+	})
+	r.Stop()
+	idleServer(r.t, r.DatabaseURL, r.Now()).Send(http.MethodPost, "/deliveries/replay?source=custom", "").Expect(http.StatusAccepted)
+}
+
+func unconfirmedSale() payment.Report {
+	return apptest.Paid("pi_unconfirmed", "order-unconfirmed", "80.00", "USD")
+}
+
+func (r *recorder) refund(source string, sale payment.Report, amount string) {
+	r.send(source, sale)
+	sale.RefundedTotal = payment.MustAmount(amount)
+	r.send(source, sale)
+}
+
+func (r *recorder) send(source string, reports ...payment.Report) {
+	r.t.Helper()
+	for _, report := range reports {
+		if report.CreatedAt.IsZero() {
+			report.CreatedAt = r.Now().Add(-time.Minute).Truncate(time.Second)
+		}
+		for _, webhook := range r.outside.providers[source].Change(report) {
+			request := apptest.Must(webhook.Request(r.Now()))(r.t)
+			if code := r.Post(source, request); code != http.StatusOK {
+				r.t.Fatalf("a webhook to %s was answered %d", source, code)
+			}
+			r.facts.Webhooks = append(r.facts.Webhooks, sentWebhook{source, r.Now(), request.Header, string(request.Body)})
+			r.Settle()
+		}
+	}
+}
+
+func (r *recorder) call(method, path, body string) gjson.Result {
+	r.t.Helper()
+	reply := r.Admin.Send(method, path, body)
+	if reply.Status >= http.StatusMultipleChoices {
+		r.t.Fatalf("%s %s answered %d: %s", method, path, reply.Status, reply.Body)
+	}
+	return gjson.Parse(reply.Body)
+}
+
+// mismatchOf is the address of a payment's newest mismatch.
+func mismatchOf(server *apptest.Server, paymentID string) string {
+	return "/mismatches/" + gjson.Get(server.Admin.Get("/mismatches?payment_id="+paymentID).Body, "data.0.id").String()
+}
+
+func awaitRun(t *testing.T, server *apptest.Server, id int64) (run gjson.Result) {
+	t.Helper()
+	apptest.Eventually(t, "the run has ended", func() bool {
+		run = gjson.Parse(server.Admin.Get(fmt.Sprint("/reconciliations/", id)).Expect(http.StatusOK).Body)
+		return run.Get("finished_at").Type != gjson.Null
+	})
+	if run.Get("status").String() != "complete" {
+		t.Fatalf("the run did not complete: %s", run.Raw)
+	}
+	return run
+}
