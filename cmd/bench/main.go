@@ -10,7 +10,7 @@ import (
 
 	"github.com/alecthomas/kong"
 
-	"tallyhook/internal/bench"
+	"tallyhook/internal/dev/bench"
 )
 
 type commands struct {

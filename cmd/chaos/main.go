@@ -15,7 +15,7 @@ import (
 
 	"github.com/alecthomas/kong"
 
-	"tallyhook/internal/chaos"
+	"tallyhook/internal/dev/chaos"
 )
 
 type flags struct {

@@ -11,8 +11,8 @@ import (
 
 	"tallyhook/internal/app"
 	"tallyhook/internal/demo"
-	"tallyhook/internal/keyring"
-	"tallyhook/internal/postgres"
+	"tallyhook/internal/platform/keyring"
+	"tallyhook/internal/postgres/private"
 )
 
 type demoCommand struct {
@@ -45,7 +45,7 @@ func (c *demoCommand) Run(ctx context.Context, logger *slog.Logger) (err error) 
 		return err
 	}
 	defer func() { err = errors.Join(err, os.RemoveAll(dir)) }()
-	return storage{DataDir: dir}.withDatabase(ctx, postgres.StartPrivate, logger, func(url string) error {
+	return storage{DataDir: dir}.withDatabase(ctx, private.Start, logger, func(url string) error {
 		clock := new(demo.Clock)
 		server, err := app.New(ctx, config, app.Environment{
 			DatabaseURL: url, Keys: keys, Logger: logger, Version: version, Now: clock.Now, DemoSignIns: demo.SignIns(),

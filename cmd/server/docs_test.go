@@ -8,7 +8,7 @@ import (
 
 	"github.com/alecthomas/kong"
 
-	"tallyhook/internal/apptest"
+	"tallyhook/internal/dev/apptest"
 )
 
 func TestEveryCommandAndServeFlagIsDocumented(t *testing.T) {

@@ -12,8 +12,9 @@ import (
 
 	"tallyhook/internal/app"
 	"tallyhook/internal/auth"
-	"tallyhook/internal/keyring"
+	"tallyhook/internal/platform/keyring"
 	"tallyhook/internal/postgres"
+	"tallyhook/internal/postgres/private"
 )
 
 type backupCommand struct {
@@ -22,7 +23,7 @@ type backupCommand struct {
 }
 
 func (c *backupCommand) Run(ctx context.Context, logger *slog.Logger) error {
-	return c.Storage.withDatabase(ctx, postgres.Attach, logger, func(url string) error {
+	return c.Storage.withDatabase(ctx, private.Attach, logger, func(url string) error {
 		if err := postgres.Backup(ctx, url, c.File); err != nil {
 			return err
 		}
@@ -37,7 +38,7 @@ type restoreCommand struct {
 }
 
 func (c *restoreCommand) Run(ctx context.Context, logger *slog.Logger) error {
-	return c.Storage.withDatabase(ctx, postgres.StartPrivate, logger, func(url string) error {
+	return c.Storage.withDatabase(ctx, private.Start, logger, func(url string) error {
 		if err := postgres.Restore(ctx, url, c.File); err != nil {
 			return err
 		}

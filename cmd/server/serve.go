@@ -7,7 +7,7 @@ import (
 	"log/slog"
 
 	"tallyhook/internal/app"
-	"tallyhook/internal/postgres"
+	"tallyhook/internal/postgres/private"
 )
 
 type serveCommand struct {
@@ -20,7 +20,7 @@ func (c *serveCommand) Run(ctx context.Context, logger *slog.Logger) error {
 	if err := c.Config.Check(); err != nil {
 		return err
 	}
-	return c.Storage.withDatabase(ctx, postgres.StartPrivate, logger, func(url string) error {
+	return c.Storage.withDatabase(ctx, private.Start, logger, func(url string) error {
 		keys, err := c.Keys.ring(c.Storage.DataDir)
 		if err != nil {
 			return err

@@ -14,9 +14,10 @@ import (
 	"syscall"
 	"testing"
 
-	"tallyhook/internal/api/apitest"
-	"tallyhook/internal/apptest"
-	"tallyhook/internal/dashboard/dashboardtest"
+	"tallyhook/internal/dev/apitest"
+	"tallyhook/internal/dev/apptest"
+	"tallyhook/internal/dev/dashboardtest"
+	"tallyhook/internal/dev/expect"
 )
 
 const runAsProgram = "RUN_AS_TALLYHOOK"
@@ -91,7 +92,7 @@ func TestALifeOfAServerWithItsPrivateDatabase(t *testing.T) {
 	expectCredit := func(p process) {
 		t.Helper()
 		admin := apitest.NewClient(t, p.url, apptest.AdminToken)
-		apptest.Eventually(t, "the credit is listed", func() bool { return strings.Contains(admin.Get("/credits").Body, `"12.30"`) })
+		expect.Eventually(t, "the credit is listed", func() bool { return strings.Contains(admin.Get("/credits").Body, `"12.30"`) })
 	}
 	free := apptest.Must(new(net.ListenConfig).Listen(t.Context(), "tcp", "127.0.0.1:0"))(t)
 	webhooks := fmt.Sprint(free.Addr())

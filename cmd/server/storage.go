@@ -13,8 +13,9 @@ import (
 
 	"github.com/jackc/pgx/v5/pgxpool"
 
-	"tallyhook/internal/keyring"
+	"tallyhook/internal/platform/keyring"
 	"tallyhook/internal/postgres"
+	"tallyhook/internal/postgres/private"
 )
 
 // storage is the flags that say where the data is.
@@ -23,24 +24,24 @@ type storage struct {
 	DatabaseURL string `group:"Storage" env:"TALLYHOOK_DATABASE_URL,DATABASE_URL" placeholder:"URL" help:"Use this PostgreSQL, 15 or later, in place of a private one."`
 }
 
-// privateOpener is postgres.StartPrivate, which takes the folder, or postgres.Attach, which shares it.
-type privateOpener func(ctx context.Context, dataDir string, logger *slog.Logger) (*postgres.Private, error)
+// privateOpener is private.Start, which takes the folder, or private.Attach, which shares it.
+type privateOpener func(ctx context.Context, dataDir string, logger *slog.Logger) (*private.Server, error)
 
 // withDatabase calls use with the database's URL, and stops a private server afterwards.
 func (s storage) withDatabase(ctx context.Context, open privateOpener, logger *slog.Logger, use func(url string) error) error {
 	if s.DatabaseURL != "" {
 		return use(s.DatabaseURL)
 	}
-	private, err := open(ctx, s.DataDir, logger)
+	database, err := open(ctx, s.DataDir, logger)
 	if err != nil {
 		return err
 	}
-	return errors.Join(use(private.URL()), private.Stop())
+	return errors.Join(use(database.URL()), database.Stop())
 }
 
 // withPool connects to existing data, whether or not a server is running on it.
 func (s storage) withPool(ctx context.Context, logger *slog.Logger, use func(*pgxpool.Pool) error) error {
-	return s.withDatabase(ctx, postgres.Attach, logger, func(url string) error {
+	return s.withDatabase(ctx, private.Attach, logger, func(url string) error {
 		pool, err := postgres.Open(ctx, url, 0)
 		if err != nil {
 			return err

@@ -3,7 +3,7 @@ package main
 import (
 	"testing"
 
-	"tallyhook/internal/apptest"
+	"tallyhook/internal/dev/apptest"
 )
 
 func TestVerifyExitsWithAnErrorOnDamagedBooks(t *testing.T) {

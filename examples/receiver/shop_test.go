@@ -10,7 +10,7 @@ import (
 	"strings"
 	"testing"
 
-	"tallyhook/internal/apptest"
+	"tallyhook/internal/dev/apptest"
 	"tallyhook/internal/notify"
 )
 

@@ -7,9 +7,9 @@ import (
 	"time"
 
 	"tallyhook/internal/alerts"
-	"tallyhook/internal/apptest"
 	"tallyhook/internal/auth"
-	"tallyhook/internal/browsertest"
+	"tallyhook/internal/dev/browsertest"
+	"tallyhook/internal/dev/expect"
 	"tallyhook/internal/simulator"
 	"tallyhook/internal/sources"
 )
@@ -25,7 +25,7 @@ func TestAlertsInBrowser(t *testing.T) {
 	shop.Fail(simulator.Fault{Kind: simulator.BadKey})
 	w.reconcile("shop")
 	w.expectOpen(alerts.Rejected, alerts.RunIncomplete, alerts.Silent)
-	apptest.Eventually(t, "Slack has been told", func() bool { return len(slack.holding("")) == 5 })
+	expect.Eventually(t, "Slack has been told", func() bool { return len(slack.holding("")) == 5 })
 
 	browser := browsertest.Start(t, w.URL)
 	browser.SignIn(w.User(auth.RoleAdmin))

@@ -20,7 +20,7 @@ import (
 	"github.com/wneessen/go-mail"
 
 	"tallyhook/internal/alerts"
-	"tallyhook/internal/apptest"
+	"tallyhook/internal/dev/apptest"
 )
 
 // inbox is what a channel has been sent. It refuses as many messages as it is told to.

@@ -6,8 +6,8 @@ import (
 	"time"
 
 	"tallyhook/internal/ledger"
-	"tallyhook/internal/listing"
 	"tallyhook/internal/notify"
+	"tallyhook/internal/platform/listing"
 )
 
 const (

@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"time"
 
-	"tallyhook/internal/listing"
+	"tallyhook/internal/platform/listing"
 	"tallyhook/internal/reconcile"
 	"tallyhook/internal/sources"
 )

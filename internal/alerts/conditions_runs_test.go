@@ -6,9 +6,10 @@ import (
 	"time"
 
 	"tallyhook/internal/alerts"
-	"tallyhook/internal/apptest"
 	"tallyhook/internal/audit"
 	"tallyhook/internal/auth"
+	"tallyhook/internal/dev/apptest"
+	"tallyhook/internal/dev/expect"
 	"tallyhook/internal/reconcile"
 	"tallyhook/internal/simulator"
 	"tallyhook/internal/sources"
@@ -16,7 +17,7 @@ import (
 
 func (w watched) reconcile(source string) {
 	id := apptest.Must(w.Runs.Start(w.t.Context(), audit.System, reconcile.Request{Source: source}))(w.t).ID
-	apptest.Eventually(w.t, "the run ends", func() bool { return apptest.Must(reconcile.Get(w.t.Context(), w.Pool, id))(w.t).Finished() })
+	expect.Eventually(w.t, "the run ends", func() bool { return apptest.Must(reconcile.Get(w.t.Context(), w.Pool, id))(w.t).Finished() })
 }
 
 func TestAnIncompleteRunAndThenARepair(t *testing.T) {

@@ -12,13 +12,14 @@ import (
 
 	"tallyhook/internal/alerts"
 	"tallyhook/internal/app"
-	"tallyhook/internal/apptest"
 	"tallyhook/internal/audit"
 	"tallyhook/internal/auth"
 	"tallyhook/internal/deliveries"
+	"tallyhook/internal/dev/apptest"
+	"tallyhook/internal/dev/expect"
 	"tallyhook/internal/ledger"
-	"tallyhook/internal/listing"
 	"tallyhook/internal/notify"
+	"tallyhook/internal/platform/listing"
 	"tallyhook/internal/provider"
 	"tallyhook/internal/simulator"
 	"tallyhook/internal/sources"
@@ -105,7 +106,7 @@ func TestRejectionsThatWereOnlyCounted(t *testing.T) {
 	for i := range 3 {
 		w.Post(fmt.Sprint("stranger", i), provider.Request{Body: make([]byte, 1<<20)})
 	}
-	apptest.Eventually(t, "they are counted", func() bool { return w.Scalar(`SELECT coalesce(sum(unstored), 0) FROM delivery_counts`) == 3 })
+	expect.Eventually(t, "they are counted", func() bool { return w.Scalar(`SELECT coalesce(sum(unstored), 0) FROM delivery_counts`) == 3 })
 	w.expectRows(w.expectOpen(alerts.UnknownSource)[0], 0)
 	w.wait(31 * time.Minute)
 	w.expectOpen()
@@ -186,7 +187,7 @@ func TestAFailingDestination(t *testing.T) {
 	with := func(status notify.Status) []notify.Notification {
 		return apptest.Must(notify.List(t.Context(), w.Pool, notify.Filter{Status: status}, listing.Request{}))(t).Rows
 	}
-	apptest.Eventually(t, "the notification has failed", func() bool { return len(with(notify.Failed)) == 1 })
+	expect.Eventually(t, "the notification has failed", func() bool { return len(with(notify.Failed)) == 1 })
 	w.expectRows(w.expectOpen(alerts.Undelivered)[0], 1)
 	w.wait(6 * time.Minute)
 	if alert := w.expectOpen(alerts.DestinationFailing, alerts.Undelivered)[0]; alert.Destination != "app" || !strings.Contains(alert.Cause, "500") {
@@ -194,7 +195,7 @@ func TestAFailingDestination(t *testing.T) {
 	}
 	mended.Store(true)
 	apptest.Must(w.Notify.Resend(t.Context(), audit.System, with(notify.Failed)[0].ID))(t)
-	apptest.Eventually(t, "it is delivered", func() bool { return len(with(notify.Delivered)) == 1 })
+	expect.Eventually(t, "it is delivered", func() bool { return len(with(notify.Delivered)) == 1 })
 	w.expectOpen()
 }
 
@@ -215,7 +216,7 @@ func TestNewMismatchesAreNewsWhileOldOnesStayOpen(t *testing.T) {
 		w.expectOpen(alerts.Mismatches)
 		w.expectQueued(2)
 	}
-	apptest.Eventually(t, "the update arrives", func() bool {
+	expect.Eventually(t, "the update arrives", func() bool {
 		return len(slack.holding("Update: Mismatches need a decision*\n2 mismatches are open")) == 1
 	})
 	w.expectRows(w.expectOpen(alerts.Mismatches)[0], 2)
@@ -244,7 +245,7 @@ func TestLaterFailuresAreNewsWhileOldOnesStayOpen(t *testing.T) {
 			breakIt(w, shop)
 			for _, id := range []string{"first", "second"} {
 				shop.Send(apptest.Paid("inv_"+id, id, "10.00", "USD"))
-				apptest.Eventually(t, "no notification is pending", func() bool {
+				expect.Eventually(t, "no notification is pending", func() bool {
 					return w.Scalar(`SELECT count(*) FROM notifications WHERE status = 'pending'`) == 0
 				})
 				w.expectOpen(kind)
@@ -255,7 +256,7 @@ func TestLaterFailuresAreNewsWhileOldOnesStayOpen(t *testing.T) {
 				w.expectOpen(kind)
 				w.expectQueued(2)
 			}
-			apptest.Eventually(t, "the update arrives", func() bool { return len(slack.holding("Update: ")) == 1 })
+			expect.Eventually(t, "the update arrives", func() bool { return len(slack.holding("Update: ")) == 1 })
 		})
 	}
 }

@@ -9,8 +9,9 @@ import (
 
 	"tallyhook/internal/alerts"
 	"tallyhook/internal/app"
-	"tallyhook/internal/apptest"
 	"tallyhook/internal/auth"
+	"tallyhook/internal/dev/apptest"
+	"tallyhook/internal/dev/expect"
 	"tallyhook/internal/postgres"
 )
 
@@ -45,7 +46,7 @@ func TestEachChannelIsToldOnceAcrossCopiesAndRefusals(t *testing.T) {
 			})
 		}
 		evaluations.Wait()
-		apptest.Eventually(t, "both channels have "+want, func() bool { return len(slack.holding(want)) == 1 && len(letters.holding(want)) == 1 })
+		expect.Eventually(t, "both channels have "+want, func() bool { return len(slack.holding(want)) == 1 && len(letters.holding(want)) == 1 })
 	}
 	slack.refuse(1)
 	letters.refuse(1)
@@ -121,7 +122,7 @@ func TestAMessageWhoseServerDiedIsSentWithinMinutes(t *testing.T) {
 			('alert_send', 'alerts', jsonb_build_object('alert', $1::bigint, 'change', 'opened', 'channel', 'Slack'), 'running', 1, 13, now() - interval '3 minutes'),
 			('task', 'tasks', '{"task_id": 0}', 'running', 1, 1, now() - interval '3 minutes')`, alert.ID))(t)
 	next := w.Another(func(config *app.Config, _ *app.Environment) { config.AlertSlackURL = url })
-	apptest.Eventually(t, "Slack is told", func() bool { return len(slack.holding("Alert: Deliveries are arriving")) == 1 })
+	expect.Eventually(t, "Slack is told", func() bool { return len(slack.holding("Alert: Deliveries are arriving")) == 1 })
 	if running := next.Scalar(`SELECT count(*) FROM river_job WHERE kind = 'task' AND state = 'running'`); running != 1 {
 		t.Error("a long task was taken for stuck")
 	}

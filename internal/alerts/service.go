@@ -11,8 +11,8 @@ import (
 	"github.com/jackc/pgx/v5/pgxpool"
 	"github.com/riverqueue/river"
 
+	"tallyhook/internal/platform/wait"
 	"tallyhook/internal/sources"
-	"tallyhook/internal/wait"
 )
 
 // EvaluateEvery is how often each server looks at the conditions.

@@ -8,7 +8,7 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
-	"tallyhook/internal/plural"
+	"tallyhook/internal/platform/plural"
 	"tallyhook/internal/sources"
 )
 

@@ -5,8 +5,8 @@ import (
 	"time"
 
 	"tallyhook/internal/auth"
-	"tallyhook/internal/listing"
 	"tallyhook/internal/notify"
+	"tallyhook/internal/platform/listing"
 	"tallyhook/internal/postgres"
 )
 

@@ -5,9 +5,9 @@ import (
 	"net/url"
 	"time"
 
-	"tallyhook/internal/listing"
+	"tallyhook/internal/platform/listing"
+	"tallyhook/internal/platform/route"
 	"tallyhook/internal/postgres"
-	"tallyhook/internal/route"
 )
 
 // serveList answers with the page of a list that the query's filter, limit and cursor ask for.

@@ -5,8 +5,8 @@ import (
 	"net/http"
 	"testing"
 
-	"tallyhook/internal/apptest"
 	"tallyhook/internal/auth"
+	"tallyhook/internal/dev/apptest"
 )
 
 func TestMismatchRoutes(t *testing.T) {

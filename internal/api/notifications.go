@@ -5,9 +5,9 @@ import (
 	"time"
 
 	"tallyhook/internal/auth"
-	"tallyhook/internal/fault"
-	"tallyhook/internal/listing"
 	"tallyhook/internal/notify"
+	"tallyhook/internal/platform/fault"
+	"tallyhook/internal/platform/listing"
 	"tallyhook/internal/postgres"
 )
 

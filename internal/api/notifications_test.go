@@ -4,7 +4,7 @@ import (
 	"net/http"
 	"testing"
 
-	"tallyhook/internal/apptest"
+	"tallyhook/internal/dev/apptest"
 )
 
 func TestBulkResendRefusesAMisspeltFilterBesideAGoodOne(t *testing.T) {

@@ -6,15 +6,15 @@ import (
 	"tallyhook/internal/auth"
 	"tallyhook/internal/ledger"
 	"tallyhook/internal/postgres"
-	"tallyhook/internal/reconcile/inquiry"
 	"tallyhook/internal/sources"
+	"tallyhook/internal/support"
 )
 
 // Payments serves /payments.
 type Payments struct {
-	DB        postgres.Querier
-	Sources   *sources.Store
-	Inquiries *inquiry.Service
+	DB      postgres.Querier
+	Sources *sources.Store
+	Support *support.Service
 }
 
 // Routes lists the operations.
@@ -49,16 +49,16 @@ func (p Payments) get(r *Request) error {
 type checkShape struct {
 	Found   bool            `json:"found"`
 	Result  string          `json:"result"`
-	Verdict inquiry.Verdict `json:"verdict"`
+	Verdict support.Verdict `json:"verdict"`
 	Payment *ledger.View    `json:"payment"`
 }
 
 func (p Payments) check(r *Request) error {
-	checked, err := p.Inquiries.Check(r.Context(), r.Actor(), paymentKey(r))
+	checked, err := p.Support.Check(r.Context(), r.Actor(), paymentKey(r))
 	if err != nil {
 		return err
 	}
-	history, err := p.Inquiries.History(r.Context(), checked.Key)
+	history, err := p.Support.History(r.Context(), checked.Key)
 	if err != nil {
 		return err
 	}

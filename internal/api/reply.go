@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"net/http"
 
-	"tallyhook/internal/listing"
+	"tallyhook/internal/platform/listing"
 )
 
 // JSON answers with value.

@@ -7,10 +7,10 @@ import (
 
 	"tallyhook/internal/audit"
 	"tallyhook/internal/auth"
-	"tallyhook/internal/listing"
+	"tallyhook/internal/platform/listing"
+	"tallyhook/internal/platform/route"
 	"tallyhook/internal/postgres"
 	"tallyhook/internal/reports"
-	"tallyhook/internal/route"
 )
 
 // Reports serves /reports, /periods and /exports.

@@ -13,8 +13,8 @@ import (
 
 	"tallyhook/internal/audit"
 	"tallyhook/internal/auth"
-	"tallyhook/internal/fault"
-	"tallyhook/internal/route"
+	"tallyhook/internal/platform/fault"
+	"tallyhook/internal/platform/route"
 )
 
 // Request is an authorised request and the means to answer it. Its path and

@@ -11,7 +11,7 @@ import (
 	"time"
 
 	"tallyhook/internal/auth"
-	"tallyhook/internal/route"
+	"tallyhook/internal/platform/route"
 )
 
 // Prefix is where the API is served.

@@ -8,11 +8,11 @@ import (
 	"time"
 
 	"tallyhook/internal/api"
-	"tallyhook/internal/api/apitest"
 	"tallyhook/internal/auth"
-	"tallyhook/internal/listing"
+	"tallyhook/internal/dev/apitest"
+	"tallyhook/internal/dev/pgtest"
 	"tallyhook/internal/payment"
-	"tallyhook/internal/postgres/pgtest"
+	"tallyhook/internal/platform/listing"
 )
 
 type echoRoutes struct{}

@@ -4,7 +4,7 @@ import (
 	"net/http"
 
 	"tallyhook/internal/auth"
-	"tallyhook/internal/listing"
+	"tallyhook/internal/platform/listing"
 	"tallyhook/internal/sources"
 )
 

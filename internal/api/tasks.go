@@ -6,7 +6,7 @@ import (
 
 	"tallyhook/internal/audit"
 	"tallyhook/internal/auth"
-	"tallyhook/internal/listing"
+	"tallyhook/internal/platform/listing"
 	"tallyhook/internal/tasks"
 )
 

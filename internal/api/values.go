@@ -3,7 +3,7 @@ package api
 import (
 	"time"
 
-	"tallyhook/internal/listing"
+	"tallyhook/internal/platform/listing"
 )
 
 func timeInUTC(at *time.Time) *time.Time {

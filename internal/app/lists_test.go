@@ -6,8 +6,8 @@ import (
 	"testing"
 	"time"
 
-	"tallyhook/internal/apptest"
 	"tallyhook/internal/deliveries"
+	"tallyhook/internal/dev/apptest"
 )
 
 func TestAListGoesByTheZoneThatItIsGiven(t *testing.T) {

@@ -11,8 +11,9 @@ import (
 
 	"github.com/tidwall/gjson"
 
-	"tallyhook/internal/api/apitest"
-	"tallyhook/internal/apptest"
+	"tallyhook/internal/dev/apitest"
+	"tallyhook/internal/dev/apptest"
+	"tallyhook/internal/dev/expect"
 	"tallyhook/internal/provider"
 )
 
@@ -187,7 +188,7 @@ func TestOpenAPIMatchesRealReplies(t *testing.T) {
 	month := server.Now().UTC().Format("2006-01")
 	server.SetClock(server.Now().AddDate(0, 0, 32))
 	run := "/reconciliations/" + d.call(admin, "POST /reconciliations", "/reconciliations", `{"source":"shop","since":"`+month+`-01T00:00:00Z"}`).Get("id").String()
-	apptest.Eventually(t, "the run is complete", func() bool { return gjson.Get(admin.Get(run).Body, "status").String() == "complete" })
+	expect.Eventually(t, "the run is complete", func() bool { return gjson.Get(admin.Get(run).Body, "status").String() == "complete" })
 	d.call(admin, "GET /reconciliations/{id}/findings", run+"/findings", "")
 	d.call(admin, "POST /periods/{month}/close", "/periods/"+month+"/close", "{}")
 	d.call(admin, "POST /periods/{month}/verify", "/periods/"+month+"/verify", "")

@@ -12,9 +12,9 @@ import (
 	"testing"
 
 	"tallyhook/internal/app"
-	"tallyhook/internal/apptest"
 	"tallyhook/internal/auth"
-	"tallyhook/internal/dashboard/dashboardtest"
+	"tallyhook/internal/dev/apptest"
+	"tallyhook/internal/dev/dashboardtest"
 	"tallyhook/internal/notify"
 	"tallyhook/internal/provider"
 	"tallyhook/internal/simulator"

@@ -3,8 +3,8 @@ package app_test
 import (
 	"testing"
 
-	"tallyhook/internal/apptest"
 	"tallyhook/internal/deliveries"
+	"tallyhook/internal/dev/apptest"
 	"tallyhook/internal/provider/catalog"
 )
 

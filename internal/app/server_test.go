@@ -8,13 +8,13 @@ import (
 	"testing"
 	"time"
 
-	"tallyhook/internal/api/apitest"
 	"tallyhook/internal/app"
-	"tallyhook/internal/apptest"
 	"tallyhook/internal/auth"
-	"tallyhook/internal/dashboard/dashboardtest"
 	"tallyhook/internal/deliveries"
-	"tallyhook/internal/keyring"
+	"tallyhook/internal/dev/apitest"
+	"tallyhook/internal/dev/apptest"
+	"tallyhook/internal/dev/dashboardtest"
+	"tallyhook/internal/platform/keyring"
 	"tallyhook/internal/provider"
 )
 

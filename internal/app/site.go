@@ -7,7 +7,7 @@ import (
 	"tallyhook/internal/dashboard"
 	"tallyhook/internal/ledger"
 	"tallyhook/internal/notify"
-	"tallyhook/internal/reconcile/inquiry"
+	"tallyhook/internal/support"
 )
 
 func (a *App) wireSite(ctx context.Context) error {
@@ -29,13 +29,13 @@ func (a *App) mountFeatures() {
 	bulkResend := notify.NewBulkResend(a.Notify, a.Tasks)
 	bulkDecider := ledger.NewBulkDecider(a.Ledger, a.Tasks)
 	importer := ledger.NewImporter(a.Ledger, a.Tasks)
-	inquiries := inquiry.New(a.Pool, a.Sources, a.Ledger)
+	supportDesk := support.New(a.Pool, a.Sources, a.Ledger)
 
 	a.Pages.Mount(
 		dashboard.OverviewPage{DB: a.Pool, Sources: a.Sources, Now: a.Now},
 		dashboard.DeliveryPages{DB: a.Pool, Deliveries: a.Deliveries},
-		dashboard.PaymentPages{DB: a.Pool, Sources: a.Sources, Ledger: a.Ledger, Inquiries: inquiries},
-		dashboard.OrderPages{DB: a.Pool, Sources: a.Sources, Ledger: a.Ledger, Importer: importer, Inquiries: inquiries},
+		dashboard.PaymentPages{DB: a.Pool, Sources: a.Sources, Ledger: a.Ledger, Support: supportDesk},
+		dashboard.OrderPages{DB: a.Pool, Sources: a.Sources, Ledger: a.Ledger, Importer: importer, Support: supportDesk},
 		dashboard.NotificationPages{DB: a.Pool, Notify: a.Notify, Bulk: bulkResend},
 		dashboard.RunPages{DB: a.Pool, Sources: a.Sources, Runs: a.Runs, Now: a.Now},
 		dashboard.StatementPages{Sources: a.Sources, Runs: a.Runs},
@@ -50,7 +50,7 @@ func (a *App) mountFeatures() {
 	)
 	a.API.Mount(
 		api.Deliveries{DB: a.Pool, Deliveries: a.Deliveries},
-		api.Payments{DB: a.Pool, Sources: a.Sources, Inquiries: inquiries},
+		api.Payments{DB: a.Pool, Sources: a.Sources, Support: supportDesk},
 		api.Orders{DB: a.Pool, Ledger: a.Ledger, Importer: importer},
 		api.Notifications{DB: a.Pool, Notify: a.Notify, Bulk: bulkResend},
 		api.Credits{DB: a.Pool},

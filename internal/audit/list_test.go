@@ -8,8 +8,8 @@ import (
 	"time"
 
 	"tallyhook/internal/audit"
-	"tallyhook/internal/listing"
-	"tallyhook/internal/postgres/pgtest"
+	"tallyhook/internal/dev/pgtest"
+	"tallyhook/internal/platform/listing"
 )
 
 func TestListFiltersAndPages(t *testing.T) {

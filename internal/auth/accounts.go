@@ -9,7 +9,7 @@ import (
 
 	"github.com/jackc/pgx/v5/pgxpool"
 
-	"tallyhook/internal/keyring"
+	"tallyhook/internal/platform/keyring"
 )
 
 const minAdminTokenLength = 32

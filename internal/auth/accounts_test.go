@@ -8,10 +8,10 @@ import (
 
 	"tallyhook/internal/audit"
 	"tallyhook/internal/auth"
-	"tallyhook/internal/auth/authtest"
-	"tallyhook/internal/fault"
-	"tallyhook/internal/keyring"
-	"tallyhook/internal/postgres/pgtest"
+	"tallyhook/internal/dev/authtest"
+	"tallyhook/internal/dev/pgtest"
+	"tallyhook/internal/platform/fault"
+	"tallyhook/internal/platform/keyring"
 )
 
 func TestRoles(t *testing.T) {

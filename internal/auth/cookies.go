@@ -7,7 +7,7 @@ import (
 
 	"github.com/gorilla/sessions"
 
-	"tallyhook/internal/keyring"
+	"tallyhook/internal/platform/keyring"
 )
 
 const longestCookieLife = 365 * 24 * time.Hour

@@ -4,7 +4,7 @@ import (
 	"slices"
 
 	"tallyhook/internal/audit"
-	"tallyhook/internal/fault"
+	"tallyhook/internal/platform/fault"
 )
 
 // Role is what a user or an API token is for.

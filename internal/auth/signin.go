@@ -13,7 +13,7 @@ import (
 	"github.com/jackc/pgx/v5"
 
 	"tallyhook/internal/audit"
-	"tallyhook/internal/fault"
+	"tallyhook/internal/platform/fault"
 	"tallyhook/internal/postgres"
 )
 

@@ -18,7 +18,7 @@ import (
 	"github.com/pquerna/otp/totp"
 
 	"tallyhook/internal/audit"
-	"tallyhook/internal/fault"
+	"tallyhook/internal/platform/fault"
 	"tallyhook/internal/postgres"
 )
 

@@ -4,7 +4,7 @@ import (
 	"strings"
 
 	"tallyhook/internal/auth"
-	"tallyhook/internal/fault"
+	"tallyhook/internal/platform/fault"
 	"tallyhook/web/templates"
 )
 

@@ -7,11 +7,11 @@ import (
 	"time"
 
 	"tallyhook/internal/auth"
-	"tallyhook/internal/auth/authtest"
-	"tallyhook/internal/browsertest"
 	"tallyhook/internal/dashboard"
-	"tallyhook/internal/dashboard/dashboardtest"
-	"tallyhook/internal/postgres/pgtest"
+	"tallyhook/internal/dev/authtest"
+	"tallyhook/internal/dev/browsertest"
+	"tallyhook/internal/dev/dashboardtest"
+	"tallyhook/internal/dev/pgtest"
 	"tallyhook/web/templates"
 )
 

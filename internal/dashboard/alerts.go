@@ -3,7 +3,7 @@ package dashboard
 import (
 	"tallyhook/internal/alerts"
 	"tallyhook/internal/auth"
-	"tallyhook/internal/listing"
+	"tallyhook/internal/platform/listing"
 	"tallyhook/internal/postgres"
 	"tallyhook/web/templates"
 )

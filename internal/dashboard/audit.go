@@ -3,8 +3,8 @@ package dashboard
 import (
 	"tallyhook/internal/audit"
 	"tallyhook/internal/auth"
+	"tallyhook/internal/platform/route"
 	"tallyhook/internal/postgres"
-	"tallyhook/internal/route"
 	"tallyhook/web/templates"
 )
 

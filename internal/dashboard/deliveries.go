@@ -10,8 +10,8 @@ import (
 	"tallyhook/internal/audit"
 	"tallyhook/internal/auth"
 	"tallyhook/internal/deliveries"
+	"tallyhook/internal/platform/route"
 	"tallyhook/internal/postgres"
-	"tallyhook/internal/route"
 	"tallyhook/internal/tasks"
 	"tallyhook/web/templates"
 )

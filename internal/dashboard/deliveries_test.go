@@ -14,10 +14,11 @@ import (
 	"time"
 
 	"tallyhook/internal/app"
-	"tallyhook/internal/apptest"
 	"tallyhook/internal/auth"
-	"tallyhook/internal/dashboard/dashboardtest"
 	"tallyhook/internal/deliveries"
+	"tallyhook/internal/dev/apptest"
+	"tallyhook/internal/dev/dashboardtest"
+	"tallyhook/internal/dev/expect"
 	"tallyhook/internal/provider"
 	"tallyhook/internal/simulator"
 )
@@ -68,7 +69,7 @@ func listedDeliveries(page dashboardtest.Page) string {
 
 func awaitTaskPage(t *testing.T, visitor *dashboardtest.Visitor, started dashboardtest.Page, result string) {
 	t.Helper()
-	apptest.Eventually(t, "the task ends", func() bool { return !strings.Contains(visitor.Get(started.Address).Body, "data-live") })
+	expect.Eventually(t, "the task ends", func() bool { return !strings.Contains(visitor.Get(started.Address).Body, "data-live") })
 	visitor.Get(started.Address).Expect(http.StatusOK, result)
 }
 

@@ -5,8 +5,8 @@ import (
 	"strings"
 
 	"tallyhook/internal/auth"
-	"tallyhook/internal/fault"
 	"tallyhook/internal/notify"
+	"tallyhook/internal/platform/fault"
 	"tallyhook/internal/postgres"
 	"tallyhook/internal/sources"
 	"tallyhook/web/templates"

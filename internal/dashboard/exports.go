@@ -6,8 +6,8 @@ import (
 	"time"
 
 	"tallyhook/internal/auth"
+	"tallyhook/internal/platform/route"
 	"tallyhook/internal/reports"
-	"tallyhook/internal/route"
 	"tallyhook/internal/sources"
 	"tallyhook/web/templates"
 )

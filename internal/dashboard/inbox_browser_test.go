@@ -7,9 +7,9 @@ import (
 	"strings"
 	"testing"
 
-	"tallyhook/internal/apptest"
 	"tallyhook/internal/auth"
-	"tallyhook/internal/browsertest"
+	"tallyhook/internal/dev/apptest"
+	"tallyhook/internal/dev/browsertest"
 )
 
 func TestDeliveriesInBrowser(t *testing.T) {

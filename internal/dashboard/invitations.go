@@ -2,7 +2,7 @@ package dashboard
 
 import (
 	"tallyhook/internal/auth"
-	"tallyhook/internal/fault"
+	"tallyhook/internal/platform/fault"
 	"tallyhook/web/templates"
 )
 

@@ -9,12 +9,12 @@ import (
 	"time"
 
 	"tallyhook/internal/auth"
-	"tallyhook/internal/auth/authtest"
-	"tallyhook/internal/browsertest"
 	"tallyhook/internal/dashboard"
-	"tallyhook/internal/dashboard/dashboardtest"
-	"tallyhook/internal/postgres/pgtest"
-	"tallyhook/web/templates/gallery"
+	"tallyhook/internal/dev/authtest"
+	"tallyhook/internal/dev/browsertest"
+	"tallyhook/internal/dev/dashboardtest"
+	"tallyhook/internal/dev/gallery"
+	"tallyhook/internal/dev/pgtest"
 )
 
 type galleryPages struct {

@@ -6,9 +6,9 @@ import (
 	"strings"
 
 	"tallyhook/internal/auth"
-	"tallyhook/internal/fault"
 	"tallyhook/internal/ledger"
-	"tallyhook/internal/listing"
+	"tallyhook/internal/platform/fault"
+	"tallyhook/internal/platform/listing"
 	"tallyhook/internal/postgres"
 	"tallyhook/internal/sources"
 	"tallyhook/internal/tasks"

@@ -6,9 +6,9 @@ import (
 	"testing"
 	"time"
 
-	"tallyhook/internal/apptest"
 	"tallyhook/internal/auth"
-	"tallyhook/internal/browsertest"
+	"tallyhook/internal/dev/apptest"
+	"tallyhook/internal/dev/browsertest"
 	"tallyhook/internal/ledger"
 	"tallyhook/internal/sources"
 	"tallyhook/web/templates"

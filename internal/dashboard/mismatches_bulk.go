@@ -4,9 +4,9 @@ import (
 	"strconv"
 	"strings"
 
-	"tallyhook/internal/fault"
 	"tallyhook/internal/ledger"
-	"tallyhook/internal/listing"
+	"tallyhook/internal/platform/fault"
+	"tallyhook/internal/platform/listing"
 	"tallyhook/web/templates"
 )
 

@@ -10,11 +10,12 @@ import (
 	"testing"
 
 	"tallyhook/internal/app"
-	"tallyhook/internal/apptest"
 	"tallyhook/internal/audit"
 	"tallyhook/internal/auth"
-	"tallyhook/internal/auth/authtest"
-	"tallyhook/internal/dashboard/dashboardtest"
+	"tallyhook/internal/dev/apptest"
+	"tallyhook/internal/dev/authtest"
+	"tallyhook/internal/dev/dashboardtest"
+	"tallyhook/internal/dev/expect"
 	"tallyhook/internal/ledger"
 	"tallyhook/internal/simulator"
 )
@@ -111,7 +112,7 @@ func TestMismatchesInBulk(t *testing.T) {
 	holdPayment(s, shop, "changed", "30", "USD")
 	unasked := []string{holdPayment(s, down, "one", "40", "USD"), holdPayment(s, down, "two", "50", "USD")}
 	finished := func(started dashboardtest.Page) (report dashboardtest.Page) {
-		apptest.Eventually(t, "the decision is carried out", func() bool {
+		expect.Eventually(t, "the decision is carried out", func() bool {
 			report = admin.Get(started.Address).Expect(http.StatusOK)
 			return !strings.Contains(report.Body, "data-live")
 		})

@@ -5,8 +5,8 @@ import (
 
 	"tallyhook/internal/auth"
 	"tallyhook/internal/notify"
+	"tallyhook/internal/platform/route"
 	"tallyhook/internal/postgres"
-	"tallyhook/internal/route"
 	"tallyhook/web/templates"
 )
 

@@ -2,24 +2,24 @@ package dashboard
 
 import (
 	"tallyhook/internal/auth"
-	"tallyhook/internal/fault"
 	"tallyhook/internal/ledger"
 	"tallyhook/internal/payment"
+	"tallyhook/internal/platform/fault"
+	"tallyhook/internal/platform/route"
 	"tallyhook/internal/postgres"
-	"tallyhook/internal/reconcile/inquiry"
-	"tallyhook/internal/route"
 	"tallyhook/internal/sheet"
 	"tallyhook/internal/sources"
+	"tallyhook/internal/support"
 	"tallyhook/web/templates"
 )
 
 // OrderPages list, show, edit and import orders.
 type OrderPages struct {
-	DB        postgres.Querier
-	Sources   *sources.Store
-	Ledger    *ledger.Service
-	Importer  *ledger.Importer
-	Inquiries *inquiry.Service
+	DB       postgres.Querier
+	Sources  *sources.Store
+	Ledger   *ledger.Service
+	Importer *ledger.Importer
+	Support  *support.Service
 }
 
 // Routes lists the pages.
@@ -48,7 +48,7 @@ func (p OrderPages) list(r *Request) error {
 }
 
 func (p OrderPages) show(r *Request) error {
-	order, err := p.Inquiries.Order(r.Context(), recordID(r))
+	order, err := p.Support.Order(r.Context(), recordID(r))
 	if err != nil {
 		return err
 	}

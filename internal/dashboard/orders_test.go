@@ -7,9 +7,10 @@ import (
 	"strings"
 	"testing"
 
-	"tallyhook/internal/apptest"
 	"tallyhook/internal/auth"
-	"tallyhook/internal/dashboard/dashboardtest"
+	"tallyhook/internal/dev/apptest"
+	"tallyhook/internal/dev/dashboardtest"
+	"tallyhook/internal/dev/expect"
 	"tallyhook/internal/tasks"
 )
 
@@ -44,7 +45,7 @@ func awaitOrderTask(t *testing.T, s *apptest.Server, page dashboardtest.Page) (t
 	if _, err := fmt.Sscanf(page.Address, "/tasks/%d", &id); err != nil {
 		t.Fatalf("%s is not a task: %s", page.Address, page.Text())
 	}
-	apptest.Eventually(t, "the task ends", func() bool {
+	expect.Eventually(t, "the task ends", func() bool {
 		task = apptest.Must(tasks.Get(t.Context(), s.Pool, id))(t)
 		return task.Finished()
 	})
@@ -86,7 +87,7 @@ func TestOrdersByUploadPreviewAndConfirm(t *testing.T) {
 		VALUES ('large-2000', 1, 'USD', 'open', '', '', '', now(), now(), 0)`))(t)
 	running := finance.Post(preview.Address, nil)
 	waiting := `SELECT count(*) FROM pg_stat_activity WHERE datname = current_database() AND wait_event = 'transactionid' AND query LIKE '%staged%'`
-	apptest.Eventually(t, "the import is writing", func() bool { return s.Scalar(waiting) == 1 })
+	expect.Eventually(t, "the import is writing", func() bool { return s.Scalar(waiting) == 1 })
 	finance.Post(running.Address+"/cancel", nil).Expect(http.StatusOK, "Cancelled")
 	if err := blocker.Rollback(t.Context()); err != nil {
 		t.Fatal(err)

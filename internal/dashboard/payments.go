@@ -5,19 +5,19 @@ import (
 
 	"tallyhook/internal/auth"
 	"tallyhook/internal/ledger"
+	"tallyhook/internal/platform/route"
 	"tallyhook/internal/postgres"
-	"tallyhook/internal/reconcile/inquiry"
-	"tallyhook/internal/route"
 	"tallyhook/internal/sources"
+	"tallyhook/internal/support"
 	"tallyhook/web/templates"
 )
 
 // PaymentPages find payments, show them and act on them.
 type PaymentPages struct {
-	DB        postgres.Querier
-	Sources   *sources.Store
-	Ledger    *ledger.Service
-	Inquiries *inquiry.Service
+	DB      postgres.Querier
+	Sources *sources.Store
+	Ledger  *ledger.Service
+	Support *support.Service
 }
 
 // Routes lists the pages.
@@ -50,7 +50,7 @@ func postedPayment(r *Request) ledger.Key {
 }
 
 func (p PaymentPages) search(r *Request) error {
-	results, err := p.Inquiries.Search(r.Context(), r.URL.Query().Get("q"))
+	results, err := p.Support.Search(r.Context(), r.URL.Query().Get("q"))
 	if err != nil {
 		return err
 	}
@@ -66,7 +66,7 @@ func (p PaymentPages) list(r *Request) error {
 }
 
 func (p PaymentPages) show(r *Request) error {
-	history, err := p.Inquiries.History(r.Context(), ledger.Key{Source: r.PathValue("source"), PaymentID: recordID(r)})
+	history, err := p.Support.History(r.Context(), ledger.Key{Source: r.PathValue("source"), PaymentID: recordID(r)})
 	if err != nil {
 		return err
 	}
@@ -74,7 +74,7 @@ func (p PaymentPages) show(r *Request) error {
 }
 
 func (p PaymentPages) check(r *Request) error {
-	checked, err := p.Inquiries.Check(r.Context(), r.Actor(), postedPayment(r))
+	checked, err := p.Support.Check(r.Context(), r.Actor(), postedPayment(r))
 	if err != nil {
 		return r.Refuse(r.Back("/search"), err)
 	}

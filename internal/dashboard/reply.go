@@ -7,7 +7,7 @@ import (
 
 	"github.com/a-h/templ"
 
-	"tallyhook/internal/fault"
+	"tallyhook/internal/platform/fault"
 	"tallyhook/web/templates"
 )
 

@@ -2,9 +2,9 @@ package dashboard
 
 import (
 	"tallyhook/internal/auth"
-	"tallyhook/internal/fault"
 	"tallyhook/internal/ledger"
-	"tallyhook/internal/listing"
+	"tallyhook/internal/platform/fault"
+	"tallyhook/internal/platform/listing"
 	"tallyhook/internal/postgres"
 	"tallyhook/internal/reports"
 	"tallyhook/internal/sources"

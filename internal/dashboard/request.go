@@ -11,8 +11,8 @@ import (
 
 	"tallyhook/internal/audit"
 	"tallyhook/internal/auth"
-	"tallyhook/internal/fault"
-	"tallyhook/internal/route"
+	"tallyhook/internal/platform/fault"
+	"tallyhook/internal/platform/route"
 	"tallyhook/web/templates"
 )
 

@@ -5,10 +5,10 @@ import (
 	"time"
 
 	"tallyhook/internal/auth"
-	"tallyhook/internal/listing"
+	"tallyhook/internal/platform/listing"
+	"tallyhook/internal/platform/route"
 	"tallyhook/internal/postgres"
 	"tallyhook/internal/reconcile"
-	"tallyhook/internal/route"
 	"tallyhook/internal/sources"
 	"tallyhook/web/templates"
 )

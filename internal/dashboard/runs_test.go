@@ -4,8 +4,8 @@ import (
 	"net/http"
 	"testing"
 
-	"tallyhook/internal/apptest"
 	"tallyhook/internal/auth"
+	"tallyhook/internal/dev/apptest"
 )
 
 func TestOnlyAdminsAreLedFromRunsToSources(t *testing.T) {

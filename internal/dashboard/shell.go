@@ -13,8 +13,8 @@ import (
 	"time"
 
 	"tallyhook/internal/auth"
-	"tallyhook/internal/fault"
-	"tallyhook/internal/route"
+	"tallyhook/internal/platform/fault"
+	"tallyhook/internal/platform/route"
 	"tallyhook/web/static"
 	"tallyhook/web/templates"
 )

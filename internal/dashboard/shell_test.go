@@ -13,9 +13,9 @@ import (
 
 	"tallyhook/internal/auth"
 	"tallyhook/internal/dashboard"
-	"tallyhook/internal/dashboard/dashboardtest"
-	"tallyhook/internal/fault"
-	"tallyhook/internal/postgres/pgtest"
+	"tallyhook/internal/dev/dashboardtest"
+	"tallyhook/internal/dev/pgtest"
+	"tallyhook/internal/platform/fault"
 )
 
 // probe is a feature of one route.

@@ -13,11 +13,11 @@ import (
 	"github.com/pquerna/otp/totp"
 
 	"tallyhook/internal/auth"
-	"tallyhook/internal/auth/authtest"
 	"tallyhook/internal/dashboard"
-	"tallyhook/internal/dashboard/dashboardtest"
-	"tallyhook/internal/keyring"
-	"tallyhook/internal/postgres/pgtest"
+	"tallyhook/internal/dev/authtest"
+	"tallyhook/internal/dev/dashboardtest"
+	"tallyhook/internal/dev/pgtest"
+	"tallyhook/internal/platform/keyring"
 )
 
 var (

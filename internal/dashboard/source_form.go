@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"tallyhook/internal/deliveries"
-	"tallyhook/internal/fault"
+	"tallyhook/internal/platform/fault"
 	"tallyhook/internal/provider"
 	"tallyhook/internal/provider/catalog"
 	"tallyhook/internal/sources"

@@ -3,7 +3,7 @@ package dashboard
 import (
 	"tallyhook/internal/auth"
 	"tallyhook/internal/deliveries"
-	"tallyhook/internal/listing"
+	"tallyhook/internal/platform/listing"
 	"tallyhook/internal/postgres"
 	"tallyhook/internal/provider/catalog"
 	"tallyhook/internal/sources"

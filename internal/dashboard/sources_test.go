@@ -7,9 +7,9 @@ import (
 	"strings"
 	"testing"
 
-	"tallyhook/internal/apptest"
 	"tallyhook/internal/auth"
-	"tallyhook/internal/dashboard/dashboardtest"
+	"tallyhook/internal/dev/apptest"
+	"tallyhook/internal/dev/dashboardtest"
 	"tallyhook/internal/provider/catalog"
 )
 

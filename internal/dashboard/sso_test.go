@@ -19,8 +19,8 @@ import (
 
 	"tallyhook/internal/audit"
 	"tallyhook/internal/auth"
-	"tallyhook/internal/auth/authtest"
-	"tallyhook/internal/postgres/pgtest"
+	"tallyhook/internal/dev/authtest"
+	"tallyhook/internal/dev/pgtest"
 )
 
 type idClaims map[string]any

@@ -8,9 +8,9 @@ import (
 	"path/filepath"
 	"testing"
 
-	"tallyhook/internal/apptest"
 	"tallyhook/internal/auth"
-	"tallyhook/internal/browsertest"
+	"tallyhook/internal/dev/apptest"
+	"tallyhook/internal/dev/browsertest"
 	"tallyhook/internal/payment"
 )
 

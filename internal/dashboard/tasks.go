@@ -2,7 +2,7 @@ package dashboard
 
 import (
 	"tallyhook/internal/auth"
-	"tallyhook/internal/listing"
+	"tallyhook/internal/platform/listing"
 	"tallyhook/internal/tasks"
 	"tallyhook/web/templates"
 )

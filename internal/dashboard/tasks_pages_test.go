@@ -4,9 +4,9 @@ import (
 	"net/http"
 	"testing"
 
-	"tallyhook/internal/apptest"
 	"tallyhook/internal/auth"
-	"tallyhook/internal/dashboard/dashboardtest"
+	"tallyhook/internal/dev/apptest"
+	"tallyhook/internal/dev/dashboardtest"
 )
 
 func TestTasksAreForTheirStarterAndAdmins(t *testing.T) {

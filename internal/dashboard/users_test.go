@@ -8,8 +8,8 @@ import (
 
 	"tallyhook/internal/auth"
 	"tallyhook/internal/dashboard"
-	"tallyhook/internal/dashboard/dashboardtest"
-	"tallyhook/internal/postgres/pgtest"
+	"tallyhook/internal/dev/dashboardtest"
+	"tallyhook/internal/dev/pgtest"
 )
 
 var invitationPattern = regexp.MustCompile(`/invitation\?token=\w+`)

@@ -6,7 +6,7 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
-	"tallyhook/internal/fault"
+	"tallyhook/internal/platform/fault"
 	"tallyhook/internal/postgres"
 	"tallyhook/internal/provider"
 )

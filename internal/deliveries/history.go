@@ -6,7 +6,7 @@ import (
 	"strconv"
 	"time"
 
-	"tallyhook/internal/listing"
+	"tallyhook/internal/platform/listing"
 	"tallyhook/internal/postgres"
 )
 

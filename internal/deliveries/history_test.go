@@ -9,8 +9,8 @@ import (
 	"time"
 
 	"tallyhook/internal/app"
-	"tallyhook/internal/apptest"
 	"tallyhook/internal/deliveries"
+	"tallyhook/internal/dev/apptest"
 	"tallyhook/internal/ledger"
 )
 

@@ -7,8 +7,8 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
+	"tallyhook/internal/platform/wait"
 	"tallyhook/internal/postgres"
-	"tallyhook/internal/wait"
 )
 
 const (

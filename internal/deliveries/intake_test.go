@@ -11,9 +11,10 @@ import (
 	"time"
 
 	"tallyhook/internal/app"
-	"tallyhook/internal/apptest"
 	. "tallyhook/internal/deliveries" //nolint:revive // The decisions read better unqualified.
-	"tallyhook/internal/listing"
+	"tallyhook/internal/dev/apptest"
+	"tallyhook/internal/dev/expect"
+	"tallyhook/internal/platform/listing"
 	"tallyhook/internal/provider"
 )
 
@@ -144,7 +145,7 @@ func TestOneBadRowDoesNotFailItsNeighbours(t *testing.T) {
 			in.expectCode(want, signed(secret, time.Now(), invoice(fmt.Sprint("e", i), "paid", fmt.Sprint("p", i), "", "")))
 		})
 	}
-	apptest.Eventually(t, "a writer waits", func() bool {
+	expect.Eventually(t, "a writer waits", func() bool {
 		return in.Scalar(`SELECT count(*) FROM pg_stat_activity WHERE datname = current_database() AND wait_event = 'relation'`) > 0
 	})
 	if err := tx.Rollback(t.Context()); err != nil {
@@ -175,7 +176,7 @@ func TestAFloodOfForgeriesIsCountedNotStored(t *testing.T) {
 	in.send(invoice("e", "paid", "p", "", ""))
 	in.expectEntries(oneCredit)
 	var forged Tally
-	apptest.Eventually(t, "the rest are counted", func() bool {
+	expect.Eventually(t, "the rest are counted", func() bool {
 		for _, tally := range apptest.Must(Tallies(t.Context(), in.Pool, "shop", listing.Range{}))(t) {
 			if tally.Decision == BadSignature {
 				forged = tally

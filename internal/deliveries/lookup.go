@@ -10,11 +10,11 @@ import (
 	"github.com/jackc/pgx/v5"
 
 	"tallyhook/internal/ledger"
-	"tallyhook/internal/listing"
 	"tallyhook/internal/payment"
+	"tallyhook/internal/platform/listing"
+	"tallyhook/internal/platform/wait"
 	"tallyhook/internal/postgres"
 	"tallyhook/internal/provider"
-	"tallyhook/internal/wait"
 )
 
 const (

@@ -13,8 +13,8 @@ import (
 	"tallyhook/internal/ledger"
 	"tallyhook/internal/notify"
 	"tallyhook/internal/payment"
+	"tallyhook/internal/platform/wait"
 	"tallyhook/internal/sources"
-	"tallyhook/internal/wait"
 )
 
 const (

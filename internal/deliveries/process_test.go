@@ -9,9 +9,10 @@ import (
 	"time"
 
 	"tallyhook/internal/app"
-	"tallyhook/internal/apptest"
 	"tallyhook/internal/audit"
 	. "tallyhook/internal/deliveries" //nolint:revive // The decisions read better unqualified.
+	"tallyhook/internal/dev/apptest"
+	"tallyhook/internal/dev/expect"
 	"tallyhook/internal/ledger"
 	"tallyhook/internal/payment"
 	"tallyhook/internal/simulator"
@@ -95,7 +96,7 @@ func TestCrediting(t *testing.T) {
 			in.Order("awaited", "10.0", "USD")
 			in.expectEntries(oneCredit)
 			newInbox(t, in.Server, in.name, "")
-			apptest.Eventually(t, "the other is released", func() bool { return in.Payment(in.name, "p2").Standing == ledger.Credited })
+			expect.Eventually(t, "the other is released", func() bool { return in.Payment(in.name, "p2").Standing == ledger.Credited })
 		},
 	})
 }
@@ -185,7 +186,7 @@ func TestTheProviderDecides(t *testing.T) {
 	in := inbox{Server: server, t: t, name: account.Name}
 	waitForReason := func(text string) {
 		t.Helper()
-		apptest.Eventually(t, "the delivery says "+text, func() bool { return strings.Contains(in.history()[0].Reason, text) })
+		expect.Eventually(t, "the delivery says "+text, func() bool { return strings.Contains(in.history()[0].Reason, text) })
 		in.expectDecisions("")
 		in.expectEntries()
 	}
@@ -199,7 +200,7 @@ func TestTheProviderDecides(t *testing.T) {
 	account.Fail(simulator.Fault{Kind: simulator.BadKey})
 	waitForReason("could not be confirmed")
 	other.Deliver(other.Change(apptest.Paid("p", "", "3", "USDT"))...)
-	apptest.Eventually(t, "another source is credited meanwhile", func() bool { return len(server.Credits()) == 1 })
+	expect.Eventually(t, "another source is credited meanwhile", func() bool { return len(server.Credits()) == 1 })
 
 	account.Put(apptest.Paid("p", "o", "11.00", "USD"))
 	account.Recover()

@@ -7,8 +7,8 @@ import (
 	"time"
 
 	"tallyhook/internal/audit"
-	"tallyhook/internal/fault"
 	"tallyhook/internal/ledger"
+	"tallyhook/internal/platform/fault"
 	"tallyhook/internal/provider"
 )
 

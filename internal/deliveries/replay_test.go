@@ -6,15 +6,16 @@ import (
 	"testing"
 	"time"
 
-	"tallyhook/internal/apptest"
 	"tallyhook/internal/audit"
 	. "tallyhook/internal/deliveries" //nolint:revive // The decisions read better unqualified.
+	"tallyhook/internal/dev/apptest"
+	"tallyhook/internal/dev/expect"
 	"tallyhook/internal/tasks"
 )
 
 func (in inbox) expectResult(task tasks.Task, want string) {
 	in.t.Helper()
-	apptest.Eventually(in.t, "the task ends", func() bool {
+	expect.Eventually(in.t, "the task ends", func() bool {
 		task = apptest.Must(tasks.Get(in.t.Context(), in.Pool, task.ID))(in.t)
 		return task.Finished()
 	})

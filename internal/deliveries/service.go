@@ -12,9 +12,9 @@ import (
 
 	"tallyhook/internal/ledger"
 	"tallyhook/internal/notify"
+	"tallyhook/internal/platform/wait"
 	"tallyhook/internal/sources"
 	"tallyhook/internal/tasks"
-	"tallyhook/internal/wait"
 )
 
 // Defaults of Options.

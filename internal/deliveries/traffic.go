@@ -4,7 +4,7 @@ import (
 	"context"
 	"time"
 
-	"tallyhook/internal/listing"
+	"tallyhook/internal/platform/listing"
 	"tallyhook/internal/postgres"
 )
 

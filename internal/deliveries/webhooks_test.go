@@ -10,8 +10,8 @@ import (
 	"testing"
 	"time"
 
-	"tallyhook/internal/apptest"
 	"tallyhook/internal/deliveries"
+	"tallyhook/internal/dev/apptest"
 	"tallyhook/internal/ledger"
 	"tallyhook/internal/provider"
 )

@@ -10,9 +10,9 @@ import (
 	"testing"
 
 	"tallyhook/internal/app"
-	"tallyhook/internal/apptest"
-	"tallyhook/internal/dashboard/dashboardtest"
 	"tallyhook/internal/demo"
+	"tallyhook/internal/dev/apptest"
+	"tallyhook/internal/dev/dashboardtest"
 	"tallyhook/internal/verify"
 )
 

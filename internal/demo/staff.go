@@ -5,9 +5,9 @@ import (
 	"time"
 
 	"tallyhook/internal/audit"
-	"tallyhook/internal/fault"
 	"tallyhook/internal/ledger"
-	"tallyhook/internal/listing"
+	"tallyhook/internal/platform/fault"
+	"tallyhook/internal/platform/listing"
 	"tallyhook/internal/reconcile"
 	"tallyhook/internal/simulator"
 )

@@ -9,10 +9,10 @@ import (
 	"strings"
 	"testing"
 
-	"tallyhook/internal/apptest"
 	"tallyhook/internal/auth"
-	"tallyhook/internal/browsertest"
 	"tallyhook/internal/demo"
+	"tallyhook/internal/dev/apptest"
+	"tallyhook/internal/dev/browsertest"
 )
 
 // axeVariable names axe-core's axe.min.js. With it, the tour also checks accessibility.

@@ -11,7 +11,7 @@ import (
 	"strings"
 	"time"
 
-	"tallyhook/internal/fault"
+	"tallyhook/internal/platform/fault"
 )
 
 // MaxPDFRows is the most rows in a PDF, which is built in memory.

@@ -16,8 +16,8 @@ import (
 	"golang.org/x/image/font/gofont/gomono"
 	"pgregory.net/rapid"
 
-	"tallyhook/internal/fault"
 	"tallyhook/internal/payment"
+	"tallyhook/internal/platform/fault"
 )
 
 func wantEmptyFolder(t testing.TB, folder string) {

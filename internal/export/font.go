@@ -10,7 +10,7 @@ import (
 	"golang.org/x/image/font/gofont/goregular"
 	"golang.org/x/image/font/sfnt"
 
-	"tallyhook/internal/fault"
+	"tallyhook/internal/platform/fault"
 )
 
 // Font is a TrueType font for PDFs. It is safe for concurrent use.

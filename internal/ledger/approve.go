@@ -6,9 +6,9 @@ import (
 	"slices"
 	"strings"
 
-	"tallyhook/internal/fault"
 	"tallyhook/internal/notify"
 	"tallyhook/internal/payment"
+	"tallyhook/internal/platform/fault"
 )
 
 // approve does what approving a mismatch means, and describes it.

@@ -5,7 +5,7 @@ import (
 	"errors"
 	"slices"
 
-	"tallyhook/internal/fault"
+	"tallyhook/internal/platform/fault"
 	"tallyhook/internal/provider"
 )
 

@@ -8,8 +8,8 @@ import (
 	"strings"
 
 	"tallyhook/internal/audit"
-	"tallyhook/internal/fault"
 	"tallyhook/internal/payment"
+	"tallyhook/internal/platform/fault"
 )
 
 // Plan is what approving a mismatch would do.

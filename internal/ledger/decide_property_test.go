@@ -8,11 +8,11 @@ import (
 	"strings"
 	"testing"
 
-	"tallyhook/internal/apptest"
 	"tallyhook/internal/audit"
-	"tallyhook/internal/fault"
+	"tallyhook/internal/dev/apptest"
 	"tallyhook/internal/ledger"
 	"tallyhook/internal/payment"
+	"tallyhook/internal/platform/fault"
 	"tallyhook/internal/sources"
 	"tallyhook/internal/verify"
 )

@@ -5,11 +5,11 @@ import (
 	"sync"
 	"testing"
 
-	"tallyhook/internal/apptest"
 	"tallyhook/internal/audit"
-	"tallyhook/internal/fault"
+	"tallyhook/internal/dev/apptest"
 	"tallyhook/internal/ledger"
 	"tallyhook/internal/payment"
+	"tallyhook/internal/platform/fault"
 	"tallyhook/internal/simulator"
 )
 

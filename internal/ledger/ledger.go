@@ -13,8 +13,8 @@ import (
 	"github.com/jackc/pgx/v5/pgxpool"
 
 	"tallyhook/internal/notify"
+	"tallyhook/internal/platform/wait"
 	"tallyhook/internal/sources"
-	"tallyhook/internal/wait"
 )
 
 // lockKey names the advisory lock on the books.

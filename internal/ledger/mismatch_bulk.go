@@ -8,9 +8,9 @@ import (
 	"github.com/jackc/pgx/v5"
 
 	"tallyhook/internal/audit"
-	"tallyhook/internal/fault"
-	"tallyhook/internal/listing"
-	"tallyhook/internal/plural"
+	"tallyhook/internal/platform/fault"
+	"tallyhook/internal/platform/listing"
+	"tallyhook/internal/platform/plural"
 	"tallyhook/internal/postgres"
 	"tallyhook/internal/tasks"
 )

@@ -7,7 +7,7 @@ import (
 	"slices"
 
 	"tallyhook/internal/audit"
-	"tallyhook/internal/listing"
+	"tallyhook/internal/platform/listing"
 	"tallyhook/internal/postgres"
 )
 

@@ -12,9 +12,9 @@ import (
 	"github.com/jackc/pgx/v5"
 
 	"tallyhook/internal/audit"
-	"tallyhook/internal/fault"
-	"tallyhook/internal/listing"
 	"tallyhook/internal/payment"
+	"tallyhook/internal/platform/fault"
+	"tallyhook/internal/platform/listing"
 	"tallyhook/internal/postgres"
 )
 

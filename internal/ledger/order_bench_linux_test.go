@@ -7,7 +7,7 @@ import (
 	"syscall"
 	"testing"
 
-	"tallyhook/internal/apptest"
+	"tallyhook/internal/dev/apptest"
 )
 
 // BenchmarkImportOrders posts a million new orders. Its peak memory is the whole process's, so run it alone.

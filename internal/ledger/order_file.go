@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"tallyhook/internal/fault"
+	"tallyhook/internal/platform/fault"
 	"tallyhook/internal/sheet"
 )
 

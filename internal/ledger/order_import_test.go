@@ -9,8 +9,8 @@ import (
 
 	"github.com/xuri/excelize/v2"
 
-	"tallyhook/internal/api/apitest"
-	"tallyhook/internal/apptest"
+	"tallyhook/internal/dev/apitest"
+	"tallyhook/internal/dev/apptest"
 	"tallyhook/internal/ledger"
 )
 

@@ -5,12 +5,13 @@ import (
 	"slices"
 	"testing"
 
-	"tallyhook/internal/apptest"
 	"tallyhook/internal/audit"
 	"tallyhook/internal/auth"
-	"tallyhook/internal/fault"
+	"tallyhook/internal/dev/apptest"
+	"tallyhook/internal/dev/expect"
 	"tallyhook/internal/ledger"
 	"tallyhook/internal/payment"
+	"tallyhook/internal/platform/fault"
 )
 
 func TestOrdersByAPI(t *testing.T) {
@@ -96,7 +97,7 @@ func TestAddingAnOrderNeverReplacesOneThatArrivesMeanwhile(t *testing.T) {
 			_, err := s.Ledger.AddOrder(t.Context(), audit.System, ledger.Order{ID: "A-1", Money: payment.Money{Amount: payment.MustAmount(amount), Currency: "USD"}})
 			done <- err
 		}()
-		apptest.Eventually(t, "it waits", func() bool {
+		expect.Eventually(t, "it waits", func() bool {
 			return s.Scalar(`SELECT count(*) FROM pg_stat_activity WHERE datname = current_database() AND wait_event IN ('advisory', 'transactionid')`) >= waiting
 		})
 		return done

@@ -7,7 +7,7 @@ import (
 	"io"
 
 	"tallyhook/internal/audit"
-	"tallyhook/internal/fault"
+	"tallyhook/internal/platform/fault"
 	"tallyhook/internal/sheet"
 	"tallyhook/internal/tasks"
 )

@@ -5,8 +5,8 @@ import (
 	"net/url"
 	"time"
 
-	"tallyhook/internal/listing"
 	"tallyhook/internal/payment"
+	"tallyhook/internal/platform/listing"
 	"tallyhook/internal/postgres"
 )
 

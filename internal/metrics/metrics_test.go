@@ -12,13 +12,14 @@ import (
 	"github.com/jackc/pgx/v5"
 
 	"tallyhook/internal/app"
-	"tallyhook/internal/apptest"
 	"tallyhook/internal/audit"
-	"tallyhook/internal/dashboard/dashboardtest"
 	"tallyhook/internal/deliveries"
+	"tallyhook/internal/dev/apptest"
+	"tallyhook/internal/dev/dashboardtest"
+	"tallyhook/internal/dev/expect"
+	"tallyhook/internal/dev/pgtest"
 	"tallyhook/internal/metrics"
 	"tallyhook/internal/notify"
-	"tallyhook/internal/postgres/pgtest"
 	"tallyhook/internal/provider"
 )
 
@@ -33,7 +34,7 @@ func scrape(t *testing.T, server *apptest.Server, token string) dashboardtest.Pa
 func expectLines(t *testing.T, server *apptest.Server, lines ...string) {
 	t.Helper()
 	for _, line := range lines {
-		apptest.Eventually(t, "the metrics hold "+line, func() bool { return strings.Contains(scrape(t, server, token).Body, "\ntallyhook_"+line+"\n") })
+		expect.Eventually(t, "the metrics hold "+line, func() bool { return strings.Contains(scrape(t, server, token).Body, "\ntallyhook_"+line+"\n") })
 	}
 }
 
@@ -70,7 +71,7 @@ func TestAnUnreachableDatabaseIsReported(t *testing.T) {
 	}
 	visitor := dashboardtest.NewVisitor(t, server.URL)
 	allow(false)
-	apptest.Eventually(t, "its connections are gone", func() bool {
+	expect.Eventually(t, "its connections are gone", func() bool {
 		return apptest.Must(elsewhere.Exec(t.Context(), `SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE datname = $1`, name))(t).RowsAffected() == 0
 	})
 	server.Post("nobody", provider.Request{})

@@ -10,8 +10,8 @@ import (
 	"testing"
 	"time"
 
-	"tallyhook/internal/apptest"
 	"tallyhook/internal/audit"
+	"tallyhook/internal/dev/apptest"
 	"tallyhook/internal/notify"
 )
 

@@ -6,9 +6,9 @@ import (
 	"net/http"
 	"testing"
 
-	"tallyhook/internal/apptest"
 	"tallyhook/internal/auth"
-	"tallyhook/internal/browsertest"
+	"tallyhook/internal/dev/apptest"
+	"tallyhook/internal/dev/browsertest"
 	"tallyhook/internal/notify"
 )
 

@@ -5,8 +5,9 @@ import (
 	"net/http"
 	"testing"
 
-	"tallyhook/internal/apptest"
 	"tallyhook/internal/audit"
+	"tallyhook/internal/dev/apptest"
+	"tallyhook/internal/dev/expect"
 	"tallyhook/internal/notify"
 	"tallyhook/internal/tasks"
 )
@@ -22,7 +23,7 @@ func startResend(server *apptest.Server, query, body string, count int) int64 {
 func awaitResult(t *testing.T, server *apptest.Server, id int64, want string) {
 	t.Helper()
 	var task tasks.Task
-	apptest.Eventually(t, "the task has finished", func() bool {
+	expect.Eventually(t, "the task has finished", func() bool {
 		task = apptest.Must(tasks.Get(t.Context(), server.Pool, id))(t)
 		return task.Finished()
 	})

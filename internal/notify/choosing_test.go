@@ -8,11 +8,12 @@ import (
 	"testing"
 	"time"
 
-	"tallyhook/internal/apptest"
 	"tallyhook/internal/deliveries"
-	"tallyhook/internal/listing"
+	"tallyhook/internal/dev/apptest"
+	"tallyhook/internal/dev/expect"
 	"tallyhook/internal/notify"
 	"tallyhook/internal/payment"
+	"tallyhook/internal/platform/listing"
 )
 
 func TestADestinationHearsOnlyItsSourcesAndTypes(t *testing.T) {
@@ -95,7 +96,7 @@ func TestEveryMixOfFiltersListsEachMatchOnce(t *testing.T) {
 		messages[i].Source, messages[i].Type = []string{"one", "two"}[i%2], notify.PaymentTypes()[i%3]
 	}
 	enqueue(t, server, messages...) // They share one timestamp.
-	apptest.Eventually(t, "a has them all", func() bool { return len(server.Notifications(notify.Filter{Status: notify.Delivered})) == 12 })
+	expect.Eventually(t, "a has them all", func() bool { return len(server.Notifications(notify.Filter{Status: notify.Delivered})) == 12 })
 	all := server.Notifications(notify.Filter{})
 	slices.Reverse(all)
 	for mix := range 32 {

@@ -14,8 +14,8 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
-	"tallyhook/internal/fault"
 	"tallyhook/internal/payment"
+	"tallyhook/internal/platform/fault"
 	"tallyhook/internal/postgres"
 )
 

@@ -10,7 +10,7 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
-	"tallyhook/internal/listing"
+	"tallyhook/internal/platform/listing"
 )
 
 // The types of payment notification.

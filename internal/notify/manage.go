@@ -8,7 +8,7 @@ import (
 	"github.com/jackc/pgx/v5"
 
 	"tallyhook/internal/audit"
-	"tallyhook/internal/fault"
+	"tallyhook/internal/platform/fault"
 )
 
 // PingType is the type of a test ping.

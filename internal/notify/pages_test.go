@@ -9,8 +9,8 @@ import (
 	"strings"
 	"testing"
 
-	"tallyhook/internal/apptest"
 	"tallyhook/internal/auth"
+	"tallyhook/internal/dev/apptest"
 	"tallyhook/internal/notify"
 )
 

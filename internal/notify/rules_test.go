@@ -8,7 +8,7 @@ import (
 	"testing"
 	"time"
 
-	"tallyhook/internal/fault"
+	"tallyhook/internal/platform/fault"
 )
 
 // Both checks are plain functions of an address: nothing here dials.

@@ -13,7 +13,7 @@ import (
 	standardwebhooks "github.com/standard-webhooks/standard-webhooks/libraries/go"
 
 	"tallyhook/internal/audit"
-	"tallyhook/internal/fault"
+	"tallyhook/internal/platform/fault"
 )
 
 // SecretOverlap is how long a replaced secret goes on signing beside the new one.

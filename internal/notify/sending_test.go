@@ -12,8 +12,9 @@ import (
 	"github.com/jackc/pgx/v5"
 	standardwebhooks "github.com/standard-webhooks/standard-webhooks/libraries/go"
 
-	"tallyhook/internal/apptest"
 	"tallyhook/internal/audit"
+	"tallyhook/internal/dev/apptest"
+	"tallyhook/internal/dev/expect"
 	"tallyhook/internal/notify"
 )
 
@@ -64,7 +65,7 @@ func TestARedirectIsNotFollowedAndRetryAfterIsHonoured(t *testing.T) {
 		http.Redirect(w, r, "/elsewhere", http.StatusTemporaryRedirect)
 	})
 	enqueue(t, server, credits("p", 1)...)
-	apptest.Eventually(t, "the attempt is recorded", func() bool { return only(t, server).Attempts == 1 })
+	expect.Eventually(t, "the attempt is recorded", func() bool { return only(t, server).Attempts == 1 })
 	got := only(t, server)
 	if wait := got.NextAttemptAt.Sub(*got.AttemptedAt); wait < time.Hour || wait > 70*time.Minute || !strings.Contains(got.Error, "Redirects are not followed") {
 		t.Errorf("the next attempt is in %s, after %q", wait, got.Error)
@@ -100,7 +101,7 @@ func TestAPausedDestinationGathersAndThenKeepsToItsRateLimit(t *testing.T) {
 	}
 	enqueue(t, server, append(credits("p", 6), refunds...)...)
 	other.Await(12)
-	apptest.Eventually(t, "the sender has left", func() bool {
+	expect.Eventually(t, "the sender has left", func() bool {
 		return server.Scalar(`SELECT count(*) FROM destinations WHERE paused AND leased_until > now()`) == 0
 	})
 	expectEachOnce(t, paused, 1)

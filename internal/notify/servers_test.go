@@ -6,7 +6,7 @@ import (
 	"testing"
 	"time"
 
-	"tallyhook/internal/apptest"
+	"tallyhook/internal/dev/apptest"
 	"tallyhook/internal/notify"
 )
 

@@ -14,7 +14,7 @@ import (
 	"github.com/jackc/pgx/v5/pgxpool"
 	"github.com/riverqueue/river"
 
-	"tallyhook/internal/keyring"
+	"tallyhook/internal/platform/keyring"
 )
 
 // DefaultTimeout is how long a destination has to answer.

@@ -12,6 +12,7 @@ import (
 	"path/filepath"
 	"strings"
 
+	"tallyhook/internal/platform/fsync"
 	"tallyhook/internal/postgres/pgbin"
 )
 
@@ -42,7 +43,7 @@ func Backup(ctx context.Context, databaseURL, path string) error {
 	if err := os.Rename(draft.Name(), path); err != nil {
 		return fmt.Errorf("write the backup: %w", err)
 	}
-	return syncDir(filepath.Dir(path))
+	return fsync.Dir(filepath.Dir(path))
 }
 
 // Restore loads a backup into an empty database, so call it before Migrate.

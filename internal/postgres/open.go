@@ -1,5 +1,4 @@
-// Package postgres connects to the database, migrates it, and runs a private
-// server for those who have none.
+// Package postgres connects to the database, migrates it and backs it up.
 package postgres
 
 import (

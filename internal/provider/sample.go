@@ -5,8 +5,8 @@ import (
 	"crypto/rand"
 	"time"
 
-	"tallyhook/internal/fault"
 	"tallyhook/internal/payment"
+	"tallyhook/internal/platform/fault"
 )
 
 // Filled returns the sample with what every webhook needs: ids, a time, a refund

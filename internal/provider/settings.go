@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"tallyhook/internal/fault"
+	"tallyhook/internal/platform/fault"
 )
 
 const maxSettingBytes = 1000

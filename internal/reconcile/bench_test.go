@@ -11,11 +11,11 @@ import (
 	"testing"
 	"time"
 
-	"tallyhook/internal/apptest"
-	"tallyhook/internal/postgres/pgtest"
+	"tallyhook/internal/dev/apptest"
+	"tallyhook/internal/dev/pgtest"
+	"tallyhook/internal/dev/testbed"
 	"tallyhook/internal/provider/catalog"
 	"tallyhook/internal/simulator"
-	"tallyhook/internal/testbed"
 )
 
 // BenchmarkRun measures the real program, as a process of its own, against a simulated provider on loopback:

@@ -9,7 +9,7 @@ import (
 
 	"tallyhook/internal/deliveries"
 	"tallyhook/internal/ledger"
-	"tallyhook/internal/wait"
+	"tallyhook/internal/platform/wait"
 )
 
 const (

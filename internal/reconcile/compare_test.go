@@ -12,11 +12,12 @@ import (
 	"github.com/jackc/pgx/v5"
 
 	"tallyhook/internal/app"
-	"tallyhook/internal/apptest"
 	"tallyhook/internal/audit"
+	"tallyhook/internal/dev/apptest"
+	"tallyhook/internal/dev/expect"
 	"tallyhook/internal/ledger"
-	"tallyhook/internal/listing"
 	"tallyhook/internal/payment"
+	"tallyhook/internal/platform/listing"
 	"tallyhook/internal/reconcile"
 	"tallyhook/internal/simulator"
 )
@@ -189,7 +190,7 @@ func TestAWebhookInFlightIsLeftToDoItsWork(t *testing.T) {
 	shop := r.Connect("shop", "cryptomerchant")
 	shop.Fail(simulator.Fault{Kind: simulator.Stall, Times: 1})
 	shop.Deliver(shop.Change(invoice("slow"))...)
-	apptest.Eventually(t, "the look-up hangs", func() bool { return shop.Requests() == 1 })
+	expect.Eventually(t, "the look-up hangs", func() bool { return shop.Requests() == 1 })
 	shop.Put(invoice("silent"))
 	run := r.complete("shop")
 	r.expectFindings(run, "repaired missing_credit silent")

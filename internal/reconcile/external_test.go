@@ -10,9 +10,9 @@ import (
 	"testing"
 	"time"
 
-	"tallyhook/internal/apptest"
 	"tallyhook/internal/auth"
-	"tallyhook/internal/browsertest"
+	"tallyhook/internal/dev/apptest"
+	"tallyhook/internal/dev/browsertest"
 	"tallyhook/internal/simulator"
 )
 

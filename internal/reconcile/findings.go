@@ -9,8 +9,8 @@ import (
 	"github.com/jackc/pgx/v5"
 
 	"tallyhook/internal/ledger"
-	"tallyhook/internal/listing"
 	"tallyhook/internal/payment"
+	"tallyhook/internal/platform/listing"
 	"tallyhook/internal/postgres"
 )
 

@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"tallyhook/internal/deliveries"
-	"tallyhook/internal/listing"
+	"tallyhook/internal/platform/listing"
 	"tallyhook/internal/sources"
 )
 

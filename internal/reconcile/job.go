@@ -8,9 +8,9 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
-	"tallyhook/internal/fault"
 	"tallyhook/internal/ledger"
-	"tallyhook/internal/listing"
+	"tallyhook/internal/platform/fault"
+	"tallyhook/internal/platform/listing"
 	"tallyhook/internal/postgres"
 	"tallyhook/internal/provider"
 	"tallyhook/internal/sources"

@@ -9,10 +9,11 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
-	"tallyhook/internal/apptest"
 	"tallyhook/internal/auth"
+	"tallyhook/internal/dev/apptest"
+	"tallyhook/internal/dev/expect"
 	"tallyhook/internal/ledger"
-	"tallyhook/internal/listing"
+	"tallyhook/internal/platform/listing"
 	"tallyhook/internal/reconcile"
 	"tallyhook/internal/simulator"
 	"tallyhook/internal/sources"
@@ -45,7 +46,7 @@ func TestOneRunASourceUntilItIsCancelled(t *testing.T) {
 	shop.Put(invoices(150)...)
 	shop.Fail(simulator.Fault{Kind: simulator.Stall, After: 1})
 	id := r.start("shop")
-	apptest.Eventually(t, "the first page is staged", func() bool { return r.get(id).Done == 100 })
+	expect.Eventually(t, "the first page is staged", func() bool { return r.get(id).Done == 100 })
 	r.Admin.Send(http.MethodPost, "/reconciliations", `{"source":"shop"}`).Expect(http.StatusConflict, fmt.Sprintf("Run %d ", id))
 	r.As(auth.RoleSupport).Post("/reconciliations", url.Values{"source": {"shop"}}).Expect(http.StatusOK, "still under way", "100 so far")
 	done := r.complete("other")
@@ -85,10 +86,10 @@ func TestARunGoesOnAfterARestart(t *testing.T) {
 	}
 	shop.Fail(simulator.Fault{Kind: simulator.Stall, After: 2})
 	id := r.start("shop")
-	apptest.Eventually(t, "two pages are staged", func() bool { return r.get(id).Done == 200 })
+	expect.Eventually(t, "two pages are staged", func() bool { return r.get(id).Done == 200 })
 	// Seven pages of invoices and one of deposits come before the look-up.
 	restart(simulator.Fault{Kind: simulator.Stall, After: 8})
-	apptest.Eventually(t, "the look-up hangs", func() bool { return r.get(id).Stage == reconcile.Asking })
+	expect.Eventually(t, "the look-up hangs", func() bool { return r.get(id).Stage == reconcile.Asking })
 	restart(simulator.Fault{})
 	equal(t, "summary", r.await(id).Summary(), "Compared 601 records. 601 repaired.")
 	equal(t, "credits", len(r.credits("shop")), 601)
@@ -104,7 +105,7 @@ func TestAServerThatLostItsRunCommitsNoMore(t *testing.T) {
 	err := pgx.BeginFunc(t.Context(), r.Pool, func(tx pgx.Tx) error {
 		err := ledger.Lock(t.Context(), tx)
 		id = r.start("shop")
-		apptest.Eventually(t, "the run waits for the books", func() bool {
+		expect.Eventually(t, "the run waits for the books", func() bool {
 			return r.get(id).Stage == reconcile.Comparing && r.Scalar(`
 				SELECT count(pg_terminate_backend(pid)) FROM pg_stat_activity
 				WHERE datname = current_database() AND wait_event = 'advisory'`) > 0
@@ -112,7 +113,7 @@ func TestAServerThatLostItsRunCommitsNoMore(t *testing.T) {
 		return err
 	})
 	equal(t, "error", err, nil)
-	apptest.Eventually(t, "the run is taken up again", func() bool {
+	expect.Eventually(t, "the run is taken up again", func() bool {
 		r.Exec(`UPDATE runs SET lease_until = now() WHERE turn = 1`)
 		return r.get(id).Finished()
 	})
@@ -141,7 +142,7 @@ func TestTheScheduleRunsOnceAcrossCopies(t *testing.T) {
 	turn := func(after time.Duration) reconcile.Run {
 		r.SetClock(source.CreatedAt.Add(after))
 		var run reconcile.Run
-		apptest.Eventually(t, "a scheduled run has ended", func() bool {
+		expect.Eventually(t, "a scheduled run has ended", func() bool {
 			run = apptest.Must(reconcile.Latest(t.Context(), r.Pool))(t)["shop"]
 			return run.Scheduled && run.Until.Sub(source.CreatedAt) >= after
 		})
@@ -165,7 +166,7 @@ func TestAShortRunByHandDoesNotHideAnOutageFromTheSchedule(t *testing.T) {
 	equal(t, "repaired by hand", r.complete("shop").Repaired, 0)
 	r.SetClock(created.Add(21 * day))
 	var run reconcile.Run
-	apptest.Eventually(t, "a scheduled run has ended", func() bool {
+	expect.Eventually(t, "a scheduled run has ended", func() bool {
 		run = apptest.Must(reconcile.Latest(t.Context(), r.Pool))(t)["shop"]
 		return run.Scheduled
 	})

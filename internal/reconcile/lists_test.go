@@ -5,7 +5,7 @@ import (
 	"strings"
 	"testing"
 
-	"tallyhook/internal/provider/providertest"
+	"tallyhook/internal/dev/providertest"
 	"tallyhook/internal/reconcile"
 	"tallyhook/internal/sources"
 )

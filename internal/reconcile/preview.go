@@ -7,8 +7,8 @@ import (
 	"strings"
 	"time"
 
-	"tallyhook/internal/fault"
 	"tallyhook/internal/payment"
+	"tallyhook/internal/platform/fault"
 	"tallyhook/internal/sheet"
 	"tallyhook/internal/sources"
 )

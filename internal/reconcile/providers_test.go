@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"tallyhook/internal/app"
-	"tallyhook/internal/apptest"
+	"tallyhook/internal/dev/apptest"
 	"tallyhook/internal/ledger"
 	"tallyhook/internal/payment"
 	"tallyhook/internal/reconcile"

@@ -8,8 +8,9 @@ import (
 	"testing"
 	"time"
 
-	"tallyhook/internal/apptest"
 	"tallyhook/internal/audit"
+	"tallyhook/internal/dev/apptest"
+	"tallyhook/internal/dev/expect"
 	"tallyhook/internal/ledger"
 	"tallyhook/internal/payment"
 	"tallyhook/internal/reconcile"
@@ -44,7 +45,7 @@ func (r rig) get(id int64) reconcile.Run {
 
 func (r rig) await(id int64) reconcile.Run {
 	r.t.Helper()
-	apptest.Eventually(r.t, "the run ends", func() bool { return r.get(id).Finished() })
+	expect.Eventually(r.t, "the run ends", func() bool { return r.get(id).Finished() })
 	return r.get(id)
 }
 

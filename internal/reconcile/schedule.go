@@ -5,7 +5,7 @@ import (
 	"time"
 
 	"tallyhook/internal/audit"
-	"tallyhook/internal/listing"
+	"tallyhook/internal/platform/listing"
 	"tallyhook/internal/sources"
 )
 

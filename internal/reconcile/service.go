@@ -12,12 +12,12 @@ import (
 	"github.com/jackc/pgx/v5/pgxpool"
 
 	"tallyhook/internal/audit"
-	"tallyhook/internal/fault"
 	"tallyhook/internal/ledger"
+	"tallyhook/internal/platform/fault"
+	"tallyhook/internal/platform/wait"
 	"tallyhook/internal/postgres"
 	"tallyhook/internal/sources"
 	"tallyhook/internal/tasks"
-	"tallyhook/internal/wait"
 )
 
 const day = 24 * time.Hour

@@ -10,9 +10,9 @@ import (
 
 	"github.com/xuri/excelize/v2"
 
-	"tallyhook/internal/api/apitest"
-	"tallyhook/internal/apptest"
 	"tallyhook/internal/auth"
+	"tallyhook/internal/dev/apitest"
+	"tallyhook/internal/dev/apptest"
 	"tallyhook/internal/ledger"
 	"tallyhook/internal/payment"
 	"tallyhook/internal/reconcile"

@@ -8,7 +8,7 @@ import (
 
 	"tallyhook/internal/ledger"
 	"tallyhook/internal/payment"
-	"tallyhook/internal/plural"
+	"tallyhook/internal/platform/plural"
 )
 
 // Tally is what a run has found so far. In a dry run it is what a real one would have done.

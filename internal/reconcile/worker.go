@@ -8,8 +8,8 @@ import (
 	"sync"
 	"time"
 
+	"tallyhook/internal/platform/wait"
 	"tallyhook/internal/postgres"
-	"tallyhook/internal/wait"
 )
 
 const (

@@ -13,9 +13,9 @@ import (
 
 	"github.com/shopspring/decimal"
 
-	"tallyhook/internal/apptest"
 	"tallyhook/internal/auth"
-	"tallyhook/internal/dashboard/dashboardtest"
+	"tallyhook/internal/dev/apptest"
+	"tallyhook/internal/dev/dashboardtest"
 )
 
 func pick[T any](random *rand.Rand, values ...T) T { return values[random.IntN(len(values))] }

@@ -7,9 +7,10 @@ import (
 	"testing"
 	"time"
 
-	"tallyhook/internal/apptest"
-	"tallyhook/internal/postgres/pgtest"
-	"tallyhook/internal/testbed"
+	"tallyhook/internal/dev/apptest"
+	"tallyhook/internal/dev/expect"
+	"tallyhook/internal/dev/pgtest"
+	"tallyhook/internal/dev/testbed"
 )
 
 // BenchmarkMillionEntries runs the built server on one month of 1,000,000 entries, from
@@ -25,7 +26,7 @@ func BenchmarkMillionEntries(b *testing.B) {
 		return apptest.Must(testbed.Serve(b.Context(), b.Output(), binary, databaseURL, "--time-zone=Europe/Istanbul"))(b)
 	}
 	first := serve() // It makes the admin and folds the sums.
-	apptest.Eventually(b, "the sums are folded", func() (folded bool) {
+	expect.Eventually(b, "the sums are folded", func() (folded bool) {
 		return db.QueryRow(b.Context(), `SELECT NOT EXISTS (SELECT FROM entry_sum_changes)`).Scan(&folded) == nil && folded
 	})
 	apptest.Must(0, first.Stop())(b)

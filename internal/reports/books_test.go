@@ -12,7 +12,7 @@ import (
 	"github.com/xuri/excelize/v2"
 
 	"tallyhook/internal/app"
-	"tallyhook/internal/apptest"
+	"tallyhook/internal/dev/apptest"
 	"tallyhook/internal/postgres"
 	"tallyhook/internal/reports"
 )

@@ -9,9 +9,10 @@ import (
 	"testing"
 	"time"
 
-	"tallyhook/internal/apptest"
 	"tallyhook/internal/audit"
 	"tallyhook/internal/auth"
+	"tallyhook/internal/dev/apptest"
+	"tallyhook/internal/dev/expect"
 	"tallyhook/internal/ledger"
 	"tallyhook/internal/payment"
 	"tallyhook/internal/reports"
@@ -102,7 +103,7 @@ func TestACommitThatRacesTheCloseIsInIt(t *testing.T) {
 		_, err := s.Reports.Close(t.Context(), audit.System, "2026-11", "")
 		closed <- err
 	}()
-	apptest.Eventually(t, "the close has added up and waits for the lock", func() bool {
+	expect.Eventually(t, "the close has added up and waits for the lock", func() bool {
 		return s.Scalar(`SELECT count(*) FROM pg_stat_activity WHERE datname = current_database() AND wait_event = 'advisory' AND query LIKE '%xact_lock($1)'`) > 0
 	})
 	apptest.Must(0, writer.Commit(t.Context()))(t)
@@ -180,7 +181,7 @@ func reconcileOver(t *testing.T, s *apptest.Server, source string, since time.Ti
 	reply := s.Admin.Send(http.MethodPost, "/reconciliations", fmt.Sprintf(`{"source": %q, "since": %q}`, source, since.Format(time.RFC3339)))
 	reply.Decode(&run)
 	id := fmt.Sprint(run.ID)
-	apptest.Eventually(t, "the run is complete: "+reply.Body, func() bool {
+	expect.Eventually(t, "the run is complete: "+reply.Body, func() bool {
 		return strings.Contains(s.Admin.Get("/reconciliations/"+id).Expect(http.StatusOK).Body, `"status":"complete"`)
 	})
 	return id

@@ -12,8 +12,8 @@ import (
 	"time"
 
 	"tallyhook/internal/export"
-	"tallyhook/internal/listing"
 	"tallyhook/internal/payment"
+	"tallyhook/internal/platform/listing"
 	"tallyhook/internal/postgres"
 )
 

@@ -9,9 +9,9 @@ import (
 	"time"
 
 	"tallyhook/internal/export"
-	"tallyhook/internal/fault"
 	"tallyhook/internal/ledger"
 	"tallyhook/internal/payment"
+	"tallyhook/internal/platform/fault"
 	"tallyhook/internal/postgres"
 	"tallyhook/internal/reconcile"
 )

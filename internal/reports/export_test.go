@@ -17,10 +17,11 @@ import (
 
 	"tallyhook/internal/api"
 	"tallyhook/internal/app"
-	"tallyhook/internal/apptest"
 	"tallyhook/internal/audit"
 	"tallyhook/internal/auth"
-	"tallyhook/internal/dashboard/dashboardtest"
+	"tallyhook/internal/dev/apptest"
+	"tallyhook/internal/dev/dashboardtest"
+	"tallyhook/internal/dev/expect"
 	"tallyhook/internal/export"
 )
 
@@ -209,7 +210,7 @@ func TestALargeExportRunsInTheBackground(t *testing.T) {
 
 	task := finance.Post("/exports/credits.csv?source=shop", nil).Expect(http.StatusOK, "Credits as CSV")
 	var done dashboardtest.Page
-	apptest.Eventually(t, "the file is ready", func() bool {
+	expect.Eventually(t, "the file is ready", func() bool {
 		time.Sleep(100 * time.Millisecond)
 		done = finance.Get(task.Address)
 		return strings.Contains(done.Text(), "is ready")

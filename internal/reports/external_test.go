@@ -11,9 +11,9 @@ import (
 	"strings"
 	"testing"
 
-	"tallyhook/internal/apptest"
 	"tallyhook/internal/auth"
-	"tallyhook/internal/browsertest"
+	"tallyhook/internal/dev/apptest"
+	"tallyhook/internal/dev/browsertest"
 	"tallyhook/internal/export"
 	"tallyhook/internal/payment"
 )

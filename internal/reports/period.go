@@ -5,8 +5,8 @@ import (
 	"net/url"
 	"time"
 
-	"tallyhook/internal/fault"
-	"tallyhook/internal/listing"
+	"tallyhook/internal/platform/fault"
+	"tallyhook/internal/platform/listing"
 	"tallyhook/internal/postgres"
 )
 

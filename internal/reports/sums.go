@@ -7,10 +7,10 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
-	"tallyhook/internal/listing"
 	"tallyhook/internal/payment"
+	"tallyhook/internal/platform/listing"
+	"tallyhook/internal/platform/wait"
 	"tallyhook/internal/postgres"
-	"tallyhook/internal/wait"
 )
 
 const foldInterval = 10 * time.Second

@@ -15,7 +15,7 @@ import (
 	"tallyhook/internal/auth"
 	"tallyhook/internal/deliveries"
 	"tallyhook/internal/notify"
-	"tallyhook/internal/wait"
+	"tallyhook/internal/platform/wait"
 )
 
 const (

@@ -8,10 +8,11 @@ import (
 	"time"
 
 	"tallyhook/internal/app"
-	"tallyhook/internal/apptest"
 	"tallyhook/internal/audit"
 	"tallyhook/internal/auth"
 	"tallyhook/internal/deliveries"
+	"tallyhook/internal/dev/apptest"
+	"tallyhook/internal/dev/expect"
 	"tallyhook/internal/notify"
 	"tallyhook/internal/provider"
 	"tallyhook/internal/retention"
@@ -31,7 +32,7 @@ func keep(bodyDays, deliveryDays int) apptest.Option {
 func start(t *testing.T, options ...apptest.Option) *apptest.Server {
 	t.Parallel()
 	server := apptest.Start(t, options...)
-	apptest.Eventually(t, "the first purge is over", func() bool {
+	expect.Eventually(t, "the first purge is over", func() bool {
 		return server.Scalar(`SELECT count(*) FROM river_job WHERE kind = 'retention_purge' AND state = 'completed'`) > 0
 	})
 	return server
@@ -54,7 +55,7 @@ func TestCreditPurgeAndSendAgain(t *testing.T) {
 	shop := server.Connect("shop", "mercanpay", apptest.WithoutKey)
 	webhooks := shop.Change(apptest.Paid("inv_1", "order-1", "10.00", "USD"))
 	shop.Deliver(webhooks...)
-	apptest.Eventually(t, "the app has been told", func() bool {
+	expect.Eventually(t, "the app has been told", func() bool {
 		return server.Scalar(`SELECT count(*) FROM notifications WHERE status = 'delivered'`) == 2
 	})
 	page, support := fmt.Sprint("/deliveries/", server.History(deliveries.Filter{})[0].ID), server.As(auth.RoleSupport)
@@ -133,7 +134,7 @@ func TestTheScheduleWorksThroughManyBatches(t *testing.T) {
 	first.Stop()
 	server := first.Another(keep(2, 5))
 	first.Another(keep(2, 5))
-	apptest.Eventually(t, "the old rows are gone", func() bool {
+	expect.Eventually(t, "the old rows are gone", func() bool {
 		return server.Scalar(`SELECT count(*) FROM deliveries`) == 5000 && server.Scalar(`SELECT count(*) FROM delivery_requests`) == 2000
 	})
 }

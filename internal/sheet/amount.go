@@ -8,8 +8,8 @@ import (
 
 	"golang.org/x/text/width"
 
-	"tallyhook/internal/fault"
 	"tallyhook/internal/payment"
+	"tallyhook/internal/platform/fault"
 )
 
 // Decimal is the mark before the fraction of an amount. Empty leaves it to the file.

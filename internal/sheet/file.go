@@ -14,7 +14,7 @@ import (
 	"iter"
 	"os"
 
-	"tallyhook/internal/fault"
+	"tallyhook/internal/platform/fault"
 )
 
 // Limits on a file. A million orders take about 100 MiB as CSV and 450 MiB as unzipped XLSX.

@@ -5,7 +5,7 @@ import (
 	"strings"
 	"testing"
 
-	"tallyhook/internal/fault"
+	"tallyhook/internal/platform/fault"
 )
 
 func inspect(t *testing.T, content string, columns []Column) Layout {

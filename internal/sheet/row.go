@@ -5,7 +5,7 @@ import (
 	"regexp"
 	"strings"
 
-	"tallyhook/internal/fault"
+	"tallyhook/internal/platform/fault"
 )
 
 // largestExactInteger is 2^53, past which a spreadsheet cannot hold every whole number.

@@ -8,7 +8,7 @@ import (
 	"io"
 	"strconv"
 
-	"tallyhook/internal/fault"
+	"tallyhook/internal/platform/fault"
 )
 
 const (

@@ -7,7 +7,7 @@ import (
 	"strings"
 	"time"
 
-	"tallyhook/internal/fault"
+	"tallyhook/internal/platform/fault"
 )
 
 // Options settle what a file leaves open. The zero value guesses only where the file gives evidence.

@@ -7,7 +7,7 @@ import (
 	"strings"
 	"time"
 
-	"tallyhook/internal/fault"
+	"tallyhook/internal/platform/fault"
 )
 
 // DateOrder says how to read 01/02/2026. Empty leaves it to the file.

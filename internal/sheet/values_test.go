@@ -5,7 +5,7 @@ import (
 	"testing"
 	"time"
 
-	"tallyhook/internal/fault"
+	"tallyhook/internal/platform/fault"
 )
 
 // column makes a file with the values in its column "value".

@@ -8,7 +8,7 @@ import (
 	"path"
 	"strings"
 
-	"tallyhook/internal/fault"
+	"tallyhook/internal/platform/fault"
 )
 
 // maxIndexBytes bounds the parts that are read whole: the list of worksheets and the styles.

@@ -12,7 +12,7 @@ import (
 
 	"github.com/xuri/excelize/v2"
 
-	"tallyhook/internal/fault"
+	"tallyhook/internal/platform/fault"
 )
 
 // escapedCharacter is how XLSX spells a character that XML cannot hold.

@@ -9,9 +9,9 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"tallyhook/internal/dev/providertest"
 	"tallyhook/internal/payment"
 	"tallyhook/internal/provider"
-	"tallyhook/internal/provider/providertest"
 	"tallyhook/internal/simulator"
 )
 

@@ -12,11 +12,11 @@ import (
 	"time"
 	"unicode/utf8"
 
-	"tallyhook/internal/fault"
+	"tallyhook/internal/dev/providertest"
 	"tallyhook/internal/payment"
+	"tallyhook/internal/platform/fault"
 	"tallyhook/internal/provider"
 	"tallyhook/internal/provider/catalog"
-	"tallyhook/internal/provider/providertest"
 	"tallyhook/internal/simulator"
 )
 

@@ -7,10 +7,10 @@ import (
 	"testing"
 	"unicode/utf8"
 
+	"tallyhook/internal/dev/providertest"
 	"tallyhook/internal/payment"
 	"tallyhook/internal/provider"
 	"tallyhook/internal/provider/catalog"
-	"tallyhook/internal/provider/providertest"
 )
 
 // fuzzRigs returns a rig for each provider, and calls seed with each one's webhooks.

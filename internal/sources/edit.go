@@ -8,7 +8,7 @@ import (
 	"github.com/jackc/pgx/v5"
 
 	"tallyhook/internal/audit"
-	"tallyhook/internal/fault"
+	"tallyhook/internal/platform/fault"
 )
 
 // Put creates a source or replaces the whole of it. It is in force, on every server, when Put returns.

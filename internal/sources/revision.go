@@ -8,7 +8,7 @@ import (
 	"strings"
 
 	"tallyhook/internal/audit"
-	"tallyhook/internal/fault"
+	"tallyhook/internal/platform/fault"
 	"tallyhook/internal/provider"
 )
 

@@ -10,7 +10,7 @@ import (
 	"time"
 	"unicode"
 
-	"tallyhook/internal/fault"
+	"tallyhook/internal/platform/fault"
 	"tallyhook/internal/provider"
 	"tallyhook/internal/provider/catalog"
 )

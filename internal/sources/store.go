@@ -11,8 +11,8 @@ import (
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgxpool"
 
-	"tallyhook/internal/fault"
-	"tallyhook/internal/keyring"
+	"tallyhook/internal/platform/fault"
+	"tallyhook/internal/platform/keyring"
 	"tallyhook/internal/postgres"
 )
 

@@ -5,9 +5,9 @@ import (
 	"testing"
 
 	"tallyhook/internal/audit"
-	"tallyhook/internal/fault"
-	"tallyhook/internal/keyring"
-	"tallyhook/internal/postgres/pgtest"
+	"tallyhook/internal/dev/pgtest"
+	"tallyhook/internal/platform/fault"
+	"tallyhook/internal/platform/keyring"
 	"tallyhook/internal/sources"
 )
 

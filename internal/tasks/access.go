@@ -5,8 +5,8 @@ import (
 
 	"tallyhook/internal/audit"
 	"tallyhook/internal/auth"
-	"tallyhook/internal/fault"
-	"tallyhook/internal/listing"
+	"tallyhook/internal/platform/fault"
+	"tallyhook/internal/platform/listing"
 )
 
 // A title or a result can quote what another role may not read, so only an

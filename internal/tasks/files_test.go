@@ -7,8 +7,8 @@ import (
 	"math/rand/v2"
 	"testing"
 
-	"tallyhook/internal/fault"
-	"tallyhook/internal/postgres/pgtest"
+	"tallyhook/internal/dev/pgtest"
+	"tallyhook/internal/platform/fault"
 )
 
 func TestAFileReadsBackWholeAndFromAnyOffset(t *testing.T) {

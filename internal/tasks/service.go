@@ -14,7 +14,7 @@ import (
 	"github.com/riverqueue/river"
 
 	"tallyhook/internal/audit"
-	"tallyhook/internal/fault"
+	"tallyhook/internal/platform/fault"
 	"tallyhook/internal/postgres"
 )
 

@@ -16,9 +16,9 @@ import (
 	"github.com/riverqueue/river/riverdriver/riverpgxv5"
 
 	"tallyhook/internal/audit"
-	"tallyhook/internal/fault"
-	"tallyhook/internal/listing"
-	"tallyhook/internal/postgres/pgtest"
+	"tallyhook/internal/dev/pgtest"
+	"tallyhook/internal/platform/fault"
+	"tallyhook/internal/platform/listing"
 )
 
 const admin audit.Actor = "admin@example.com"

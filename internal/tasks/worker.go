@@ -11,9 +11,9 @@ import (
 	"github.com/jackc/pgx/v5"
 	"github.com/riverqueue/river"
 
-	"tallyhook/internal/fault"
+	"tallyhook/internal/platform/fault"
+	"tallyhook/internal/platform/wait"
 	"tallyhook/internal/postgres"
-	"tallyhook/internal/wait"
 )
 
 const (

@@ -9,8 +9,9 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
-	"tallyhook/internal/apptest"
 	"tallyhook/internal/audit"
+	"tallyhook/internal/dev/apptest"
+	"tallyhook/internal/dev/expect"
 	"tallyhook/internal/ledger"
 	"tallyhook/internal/notify"
 	"tallyhook/internal/payment"
@@ -116,7 +117,7 @@ func TestAStatementIsEvidenceForAPaymentThatWaitedForItsOrder(t *testing.T) {
 	defer draft.Close()
 	period := reconcile.Request{Since: time.Now().Add(-48 * time.Hour), Until: time.Now().Add(-time.Hour)}
 	run := apptest.Must(server.Runs.StartStatement(t.Context(), audit.System, draft, period))(t)
-	apptest.Eventually(t, "the run ends", func() bool { return apptest.Must(reconcile.Get(t.Context(), server.Pool, run.ID))(t).Finished() })
+	expect.Eventually(t, "the run ends", func() bool { return apptest.Must(reconcile.Get(t.Context(), server.Pool, run.ID))(t).Finished() })
 	for _, m := range server.Mismatches(ledger.MismatchFilter{State: ledger.Open, Kind: ledger.MissingCredit}) {
 		apptest.Must(server.Ledger.Approve(t.Context(), ledger.Decision{MismatchID: m.ID, Actor: "admin@example.com", Reason: "Checked."}))(t)
 	}

@@ -15,7 +15,7 @@ import (
 
 	"tallyhook/internal/alerts"
 	"tallyhook/internal/auth"
-	"tallyhook/internal/listing"
+	"tallyhook/internal/platform/listing"
 )
 
 const alertsInBanner = 3

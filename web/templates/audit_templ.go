@@ -15,7 +15,7 @@ import (
 	"strings"
 
 	"tallyhook/internal/audit"
-	"tallyhook/internal/listing"
+	"tallyhook/internal/platform/listing"
 )
 
 // AuditLogPage lists audit entries.

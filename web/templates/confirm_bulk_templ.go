@@ -15,7 +15,7 @@ import (
 	"slices"
 	"strings"
 
-	"tallyhook/internal/listing"
+	"tallyhook/internal/platform/listing"
 )
 
 // BulkAction is work on every row that a filter matches.

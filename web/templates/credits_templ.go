@@ -13,8 +13,8 @@ import (
 	"cmp"
 
 	"tallyhook/internal/ledger"
-	"tallyhook/internal/listing"
 	"tallyhook/internal/payment"
+	"tallyhook/internal/platform/listing"
 	"tallyhook/internal/reports"
 )
 

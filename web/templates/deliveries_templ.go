@@ -17,7 +17,7 @@ import (
 
 	"tallyhook/internal/auth"
 	"tallyhook/internal/deliveries"
-	"tallyhook/internal/listing"
+	"tallyhook/internal/platform/listing"
 )
 
 // decisionTone is the tone of a decision, or of having none yet.

@@ -17,7 +17,7 @@ import (
 	"time"
 
 	"tallyhook/internal/auth"
-	"tallyhook/internal/listing"
+	"tallyhook/internal/platform/listing"
 )
 
 // FilterBar holds the filters of a list. They read their values from the page's URL and put them there.

@@ -12,7 +12,7 @@ import templruntime "github.com/a-h/templ/runtime"
 import (
 	"strconv"
 
-	"tallyhook/internal/listing"
+	"tallyhook/internal/platform/listing"
 )
 
 // SelectedField is the form field that carries the ids of ticked rows.

@@ -18,7 +18,7 @@ import (
 
 	"tallyhook/internal/auth"
 	"tallyhook/internal/ledger"
-	"tallyhook/internal/listing"
+	"tallyhook/internal/platform/listing"
 )
 
 // EveryMismatchState is the value of the state parameter that lifts the queue's default.

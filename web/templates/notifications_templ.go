@@ -15,8 +15,8 @@ import (
 	"strings"
 
 	"tallyhook/internal/auth"
-	"tallyhook/internal/listing"
 	"tallyhook/internal/notify"
+	"tallyhook/internal/platform/listing"
 )
 
 // NotificationsPage lists notifications.

@@ -14,8 +14,8 @@ import (
 
 	"tallyhook/internal/auth"
 	"tallyhook/internal/ledger"
-	"tallyhook/internal/listing"
-	"tallyhook/internal/reconcile/inquiry"
+	"tallyhook/internal/platform/listing"
+	"tallyhook/internal/support"
 )
 
 func orderBadge(status ledger.OrderStatus) templ.Component {
@@ -252,7 +252,7 @@ func orderTable(orders []ledger.Order) templ.Component {
 }
 
 // OrderPage shows an order with its payments.
-func OrderPage(order inquiry.OrderCase) templ.Component {
+func OrderPage(order support.OrderCase) templ.Component {
 	return templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
 		templ_7745c5c3_W, ctx := templ_7745c5c3_Input.Writer, templ_7745c5c3_Input.Context
 		if templ_7745c5c3_CtxErr := ctx.Err(); templ_7745c5c3_CtxErr != nil {
@@ -329,8 +329,8 @@ func OrderPage(order inquiry.OrderCase) templ.Component {
 					return templ_7745c5c3_Err
 				}
 			} else if len(order.Cases) == 0 {
-				verdict := inquiry.WithoutPayment(order.Order)
-				templ_7745c5c3_Err = Verdict(inquiryTone(verdict.Finding), verdict.Sentence, verdict.NextStep).Render(ctx, templ_7745c5c3_Buffer)
+				verdict := support.WithoutPayment(order.Order)
+				templ_7745c5c3_Err = Verdict(findingTone(verdict.Finding), verdict.Sentence, verdict.NextStep).Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
@@ -364,7 +364,7 @@ func OrderPage(order inquiry.OrderCase) templ.Component {
 					}
 					ctx = templ.InitializeContext(ctx)
 					if len(order.Cases) == 0 {
-						templ_7745c5c3_Err = inquiryCheckForm(order.Checkable, order.Source, order.PaymentID).Render(ctx, templ_7745c5c3_Buffer)
+						templ_7745c5c3_Err = checkWithProviderForm(order.Checkable, order.Source, order.PaymentID).Render(ctx, templ_7745c5c3_Buffer)
 						if templ_7745c5c3_Err != nil {
 							return templ_7745c5c3_Err
 						}
@@ -391,7 +391,7 @@ func OrderPage(order inquiry.OrderCase) templ.Component {
 								return templ_7745c5c3_Err
 							}
 						} else {
-							templ_7745c5c3_Err = inquiryCases(order.Cases).Render(ctx, templ_7745c5c3_Buffer)
+							templ_7745c5c3_Err = caseList(order.Cases).Render(ctx, templ_7745c5c3_Buffer)
 							if templ_7745c5c3_Err != nil {
 								return templ_7745c5c3_Err
 							}

@@ -9,7 +9,7 @@ import (
 
 	"tallyhook/internal/alerts"
 	"tallyhook/internal/deliveries"
-	"tallyhook/internal/listing"
+	"tallyhook/internal/platform/listing"
 	"tallyhook/internal/sources"
 )
 

@@ -11,7 +11,7 @@ import (
 	"tallyhook/internal/deliveries"
 	"tallyhook/internal/ledger"
 	"tallyhook/internal/notify"
-	"tallyhook/internal/reconcile/inquiry"
+	"tallyhook/internal/support"
 )
 
 // paymentMoment is one line of a payment's timeline.
@@ -21,7 +21,7 @@ type paymentMoment struct {
 }
 
 // paymentMoments is a payment's timeline, oldest first. At one instant, causes come before their effects.
-func paymentMoments(history inquiry.History) []paymentMoment {
+func paymentMoments(history support.History) []paymentMoment {
 	var moments []paymentMoment
 	for _, d := range history.Deliveries {
 		moments = append(moments, paymentDeliveryMoments(d)...)
@@ -92,7 +92,7 @@ func paymentEntryMoment(entry ledger.Entry) paymentMoment {
 
 // paymentAnnouncedAt dates a notification by the change that it announces. Its own
 // time is the start of their shared transaction, which would put it first.
-func paymentAnnouncedAt(history inquiry.History, n notify.Notification) time.Time {
+func paymentAnnouncedAt(history support.History, n notify.Notification) time.Time {
 	const sameTransaction = 5 * time.Second
 	var changes []time.Time
 	switch n.Type {

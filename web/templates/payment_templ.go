@@ -17,27 +17,27 @@ import (
 	"tallyhook/internal/auth"
 	"tallyhook/internal/ledger"
 	"tallyhook/internal/payment"
-	"tallyhook/internal/reconcile/inquiry"
+	"tallyhook/internal/support"
 )
 
-func inquiryTone(finding inquiry.Finding) Tone {
+func findingTone(finding support.Finding) Tone {
 	switch finding {
-	case inquiry.Done, inquiry.Credited, inquiry.PaidLate:
+	case support.Done, support.Credited, support.PaidLate:
 		return Good
-	case inquiry.Refunded, inquiry.PartlyRefunded:
+	case support.Refunded, support.PartlyRefunded:
 		return Info
-	case inquiry.Processing, inquiry.NotPaidYet, inquiry.Confirming, inquiry.WaitingForOrder:
+	case support.Processing, support.NotPaidYet, support.Confirming, support.WaitingForOrder:
 		return Waiting
-	case inquiry.WebhookRejected, inquiry.WebhookFailed, inquiry.Failed, inquiry.Reversed, inquiry.NotCredited:
+	case support.WebhookRejected, support.WebhookFailed, support.Failed, support.Reversed, support.NotCredited:
 		return Bad
-	case inquiry.NotOnRecord, inquiry.NoPayment, inquiry.Expired, inquiry.Cancelled:
+	case support.NotOnRecord, support.NoPayment, support.Expired, support.Cancelled:
 		return Neutral
 	}
 	return Warning
 }
 
-func inquiryBadge(verdict inquiry.Verdict) templ.Component {
-	return Badge(inquiryTone(verdict.Finding), Humanize(verdict.Finding))
+func verdictBadge(verdict support.Verdict) templ.Component {
+	return Badge(findingTone(verdict.Finding), Humanize(verdict.Finding))
 }
 
 // paymentAction names the payment in the query, since a form would change the line ends in an id.
@@ -56,7 +56,7 @@ func paymentSum(money payment.Money) string {
 	return Printable(money.String())
 }
 
-func paymentStats(c inquiry.Case) []Stat {
+func paymentStats(c support.Case) []Stat {
 	figures := c.Figures()
 	asked := Stat{Label: "Asked", Value: paymentSum(figures.Asked), Note: "The provider's price"}
 	if c.Order != nil {
@@ -78,7 +78,7 @@ func paymentStats(c inquiry.Case) []Stat {
 	return []Stat{asked, received, paymentFees(figures), difference}
 }
 
-func paymentFees(figures inquiry.Figures) Stat {
+func paymentFees(figures support.Figures) Stat {
 	var sums, kinds []string
 	if figures.NetworkFee.Amount.Known() {
 		sums, kinds = append(sums, paymentSum(figures.NetworkFee)), append(kinds, "network fee")
@@ -93,7 +93,7 @@ func paymentFees(figures inquiry.Figures) Stat {
 }
 
 // PaymentPage says what happened to the money and what to do next.
-func PaymentPage(history inquiry.History) templ.Component {
+func PaymentPage(history support.History) templ.Component {
 	return templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
 		templ_7745c5c3_W, ctx := templ_7745c5c3_Input.Writer, templ_7745c5c3_Input.Context
 		if templ_7745c5c3_CtxErr := ctx.Err(); templ_7745c5c3_CtxErr != nil {
@@ -175,7 +175,7 @@ func PaymentPage(history inquiry.History) templ.Component {
 					}
 					return nil
 				})
-				templ_7745c5c3_Err = Verdict(inquiryTone(verdict.Finding), verdict.Sentence, verdict.NextStep).Render(templ.WithChildren(ctx, templ_7745c5c3_Var5), templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = Verdict(findingTone(verdict.Finding), verdict.Sentence, verdict.NextStep).Render(templ.WithChildren(ctx, templ_7745c5c3_Var5), templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
@@ -349,7 +349,7 @@ func PaymentPage(history inquiry.History) templ.Component {
 	})
 }
 
-func paymentActions(c inquiry.Case) templ.Component {
+func paymentActions(c support.Case) templ.Component {
 	return templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
 		templ_7745c5c3_W, ctx := templ_7745c5c3_Input.Writer, templ_7745c5c3_Input.Context
 		if templ_7745c5c3_CtxErr := ctx.Err(); templ_7745c5c3_CtxErr != nil {
@@ -400,7 +400,7 @@ func paymentActions(c inquiry.Case) templ.Component {
 	})
 }
 
-func paymentNextStep(c inquiry.Case, verdict inquiry.Verdict) templ.Component {
+func paymentNextStep(c support.Case, verdict support.Verdict) templ.Component {
 	return templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
 		templ_7745c5c3_W, ctx := templ_7745c5c3_Input.Writer, templ_7745c5c3_Input.Context
 		if templ_7745c5c3_CtxErr := ctx.Err(); templ_7745c5c3_CtxErr != nil {
@@ -433,7 +433,7 @@ func paymentNextStep(c inquiry.Case, verdict inquiry.Verdict) templ.Component {
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
-		case verdict.Finding == inquiry.WaitingForOrder && c.OrderID() != "" && Can(ctx, auth.RegisterOrders):
+		case verdict.Finding == support.WaitingForOrder && c.OrderID() != "" && Can(ctx, auth.RegisterOrders):
 			templ_7745c5c3_Err = LinkButton(Address("/orders/new", url.Values{"id": {c.OrderID()}}), Button{Label: "Register the order", Style: Primary}).Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
@@ -471,7 +471,7 @@ func paymentResend(id string, button Button) templ.Component {
 	})
 }
 
-func paymentNotices(c inquiry.Case) templ.Component {
+func paymentNotices(c support.Case) templ.Component {
 	return templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
 		templ_7745c5c3_W, ctx := templ_7745c5c3_Input.Writer, templ_7745c5c3_Input.Context
 		if templ_7745c5c3_CtxErr := ctx.Err(); templ_7745c5c3_CtxErr != nil {
@@ -549,7 +549,7 @@ func paymentNotices(c inquiry.Case) templ.Component {
 	})
 }
 
-func paymentDetails(c inquiry.Case) templ.Component {
+func paymentDetails(c support.Case) templ.Component {
 	return templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
 		templ_7745c5c3_W, ctx := templ_7745c5c3_Input.Writer, templ_7745c5c3_Input.Context
 		if templ_7745c5c3_CtxErr := ctx.Err(); templ_7745c5c3_CtxErr != nil {
@@ -657,7 +657,7 @@ func paymentDetails(c inquiry.Case) templ.Component {
 	})
 }
 
-func paymentFacts(c inquiry.Case, p *ledger.Payment) templ.Component {
+func paymentFacts(c support.Case, p *ledger.Payment) templ.Component {
 	return templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
 		templ_7745c5c3_W, ctx := templ_7745c5c3_Input.Writer, templ_7745c5c3_Input.Context
 		if templ_7745c5c3_CtxErr := ctx.Err(); templ_7745c5c3_CtxErr != nil {

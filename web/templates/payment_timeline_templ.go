@@ -14,10 +14,10 @@ import (
 	"strings"
 
 	"tallyhook/internal/notify"
-	"tallyhook/internal/reconcile/inquiry"
+	"tallyhook/internal/support"
 )
 
-func paymentTimeline(history inquiry.History) templ.Component {
+func paymentTimeline(history support.History) templ.Component {
 	return templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
 		templ_7745c5c3_W, ctx := templ_7745c5c3_Input.Writer, templ_7745c5c3_Input.Context
 		if templ_7745c5c3_CtxErr := ctx.Err(); templ_7745c5c3_CtxErr != nil {
@@ -46,13 +46,13 @@ func paymentTimeline(history inquiry.History) templ.Component {
 				}()
 			}
 			ctx = templ.InitializeContext(ctx)
-			if len(history.Deliveries) == inquiry.MaxCaseRows {
+			if len(history.Deliveries) == support.MaxCaseRows {
 				templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 1, "<p class=\"muted\">Only the newest ")
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
 				var templ_7745c5c3_Var3 string
-				templ_7745c5c3_Var3, templ_7745c5c3_Err = templ.JoinStringErrs(FormatCount(inquiry.MaxCaseRows))
+				templ_7745c5c3_Var3, templ_7745c5c3_Err = templ.JoinStringErrs(FormatCount(support.MaxCaseRows))
 				if templ_7745c5c3_Err != nil {
 					return templ.Error{Err: templ_7745c5c3_Err, FileName: `web/templates/payment_timeline.templ`, Line: 14, Col: 70}
 				}
@@ -185,7 +185,7 @@ func paymentNotificationDetail(n notify.Notification) templ.Component {
 		}
 		ctx = templ.InitializeContext(ctx)
 		ctx = templ.ClearChildren(ctx)
-		templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 6, "<div class=\"inquiry-notification\"><span>")
+		templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 6, "<div class=\"support-notification\"><span>")
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}

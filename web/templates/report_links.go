@@ -9,7 +9,7 @@ import (
 	"github.com/shopspring/decimal"
 
 	"tallyhook/internal/ledger"
-	"tallyhook/internal/listing"
+	"tallyhook/internal/platform/listing"
 	"tallyhook/internal/reports"
 )
 

@@ -15,7 +15,7 @@ import (
 
 	"tallyhook/internal/auth"
 	"tallyhook/internal/ledger"
-	"tallyhook/internal/listing"
+	"tallyhook/internal/platform/listing"
 	"tallyhook/internal/reconcile"
 )
 

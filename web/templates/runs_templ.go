@@ -16,7 +16,7 @@ import (
 	"time"
 
 	"tallyhook/internal/auth"
-	"tallyhook/internal/listing"
+	"tallyhook/internal/platform/listing"
 	"tallyhook/internal/reconcile"
 	"tallyhook/internal/sources"
 )

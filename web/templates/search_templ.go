@@ -15,12 +15,12 @@ import (
 	"tallyhook/internal/auth"
 	"tallyhook/internal/deliveries"
 	"tallyhook/internal/ledger"
-	"tallyhook/internal/reconcile/inquiry"
+	"tallyhook/internal/support"
 )
 
 const searchable = "an order id, payment id, event id, customer, transaction hash or address"
 
-func searchTitle(results inquiry.Results) string {
+func searchTitle(results support.Results) string {
 	if results.Query == "" {
 		return "Search"
 	}
@@ -28,7 +28,7 @@ func searchTitle(results inquiry.Results) string {
 }
 
 // SearchPage shows each hit with its verdict.
-func SearchPage(results inquiry.Results) templ.Component {
+func SearchPage(results support.Results) templ.Component {
 	return templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
 		templ_7745c5c3_W, ctx := templ_7745c5c3_Input.Writer, templ_7745c5c3_Input.Context
 		if templ_7745c5c3_CtxErr := ctx.Err(); templ_7745c5c3_CtxErr != nil {
@@ -72,7 +72,7 @@ func SearchPage(results inquiry.Results) templ.Component {
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
-				templ_7745c5c3_Err = inquiryCheckForm(results.Checkable, "", results.Query).Render(ctx, templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = checkWithProviderForm(results.Checkable, "", results.Query).Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
@@ -92,7 +92,7 @@ func SearchPage(results inquiry.Results) templ.Component {
 	})
 }
 
-func searchHits(results inquiry.Results) templ.Component {
+func searchHits(results support.Results) templ.Component {
 	return templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
 		templ_7745c5c3_W, ctx := templ_7745c5c3_Input.Writer, templ_7745c5c3_Input.Context
 		if templ_7745c5c3_CtxErr := ctx.Err(); templ_7745c5c3_CtxErr != nil {
@@ -186,7 +186,7 @@ func searchHits(results inquiry.Results) templ.Component {
 					}()
 				}
 				ctx = templ.InitializeContext(ctx)
-				templ_7745c5c3_Err = inquiryCases(results.Cases).Render(ctx, templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = caseList(results.Cases).Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
@@ -223,7 +223,7 @@ func searchHits(results inquiry.Results) templ.Component {
 					}
 					ctx = templ.InitializeContext(ctx)
 					for _, order := range results.Orders {
-						templ_7745c5c3_Err = searchOrder(order, inquiry.WithoutPayment(order)).Render(ctx, templ_7745c5c3_Buffer)
+						templ_7745c5c3_Err = searchOrder(order, support.WithoutPayment(order)).Render(ctx, templ_7745c5c3_Buffer)
 						if templ_7745c5c3_Err != nil {
 							return templ_7745c5c3_Err
 						}
@@ -289,8 +289,8 @@ func searchHits(results inquiry.Results) templ.Component {
 	})
 }
 
-// inquiryCases lists payments, each with its verdict.
-func inquiryCases(cases []inquiry.Case) templ.Component {
+// caseList lists payments, each with its verdict.
+func caseList(cases []support.Case) templ.Component {
 	return templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
 		templ_7745c5c3_W, ctx := templ_7745c5c3_Input.Writer, templ_7745c5c3_Input.Context
 		if templ_7745c5c3_CtxErr := ctx.Err(); templ_7745c5c3_CtxErr != nil {
@@ -351,7 +351,7 @@ func inquiryCases(cases []inquiry.Case) templ.Component {
 						}
 						return nil
 					})
-					templ_7745c5c3_Err = inquiryAnswer(verdict).Render(templ.WithChildren(ctx, templ_7745c5c3_Var16), templ_7745c5c3_Buffer)
+					templ_7745c5c3_Err = verdictLine(verdict).Render(templ.WithChildren(ctx, templ_7745c5c3_Var16), templ_7745c5c3_Buffer)
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err
 					}
@@ -412,7 +412,7 @@ func inquiryCases(cases []inquiry.Case) templ.Component {
 					}
 					return nil
 				})
-				templ_7745c5c3_Err = TimelineEntry(Moment{At: c.FirstSeen(), Title: "Payment " + shortened(c.PaymentID, 70), URL: PaymentAddress(c.Source, c.PaymentID), Tone: inquiryTone(verdict.Finding)}).Render(templ.WithChildren(ctx, templ_7745c5c3_Var15), templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = TimelineEntry(Moment{At: c.FirstSeen(), Title: "Payment " + shortened(c.PaymentID, 70), URL: PaymentAddress(c.Source, c.PaymentID), Tone: findingTone(verdict.Finding)}).Render(templ.WithChildren(ctx, templ_7745c5c3_Var15), templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
@@ -427,7 +427,7 @@ func inquiryCases(cases []inquiry.Case) templ.Component {
 	})
 }
 
-func inquiryAnswer(verdict inquiry.Verdict) templ.Component {
+func verdictLine(verdict support.Verdict) templ.Component {
 	return templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
 		templ_7745c5c3_W, ctx := templ_7745c5c3_Input.Writer, templ_7745c5c3_Input.Context
 		if templ_7745c5c3_CtxErr := ctx.Err(); templ_7745c5c3_CtxErr != nil {
@@ -445,11 +445,11 @@ func inquiryAnswer(verdict inquiry.Verdict) templ.Component {
 		ctx = templ.InitializeContext(ctx)
 		templ_7745c5c3_Var20 := templ.GetChildren(ctx)
 		ctx = templ.ClearChildren(ctx)
-		templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 11, "<p class=\"inquiry-answer\">")
+		templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 11, "<p class=\"support-answer\">")
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}
-		templ_7745c5c3_Err = inquiryBadge(verdict).Render(ctx, templ_7745c5c3_Buffer)
+		templ_7745c5c3_Err = verdictBadge(verdict).Render(ctx, templ_7745c5c3_Buffer)
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}
@@ -474,7 +474,7 @@ func inquiryAnswer(verdict inquiry.Verdict) templ.Component {
 	})
 }
 
-func searchOrder(order ledger.Order, verdict inquiry.Verdict) templ.Component {
+func searchOrder(order ledger.Order, verdict support.Verdict) templ.Component {
 	return templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
 		templ_7745c5c3_W, ctx := templ_7745c5c3_Input.Writer, templ_7745c5c3_Input.Context
 		if templ_7745c5c3_CtxErr := ctx.Err(); templ_7745c5c3_CtxErr != nil {
@@ -503,7 +503,7 @@ func searchOrder(order ledger.Order, verdict inquiry.Verdict) templ.Component {
 				}()
 			}
 			ctx = templ.InitializeContext(ctx)
-			templ_7745c5c3_Err = inquiryAnswer(verdict).Render(ctx, templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = verdictLine(verdict).Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
@@ -563,7 +563,7 @@ func searchDelivery(d deliveries.Delivery) templ.Component {
 				}()
 			}
 			ctx = templ.InitializeContext(ctx)
-			templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 15, "<p class=\"inquiry-answer\">")
+			templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 15, "<p class=\"support-answer\">")
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
@@ -611,8 +611,8 @@ func searchDelivery(d deliveries.Delivery) templ.Component {
 	})
 }
 
-// inquiryCheckForm asks a provider for a payment that nothing here knows.
-func inquiryCheckForm(checkable []string, source, paymentID string) templ.Component {
+// checkWithProviderForm asks a provider for a payment that nothing here knows.
+func checkWithProviderForm(checkable []string, source, paymentID string) templ.Component {
 	return templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
 		templ_7745c5c3_W, ctx := templ_7745c5c3_Input.Writer, templ_7745c5c3_Input.Context
 		if templ_7745c5c3_CtxErr := ctx.Err(); templ_7745c5c3_CtxErr != nil {

@@ -14,7 +14,7 @@ import (
 	"slices"
 	"strings"
 
-	"tallyhook/internal/listing"
+	"tallyhook/internal/platform/listing"
 	"tallyhook/internal/tasks"
 )
 

@@ -10,7 +10,7 @@ import (
 	"sync/atomic"
 	"testing"
 
-	"tallyhook/internal/apptest"
+	"tallyhook/internal/dev/apptest"
 	"tallyhook/internal/provider"
 	"tallyhook/internal/provider/catalog"
 	"tallyhook/internal/simulator"

@@ -12,8 +12,8 @@ import (
 
 	"github.com/tidwall/gjson"
 
-	"tallyhook/internal/apptest"
-	"tallyhook/internal/dashboard/dashboardtest"
+	"tallyhook/internal/dev/apptest"
+	"tallyhook/internal/dev/dashboardtest"
 	"tallyhook/internal/dev/release"
 	"tallyhook/internal/notify"
 	"tallyhook/internal/provider"

@@ -15,13 +15,14 @@ import (
 	"github.com/tidwall/gjson"
 
 	"tallyhook/internal/app"
-	"tallyhook/internal/apptest"
 	"tallyhook/internal/audit"
 	"tallyhook/internal/auth"
-	"tallyhook/internal/auth/authtest"
+	"tallyhook/internal/dev/apptest"
+	"tallyhook/internal/dev/authtest"
+	"tallyhook/internal/dev/expect"
 	"tallyhook/internal/dev/release"
-	"tallyhook/internal/keyring"
 	"tallyhook/internal/payment"
+	"tallyhook/internal/platform/keyring"
 	"tallyhook/internal/postgres"
 	"tallyhook/internal/provider"
 	"tallyhook/internal/provider/catalog"
@@ -189,7 +190,7 @@ func (r *recorder) leaveWorkUnfinished() {
 	r.send("stripe", unconfirmedSale())
 	r.outside.providers["btcpay"].Fail(simulator.Fault{Kind: simulator.Stall})
 	run := "/reconciliations/" + r.call(http.MethodPost, "/reconciliations", `{"source":"btcpay"}`).Get("id").String()
-	apptest.Eventually(r.t, "the run hangs, and each notification has been tried", func() bool {
+	expect.Eventually(r.t, "the run hangs, and each notification has been tried", func() bool {
 		return r.call(http.MethodGet, run, "").Get("status").String() == "running" &&
 			!r.call(http.MethodGet, "/notifications?status=pending", "").Get("data.#(attempts==0)").Exists()
 	})
@@ -240,7 +241,7 @@ func mismatchOf(server *apptest.Server, paymentID string) string {
 
 func awaitRun(t *testing.T, server *apptest.Server, id int64) (run gjson.Result) {
 	t.Helper()
-	apptest.Eventually(t, "the run has ended", func() bool {
+	expect.Eventually(t, "the run has ended", func() bool {
 		run = gjson.Parse(server.Admin.Get(fmt.Sprint("/reconciliations/", id)).Expect(http.StatusOK).Body)
 		return run.Get("finished_at").Type != gjson.Null
 	})

@@ -13,9 +13,9 @@ import (
 
 	"github.com/tidwall/gjson"
 
-	"tallyhook/internal/api/apitest"
 	"tallyhook/internal/app"
-	"tallyhook/internal/apptest"
+	"tallyhook/internal/dev/apitest"
+	"tallyhook/internal/dev/apptest"
 )
 
 // reply is what the API answered to one GET.

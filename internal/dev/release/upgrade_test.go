@@ -14,13 +14,14 @@ import (
 	standardwebhooks "github.com/standard-webhooks/standard-webhooks/libraries/go"
 	"github.com/tidwall/gjson"
 
-	"tallyhook/internal/api/apitest"
-	"tallyhook/internal/apptest"
-	"tallyhook/internal/auth/authtest"
-	"tallyhook/internal/dashboard/dashboardtest"
+	"tallyhook/internal/dev/apitest"
+	"tallyhook/internal/dev/apptest"
+	"tallyhook/internal/dev/authtest"
+	"tallyhook/internal/dev/dashboardtest"
+	"tallyhook/internal/dev/expect"
+	"tallyhook/internal/dev/pgtest"
 	"tallyhook/internal/dev/release"
 	"tallyhook/internal/postgres"
-	"tallyhook/internal/postgres/pgtest"
 	"tallyhook/internal/provider"
 	"tallyhook/internal/provider/catalog"
 	"tallyhook/internal/simulator"
@@ -98,7 +99,7 @@ func (u upgraded) get(path string) gjson.Result {
 
 func (u upgraded) finishesItsWork(t *testing.T) {
 	awaitRun(t, u.Server, u.get("/reconciliations?source=btcpay").Get("data.0.id").Int())
-	apptest.Eventually(t, "the task is done", func() bool {
+	expect.Eventually(t, "the task is done", func() bool {
 		return u.get("/tasks/"+u.get("/tasks").Get("data.0.id").String()).Get("status").String() == "done"
 	})
 	u.Settle()

@@ -10,8 +10,8 @@ import (
 	"strconv"
 	"time"
 
-	"tallyhook/internal/fault"
 	"tallyhook/internal/payment"
+	"tallyhook/internal/platform/fault"
 	"tallyhook/internal/provider"
 	"tallyhook/internal/provider/payload"
 	"tallyhook/internal/provider/remote"

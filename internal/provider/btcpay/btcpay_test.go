@@ -7,9 +7,9 @@ import (
 	"testing"
 	"time"
 
-	"tallyhook/internal/fault"
+	"tallyhook/internal/dev/providertest"
+	"tallyhook/internal/platform/fault"
 	"tallyhook/internal/provider"
-	"tallyhook/internal/provider/providertest"
 )
 
 func TestVerify(t *testing.T) {

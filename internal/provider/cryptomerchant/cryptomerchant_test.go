@@ -6,9 +6,9 @@ import (
 	"net/http"
 	"testing"
 
+	"tallyhook/internal/dev/providertest"
 	"tallyhook/internal/payment"
 	"tallyhook/internal/provider"
-	"tallyhook/internal/provider/providertest"
 )
 
 func TestVerifyKeysWithTheWholeSecret(t *testing.T) {

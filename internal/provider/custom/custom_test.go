@@ -7,10 +7,10 @@ import (
 
 	standardwebhooks "github.com/standard-webhooks/standard-webhooks/libraries/go"
 
-	"tallyhook/internal/fault"
+	"tallyhook/internal/dev/providertest"
 	"tallyhook/internal/payment"
+	"tallyhook/internal/platform/fault"
 	"tallyhook/internal/provider"
-	"tallyhook/internal/provider/providertest"
 )
 
 func TestTheDefaultAgreesWithTheStandardWebhooksLibrary(t *testing.T) {

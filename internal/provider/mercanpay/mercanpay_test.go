@@ -7,9 +7,9 @@ import (
 	"testing"
 	"time"
 
+	"tallyhook/internal/dev/providertest"
 	"tallyhook/internal/payment"
 	"tallyhook/internal/provider"
-	"tallyhook/internal/provider/providertest"
 	"tallyhook/internal/provider/standin"
 )
 

@@ -4,7 +4,7 @@ import (
 	"strings"
 	"testing"
 
-	"tallyhook/internal/provider/providertest"
+	"tallyhook/internal/dev/providertest"
 )
 
 func TestVerifyNeedsAScheme(t *testing.T) {

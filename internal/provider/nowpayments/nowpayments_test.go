@@ -10,9 +10,9 @@ import (
 
 	"github.com/tidwall/gjson"
 
+	"tallyhook/internal/dev/providertest"
 	"tallyhook/internal/provider"
 	"tallyhook/internal/provider/payload"
-	"tallyhook/internal/provider/providertest"
 )
 
 // The vectors are written by Node: node testdata/vectors.js > testdata/vectors.json

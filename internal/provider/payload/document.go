@@ -11,8 +11,8 @@ import (
 
 	"github.com/tidwall/gjson"
 
-	"tallyhook/internal/fault"
 	"tallyhook/internal/payment"
+	"tallyhook/internal/platform/fault"
 	"tallyhook/internal/provider"
 )
 

@@ -6,7 +6,7 @@ import (
 	"strconv"
 	"strings"
 
-	"tallyhook/internal/fault"
+	"tallyhook/internal/platform/fault"
 )
 
 // plainPath leaves out gjson's queries and modifiers, whose cost a sender could choose.

@@ -5,8 +5,8 @@ import (
 	"strconv"
 	"strings"
 
-	"tallyhook/internal/fault"
 	"tallyhook/internal/payment"
+	"tallyhook/internal/platform/fault"
 	"tallyhook/internal/provider"
 )
 

@@ -5,8 +5,8 @@ import (
 	"strings"
 	"testing"
 
+	"tallyhook/internal/dev/providertest"
 	"tallyhook/internal/provider"
-	"tallyhook/internal/provider/providertest"
 )
 
 func TestVerifyTakesHexOrBase64(t *testing.T) {

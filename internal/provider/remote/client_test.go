@@ -11,8 +11,8 @@ import (
 	"testing"
 	"time"
 
-	"tallyhook/internal/fault"
 	"tallyhook/internal/payment"
+	"tallyhook/internal/platform/fault"
 	"tallyhook/internal/provider"
 	"tallyhook/internal/provider/payload"
 )

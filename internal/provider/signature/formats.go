@@ -7,7 +7,7 @@ import (
 	"strings"
 	"time"
 
-	"tallyhook/internal/fault"
+	"tallyhook/internal/platform/fault"
 )
 
 // Encoding is how a digest is written.

@@ -13,7 +13,7 @@ import (
 	"strings"
 	"time"
 
-	"tallyhook/internal/fault"
+	"tallyhook/internal/platform/fault"
 	"tallyhook/internal/provider"
 )
 

@@ -8,9 +8,9 @@ import (
 
 	"github.com/stripe/stripe-go/v85/webhook"
 
+	"tallyhook/internal/dev/providertest"
 	"tallyhook/internal/payment"
 	"tallyhook/internal/provider"
-	"tallyhook/internal/provider/providertest"
 )
 
 func TestSignaturesAgreeWithStripesLibrary(t *testing.T) {

@@ -1,0 +1,149 @@
+// Package chaos runs two servers under injected faults, and checks the outcome
+// against its own record of the truth. See docs/faults.md.
+package chaos
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"strings"
+	"sync"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"tallyhook/internal/dev/testbed"
+)
+
+const (
+	// salesAtOnce holds new sales back when the machine cannot keep up.
+	salesAtOnce = 5000
+	// mostPerSecond paces a trial that has few faults for its payments.
+	mostPerSecond = 400
+	shortestTrial = 5 * time.Second
+)
+
+// The sequences drawn from the seed.
+const (
+	salesStream = iota
+	faultsStream
+	staffStreams
+)
+
+// Options describe a trial.
+type Options struct {
+	Payments, Faults int
+	Seed             uint64
+	// FaultEvery is the time from the start of one fault to the next.
+	FaultEvery time.Duration
+	// Sabotage, if set, is one of Sabotages.
+	Sabotage string
+	// Keep leaves the database and the servers' log on disk.
+	Keep bool
+	// Progress is told of each fault and phase.
+	Progress io.Writer
+}
+
+// Run makes one trial. An error means that there is no verdict.
+func Run(ctx context.Context, options Options) (report Report, err error) {
+	if options.Payments < 1 || options.Faults < 0 || options.Faults > options.Payments || options.FaultEvery <= 0 {
+		return Report{}, errors.New("a trial needs at least one payment, no more faults than payments, and some time between faults")
+	}
+	broken, err := findSabotage(options.Sabotage)
+	if err != nil {
+		return Report{}, err
+	}
+	dir, err := os.MkdirTemp("", "tallyhook-chaos-")
+	if err != nil {
+		return Report{}, err
+	}
+	w := newWorld(options)
+	defer func() {
+		if err = errors.Join(err, w.close()); options.Keep {
+			w.printf("the database and servers.log are kept in %s", dir)
+		} else {
+			err = errors.Join(err, os.RemoveAll(dir))
+		}
+	}()
+	// Servers live as long as the context that they are started with.
+	watchers, live := errgroup.WithContext(ctx)
+	if err := w.open(live, dir, broken); err != nil {
+		return Report{}, err
+	}
+	live, stop := context.WithCancel(live)
+	defer stop()
+	for _, n := range w.nodes {
+		watchers.Go(func() error { return w.watch(live, n) })
+	}
+	sales := planSales(stream(options.Seed, salesStream), options.Payments)
+	if err = w.storm(live, sales, planFaults(stream(options.Seed, faultsStream), options.Faults)); err == nil {
+		w.printf("healing")
+		if err := w.heal(live); err != nil && live.Err() == nil {
+			w.record.brokeDown(err.Error())
+		}
+	}
+	stop()
+	if err := errors.Join(watchers.Wait(), err, ctx.Err()); err != nil {
+		return Report{}, err
+	}
+	return w.judge(ctx, sales)
+}
+
+// storm plays the sales at an even pace, with the faults spread evenly among them, while staff work.
+func (w *world) storm(ctx context.Context, sales []sale, faults []fault) error {
+	trial := max(time.Duration(len(faults))*w.options.FaultEvery, time.Duration(len(sales))*time.Second/mostPerSecond, shortestTrial)
+	// A fault may start a server, which must outlive the storm: so only a failure cancels this context.
+	ctx, abandon := context.WithCancelCause(ctx)
+	var playing, staff sync.WaitGroup
+	background := func(do func() error) {
+		playing.Go(func() {
+			if err := do(); err != nil {
+				abandon(err)
+			}
+		})
+	}
+	shift, endShift := context.WithCancel(ctx)
+	staff.Go(func() { w.work(shift, trial) })
+
+	underWay := make(chan struct{}, salesAtOnce)
+	due, injected := time.Now(), 0
+	for i, s := range sales {
+		// Lost time is not made up, which would bunch the faults.
+		if due = due.Add(trial / time.Duration(len(sales))); time.Since(due) > time.Second {
+			due = time.Now()
+		}
+		if !pause(ctx, time.Until(due)) {
+			break
+		}
+		underWay <- struct{}{}
+		background(func() error {
+			defer func() { <-underWay }()
+			return w.play(ctx, s)
+		})
+		if injected < len(faults) && i >= (2*injected+1)*len(sales)/(2*len(faults)) {
+			f := faults[injected]
+			injected++
+			w.printf("payment %d, fault %d: %s", i+1, injected, f.name)
+			background(func() error { return w.inject(ctx, f) })
+		}
+	}
+	playing.Wait()
+	endShift()
+	staff.Wait()
+	return context.Cause(ctx)
+}
+
+func (w *world) judge(ctx context.Context, sales []sale) (Report, error) {
+	w.quiesce()
+	kept, err := readBooks(ctx, w.pool)
+	if err != nil {
+		return Report{}, fmt.Errorf("read the books: %w", err)
+	}
+	if output, err := testbed.Command(ctx, w.binary, w.database.URL(), "verify").CombinedOutput(); err != nil {
+		kept.verifyFailure = fmt.Sprintf("%v: %.1000s", err, strings.TrimSpace(string(output)))
+	}
+	w.printf("checked")
+	return newReport(sales, w.record.observed, kept), ctx.Err()
+}

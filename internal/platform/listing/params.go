@@ -1,0 +1,90 @@
+package listing
+
+import (
+	"net/url"
+	"slices"
+	"strings"
+	"time"
+	"unicode/utf8"
+
+	"tallyhook/internal/platform/fault"
+)
+
+// Range is a span of time, start included and end excluded. A zero end is open.
+type Range struct {
+	From, To time.Time
+}
+
+// Params reads a list's filter from a URL query and keeps the first mistake.
+type Params struct {
+	query url.Values
+	zone  *time.Location
+	err   error
+}
+
+// NewParams reads query, taking times that carry no offset to be in zone.
+func NewParams(query url.Values, zone *time.Location) *Params {
+	return &Params{query: query, zone: zone}
+}
+
+// Err is the first mistake found by the other methods.
+func (p *Params) Err() error { return p.err }
+
+// Fail records a mistake in a parameter.
+func (p *Params) Fail(format string, args ...any) {
+	if p.err == nil {
+		p.err = fault.New(fault.Invalid, format, args...)
+	}
+}
+
+// Text returns a trimmed parameter that PostgreSQL can compare.
+func (p *Params) Text(name string) string {
+	text := strings.TrimSpace(p.query.Get(name))
+	if !utf8.ValidString(text) || strings.ContainsRune(text, 0) {
+		p.Fail("%s holds bytes that are not text.", name)
+		return ""
+	}
+	return text
+}
+
+// Time reads RFC 3339, a date and time, or a date. Absent, it is zero.
+func (p *Params) Time(name string) time.Time {
+	text := p.Text(name)
+	if text == "" {
+		return time.Time{}
+	}
+	// An unescaped "+" in an offset arrives as a space.
+	if len(text) > len(time.DateOnly) {
+		text = text[:len(time.DateOnly)] + "T" + strings.ReplaceAll(text[len(time.DateOnly)+1:], " ", "+")
+	}
+	for _, layout := range []string{time.RFC3339Nano, "2006-01-02T15:04:05", "2006-01-02T15:04", time.DateOnly} {
+		if parsed, err := time.ParseInLocation(layout, text, p.zone); err == nil {
+			return parsed
+		}
+	}
+	p.Fail("%s must be a date such as 2026-01-31 or a time such as 2026-01-31T09:00:00Z.", name)
+	return time.Time{}
+}
+
+// Range reads the from and to parameters.
+func (p *Params) Range() Range {
+	span := Range{From: p.Time("from"), To: p.Time("to")}
+	if !span.To.IsZero() && span.To.Before(span.From) {
+		p.Fail("to is earlier than from.")
+	}
+	return span
+}
+
+// Choice returns a parameter that is empty or one of allowed.
+func Choice[T ~string](p *Params, name string, allowed []T) T {
+	value := T(strings.ToLower(p.Text(name)))
+	if value == "" || slices.Contains(allowed, value) {
+		return value
+	}
+	names := make([]string, len(allowed))
+	for i, option := range allowed {
+		names[i] = string(option)
+	}
+	p.Fail("%s must be one of %s.", name, strings.Join(names, ", "))
+	return ""
+}

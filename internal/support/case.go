@@ -1,0 +1,180 @@
+// Package support answers "I paid but got nothing": it finds what a customer
+// names, gathers everything known of a payment, says how it stands, and checks
+// it with its provider.
+package support
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"github.com/jackc/pgx/v5/pgxpool"
+
+	"tallyhook/internal/deliveries"
+	"tallyhook/internal/ledger"
+	"tallyhook/internal/notify"
+	"tallyhook/internal/platform/fault"
+	"tallyhook/internal/platform/listing"
+	"tallyhook/internal/sources"
+)
+
+// MaxCaseRows bounds the deliveries, mismatches and entries of one Case. The newest are kept.
+const MaxCaseRows = 200
+
+// Service answers support's questions.
+type Service struct {
+	pool    *pgxpool.Pool
+	sources *sources.Store
+	ledger  *ledger.Service
+}
+
+// New returns a Service.
+func New(pool *pgxpool.Pool, store *sources.Store, books *ledger.Service) *Service {
+	return &Service{pool: pool, sources: store, ledger: books}
+}
+
+// Case is what is known of one payment. Its lists are oldest first.
+type Case struct {
+	ledger.Key
+	// Payment is nil when only deliveries, mismatches or checks name it.
+	Payment *ledger.Payment
+	// Order is nil unless the payment's order is registered.
+	Order         *ledger.Order
+	Deliveries    []deliveries.Delivery
+	Mismatches    []*ledger.Mismatch
+	Notifications []notify.Notification
+	// Uncheckable says why the provider cannot be asked; it is empty when it can.
+	Uncheckable string
+}
+
+// History is a Case with the rest of its timeline.
+type History struct {
+	Case
+	Entries []ledger.Entry
+	Notes   []ledger.Note
+}
+
+// History returns everything known of a payment, on record or not.
+func (s *Service) History(ctx context.Context, key ledger.Key) (history History, err error) {
+	missing := fault.New(fault.NotFound, "Source %.100q has no payment %.100q on record. Search for the id to check it with the provider.", key.Source, key.PaymentID)
+	if key.Source == "" || key.PaymentID == "" {
+		return history, missing
+	}
+	cases, err := s.cases(ctx, []ledger.Key{key})
+	if err != nil {
+		return history, err
+	}
+	history.Case = cases[0]
+	history.Entries, err = oldestFirst(ledger.ListEntries(ctx, s.pool, ledger.EntryFilter{Source: key.Source, PaymentID: key.PaymentID}, caseRows()))
+	if err != nil {
+		return history, err
+	}
+	if history.Notes, err = ledger.PaymentNotes(ctx, s.pool, key); err != nil {
+		return history, err
+	}
+	if history.Payment == nil && len(history.Deliveries)+len(history.Mismatches)+len(history.Notes) == 0 {
+		return history, missing
+	}
+	return history, nil
+}
+
+func (s *Service) cases(ctx context.Context, keys []ledger.Key) ([]Case, error) {
+	set, err := s.sources.Current(ctx)
+	if err != nil {
+		return nil, err
+	}
+	payments, err := ledger.FindPayments(ctx, s.pool, keys)
+	if err != nil {
+		return nil, err
+	}
+	recorded, orderIDs := map[ledger.Key]*ledger.Payment{}, []string{}
+	for _, p := range payments {
+		recorded[p.Key], orderIDs = p, append(orderIDs, p.Facts.OrderID)
+	}
+	orders, err := ledger.FindOrders(ctx, s.pool, orderIDs)
+	if err != nil {
+		return nil, err
+	}
+	cases := make([]Case, len(keys))
+	for i, key := range keys {
+		c := &cases[i]
+		c.Key, c.Payment, c.Uncheckable = key, recorded[key], whyUncheckable(set.Find(key.Source))
+		if order, registered := orders[c.OrderID()]; registered {
+			c.Order = &order
+		}
+		if err := s.gather(ctx, c); err != nil {
+			return nil, err
+		}
+	}
+	return cases, nil
+}
+
+func (s *Service) gather(ctx context.Context, c *Case) (err error) {
+	c.Deliveries, err = oldestFirst(deliveries.List(ctx, s.pool, deliveries.Filter{Source: c.Source, PaymentID: c.PaymentID}, caseRows()))
+	if err != nil {
+		return err
+	}
+	c.Mismatches, err = oldestFirst(ledger.ListMismatches(ctx, s.pool, ledger.MismatchFilter{Source: c.Source, PaymentID: c.PaymentID}, caseRows()))
+	if err != nil {
+		return err
+	}
+	c.Notifications, err = notify.ForPayment(ctx, s.pool, c.Source, c.PaymentID)
+	return err
+}
+
+func caseRows() listing.Request { return listing.Request{Limit: MaxCaseRows} }
+
+func oldestFirst[T any](page listing.Page[T], err error) ([]T, error) {
+	slices.Reverse(page.Rows)
+	return page.Rows, err
+}
+
+// OrderID is the order that the payment names, registered or not.
+func (c Case) OrderID() string {
+	if c.Payment == nil {
+		return ""
+	}
+	return c.Payment.Facts.OrderID
+}
+
+// Customer is who the provider, or else the order, says is paying.
+func (c Case) Customer() string {
+	switch {
+	case c.Payment != nil && c.Payment.Facts.Customer != "":
+		return c.Payment.Facts.Customer
+	case c.Order != nil:
+		return c.Order.Customer
+	}
+	return ""
+}
+
+// FirstSeen is when something first named the payment; zero if only a check has.
+func (c Case) FirstSeen() time.Time {
+	switch {
+	case c.Payment != nil:
+		return c.Payment.FirstSeenAt
+	case len(c.Deliveries) > 0:
+		return c.Deliveries[0].ReceivedAt
+	case len(c.Mismatches) > 0:
+		return c.Mismatches[0].OpenedAt
+	}
+	return time.Time{}
+}
+
+// Flag is the open request for an admin to look at the payment, or nil.
+func (c Case) Flag() *ledger.Mismatch {
+	return c.mismatch(func(m *ledger.Mismatch) bool { return m.State == ledger.Open && m.Kind == ledger.Flagged })
+}
+
+// InFlight reports whether a delivery or a notification is still being worked on.
+func (c Case) InFlight() bool {
+	return slices.ContainsFunc(c.Deliveries, func(d deliveries.Delivery) bool { return d.Status == deliveries.Pending }) ||
+		slices.ContainsFunc(c.Notifications, func(n notify.Notification) bool { return n.Status == notify.Pending })
+}
+
+func (c Case) mismatch(wanted func(*ledger.Mismatch) bool) *ledger.Mismatch {
+	if index := slices.IndexFunc(c.Mismatches, wanted); index >= 0 {
+		return c.Mismatches[index]
+	}
+	return nil
+}

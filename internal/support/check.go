@@ -1,0 +1,123 @@
+package support
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/jackc/pgx/v5"
+
+	"tallyhook/internal/audit"
+	"tallyhook/internal/deliveries"
+	"tallyhook/internal/ledger"
+	"tallyhook/internal/payment"
+	"tallyhook/internal/platform/fault"
+	"tallyhook/internal/provider"
+	"tallyhook/internal/sources"
+)
+
+// Checked is what a check with the provider found.
+type Checked struct {
+	// Key holds the id under which webhooks name the payment, which may not be the one asked for.
+	ledger.Key
+	Found bool
+	// Sentence says what the provider answered and what that changed.
+	Sentence string
+}
+
+func whyUncheckable(source *sources.Source) string {
+	if source == nil {
+		return "The source has been removed, so its provider cannot be asked."
+	}
+	if _, hasAPI := source.Adapter.(provider.Fetcher); !hasAPI {
+		return fmt.Sprintf("The provider of %s has no API that returns a payment, so it cannot be asked.", source.Name)
+	}
+	if !source.HasAPIKey {
+		return fmt.Sprintf("Source %s has no API key, so its provider cannot be asked. An admin can add one.", source.Name)
+	}
+	return ""
+}
+
+// Check fetches one payment, on record here or not, and applies the answer as a
+// run would. Whether or not the provider answers, the payment's timeline and the audit log tell of it.
+func (s *Service) Check(ctx context.Context, actor audit.Actor, key ledger.Key) (Checked, error) {
+	if strings.TrimSpace(key.PaymentID) == "" || len(key.PaymentID) > payment.MaxIDBytes {
+		return Checked{}, fault.New(fault.Invalid, "A payment id has from 1 to %d bytes.", payment.MaxIDBytes)
+	}
+	source, err := s.sources.Get(ctx, key.Source)
+	if err != nil {
+		return Checked{}, err
+	}
+	if reason := whyUncheckable(source); reason != "" {
+		return Checked{}, fault.New(fault.Conflict, "%s", reason)
+	}
+	record, err := s.ledger.Fetch(ctx, source, provider.Lookup{PaymentID: key.PaymentID})
+	if failure, atProvider := errors.AsType[ledger.ProviderError](err); atProvider {
+		return Checked{}, s.noteFailure(ctx, actor, key, failure)
+	}
+	if err != nil {
+		return Checked{}, err
+	}
+	causes, err := deliveries.Causes(ctx, s.pool, source.Name, []string{record.PaymentID})
+	if err != nil {
+		return Checked{}, err
+	}
+	record.Cause = causes[record.PaymentID]
+	checked := Checked{Key: ledger.Key{Source: source.Name, PaymentID: record.PaymentID}, Found: record.Report != nil}
+	err = pgx.BeginFunc(ctx, s.pool, func(tx pgx.Tx) error {
+		findings, err := s.ledger.Compare(ctx, tx, ledger.Comparison{Source: source.Name, Via: ledger.ViaCheck, Records: []ledger.Record{record}})
+		if err != nil {
+			return err
+		}
+		checked.Sentence = describeAnswer(record.Report) + " " + describeFindings(findings)
+		return s.ledger.WriteNote(ctx, tx, ledger.Note{Key: checked.Key, Kind: ledger.CheckNote, Actor: actor, Text: checked.Sentence, At: record.ReadAt})
+	})
+	return checked, err
+}
+
+// noteFailure returns the fault to show.
+func (s *Service) noteFailure(ctx context.Context, actor audit.Actor, key ledger.Key, failure error) error {
+	problem := fault.New(fault.Unavailable, "The provider could not be asked: %.500s. Nothing was changed.", strings.TrimSuffix(failure.Error(), "."))
+	if errors.Is(failure, provider.ErrCannotLookUp) {
+		problem = fault.New(fault.Conflict, "The provider's API cannot look up this id, which does not prove that it is unpaid. "+
+			"If the provider has another id for the payment, put that in the order as its payment id and check again.")
+	}
+	err := pgx.BeginFunc(ctx, s.pool, func(tx pgx.Tx) error {
+		return s.ledger.WriteNote(ctx, tx, ledger.Note{Key: key, Kind: ledger.CheckNote, Actor: actor, Text: problem.Error()})
+	})
+	return cmp.Or(err, problem)
+}
+
+func describeAnswer(report *payment.Report) string {
+	switch {
+	case report == nil:
+		return "The provider has no such payment."
+	case report.State == "" && !report.FullyRefunded:
+		return fmt.Sprintf("The provider gives the status %q, which says nothing of payment.", report.Status)
+	case report.Price.Amount.Known():
+		return fmt.Sprintf("The provider has it as %s, for %s.", report.Shown(), report.Price)
+	}
+	return fmt.Sprintf("The provider has it as %s.", report.Shown())
+}
+
+func describeFindings(findings ledger.Findings) string {
+	var sentences []string
+	for _, entry := range findings.Entries {
+		if entry.Kind == ledger.EntryCredit {
+			sentences = append(sentences, "It is now credited.")
+		} else {
+			sentences = append(sentences, fmt.Sprintf("A %s of %s is booked.", entry.Kind, entry.Money))
+		}
+	}
+	for _, m := range findings.Mismatches {
+		if m.State == ledger.Open {
+			sentences = append(sentences, fmt.Sprintf("Mismatch %d is open for an admin.", m.ID))
+		}
+	}
+	for _, m := range findings.Cleared {
+		sentences = append(sentences, fmt.Sprintf("Mismatch %d is cleared.", m.ID))
+	}
+	return cmp.Or(strings.Join(sentences, " "), "Nothing was booked.")
+}

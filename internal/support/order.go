@@ -1,0 +1,76 @@
+package support
+
+import (
+	"context"
+	"fmt"
+
+	"tallyhook/internal/deliveries"
+	"tallyhook/internal/ledger"
+)
+
+// OrderCase is an order with the payments that name it.
+type OrderCase struct {
+	ledger.Order
+	// Cases are newest first, and include those that only a delivery or a mismatch tells of.
+	Cases []Case
+	// More is set when there are more than MaxHits of them.
+	More bool
+	// Mismatch is open because the order is marked paid without a payment; otherwise nil.
+	Mismatch *ledger.Mismatch
+	// Checkable names the sources whose provider can be asked for a payment.
+	Checkable []string
+}
+
+// Order returns a registered order with its payments.
+func (s *Service) Order(ctx context.Context, id string) (found OrderCase, err error) {
+	if found.Order, err = ledger.GetOrder(ctx, s.pool, id); err != nil {
+		return found, err
+	}
+	payments, _, err := s.paymentsOf(ctx, []ledger.Order{found.Order})
+	if err != nil {
+		return found, err
+	}
+	mismatches, err := ledger.ListMismatches(ctx, s.pool, ledger.MismatchFilter{OrderID: id}, caseRows())
+	if err != nil {
+		return found, err
+	}
+	received, err := deliveries.List(ctx, s.pool, deliveries.Filter{OrderID: id}, caseRows())
+	if err != nil {
+		return found, err
+	}
+	var keys keyList
+	for _, p := range payments {
+		keys.add(p.Key)
+	}
+	for _, m := range mismatches.Rows {
+		if !m.IsAboutOrder() {
+			keys.add(m.Key)
+		} else if m.State == ledger.Open {
+			found.Mismatch = m
+		}
+	}
+	for _, d := range received.Rows {
+		keys.add(ledger.Key{Source: d.Source, PaymentID: d.PaymentID})
+	}
+	found.More = len(keys) > MaxHits
+	if found.Cases, err = s.cases(ctx, firstHits(keys)); err != nil {
+		return found, err
+	}
+	found.Checkable, err = s.checkable(ctx)
+	return found, err
+}
+
+// NoPayment is the finding on an order that no payment names.
+const NoPayment Finding = "no_payment"
+
+// WithoutPayment is the verdict on an order that no payment names.
+func WithoutPayment(order ledger.Order) Verdict {
+	sentence := fmt.Sprintf("The order asks for %s, and no payment for it has arrived.", order.Money)
+	if order.Status != ledger.OrderOpen {
+		sentence = fmt.Sprintf("The shop has the order of %s as %s, and no payment for it has arrived.", order.Money, order.Status)
+	}
+	return Verdict{
+		Finding: NoPayment, Sentence: sentence,
+		NextStep: "Ask the customer for the payment id or transaction hash and search for that, or check the payment id with the provider.",
+	}
+}

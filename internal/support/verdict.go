@@ -1,0 +1,270 @@
+package support
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"tallyhook/internal/deliveries"
+	"tallyhook/internal/ledger"
+	"tallyhook/internal/notify"
+	"tallyhook/internal/payment"
+)
+
+// Finding is a verdict in a word or two.
+type Finding string
+
+// The findings.
+const (
+	NotOnRecord      Finding = "not_on_record"
+	WebhookRejected  Finding = "webhook_rejected"
+	WebhookFailed    Finding = "webhook_failed"
+	Processing       Finding = "processing"
+	NotPaidYet       Finding = "not_paid_yet"
+	Confirming       Finding = "confirming"
+	Underpaid        Finding = "underpaid"
+	WrongCoin        Finding = "wrong_coin"
+	Expired          Finding = "expired"
+	Failed           Finding = "failed"
+	Cancelled        Finding = "cancelled"
+	AwaitingApproval Finding = "awaiting_approval"
+	WaitingForOrder  Finding = "waiting_for_order"
+	Held             Finding = "held"
+	NotCredited      Finding = "not_credited"
+	InQuestion       Finding = "in_question"
+	Disputed         Finding = "disputed"
+	ShopNotTold      Finding = "shop_not_told"
+	Credited         Finding = "credited"
+	PaidLate         Finding = "paid_late"
+	PartlyRefunded   Finding = "partly_refunded"
+	Refunded         Finding = "refunded"
+	Reversed         Finding = "reversed"
+	Done             Finding = "done"
+)
+
+// Verdict is how a payment stands, and what to do next.
+type Verdict struct {
+	Finding  Finding `json:"finding"`
+	Sentence string  `json:"sentence"`
+	NextStep string  `json:"next_step"`
+	// At most one of these is set: what the next step acts on.
+	MismatchID     int64  `json:"mismatch_id,omitempty"`
+	DeliveryID     int64  `json:"delivery_id,omitempty"`
+	NotificationID string `json:"notification_id,omitempty"`
+}
+
+const adminDecides = "An admin must approve or dismiss the mismatch."
+
+// Verdict judges the case. It does no I/O.
+func (c Case) Verdict() Verdict {
+	p := c.Payment
+	switch {
+	case p != nil && p.Standing == ledger.Reversed:
+		return c.reversed()
+	case p != nil && p.State() == payment.Refunded:
+		return c.refunded()
+	case p == nil || p.Standing == ledger.Unpaid:
+		return c.unpaid()
+	case p.Standing == ledger.Held:
+		return c.held()
+	case p.Standing == ledger.Waiting:
+		return c.waiting()
+	}
+	return c.credited()
+}
+
+// objection is the mismatch in the given state that says most about the money.
+func (c Case) objection(state ledger.MismatchState) *ledger.Mismatch {
+	about := func(m *ledger.Mismatch) bool { return m.State == state && m.Kind != ledger.Flagged }
+	if m := c.mismatch(func(m *ledger.Mismatch) bool { return about(m) && m.Against == ledger.AgainstOrder }); m != nil {
+		return m
+	}
+	return c.mismatch(about)
+}
+
+// askProvider completes a next step that begins with a condition.
+func (c Case) askProvider() string {
+	if c.Uncheckable != "" {
+		return "look it up in the provider's own dashboard"
+	}
+	return "check with the provider"
+}
+
+func (c Case) reversed() Verdict {
+	verdict := Verdict{
+		Finding: Reversed, Sentence: fmt.Sprintf("The credit of %s was reversed, so this payment no longer counts.", c.Payment.Credit),
+		NextStep: "Treat the order as unpaid. The timeline has the admin's reason.",
+	}
+	if c.Payment.CreditedAt.IsZero() {
+		verdict.Sentence = "This payment was reversed before it was credited, so it does not count."
+	}
+	if m := c.objection(ledger.Open); m != nil {
+		verdict.NextStep, verdict.MismatchID = m.Summary+" "+adminDecides, m.ID
+	}
+	return verdict
+}
+
+func (c Case) refunded() Verdict {
+	verdict := Verdict{Finding: Refunded, Sentence: "Refunded in full.", NextStep: "Tell the customer that the provider has sent the money back."}
+	if amount := c.Payment.Refunded(); amount.Sign() > 0 {
+		verdict.Sentence = fmt.Sprintf("Refunded in full: %s went back to the payer.", payment.Money{Amount: amount, Currency: c.Payment.Worth().Currency})
+	}
+	if m := c.objection(ledger.Open); m != nil {
+		verdict.NextStep, verdict.MismatchID = verdict.NextStep+" A mismatch is still open for an admin.", m.ID
+	} else if n, _ := c.untold(notify.PaymentRefunded); n != nil {
+		verdict.NextStep, verdict.NotificationID = verdict.NextStep+" The shop has not been told yet.", resendable(n)
+	}
+	return verdict
+}
+
+func (c Case) held() Verdict {
+	m := c.objection(ledger.Open)
+	if m == nil || m.Against != ledger.AgainstOrder {
+		return c.dismissed()
+	}
+	verdict := Verdict{Finding: Held, Sentence: "Paid, but held: " + clause(m.Summary), NextStep: adminDecides, MismatchID: m.ID}
+	switch difference := minus(m.Theirs.Price, m.Ours.Price); {
+	case m.Kind == ledger.WrongCurrency:
+		verdict.Finding = WrongCoin
+		verdict.Sentence = fmt.Sprintf("Paid in the wrong coin or currency, and held: %s instead of %s.", m.Theirs.Price, m.Ours.Price)
+	case m.Kind == ledger.WrongAmount && difference.Amount.Sign() < 0:
+		verdict.Sentence = fmt.Sprintf("Paid %s less than the %s that its order asks, so it is held.", negated(difference), m.Ours.Price)
+	case m.Kind == ledger.WrongAmount && difference.Amount.Sign() > 0:
+		verdict.Sentence = fmt.Sprintf("Paid %s more than the %s that its order asks, so it is held.", difference, m.Ours.Price)
+	}
+	if m.FirstApprover != "" {
+		verdict.NextStep = fmt.Sprintf("%s has approved it; a second admin must agree.", m.FirstApprover)
+	}
+	return verdict
+}
+
+func (c Case) dismissed() Verdict {
+	verdict := Verdict{
+		Finding: NotCredited, Sentence: "Paid at the provider, but an admin decided not to credit it.",
+		NextStep: "Read the admin's reason. The customer may be owed a refund at the provider.",
+	}
+	if m := c.objection(ledger.Dismissed); m != nil {
+		verdict.MismatchID = m.ID
+	}
+	return verdict
+}
+
+func (c Case) waiting() Verdict {
+	if c.OrderID() != "" {
+		return Verdict{
+			Finding: WaitingForOrder, Sentence: fmt.Sprintf("Paid, and waiting for order %s to be registered.", c.OrderID()),
+			NextStep: "The shop, finance or an admin must register the order. The payment is then credited by itself.",
+		}
+	}
+	verdict := Verdict{
+		Finding: WaitingForOrder, Sentence: "Paid, but it names no order, and its source requires one.",
+		NextStep: "Flag it with the order's id, so that an admin can link the two.",
+	}
+	if m := c.objection(ledger.Open); m != nil {
+		verdict.NextStep, verdict.MismatchID = "An admin must link it to its order, or approve it without one.", m.ID
+	}
+	return verdict
+}
+
+func (c Case) credited() Verdict {
+	p, credited := c.Payment, c.creditPhrase()
+	if m := c.objection(ledger.Open); m != nil {
+		return Verdict{Finding: InQuestion, Sentence: credited + ", but in question: " + clause(m.Summary), NextStep: adminDecides, MismatchID: m.ID}
+	}
+	if p.Facts.Dispute == payment.DisputeOpen {
+		return Verdict{Finding: Disputed, Sentence: credited + ", but the payer disputes it.", NextStep: "Answer the dispute at the provider. The credit stands meanwhile."}
+	}
+	n, sent := c.untold(notify.PaymentCredited)
+	if n != nil {
+		return Verdict{Finding: ShopNotTold, Sentence: credited + ", but the shop has not been told yet.", NextStep: deliveryAdvice(n), NotificationID: resendable(n)}
+	}
+	verdict := Verdict{
+		Finding: Done, Sentence: credited + ", and the shop has been told.",
+		NextStep: "Nothing is left to do here. If the customer still has nothing, look in the shop, or resend the notification below.",
+	}
+	if !sent {
+		verdict.Finding, verdict.Sentence = Credited, credited+", with no notification to the shop on record."
+		verdict.NextStep = "Make sure that the shop has the order as paid. With a destination, it is told of each new credit."
+	}
+	if p.Refunded().Sign() > 0 {
+		verdict.Finding = PartlyRefunded
+	} else if p.Facts.PaidLate() {
+		verdict.Finding, verdict.NextStep = PaidLate, "Make sure that the shop did not cancel the order when the payment expired."
+	}
+	return verdict
+}
+
+func (c Case) creditPhrase() string {
+	p := c.Payment
+	phrase := "Credited " + p.Credit.String()
+	if p.Facts.PaidLate() {
+		phrase = "Paid late and credited " + p.Credit.String()
+	}
+	if p.Refunded().Sign() > 0 {
+		phrase += fmt.Sprintf(", of which %s was refunded", payment.Money{Amount: p.Refunded(), Currency: p.Credit.Currency})
+	}
+	return phrase
+}
+
+// untold finds a destination that has not had its latest notification of a type, a failed one
+// first. Where no such notification was made, the forwarded events stand in for it.
+func (c Case) untold(messageType string) (lagging *notify.Notification, sent bool) {
+	relevant := func(n notify.Notification) bool { return !n.Forwarded && n.Type == messageType }
+	if !slices.ContainsFunc(c.Notifications, relevant) {
+		relevant = func(n notify.Notification) bool { return n.Forwarded }
+	}
+	seen := map[string]bool{}
+	for _, n := range slices.Backward(c.Notifications) {
+		if !relevant(n) || seen[n.Destination] {
+			continue
+		}
+		seen[n.Destination] = true
+		if n.Status == notify.Failed || (n.Status == notify.Pending && lagging == nil) {
+			lagging = &n
+		}
+	}
+	return lagging, len(seen) > 0
+}
+
+func resendable(n *notify.Notification) string {
+	if n.Purged || (n.Status == notify.Pending && n.Attempts == 0) {
+		return ""
+	}
+	return n.ID
+}
+
+func deliveryAdvice(n *notify.Notification) string {
+	switch {
+	case n.Status == notify.Failed:
+		return fmt.Sprintf("Every attempt to reach destination %s failed. Resend the notification once the shop is working.", n.Destination)
+	case n.Error != "":
+		return fmt.Sprintf("The last attempt to reach destination %s failed, and it will be tried again. Resend to try now.", n.Destination)
+	}
+	return fmt.Sprintf("The notification is on its way to destination %s. If it does not arrive soon, ask an admin whether that is paused.", n.Destination)
+}
+
+// unprocessed is a delivery that may hold news which the books lack: a verified one
+// that is not done, or else a rejected one that no processed one has followed.
+func (c Case) unprocessed() *deliveries.Delivery {
+	for _, d := range slices.Backward(c.Deliveries) {
+		if d.Status == deliveries.Pending || d.Status == deliveries.Failed {
+			return &d
+		}
+	}
+	if last := len(c.Deliveries) - 1; last >= 0 && c.Deliveries[last].Status == deliveries.Rejected {
+		return &c.Deliveries[last]
+	}
+	return nil
+}
+
+func negated(money payment.Money) payment.Money {
+	return payment.Money{Amount: money.Amount.Neg(), Currency: money.Currency}
+}
+
+// clause lets a sentence of ours follow a colon.
+func clause(sentence string) string {
+	if sentence == "" {
+		return ""
+	}
+	return strings.ToLower(sentence[:1]) + sentence[1:]
+}
