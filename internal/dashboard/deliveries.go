@@ -14,6 +14,7 @@ import (
 	"tallyhook/internal/postgres"
 	"tallyhook/internal/tasks"
 	"tallyhook/web/templates"
+	"tallyhook/web/templates/kit"
 )
 
 const deliveriesPath = "/deliveries"
@@ -131,7 +132,7 @@ func confirmDeliverySelection(r *Request) error {
 	if r.Checked("recheck") {
 		path = deliveriesPath + "/recheck"
 	}
-	return r.Redirect(templates.Address(path, url.Values{"id": r.PostForm[templates.SelectedField]}))
+	return r.Redirect(kit.Address(path, url.Values{"id": r.PostForm[kit.SelectedField]}))
 }
 
 func confirmDeliveries(count func(context.Context, deliveries.Filter) (deliveries.Scope, error), action func() templates.BulkAction) func(*Request) error {
@@ -147,7 +148,7 @@ func confirmDeliveries(count func(context.Context, deliveries.Filter) (deliverie
 		}
 		confirm := action()
 		confirm.Count, confirm.Filter = scope.Count, query
-		confirm.Back = templates.Link{Label: "Deliveries", URL: r.Back(templates.Address(deliveriesPath, query))}
+		confirm.Back = kit.Link{Label: "Deliveries", URL: r.Back(kit.Address(deliveriesPath, query))}
 		if !scope.Filter.To.IsZero() {
 			query.Set("to", scope.Filter.To.UTC().Format(time.RFC3339Nano))
 		}
@@ -163,7 +164,7 @@ func startOnDeliveries(start func(context.Context, audit.Actor, deliveries.Filte
 		}
 		task, err := start(r.Context(), r.Actor(), filter)
 		if err != nil {
-			return r.Refuse(templates.Address(deliveriesPath, r.URL.Query()), err)
+			return r.Refuse(kit.Address(deliveriesPath, r.URL.Query()), err)
 		}
 		return r.Redirect(templates.TaskAddress(task.ID))
 	}

@@ -10,6 +10,7 @@ import (
 	"tallyhook/internal/postgres"
 	"tallyhook/internal/sources"
 	"tallyhook/web/templates"
+	"tallyhook/web/templates/kit"
 )
 
 const destinationsPath = "/destinations"
@@ -162,10 +163,10 @@ func (p DestinationPages) ping(r *Request) error {
 	}
 	address := templates.DestinationAddress(r.PathValue("name"))
 	if attempt.Succeeded() {
-		return r.Done(address, "The ping was answered %d in %s.", attempt.Code, templates.FormatDuration(attempt.Duration))
+		return r.Done(address, "The ping was answered %d in %s.", attempt.Code, kit.FormatDuration(attempt.Duration))
 	}
 	message := "The ping failed. " + attempt.Error
-	if reply := strings.TrimSpace(templates.Printable(string(attempt.Reply))); reply != "" {
+	if reply := strings.TrimSpace(kit.Printable(string(attempt.Reply))); reply != "" {
 		message += " The reply began: " + reply
 	}
 	return r.Refuse(address, fault.New(fault.Unavailable, "%.400s", message))

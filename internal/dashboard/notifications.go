@@ -8,6 +8,7 @@ import (
 	"tallyhook/internal/platform/route"
 	"tallyhook/internal/postgres"
 	"tallyhook/web/templates"
+	"tallyhook/web/templates/kit"
 )
 
 const notificationsPath = "/notifications"
@@ -84,7 +85,7 @@ func (p NotificationPages) confirmResendAll(r *Request) error {
 	if err != nil {
 		return err
 	}
-	back := templates.Address(notificationsPath, filter.Values())
+	back := kit.Address(notificationsPath, filter.Values())
 	selection := notify.Selection{Filter: filter}.Until(time.Now())
 	count, err := selection.Count(r.Context(), p.DB)
 	if err != nil {
@@ -94,7 +95,7 @@ func (p NotificationPages) confirmResendAll(r *Request) error {
 		Verb: "Resend", Count: count, One: "notification", Many: "notifications",
 		Consequence: "Each is sent again with its original id and body, whether or not it was delivered before. " +
 			"An app that remembers ids ignores those that it has handled. No payment is credited again here.",
-		Filter: selection.Filter.Values(), Path: notificationsPath + "/resend", Back: templates.Link{Label: "Notifications", URL: back},
+		Filter: selection.Filter.Values(), Path: notificationsPath + "/resend", Back: kit.Link{Label: "Notifications", URL: back},
 	}))
 }
 

@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"tallyhook/internal/platform/fault"
-	"tallyhook/web/templates"
+	"tallyhook/web/templates/kit"
 )
 
 const (
@@ -21,7 +21,7 @@ const (
 // outcome is how an action ends: the page that it leads to, and what that page reports.
 type outcome struct {
 	address string
-	flash   templates.Flash
+	flash   kit.Flash
 }
 
 func (o outcome) String() string {
@@ -31,7 +31,7 @@ func (o outcome) String() string {
 func parseOutcome(text string) outcome {
 	var parts [4]string
 	copy(parts[:], strings.SplitN(text, "\x00", len(parts)))
-	return outcome{address: parts[0], flash: templates.Flash{Tone: templates.Tone(parts[1]), Secret: parts[2], Message: parts[3]}}
+	return outcome{address: parts[0], flash: kit.Flash{Tone: kit.Tone(parts[1]), Secret: parts[2], Message: parts[3]}}
 }
 
 // Redirect sends the browser to another page.
@@ -44,12 +44,12 @@ func (r *Request) Done(address, format string, args ...any) error {
 
 // Reveal is Done with a new secret of up to 500 bytes, which is shown once, to be copied.
 func (r *Request) Reveal(address, secret, format string, args ...any) error {
-	return r.conclude(outcome{address, templates.Flash{Tone: templates.Good, Message: fmt.Sprintf(format, args...), Secret: secret}})
+	return r.conclude(outcome{address, kit.Flash{Tone: kit.Good, Message: fmt.Sprintf(format, args...), Secret: secret}})
 }
 
 // Inform ends an action that neither failed nor changed anything: it leads to address, which shows message.
 func (r *Request) Inform(address, message string) error {
-	return r.conclude(outcome{address, templates.Flash{Tone: templates.Info, Message: message}})
+	return r.conclude(outcome{address, kit.Flash{Tone: kit.Info, Message: message}})
 }
 
 // Refuse leads to address, which shows the message of err. An error that is
@@ -59,7 +59,7 @@ func (r *Request) Refuse(address string, err error) error {
 		return err
 	}
 	_, message := fault.Explain(err)
-	return r.conclude(outcome{address, templates.Flash{Tone: templates.Bad, Message: message}})
+	return r.conclude(outcome{address, kit.Flash{Tone: kit.Bad, Message: message}})
 }
 
 func (r *Request) conclude(end outcome) error {
@@ -79,11 +79,11 @@ func (r *Request) conclude(end outcome) error {
 	return nil
 }
 
-func (r *Request) takeFlash() templates.Flash {
+func (r *Request) takeFlash() kit.Flash {
 	cookies := r.shell.config.Accounts.Cookies()
 	text := cookies.Get(r.Request, flashCookie)
 	if text == "" || r.Header.Get(liveHeader) != "" {
-		return templates.Flash{}
+		return kit.Flash{}
 	}
 	cookies.Clear(r.Writer, r.Request, flashCookie)
 	return parseOutcome(text).flash
@@ -103,7 +103,7 @@ func (r *Request) handleOnce(handler func(*Request) error) error {
 	r.Request = r.WithContext(context.WithoutCancel(r.Context()))
 	defer func() {
 		var answer string
-		if r.outcome.address != "" && r.outcome.flash.Tone != templates.Bad {
+		if r.outcome.address != "" && r.outcome.flash.Tone != kit.Bad {
 			answer = r.outcome.String()
 		}
 		if err := config.Accounts.SettleForm(r.Context(), form, answer); err != nil {

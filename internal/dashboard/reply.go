@@ -9,6 +9,7 @@ import (
 
 	"tallyhook/internal/platform/fault"
 	"tallyhook/web/templates"
+	"tallyhook/web/templates/kit"
 )
 
 // Render answers with a page.
@@ -23,12 +24,12 @@ func (r *Request) RenderProblem(err error, page templ.Component) error {
 		return err
 	}
 	status, message := fault.Explain(err)
-	return r.render(status, templates.Flash{Tone: templates.Bad, Message: message}, page)
+	return r.render(status, kit.Flash{Tone: kit.Bad, Message: message}, page)
 }
 
 // render draws the whole page before it sends any, so that a failure can still be reported.
-func (r *Request) render(status int, flash templates.Flash, page templ.Component) error {
-	ctx := templates.WithVisit(r.Context(), templates.Visit{
+func (r *Request) render(status int, flash kit.Flash, page templ.Component) error {
+	ctx := kit.WithVisit(r.Context(), kit.Visit{
 		Principal: r.Principal, Zone: r.Zone, URL: r.URL, Flash: flash, OpenMismatches: r.openMismatches(),
 	})
 	var body bytes.Buffer
@@ -42,7 +43,7 @@ func (r *Request) render(status int, flash templates.Flash, page templ.Component
 }
 
 func (r *Request) renderError(status int, message string) {
-	if err := r.render(status, templates.Flash{}, templates.ErrorPage(status, message, r.Back(""))); err != nil {
+	if err := r.render(status, kit.Flash{}, templates.ErrorPage(status, message, r.Back(""))); err != nil {
 		http.Error(r.Writer, message, status)
 	}
 }

@@ -9,6 +9,7 @@ import (
 	"tallyhook/internal/reports"
 	"tallyhook/internal/sources"
 	"tallyhook/web/templates"
+	"tallyhook/web/templates/kit"
 )
 
 // ReportPages show the totals of a period and the entries behind them, and close months.
@@ -54,7 +55,7 @@ func (p ReportPages) close(r *Request) error {
 		return r.Refuse(templates.ReportAddress(month), err)
 	}
 	return r.Done(templates.ReportAddress(month), "%s is closed, with %s. Its report will never change.",
-		month.Name(), templates.Plural(closing.Entries, "entry", "entries"))
+		month.Name(), kit.Plural(closing.Entries, "entry", "entries"))
 }
 
 func (p ReportPages) verify(r *Request) error {

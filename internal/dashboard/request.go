@@ -13,7 +13,7 @@ import (
 	"tallyhook/internal/auth"
 	"tallyhook/internal/platform/fault"
 	"tallyhook/internal/platform/route"
-	"tallyhook/web/templates"
+	"tallyhook/web/templates/kit"
 )
 
 // An upload larger than this waits in a temporary file.
@@ -48,9 +48,9 @@ func (r *Request) Field(name string) string { return strings.TrimSpace(r.PostFor
 // Checked reports whether a posted checkbox was ticked.
 func (r *Request) Checked(name string) bool { return r.PostForm.Get(name) != "" }
 
-// SelectedKeys returns the ids of the rows that were ticked for a templates.BulkBar: at least one.
+// SelectedKeys returns the ids of the rows that were ticked for a kit.BulkBar: at least one.
 func (r *Request) SelectedKeys() ([]string, error) {
-	keys := r.PostForm[templates.SelectedField]
+	keys := r.PostForm[kit.SelectedField]
 	if len(keys) == 0 {
 		return nil, fault.New(fault.Invalid, "Tick at least one row first.")
 	}
@@ -72,7 +72,7 @@ func (r *Request) Selected() ([]int64, error) {
 	return ids, nil
 }
 
-// Upload opens the file chosen in a templates.FileField. The caller closes it.
+// Upload opens the file chosen in a kit.FileField. The caller closes it.
 func (r *Request) Upload(name string) (multipart.File, *multipart.FileHeader, error) {
 	if r.MultipartForm == nil || len(r.MultipartForm.File[name]) == 0 {
 		return nil, nil, fault.New(fault.Invalid, "Choose a file first.")

@@ -17,6 +17,7 @@ import (
 	"tallyhook/internal/platform/route"
 	"tallyhook/web/static"
 	"tallyhook/web/templates"
+	"tallyhook/web/templates/kit"
 )
 
 const contentSecurityPolicy = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self' data:; " +
@@ -137,7 +138,7 @@ func (s *Shell) handle(r *Request, target Route) (err error) {
 	if err := r.readForm(); err != nil {
 		return err
 	}
-	if target.Permission != auth.Anyone && r.PostForm.Has(templates.OnceField) {
+	if target.Permission != auth.Anyone && r.PostForm.Has(kit.OnceField) {
 		return r.handleOnce(target.Handler)
 	}
 	return target.Handler(r)

@@ -11,6 +11,7 @@ import (
 
 	"tallyhook/internal/auth"
 	"tallyhook/web/templates"
+	"tallyhook/web/templates/kit"
 )
 
 const ssoReturnPath = "/login/sso/return"
@@ -58,7 +59,7 @@ func (p signInPages) signIn(r *Request) error {
 
 func continueSignIn(r *Request, next string, needsCode bool) error {
 	if needsCode {
-		return r.Redirect(templates.Address("/login/code", url.Values{"next": {next}}))
+		return r.Redirect(kit.Address("/login/code", url.Values{"next": {next}}))
 	}
 	return r.Redirect(next)
 }
@@ -67,7 +68,7 @@ func continueSignIn(r *Request, next string, needsCode bool) error {
 func renderRefusedAttempt(r *Request, err error, page templ.Component) error {
 	if throttled, ok := errors.AsType[*auth.ThrottledError](err); ok {
 		r.Writer.Header().Set("Retry-After", strconv.Itoa(int(math.Ceil(throttled.Wait.Seconds()))))
-		return r.render(http.StatusTooManyRequests, templates.Flash{Tone: templates.Bad, Message: throttled.Error()}, page)
+		return r.render(http.StatusTooManyRequests, kit.Flash{Tone: kit.Bad, Message: throttled.Error()}, page)
 	}
 	return r.RenderProblem(err, page)
 }

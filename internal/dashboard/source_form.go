@@ -13,6 +13,7 @@ import (
 	"tallyhook/internal/provider/catalog"
 	"tallyhook/internal/sources"
 	"tallyhook/web/templates"
+	"tallyhook/web/templates/kit"
 )
 
 func (p SourcePages) add(r *Request, providerName string) error {
@@ -68,7 +69,7 @@ func (p SourcePages) edit(r *Request) error {
 			headers = fmt.Appendf(headers, "%s: %s\n", header.Name, header.Value)
 		}
 		form.Values.Set("sample_headers", string(headers))
-		form.Values.Set("sample_body", templates.Printable(string(request.Body)))
+		form.Values.Set("sample_body", kit.Printable(string(request.Body)))
 	}
 	return r.Render(templates.SourceFormPage(form))
 }

@@ -12,6 +12,7 @@ import (
 	"tallyhook/internal/reconcile"
 	"tallyhook/internal/sources"
 	"tallyhook/web/templates"
+	"tallyhook/web/templates/kit"
 )
 
 const (
@@ -45,7 +46,7 @@ func (p StatementPages) choose(r *Request) error {
 }
 
 func refuseStatement(r *Request, err error) error {
-	return r.Refuse(templates.Address(statementPath, url.Values{"source": {r.Form.Get("source")}}), err)
+	return r.Refuse(kit.Address(statementPath, url.Values{"source": {r.Form.Get("source")}}), err)
 }
 
 func (p StatementPages) upload(r *Request) error {
@@ -58,7 +59,7 @@ func (p StatementPages) upload(r *Request) error {
 	if err != nil {
 		return err
 	}
-	return r.Redirect(templates.Address(statementPath+"/confirm", url.Values{"source": {r.Field("source")}, "file": {fileID}}))
+	return r.Redirect(kit.Address(statementPath+"/confirm", url.Values{"source": {r.Field("source")}, "file": {fileID}}))
 }
 
 // confirm shows the file as the form says to read it, and starts the run if asked to.

@@ -1,3 +1,4 @@
+// Package templates holds the pages. Each wraps its content in Layout and builds it from the components of package kit.
 package templates
 
 import (
@@ -6,6 +7,7 @@ import (
 	"slices"
 
 	"tallyhook/internal/reports"
+	"tallyhook/web/templates/kit"
 )
 
 // IDInQuery is the path segment that stands for an id which is given as the id parameter instead.
@@ -22,7 +24,7 @@ func OrderAddress(id string) string { return recordAddress("/orders", id, "new",
 // recordAddress puts id in the path, unless a browser or a router would take it for something else.
 func recordAddress(list, id string, pages ...string) string {
 	if slices.Contains(append(pages, ".", "..", "/"), id) {
-		return Address(list+"/"+IDInQuery, url.Values{"id": {id}})
+		return kit.Address(list+"/"+IDInQuery, url.Values{"id": {id}})
 	}
 	return list + "/" + url.PathEscape(id)
 }
@@ -54,4 +56,4 @@ func DestinationAddress(name string) string { return "/destinations/" + url.Path
 // NewDestinationAddress is the form that adds a destination.
 const NewDestinationAddress = "/destinations/-/new"
 
-func searchAddress(text string) string { return Address("/search", url.Values{"q": {text}}) }
+func searchAddress(text string) string { return kit.Address("/search", url.Values{"q": {text}}) }

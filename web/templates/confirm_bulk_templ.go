@@ -16,6 +16,7 @@ import (
 	"strings"
 
 	"tallyhook/internal/platform/listing"
+	"tallyhook/web/templates/kit"
 )
 
 // BulkAction is work on every row that a filter matches.
@@ -31,10 +32,10 @@ type BulkAction struct {
 	Filter url.Values
 	Path   string
 	// Back is the list that the user came from.
-	Back Link
+	Back kit.Link
 }
 
-func (b BulkAction) title() string { return b.Verb + " " + Plural(b.Count, b.One, b.Many) }
+func (b BulkAction) title() string { return b.Verb + " " + kit.Plural(b.Count, b.One, b.Many) }
 
 // ConfirmBulkPage shows how many rows an action covers, and asks. Its children, if any, are fields.
 func ConfirmBulkPage(action BulkAction) templ.Component {
@@ -68,7 +69,7 @@ func ConfirmBulkPage(action BulkAction) templ.Component {
 			}
 			ctx = templ.InitializeContext(ctx)
 			if action.Count == 0 {
-				templ_7745c5c3_Err = PageHeader(Header{Title: action.Verb + " " + action.Many, Back: action.Back}).Render(ctx, templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = kit.PageHeader(kit.Header{Title: action.Verb + " " + action.Many, Back: action.Back}).Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
@@ -84,18 +85,18 @@ func ConfirmBulkPage(action BulkAction) templ.Component {
 						}()
 					}
 					ctx = templ.InitializeContext(ctx)
-					templ_7745c5c3_Err = LinkButton(action.Back.URL, Button{Label: "Go back"}).Render(ctx, templ_7745c5c3_Buffer)
+					templ_7745c5c3_Err = kit.LinkButton(action.Back.URL, kit.Button{Label: "Go back"}).Render(ctx, templ_7745c5c3_Buffer)
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err
 					}
 					return nil
 				})
-				templ_7745c5c3_Err = EmptyState(IconSearch, "No "+action.Many+" match", "Go back, and widen the time range or clear a filter.").Render(templ.WithChildren(ctx, templ_7745c5c3_Var3), templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = kit.EmptyState(kit.IconSearch, "No "+action.Many+" match", "Go back, and widen the time range or clear a filter.").Render(templ.WithChildren(ctx, templ_7745c5c3_Var3), templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
 			} else {
-				templ_7745c5c3_Err = PageHeader(Header{Title: action.title() + "?", Back: action.Back}).Render(ctx, templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = kit.PageHeader(kit.Header{Title: action.title() + "?", Back: action.Back}).Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
@@ -118,7 +119,7 @@ func ConfirmBulkPage(action BulkAction) templ.Component {
 					var templ_7745c5c3_Var5 string
 					templ_7745c5c3_Var5, templ_7745c5c3_Err = templ.JoinStringErrs(action.Consequence)
 					if templ_7745c5c3_Err != nil {
-						return templ.Error{Err: templ_7745c5c3_Err, FileName: `web/templates/confirm_bulk.templ`, Line: 41, Col: 27}
+						return templ.Error{Err: templ_7745c5c3_Err, FileName: `web/templates/confirm_bulk.templ`, Line: 42, Col: 27}
 					}
 					_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ.EscapeString(templ_7745c5c3_Var5))
 					if templ_7745c5c3_Err != nil {
@@ -168,29 +169,29 @@ func ConfirmBulkPage(action BulkAction) templ.Component {
 								}()
 							}
 							ctx = templ.InitializeContext(ctx)
-							templ_7745c5c3_Err = SubmitButton(Button{Label: action.title(), Style: Primary}).Render(ctx, templ_7745c5c3_Buffer)
+							templ_7745c5c3_Err = kit.SubmitButton(kit.Button{Label: action.title(), Style: kit.Primary}).Render(ctx, templ_7745c5c3_Buffer)
 							if templ_7745c5c3_Err != nil {
 								return templ_7745c5c3_Err
 							}
-							templ_7745c5c3_Err = LinkButton(action.Back.URL, Button{Label: "Go back"}).Render(ctx, templ_7745c5c3_Buffer)
+							templ_7745c5c3_Err = kit.LinkButton(action.Back.URL, kit.Button{Label: "Go back"}).Render(ctx, templ_7745c5c3_Buffer)
 							if templ_7745c5c3_Err != nil {
 								return templ_7745c5c3_Err
 							}
 							return nil
 						})
-						templ_7745c5c3_Err = Actions().Render(templ.WithChildren(ctx, templ_7745c5c3_Var7), templ_7745c5c3_Buffer)
+						templ_7745c5c3_Err = kit.Actions().Render(templ.WithChildren(ctx, templ_7745c5c3_Var7), templ_7745c5c3_Buffer)
 						if templ_7745c5c3_Err != nil {
 							return templ_7745c5c3_Err
 						}
 						return nil
 					})
-					templ_7745c5c3_Err = Form(Address(action.Path, action.Filter)).Render(templ.WithChildren(ctx, templ_7745c5c3_Var6), templ_7745c5c3_Buffer)
+					templ_7745c5c3_Err = kit.Form(kit.Address(action.Path, action.Filter)).Render(templ.WithChildren(ctx, templ_7745c5c3_Var6), templ_7745c5c3_Buffer)
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err
 					}
 					return nil
 				})
-				templ_7745c5c3_Err = Card("").Render(templ.WithChildren(ctx, templ_7745c5c3_Var4), templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = kit.Card("").Render(templ.WithChildren(ctx, templ_7745c5c3_Var4), templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
@@ -238,24 +239,24 @@ func bulkFilter(filter url.Values) templ.Component {
 				switch name {
 				case "from", "to":
 				case "id":
-					templ_7745c5c3_Err = TextFact("Selected", strings.Join(filter[name], ", ")).Render(ctx, templ_7745c5c3_Buffer)
+					templ_7745c5c3_Err = kit.TextFact("Selected", strings.Join(filter[name], ", ")).Render(ctx, templ_7745c5c3_Buffer)
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err
 					}
 				case "q":
-					templ_7745c5c3_Err = TextFact("Id", filter.Get(name)).Render(ctx, templ_7745c5c3_Buffer)
+					templ_7745c5c3_Err = kit.TextFact("Id", filter.Get(name)).Render(ctx, templ_7745c5c3_Buffer)
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err
 					}
 				default:
-					templ_7745c5c3_Err = TextFact(Humanize(name), strings.Join(filter[name], ", ")).Render(ctx, templ_7745c5c3_Buffer)
+					templ_7745c5c3_Err = kit.TextFact(kit.Humanize(name), strings.Join(filter[name], ", ")).Render(ctx, templ_7745c5c3_Buffer)
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err
 					}
 				}
 			}
 			for _, bound := range [][2]string{{"from", "From"}, {"to", "Before"}} {
-				if moment := listing.NewParams(filter, VisitOf(ctx).Zone).Time(bound[0]); !moment.IsZero() {
+				if moment := listing.NewParams(filter, kit.VisitOf(ctx).Zone).Time(bound[0]); !moment.IsZero() {
 					templ_7745c5c3_Var10 := templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
 						templ_7745c5c3_W, ctx := templ_7745c5c3_Input.Writer, templ_7745c5c3_Input.Context
 						templ_7745c5c3_Buffer, templ_7745c5c3_IsBuffer := templruntime.GetBuffer(templ_7745c5c3_W)
@@ -268,13 +269,13 @@ func bulkFilter(filter url.Values) templ.Component {
 							}()
 						}
 						ctx = templ.InitializeContext(ctx)
-						templ_7745c5c3_Err = Time(moment).Render(ctx, templ_7745c5c3_Buffer)
+						templ_7745c5c3_Err = kit.Time(moment).Render(ctx, templ_7745c5c3_Buffer)
 						if templ_7745c5c3_Err != nil {
 							return templ_7745c5c3_Err
 						}
 						return nil
 					})
-					templ_7745c5c3_Err = Fact(bound[1]).Render(templ.WithChildren(ctx, templ_7745c5c3_Var10), templ_7745c5c3_Buffer)
+					templ_7745c5c3_Err = kit.Fact(bound[1]).Render(templ.WithChildren(ctx, templ_7745c5c3_Var10), templ_7745c5c3_Buffer)
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err
 					}
@@ -282,7 +283,7 @@ func bulkFilter(filter url.Values) templ.Component {
 			}
 			return nil
 		})
-		templ_7745c5c3_Err = Facts().Render(templ.WithChildren(ctx, templ_7745c5c3_Var9), templ_7745c5c3_Buffer)
+		templ_7745c5c3_Err = kit.Facts().Render(templ.WithChildren(ctx, templ_7745c5c3_Var9), templ_7745c5c3_Buffer)
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}

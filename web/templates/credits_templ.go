@@ -16,10 +16,11 @@ import (
 	"tallyhook/internal/payment"
 	"tallyhook/internal/platform/listing"
 	"tallyhook/internal/reports"
+	"tallyhook/web/templates/kit"
 )
 
-func creditKindOptions() []Option {
-	return append([]Option{{Value: string(ledger.AnyEntryKind), Label: "Any"}}, WordOptions(ledger.EntryKinds())...)
+func creditKindOptions() []kit.Option {
+	return append([]kit.Option{{Value: string(ledger.AnyEntryKind), Label: "Any"}}, kit.WordOptions(ledger.EntryKinds())...)
 }
 
 // CreditsPage lists the entries of the books.
@@ -64,13 +65,13 @@ func CreditsPage(page listing.Page[ledger.Entry], filter ledger.EntryFilter, cho
 					}()
 				}
 				ctx = templ.InitializeContext(ctx)
-				templ_7745c5c3_Err = ExportMenu("credits", FilterQuery(ctx)).Render(ctx, templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = kit.ExportMenu("credits", kit.FilterQuery(ctx)).Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
 				return nil
 			})
-			templ_7745c5c3_Err = PageHeader(Header{Title: "Credits", Description: "The books: each credit, and the refunds, reversals and corrections that follow it. An entry is never edited."}).Render(templ.WithChildren(ctx, templ_7745c5c3_Var3), templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = kit.PageHeader(kit.Header{Title: "Credits", Description: "The books: each credit, and the refunds, reversals and corrections that follow it. An entry is never edited."}).Render(templ.WithChildren(ctx, templ_7745c5c3_Var3), templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
@@ -86,32 +87,32 @@ func CreditsPage(page listing.Page[ledger.Entry], filter ledger.EntryFilter, cho
 					}()
 				}
 				ctx = templ.InitializeContext(ctx)
-				templ_7745c5c3_Err = FilterText("q", "Id", "Payment or order").Render(ctx, templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = kit.FilterText("q", "Id", "Payment or order").Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
-				templ_7745c5c3_Err = FilterSelect("source", "Source", NameOptions(choices.Sources)).Render(ctx, templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = kit.FilterSelect("source", "Source", kit.NameOptions(choices.Sources)).Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
-				templ_7745c5c3_Err = SelectField(Field{ID: "filter-kind", Name: "kind", Label: "Kind", Value: string(cmp.Or(filter.Kind, ledger.AnyEntryKind))}, creditKindOptions()).Render(ctx, templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = kit.SelectField(kit.Field{ID: "filter-kind", Name: "kind", Label: "Kind", Value: string(cmp.Or(filter.Kind, ledger.AnyEntryKind))}, creditKindOptions()).Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
-				templ_7745c5c3_Err = FilterSelect("currency", "Currency", NameOptions(choices.Currencies)).Render(ctx, templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = kit.FilterSelect("currency", "Currency", kit.NameOptions(choices.Currencies)).Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
-				templ_7745c5c3_Err = FilterSelect("mode", "Mode", WordOptions([]ledger.Mode{ledger.Live, ledger.Test})).Render(ctx, templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = kit.FilterSelect("mode", "Mode", kit.WordOptions([]ledger.Mode{ledger.Live, ledger.Test})).Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
-				templ_7745c5c3_Err = FilterSelect("with", "With", WordOptions(ledger.EntryTraits())).Render(ctx, templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = kit.FilterSelect("with", "With", kit.WordOptions(ledger.EntryTraits())).Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
 				if filter.Unit != "" {
-					templ_7745c5c3_Err = FilterText("unit", "In", "USDT").Render(ctx, templ_7745c5c3_Buffer)
+					templ_7745c5c3_Err = kit.FilterText("unit", "In", "USDT").Render(ctx, templ_7745c5c3_Buffer)
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err
 					}
@@ -121,7 +122,7 @@ func CreditsPage(page listing.Page[ledger.Entry], filter ledger.EntryFilter, cho
 					return templ_7745c5c3_Err
 				}
 				if filter.Adjusts != "" {
-					templ_7745c5c3_Err = FilterText("adjusts", "Adjusts month", "2026-11").Render(ctx, templ_7745c5c3_Buffer)
+					templ_7745c5c3_Err = kit.FilterText("adjusts", "Adjusts month", "2026-11").Render(ctx, templ_7745c5c3_Buffer)
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err
 					}
@@ -130,17 +131,17 @@ func CreditsPage(page listing.Page[ledger.Entry], filter ledger.EntryFilter, cho
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
-				templ_7745c5c3_Err = FilterTimeRange().Render(ctx, templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = kit.FilterTimeRange().Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
-				templ_7745c5c3_Err = FilterKeep("payment_id", "order_id").Render(ctx, templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = kit.FilterKeep("payment_id", "order_id").Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
 				return nil
 			})
-			templ_7745c5c3_Err = FilterBar().Render(templ.WithChildren(ctx, templ_7745c5c3_Var4), templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = kit.FilterBar().Render(templ.WithChildren(ctx, templ_7745c5c3_Var4), templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
@@ -150,8 +151,8 @@ func CreditsPage(page listing.Page[ledger.Entry], filter ledger.EntryFilter, cho
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
-			case IsFiltered(ctx):
-				templ_7745c5c3_Err = EmptyState(IconSearch, "No entry matches", "Widen the time range, choose another kind, or clear a filter.").Render(ctx, templ_7745c5c3_Buffer)
+			case kit.IsFiltered(ctx):
+				templ_7745c5c3_Err = kit.EmptyState(kit.IconSearch, "No entry matches", "Widen the time range, choose another kind, or clear a filter.").Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
@@ -168,13 +169,13 @@ func CreditsPage(page listing.Page[ledger.Entry], filter ledger.EntryFilter, cho
 						}()
 					}
 					ctx = templ.InitializeContext(ctx)
-					templ_7745c5c3_Err = LinkButton("/payments", Button{Label: "See the payments"}).Render(ctx, templ_7745c5c3_Buffer)
+					templ_7745c5c3_Err = kit.LinkButton("/payments", kit.Button{Label: "See the payments"}).Render(ctx, templ_7745c5c3_Buffer)
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err
 					}
 					return nil
 				})
-				templ_7745c5c3_Err = EmptyState(IconCard, "Nothing has been credited yet", "A credit appears here when a source reports a paid payment.").Render(templ.WithChildren(ctx, templ_7745c5c3_Var5), templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = kit.EmptyState(kit.IconCard, "Nothing has been credited yet", "A credit appears here when a source reports a paid payment.").Render(templ.WithChildren(ctx, templ_7745c5c3_Var5), templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
@@ -183,7 +184,7 @@ func CreditsPage(page listing.Page[ledger.Entry], filter ledger.EntryFilter, cho
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
-			templ_7745c5c3_Err = Pager(page.Next).Render(ctx, templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = kit.Pager(page.Next).Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
@@ -209,14 +210,14 @@ func creditBeside(entry ledger.Entry, with ledger.EntryTrait) (money payment.Mon
 	}
 }
 
-func entryTone(kind ledger.EntryKind) Tone {
+func entryTone(kind ledger.EntryKind) kit.Tone {
 	switch kind {
 	case ledger.EntryCredit, ledger.EntryReinstatement:
-		return Good
+		return kit.Good
 	case ledger.EntryReversal:
-		return Bad
+		return kit.Bad
 	default:
-		return Info
+		return kit.Info
 	}
 }
 
@@ -255,7 +256,7 @@ func creditTable(entries []ledger.Entry, with ledger.EntryTrait) templ.Component
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
-				templ_7745c5c3_Err = Time(entry.BookedAt).Render(ctx, templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = kit.Time(entry.BookedAt).Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
@@ -275,12 +276,12 @@ func creditTable(entries []ledger.Entry, with ledger.EntryTrait) templ.Component
 						}()
 					}
 					ctx = templ.InitializeContext(ctx)
-					templ_7745c5c3_Err = Badge(entryTone(entry.Kind), Humanize(entry.Kind)).Render(ctx, templ_7745c5c3_Buffer)
+					templ_7745c5c3_Err = kit.Badge(entryTone(entry.Kind), kit.Humanize(entry.Kind)).Render(ctx, templ_7745c5c3_Buffer)
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err
 					}
 					if entry.Adjusts != "" {
-						templ_7745c5c3_Err = Badge(Warning, "Adjusts "+reports.Month(entry.Adjusts).Name()).Render(ctx, templ_7745c5c3_Buffer)
+						templ_7745c5c3_Err = kit.Badge(kit.Warning, "Adjusts "+reports.Month(entry.Adjusts).Name()).Render(ctx, templ_7745c5c3_Buffer)
 						if templ_7745c5c3_Err != nil {
 							return templ_7745c5c3_Err
 						}
@@ -290,14 +291,14 @@ func creditTable(entries []ledger.Entry, with ledger.EntryTrait) templ.Component
 						return templ_7745c5c3_Err
 					}
 					if entry.Test {
-						templ_7745c5c3_Err = Badge(Info, "Test").Render(ctx, templ_7745c5c3_Buffer)
+						templ_7745c5c3_Err = kit.Badge(kit.Info, "Test").Render(ctx, templ_7745c5c3_Buffer)
 						if templ_7745c5c3_Err != nil {
 							return templ_7745c5c3_Err
 						}
 					}
 					return nil
 				})
-				templ_7745c5c3_Err = Actions().Render(templ.WithChildren(ctx, templ_7745c5c3_Var8), templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = kit.Actions().Render(templ.WithChildren(ctx, templ_7745c5c3_Var8), templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
@@ -308,7 +309,7 @@ func creditTable(entries []ledger.Entry, with ledger.EntryTrait) templ.Component
 				var templ_7745c5c3_Var9 string
 				templ_7745c5c3_Var9, templ_7745c5c3_Err = templ.JoinStringErrs(entry.Source)
 				if templ_7745c5c3_Err != nil {
-					return templ.Error{Err: templ_7745c5c3_Err, FileName: `web/templates/credits.templ`, Line: 94, Col: 22}
+					return templ.Error{Err: templ_7745c5c3_Err, FileName: `web/templates/credits.templ`, Line: 95, Col: 22}
 				}
 				_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ.EscapeString(templ_7745c5c3_Var9))
 				if templ_7745c5c3_Err != nil {
@@ -318,7 +319,7 @@ func creditTable(entries []ledger.Entry, with ledger.EntryTrait) templ.Component
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
-				templ_7745c5c3_Err = IDLink(entry.PaymentID, PaymentAddress(entry.Source, entry.PaymentID)).Render(ctx, templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = kit.IDLink(entry.PaymentID, PaymentAddress(entry.Source, entry.PaymentID)).Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
@@ -326,7 +327,7 @@ func creditTable(entries []ledger.Entry, with ledger.EntryTrait) templ.Component
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
-				templ_7745c5c3_Err = ID(entry.OrderID).Render(ctx, templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = kit.ID(entry.OrderID).Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
@@ -335,9 +336,9 @@ func creditTable(entries []ledger.Entry, with ledger.EntryTrait) templ.Component
 					return templ_7745c5c3_Err
 				}
 				var templ_7745c5c3_Var10 string
-				templ_7745c5c3_Var10, templ_7745c5c3_Err = templ.JoinStringErrs(Humanize(entry.Via))
+				templ_7745c5c3_Var10, templ_7745c5c3_Err = templ.JoinStringErrs(kit.Humanize(entry.Via))
 				if templ_7745c5c3_Err != nil {
-					return templ.Error{Err: templ_7745c5c3_Err, FileName: `web/templates/credits.templ`, Line: 101, Col: 29}
+					return templ.Error{Err: templ_7745c5c3_Err, FileName: `web/templates/credits.templ`, Line: 102, Col: 33}
 				}
 				_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ.EscapeString(templ_7745c5c3_Var10))
 				if templ_7745c5c3_Err != nil {
@@ -347,7 +348,7 @@ func creditTable(entries []ledger.Entry, with ledger.EntryTrait) templ.Component
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
-				templ_7745c5c3_Err = Money(entry.Money).Render(ctx, templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = kit.Money(entry.Money).Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
@@ -360,7 +361,7 @@ func creditTable(entries []ledger.Entry, with ledger.EntryTrait) templ.Component
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err
 					}
-					templ_7745c5c3_Err = Money(money).Render(ctx, templ_7745c5c3_Buffer)
+					templ_7745c5c3_Err = kit.Money(money).Render(ctx, templ_7745c5c3_Buffer)
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err
 					}
@@ -376,7 +377,7 @@ func creditTable(entries []ledger.Entry, with ledger.EntryTrait) templ.Component
 			}
 			return nil
 		})
-		templ_7745c5c3_Err = Table("Entries", Col("Booked"), Col("Kind"), Col("Source"), Col("Payment"), Col("Order"), Col("Via"), NumCol("Amount"), NumCol(Humanize(with)).When(showsBeside)).Render(templ.WithChildren(ctx, templ_7745c5c3_Var7), templ_7745c5c3_Buffer)
+		templ_7745c5c3_Err = kit.Table("Entries", kit.Col("Booked"), kit.Col("Kind"), kit.Col("Source"), kit.Col("Payment"), kit.Col("Order"), kit.Col("Via"), kit.NumCol("Amount"), kit.NumCol(kit.Humanize(with)).When(showsBeside)).Render(templ.WithChildren(ctx, templ_7745c5c3_Var7), templ_7745c5c3_Buffer)
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}

@@ -18,39 +18,40 @@ import (
 	"tallyhook/internal/auth"
 	"tallyhook/internal/deliveries"
 	"tallyhook/internal/platform/listing"
+	"tallyhook/web/templates/kit"
 )
 
 // decisionTone is the tone of a decision, or of having none yet.
-func decisionTone(decision deliveries.Decision) Tone {
+func decisionTone(decision deliveries.Decision) kit.Tone {
 	switch decision {
 	case deliveries.Applied:
-		return Good
+		return kit.Good
 	case deliveries.Repeat, deliveries.Stale:
-		return Neutral
+		return kit.Neutral
 	case deliveries.Ignored:
-		return Info
+		return kit.Info
 	case "", deliveries.UnknownOrder:
-		return Waiting
+		return kit.Waiting
 	case deliveries.Held, deliveries.Malformed:
-		return Warning
+		return kit.Warning
 	}
-	return Bad
+	return kit.Bad
 }
 
-func deliveryTone(d deliveries.Delivery) Tone {
+func deliveryTone(d deliveries.Delivery) kit.Tone {
 	if d.Decision == "" && d.Status == deliveries.Failed {
-		return Bad
+		return kit.Bad
 	}
 	return decisionTone(d.Decision)
 }
 
 // deliveryOutcome is a delivery's decision, or its status while it has none.
 func deliveryOutcome(d deliveries.Delivery) string {
-	return Humanize(cmp.Or(string(d.Decision), string(d.Status)))
+	return kit.Humanize(cmp.Or(string(d.Decision), string(d.Status)))
 }
 
 func deliveryBadge(d deliveries.Delivery) templ.Component {
-	return Badge(deliveryTone(d), deliveryOutcome(d))
+	return kit.Badge(deliveryTone(d), deliveryOutcome(d))
 }
 
 const (
@@ -75,12 +76,12 @@ func RecheckAction() BulkAction {
 	}
 }
 
-func deliveryCodeOptions(codes []int) []Option {
+func deliveryCodeOptions(codes []int) []kit.Option {
 	names := make([]string, len(codes))
 	for i, code := range codes {
 		names[i] = strconv.Itoa(code)
 	}
-	return NameOptions(names)
+	return kit.NameOptions(names)
 }
 
 // DeliveriesPage lists deliveries. The newest page takes in new ones as they arrive.
@@ -101,7 +102,7 @@ func DeliveriesPage(page listing.Page[deliveries.Delivery], choices deliveries.C
 		}
 		ctx = templ.InitializeContext(ctx)
 		ctx = templ.ClearChildren(ctx)
-		query := FilterQuery(ctx)
+		query := kit.FilterQuery(ctx)
 		templ_7745c5c3_Var2 := templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
 			templ_7745c5c3_W, ctx := templ_7745c5c3_Input.Writer, templ_7745c5c3_Input.Context
 			templ_7745c5c3_Buffer, templ_7745c5c3_IsBuffer := templruntime.GetBuffer(templ_7745c5c3_W)
@@ -126,8 +127,8 @@ func DeliveriesPage(page listing.Page[deliveries.Delivery], choices deliveries.C
 					}()
 				}
 				ctx = templ.InitializeContext(ctx)
-				if Can(ctx, auth.Configure) && slices.ContainsFunc(page.Rows, deliveries.Delivery.CanRecheck) {
-					templ_7745c5c3_Err = LinkButton(Address("/deliveries/recheck", query), Button{Label: "Re-check rejected…", Icon: IconShield, Hint: "Counts the rejected deliveries that match, and asks first."}).Render(ctx, templ_7745c5c3_Buffer)
+				if kit.Can(ctx, auth.Configure) && slices.ContainsFunc(page.Rows, deliveries.Delivery.CanRecheck) {
+					templ_7745c5c3_Err = kit.LinkButton(kit.Address("/deliveries/recheck", query), kit.Button{Label: "Re-check rejected…", Icon: kit.IconShield, Hint: "Counts the rejected deliveries that match, and asks first."}).Render(ctx, templ_7745c5c3_Buffer)
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err
 					}
@@ -136,8 +137,8 @@ func DeliveriesPage(page listing.Page[deliveries.Delivery], choices deliveries.C
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
-				if Can(ctx, auth.Replay) && slices.ContainsFunc(page.Rows, deliveries.Delivery.CanReplay) {
-					templ_7745c5c3_Err = LinkButton(Address("/deliveries/replay", query), Button{Label: "Replay matching…", Icon: IconRefresh, Hint: "Counts the deliveries that match, and asks first."}).Render(ctx, templ_7745c5c3_Buffer)
+				if kit.Can(ctx, auth.Replay) && slices.ContainsFunc(page.Rows, deliveries.Delivery.CanReplay) {
+					templ_7745c5c3_Err = kit.LinkButton(kit.Address("/deliveries/replay", query), kit.Button{Label: "Replay matching…", Icon: kit.IconRefresh, Hint: "Counts the deliveries that match, and asks first."}).Render(ctx, templ_7745c5c3_Buffer)
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err
 					}
@@ -146,13 +147,13 @@ func DeliveriesPage(page listing.Page[deliveries.Delivery], choices deliveries.C
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
-				templ_7745c5c3_Err = ExportMenu("deliveries", query).Render(ctx, templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = kit.ExportMenu("deliveries", query).Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
 				return nil
 			})
-			templ_7745c5c3_Err = PageHeader(Header{Title: "Deliveries", Description: "Every request received, valid or not."}).Render(templ.WithChildren(ctx, templ_7745c5c3_Var3), templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = kit.PageHeader(kit.Header{Title: "Deliveries", Description: "Every request received, valid or not."}).Render(templ.WithChildren(ctx, templ_7745c5c3_Var3), templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
@@ -168,13 +169,13 @@ func DeliveriesPage(page listing.Page[deliveries.Delivery], choices deliveries.C
 					}()
 				}
 				ctx = templ.InitializeContext(ctx)
-				templ_7745c5c3_Err = FilterText("q", "Id", "Event, payment, order").Render(ctx, templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = kit.FilterText("q", "Id", "Event, payment, order").Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
 				for _, name := range []string{"event_id", "payment_id", "order_id"} {
 					if query.Has(name) {
-						templ_7745c5c3_Err = FilterText(name, Humanize(name), "").Render(ctx, templ_7745c5c3_Buffer)
+						templ_7745c5c3_Err = kit.FilterText(name, kit.Humanize(name), "").Render(ctx, templ_7745c5c3_Buffer)
 						if templ_7745c5c3_Err != nil {
 							return templ_7745c5c3_Err
 						}
@@ -184,33 +185,33 @@ func DeliveriesPage(page listing.Page[deliveries.Delivery], choices deliveries.C
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
-				templ_7745c5c3_Err = FilterSelect("source", "Source", NameOptions(choices.Sources)).Render(ctx, templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = kit.FilterSelect("source", "Source", kit.NameOptions(choices.Sources)).Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
-				templ_7745c5c3_Err = FilterSelect("type", "Type", NameOptions(choices.Types)).Render(ctx, templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = kit.FilterSelect("type", "Type", kit.NameOptions(choices.Types)).Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
-				templ_7745c5c3_Err = FilterSelect("status", "Status", WordOptions(deliveries.Statuses())).Render(ctx, templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = kit.FilterSelect("status", "Status", kit.WordOptions(deliveries.Statuses())).Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
-				templ_7745c5c3_Err = FilterSelect("code", "Code", deliveryCodeOptions(choices.Codes)).Render(ctx, templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = kit.FilterSelect("code", "Code", deliveryCodeOptions(choices.Codes)).Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
-				templ_7745c5c3_Err = FilterSelect("decision", "Decision", WordOptions(deliveries.Decisions())).Render(ctx, templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = kit.FilterSelect("decision", "Decision", kit.WordOptions(deliveries.Decisions())).Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
-				templ_7745c5c3_Err = FilterTimeRange().Render(ctx, templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = kit.FilterTimeRange().Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
 				return nil
 			})
-			templ_7745c5c3_Err = FilterBar().Render(templ.WithChildren(ctx, templ_7745c5c3_Var4), templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = kit.FilterBar().Render(templ.WithChildren(ctx, templ_7745c5c3_Var4), templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
@@ -232,8 +233,8 @@ func DeliveriesPage(page listing.Page[deliveries.Delivery], choices deliveries.C
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err
 					}
-				case IsFiltered(ctx) || !newest:
-					templ_7745c5c3_Err = EmptyState(IconSearch, "No delivery matches", "Widen the time range or clear a filter. An id must be written in full.").Render(ctx, templ_7745c5c3_Buffer)
+				case kit.IsFiltered(ctx) || !newest:
+					templ_7745c5c3_Err = kit.EmptyState(kit.IconSearch, "No delivery matches", "Widen the time range or clear a filter. An id must be written in full.").Render(ctx, templ_7745c5c3_Buffer)
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err
 					}
@@ -250,15 +251,15 @@ func DeliveriesPage(page listing.Page[deliveries.Delivery], choices deliveries.C
 							}()
 						}
 						ctx = templ.InitializeContext(ctx)
-						if Can(ctx, auth.Configure) {
-							templ_7745c5c3_Err = LinkButton("/sources", Button{Label: "Set up a source", Style: Primary}).Render(ctx, templ_7745c5c3_Buffer)
+						if kit.Can(ctx, auth.Configure) {
+							templ_7745c5c3_Err = kit.LinkButton("/sources", kit.Button{Label: "Set up a source", Style: kit.Primary}).Render(ctx, templ_7745c5c3_Buffer)
 							if templ_7745c5c3_Err != nil {
 								return templ_7745c5c3_Err
 							}
 						}
 						return nil
 					})
-					templ_7745c5c3_Err = EmptyState(IconInbox, "No deliveries yet", "Once a provider has a source's webhook URL, its requests appear here as they arrive.").Render(templ.WithChildren(ctx, templ_7745c5c3_Var6), templ_7745c5c3_Buffer)
+					templ_7745c5c3_Err = kit.EmptyState(kit.IconInbox, "No deliveries yet", "Once a provider has a source's webhook URL, its requests appear here as they arrive.").Render(templ.WithChildren(ctx, templ_7745c5c3_Var6), templ_7745c5c3_Buffer)
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err
 					}
@@ -267,17 +268,17 @@ func DeliveriesPage(page listing.Page[deliveries.Delivery], choices deliveries.C
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
-				templ_7745c5c3_Err = Pager(page.Next).Render(ctx, templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = kit.Pager(page.Next).Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
 				return nil
 			})
-			templ_7745c5c3_Err = Live("deliveries", newest).Render(templ.WithChildren(ctx, templ_7745c5c3_Var5), templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = kit.Live("deliveries", newest).Render(templ.WithChildren(ctx, templ_7745c5c3_Var5), templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
-			if Can(ctx, auth.Replay) {
+			if kit.Can(ctx, auth.Replay) {
 				templ_7745c5c3_Var7 := templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
 					templ_7745c5c3_W, ctx := templ_7745c5c3_Input.Writer, templ_7745c5c3_Input.Context
 					templ_7745c5c3_Buffer, templ_7745c5c3_IsBuffer := templruntime.GetBuffer(templ_7745c5c3_W)
@@ -290,19 +291,19 @@ func DeliveriesPage(page listing.Page[deliveries.Delivery], choices deliveries.C
 						}()
 					}
 					ctx = templ.InitializeContext(ctx)
-					templ_7745c5c3_Err = SubmitButton(Button{Label: "Replay selected", Icon: IconRefresh, Style: Primary}).Render(ctx, templ_7745c5c3_Buffer)
+					templ_7745c5c3_Err = kit.SubmitButton(kit.Button{Label: "Replay selected", Icon: kit.IconRefresh, Style: kit.Primary}).Render(ctx, templ_7745c5c3_Buffer)
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err
 					}
-					if Can(ctx, auth.Configure) {
-						templ_7745c5c3_Err = SubmitButton(Button{Label: "Re-check selected", Icon: IconShield, Name: "recheck", Value: "on"}).Render(ctx, templ_7745c5c3_Buffer)
+					if kit.Can(ctx, auth.Configure) {
+						templ_7745c5c3_Err = kit.SubmitButton(kit.Button{Label: "Re-check selected", Icon: kit.IconShield, Name: "recheck", Value: "on"}).Render(ctx, templ_7745c5c3_Buffer)
 						if templ_7745c5c3_Err != nil {
 							return templ_7745c5c3_Err
 						}
 					}
 					return nil
 				})
-				templ_7745c5c3_Err = BulkBar("/deliveries/selection").Render(templ.WithChildren(ctx, templ_7745c5c3_Var7), templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = kit.BulkBar("/deliveries/selection").Render(templ.WithChildren(ctx, templ_7745c5c3_Var7), templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
@@ -334,7 +335,7 @@ func deliveryTable(rows []deliveries.Delivery) templ.Component {
 		}
 		ctx = templ.InitializeContext(ctx)
 		ctx = templ.ClearChildren(ctx)
-		acts := Can(ctx, auth.Replay)
+		acts := kit.Can(ctx, auth.Replay)
 		templ_7745c5c3_Var9 := templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
 			templ_7745c5c3_W, ctx := templ_7745c5c3_Input.Writer, templ_7745c5c3_Input.Context
 			templ_7745c5c3_Buffer, templ_7745c5c3_IsBuffer := templruntime.GetBuffer(templ_7745c5c3_W)
@@ -353,7 +354,7 @@ func deliveryTable(rows []deliveries.Delivery) templ.Component {
 					return templ_7745c5c3_Err
 				}
 				if acts {
-					templ_7745c5c3_Err = SelectCell(d.ID, fmt.Sprint("delivery ", d.ID)).Render(ctx, templ_7745c5c3_Buffer)
+					templ_7745c5c3_Err = kit.SelectCell(d.ID, fmt.Sprint("delivery ", d.ID)).Render(ctx, templ_7745c5c3_Buffer)
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err
 					}
@@ -365,7 +366,7 @@ func deliveryTable(rows []deliveries.Delivery) templ.Component {
 				var templ_7745c5c3_Var10 string
 				templ_7745c5c3_Var10, templ_7745c5c3_Err = templruntime.NewAttributeExpression(DeliveryAddress(d.ID)).ResolveURL(ctx)
 				if templ_7745c5c3_Err != nil {
-					return templ.Error{Err: templ_7745c5c3_Err, FileName: `web/templates/deliveries.templ`, Line: 140, Col: 36}
+					return templ.Error{Err: templ_7745c5c3_Err, FileName: `web/templates/deliveries.templ`, Line: 141, Col: 36}
 				}
 				_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ_7745c5c3_Var10)
 				if templ_7745c5c3_Err != nil {
@@ -375,7 +376,7 @@ func deliveryTable(rows []deliveries.Delivery) templ.Component {
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
-				templ_7745c5c3_Err = Time(d.ReceivedAt).Render(ctx, templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = kit.Time(d.ReceivedAt).Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
@@ -384,9 +385,9 @@ func deliveryTable(rows []deliveries.Delivery) templ.Component {
 					return templ_7745c5c3_Err
 				}
 				var templ_7745c5c3_Var11 string
-				templ_7745c5c3_Var11, templ_7745c5c3_Err = templ.JoinStringErrs(shortened(d.Source, 24))
+				templ_7745c5c3_Var11, templ_7745c5c3_Err = templ.JoinStringErrs(kit.Shortened(d.Source, 24))
 				if templ_7745c5c3_Err != nil {
-					return templ.Error{Err: templ_7745c5c3_Err, FileName: `web/templates/deliveries.templ`, Line: 143, Col: 49}
+					return templ.Error{Err: templ_7745c5c3_Err, FileName: `web/templates/deliveries.templ`, Line: 144, Col: 53}
 				}
 				_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ.EscapeString(templ_7745c5c3_Var11))
 				if templ_7745c5c3_Err != nil {
@@ -407,7 +408,7 @@ func deliveryTable(rows []deliveries.Delivery) templ.Component {
 				var templ_7745c5c3_Var12 string
 				templ_7745c5c3_Var12, templ_7745c5c3_Err = templruntime.NewAttributeExpression(d.Reason).Resolve(ctx)
 				if templ_7745c5c3_Err != nil {
-					return templ.Error{Err: templ_7745c5c3_Err, FileName: `web/templates/deliveries.templ`, Line: 147, Col: 40}
+					return templ.Error{Err: templ_7745c5c3_Err, FileName: `web/templates/deliveries.templ`, Line: 148, Col: 40}
 				}
 				_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ_7745c5c3_Var12)
 				if templ_7745c5c3_Err != nil {
@@ -420,7 +421,7 @@ func deliveryTable(rows []deliveries.Delivery) templ.Component {
 				var templ_7745c5c3_Var13 string
 				templ_7745c5c3_Var13, templ_7745c5c3_Err = templ.JoinStringErrs(d.Reason)
 				if templ_7745c5c3_Err != nil {
-					return templ.Error{Err: templ_7745c5c3_Err, FileName: `web/templates/deliveries.templ`, Line: 147, Col: 53}
+					return templ.Error{Err: templ_7745c5c3_Err, FileName: `web/templates/deliveries.templ`, Line: 148, Col: 53}
 				}
 				_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ.EscapeString(templ_7745c5c3_Var13))
 				if templ_7745c5c3_Err != nil {
@@ -430,7 +431,7 @@ func deliveryTable(rows []deliveries.Delivery) templ.Component {
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
-				templ_7745c5c3_Err = Text(shortened(d.Type, 28)).Render(ctx, templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = kit.Text(kit.Shortened(d.Type, 28)).Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
@@ -438,7 +439,7 @@ func deliveryTable(rows []deliveries.Delivery) templ.Component {
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
-				templ_7745c5c3_Err = ID(d.EventID).Render(ctx, templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = kit.ID(d.EventID).Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
@@ -446,7 +447,7 @@ func deliveryTable(rows []deliveries.Delivery) templ.Component {
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
-				templ_7745c5c3_Err = ID(d.OrderID).Render(ctx, templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = kit.ID(d.OrderID).Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
@@ -454,7 +455,7 @@ func deliveryTable(rows []deliveries.Delivery) templ.Component {
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
-				templ_7745c5c3_Err = Text(shortened(d.ReportedState, 24)).Render(ctx, templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = kit.Text(kit.Shortened(d.ReportedState, 24)).Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
@@ -463,9 +464,9 @@ func deliveryTable(rows []deliveries.Delivery) templ.Component {
 					return templ_7745c5c3_Err
 				}
 				var templ_7745c5c3_Var14 string
-				templ_7745c5c3_Var14, templ_7745c5c3_Err = templ.JoinStringErrs(Humanize(d.Status))
+				templ_7745c5c3_Var14, templ_7745c5c3_Err = templ.JoinStringErrs(kit.Humanize(d.Status))
 				if templ_7745c5c3_Err != nil {
-					return templ.Error{Err: templ_7745c5c3_Err, FileName: `web/templates/deliveries.templ`, Line: 161, Col: 28}
+					return templ.Error{Err: templ_7745c5c3_Err, FileName: `web/templates/deliveries.templ`, Line: 162, Col: 32}
 				}
 				_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ.EscapeString(templ_7745c5c3_Var14))
 				if templ_7745c5c3_Err != nil {
@@ -478,7 +479,7 @@ func deliveryTable(rows []deliveries.Delivery) templ.Component {
 				var templ_7745c5c3_Var15 string
 				templ_7745c5c3_Var15, templ_7745c5c3_Err = templ.JoinStringErrs(strconv.Itoa(d.Code))
 				if templ_7745c5c3_Err != nil {
-					return templ.Error{Err: templ_7745c5c3_Err, FileName: `web/templates/deliveries.templ`, Line: 162, Col: 42}
+					return templ.Error{Err: templ_7745c5c3_Err, FileName: `web/templates/deliveries.templ`, Line: 163, Col: 42}
 				}
 				_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ.EscapeString(templ_7745c5c3_Var15))
 				if templ_7745c5c3_Err != nil {
@@ -489,9 +490,9 @@ func deliveryTable(rows []deliveries.Delivery) templ.Component {
 					return templ_7745c5c3_Err
 				}
 				var templ_7745c5c3_Var16 string
-				templ_7745c5c3_Var16, templ_7745c5c3_Err = templ.JoinStringErrs(FormatDuration(d.Latency))
+				templ_7745c5c3_Var16, templ_7745c5c3_Err = templ.JoinStringErrs(kit.FormatDuration(d.Latency))
 				if templ_7745c5c3_Err != nil {
-					return templ.Error{Err: templ_7745c5c3_Err, FileName: `web/templates/deliveries.templ`, Line: 163, Col: 47}
+					return templ.Error{Err: templ_7745c5c3_Err, FileName: `web/templates/deliveries.templ`, Line: 164, Col: 51}
 				}
 				_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ.EscapeString(templ_7745c5c3_Var16))
 				if templ_7745c5c3_Err != nil {
@@ -514,7 +515,7 @@ func deliveryTable(rows []deliveries.Delivery) templ.Component {
 						var templ_7745c5c3_Var17 string
 						templ_7745c5c3_Var17, templ_7745c5c3_Err = templruntime.NewAttributeExpression(DeliveryAddress(d.ID) + "/replay").ResolveURL(ctx)
 						if templ_7745c5c3_Err != nil {
-							return templ.Error{Err: templ_7745c5c3_Err, FileName: `web/templates/deliveries.templ`, Line: 168, Col: 93}
+							return templ.Error{Err: templ_7745c5c3_Err, FileName: `web/templates/deliveries.templ`, Line: 169, Col: 93}
 						}
 						_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ_7745c5c3_Var17)
 						if templ_7745c5c3_Err != nil {
@@ -527,7 +528,7 @@ func deliveryTable(rows []deliveries.Delivery) templ.Component {
 						var templ_7745c5c3_Var18 string
 						templ_7745c5c3_Var18, templ_7745c5c3_Err = templruntime.NewAttributeExpression("Replay. " + replayHint).Resolve(ctx)
 						if templ_7745c5c3_Err != nil {
-							return templ.Error{Err: templ_7745c5c3_Err, FileName: `web/templates/deliveries.templ`, Line: 168, Col: 127}
+							return templ.Error{Err: templ_7745c5c3_Err, FileName: `web/templates/deliveries.templ`, Line: 169, Col: 127}
 						}
 						_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ_7745c5c3_Var18)
 						if templ_7745c5c3_Err != nil {
@@ -540,7 +541,7 @@ func deliveryTable(rows []deliveries.Delivery) templ.Component {
 						var templ_7745c5c3_Var19 string
 						templ_7745c5c3_Var19, templ_7745c5c3_Err = templruntime.NewAttributeExpression(fmt.Sprint("Replay delivery ", d.ID)).Resolve(ctx)
 						if templ_7745c5c3_Err != nil {
-							return templ.Error{Err: templ_7745c5c3_Err, FileName: `web/templates/deliveries.templ`, Line: 168, Col: 179}
+							return templ.Error{Err: templ_7745c5c3_Err, FileName: `web/templates/deliveries.templ`, Line: 169, Col: 179}
 						}
 						_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ_7745c5c3_Var19)
 						if templ_7745c5c3_Err != nil {
@@ -550,7 +551,7 @@ func deliveryTable(rows []deliveries.Delivery) templ.Component {
 						if templ_7745c5c3_Err != nil {
 							return templ_7745c5c3_Err
 						}
-						templ_7745c5c3_Err = Icon(IconRefresh).Render(ctx, templ_7745c5c3_Buffer)
+						templ_7745c5c3_Err = kit.Icon(kit.IconRefresh).Render(ctx, templ_7745c5c3_Buffer)
 						if templ_7745c5c3_Err != nil {
 							return templ_7745c5c3_Err
 						}
@@ -571,8 +572,8 @@ func deliveryTable(rows []deliveries.Delivery) templ.Component {
 			}
 			return nil
 		})
-		templ_7745c5c3_Err = Table("Deliveries", SelectCol().When(acts), Col("Time and source"), Col("Decision"), Col("Type and event"), Col("Order, reported as"),
-			Col("Status"), NumCol("Code"), NumCol("Latency"), ActionsCol().When(acts)).Render(templ.WithChildren(ctx, templ_7745c5c3_Var9), templ_7745c5c3_Buffer)
+		templ_7745c5c3_Err = kit.Table("Deliveries", kit.SelectCol().When(acts), kit.Col("Time and source"), kit.Col("Decision"), kit.Col("Type and event"), kit.Col("Order, reported as"),
+			kit.Col("Status"), kit.NumCol("Code"), kit.NumCol("Latency"), kit.ActionsCol().When(acts)).Render(templ.WithChildren(ctx, templ_7745c5c3_Var9), templ_7745c5c3_Buffer)
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}
@@ -618,7 +619,7 @@ func deliveryBriefTable(label string, rows []deliveries.Delivery) templ.Componen
 				var templ_7745c5c3_Var22 string
 				templ_7745c5c3_Var22, templ_7745c5c3_Err = templruntime.NewAttributeExpression(DeliveryAddress(d.ID)).ResolveURL(ctx)
 				if templ_7745c5c3_Err != nil {
-					return templ.Error{Err: templ_7745c5c3_Err, FileName: `web/templates/deliveries.templ`, Line: 185, Col: 36}
+					return templ.Error{Err: templ_7745c5c3_Err, FileName: `web/templates/deliveries.templ`, Line: 186, Col: 36}
 				}
 				_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ_7745c5c3_Var22)
 				if templ_7745c5c3_Err != nil {
@@ -628,7 +629,7 @@ func deliveryBriefTable(label string, rows []deliveries.Delivery) templ.Componen
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
-				templ_7745c5c3_Err = Time(d.ReceivedAt).Render(ctx, templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = kit.Time(d.ReceivedAt).Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
@@ -636,7 +637,7 @@ func deliveryBriefTable(label string, rows []deliveries.Delivery) templ.Componen
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
-				templ_7745c5c3_Err = Text(shortened(d.Type, 32)).Render(ctx, templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = kit.Text(kit.Shortened(d.Type, 32)).Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
@@ -647,7 +648,7 @@ func deliveryBriefTable(label string, rows []deliveries.Delivery) templ.Componen
 				var templ_7745c5c3_Var23 string
 				templ_7745c5c3_Var23, templ_7745c5c3_Err = templ.JoinStringErrs(strconv.Itoa(d.Code))
 				if templ_7745c5c3_Err != nil {
-					return templ.Error{Err: templ_7745c5c3_Err, FileName: `web/templates/deliveries.templ`, Line: 192, Col: 42}
+					return templ.Error{Err: templ_7745c5c3_Err, FileName: `web/templates/deliveries.templ`, Line: 193, Col: 42}
 				}
 				_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ.EscapeString(templ_7745c5c3_Var23))
 				if templ_7745c5c3_Err != nil {
@@ -658,7 +659,7 @@ func deliveryBriefTable(label string, rows []deliveries.Delivery) templ.Componen
 					return templ_7745c5c3_Err
 				}
 				if d.Secret == 0 {
-					templ_7745c5c3_Err = None().Render(ctx, templ_7745c5c3_Buffer)
+					templ_7745c5c3_Err = kit.None().Render(ctx, templ_7745c5c3_Buffer)
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err
 					}
@@ -666,7 +667,7 @@ func deliveryBriefTable(label string, rows []deliveries.Delivery) templ.Componen
 					var templ_7745c5c3_Var24 string
 					templ_7745c5c3_Var24, templ_7745c5c3_Err = templ.JoinStringErrs(strconv.Itoa(d.Secret))
 					if templ_7745c5c3_Err != nil {
-						return templ.Error{Err: templ_7745c5c3_Err, FileName: `web/templates/deliveries.templ`, Line: 197, Col: 30}
+						return templ.Error{Err: templ_7745c5c3_Err, FileName: `web/templates/deliveries.templ`, Line: 198, Col: 30}
 					}
 					_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ.EscapeString(templ_7745c5c3_Var24))
 					if templ_7745c5c3_Err != nil {
@@ -688,7 +689,7 @@ func deliveryBriefTable(label string, rows []deliveries.Delivery) templ.Componen
 			}
 			return nil
 		})
-		templ_7745c5c3_Err = Table(label, Col("Time"), Col("Type"), NumCol("Code"), NumCol("Secret"), Col("Decision")).Render(templ.WithChildren(ctx, templ_7745c5c3_Var21), templ_7745c5c3_Buffer)
+		templ_7745c5c3_Err = kit.Table(label, kit.Col("Time"), kit.Col("Type"), kit.NumCol("Code"), kit.NumCol("Secret"), kit.Col("Decision")).Render(templ.WithChildren(ctx, templ_7745c5c3_Var21), templ_7745c5c3_Buffer)
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}

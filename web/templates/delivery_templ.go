@@ -19,6 +19,7 @@ import (
 	"tallyhook/internal/auth"
 	"tallyhook/internal/deliveries"
 	"tallyhook/internal/sources"
+	"tallyhook/web/templates/kit"
 )
 
 func deliveryNextStep(i deliveries.Inspection) string {
@@ -44,10 +45,10 @@ func deliveryNextStep(i deliveries.Inspection) string {
 	return ""
 }
 
-func deliveryDifference(i deliveries.Inspection) []DiffLine {
-	var lines []DiffLine
+func deliveryDifference(i deliveries.Inspection) []kit.DiffLine {
+	var lines []kit.DiffLine
 	for _, line := range deliveries.Difference(i.FirstBody, i.Request.Body) {
-		lines = append(lines, DiffLine(line))
+		lines = append(lines, kit.DiffLine(line))
 	}
 	return lines
 }
@@ -113,7 +114,7 @@ func DeliveryPage(i deliveries.Inspection) templ.Component {
 					}
 					return nil
 				})
-				templ_7745c5c3_Err = PageHeader(Header{Title: title, Back: Link{Label: "Deliveries", URL: "/deliveries"}, Badge: deliveryBadge(i.Delivery)}).Render(templ.WithChildren(ctx, templ_7745c5c3_Var4), templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = kit.PageHeader(kit.Header{Title: title, Back: kit.Link{Label: "Deliveries", URL: "/deliveries"}, Badge: deliveryBadge(i.Delivery)}).Render(templ.WithChildren(ctx, templ_7745c5c3_Var4), templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
@@ -130,14 +131,14 @@ func DeliveryPage(i deliveries.Inspection) templ.Component {
 					}
 					ctx = templ.InitializeContext(ctx)
 					if i.HasPayment {
-						templ_7745c5c3_Err = LinkButton(PaymentAddress(i.Source, i.PaymentID), Button{Label: "Open the payment"}).Render(ctx, templ_7745c5c3_Buffer)
+						templ_7745c5c3_Err = kit.LinkButton(PaymentAddress(i.Source, i.PaymentID), kit.Button{Label: "Open the payment"}).Render(ctx, templ_7745c5c3_Buffer)
 						if templ_7745c5c3_Err != nil {
 							return templ_7745c5c3_Err
 						}
 					}
 					return nil
 				})
-				templ_7745c5c3_Err = Verdict(deliveryTone(i.Delivery), cmp.Or(i.Reason, "Stored, and waiting to be processed."), deliveryNextStep(i)).Render(templ.WithChildren(ctx, templ_7745c5c3_Var5), templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = kit.Verdict(deliveryTone(i.Delivery), cmp.Or(i.Reason, "Stored, and waiting to be processed."), deliveryNextStep(i)).Render(templ.WithChildren(ctx, templ_7745c5c3_Var5), templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
@@ -161,7 +162,7 @@ func DeliveryPage(i deliveries.Inspection) templ.Component {
 						var templ_7745c5c3_Var7 string
 						templ_7745c5c3_Var7, templ_7745c5c3_Err = templ.JoinStringErrs(i.OriginalReason)
 						if templ_7745c5c3_Err != nil {
-							return templ.Error{Err: templ_7745c5c3_Err, FileName: `web/templates/delivery.templ`, Line: 61, Col: 26}
+							return templ.Error{Err: templ_7745c5c3_Err, FileName: `web/templates/delivery.templ`, Line: 62, Col: 26}
 						}
 						_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ.EscapeString(templ_7745c5c3_Var7))
 						if templ_7745c5c3_Err != nil {
@@ -173,14 +174,14 @@ func DeliveryPage(i deliveries.Inspection) templ.Component {
 						}
 						return nil
 					})
-					templ_7745c5c3_Err = Callout(Info, "Original verdict: "+Humanize(i.OriginalDecision)).Render(templ.WithChildren(ctx, templ_7745c5c3_Var6), templ_7745c5c3_Buffer)
+					templ_7745c5c3_Err = kit.Callout(kit.Info, "Original verdict: "+kit.Humanize(i.OriginalDecision)).Render(templ.WithChildren(ctx, templ_7745c5c3_Var6), templ_7745c5c3_Buffer)
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err
 					}
 				}
 				return nil
 			})
-			templ_7745c5c3_Err = Live("outcome", i.Waiting()).Render(templ.WithChildren(ctx, templ_7745c5c3_Var3), templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = kit.Live("outcome", i.Waiting()).Render(templ.WithChildren(ctx, templ_7745c5c3_Var3), templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
@@ -231,14 +232,14 @@ func DeliveryPage(i deliveries.Inspection) templ.Component {
 							}
 							return nil
 						})
-						templ_7745c5c3_Err = CardWith("Other deliveries of this event", TextLink("List all", Address("/deliveries", url.Values{"source": {i.Source}, "event_id": {i.EventID}}))).Render(templ.WithChildren(ctx, templ_7745c5c3_Var10), templ_7745c5c3_Buffer)
+						templ_7745c5c3_Err = kit.CardWith("Other deliveries of this event", kit.TextLink("List all", kit.Address("/deliveries", url.Values{"source": {i.Source}, "event_id": {i.EventID}}))).Render(templ.WithChildren(ctx, templ_7745c5c3_Var10), templ_7745c5c3_Buffer)
 						if templ_7745c5c3_Err != nil {
 							return templ_7745c5c3_Err
 						}
 					}
 					return nil
 				})
-				templ_7745c5c3_Err = Stack().Render(templ.WithChildren(ctx, templ_7745c5c3_Var9), templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = kit.Stack().Render(templ.WithChildren(ctx, templ_7745c5c3_Var9), templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
@@ -264,13 +265,13 @@ func DeliveryPage(i deliveries.Inspection) templ.Component {
 					}
 					return nil
 				})
-				templ_7745c5c3_Err = Live("facts", i.Waiting()).Render(templ.WithChildren(ctx, templ_7745c5c3_Var11), templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = kit.Live("facts", i.Waiting()).Render(templ.WithChildren(ctx, templ_7745c5c3_Var11), templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
 				return nil
 			})
-			templ_7745c5c3_Err = MainAndAside().Render(templ.WithChildren(ctx, templ_7745c5c3_Var8), templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = kit.MainAndAside().Render(templ.WithChildren(ctx, templ_7745c5c3_Var8), templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
@@ -302,26 +303,26 @@ func deliveryActions(i deliveries.Inspection) templ.Component {
 		ctx = templ.InitializeContext(ctx)
 		ctx = templ.ClearChildren(ctx)
 		address := DeliveryAddress(i.ID)
-		if i.Account != nil && i.Request != nil && Can(ctx, auth.Configure) && sources.NeedsTrial(i.Account.Definition) && i.Decision != deliveries.TooLarge {
-			templ_7745c5c3_Err = LinkButton(fmt.Sprint(SourceAddress(i.Source), "/edit?sample=", i.ID), Button{Label: "Use as a sample", Hint: "Opens the source's settings, to try them on this request."}).Render(ctx, templ_7745c5c3_Buffer)
+		if i.Account != nil && i.Request != nil && kit.Can(ctx, auth.Configure) && sources.NeedsTrial(i.Account.Definition) && i.Decision != deliveries.TooLarge {
+			templ_7745c5c3_Err = kit.LinkButton(fmt.Sprint(SourceAddress(i.Source), "/edit?sample=", i.ID), kit.Button{Label: "Use as a sample", Hint: "Opens the source's settings, to try them on this request."}).Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
 		}
-		if i.CanRedeliver() && Can(ctx, auth.Replay) {
-			templ_7745c5c3_Err = PostButton(address+"/redeliver", Button{Label: "Ask the provider to redeliver", Icon: IconSend, Hint: "The provider sends this webhook again, as a new delivery."}).Render(ctx, templ_7745c5c3_Buffer)
+		if i.CanRedeliver() && kit.Can(ctx, auth.Replay) {
+			templ_7745c5c3_Err = kit.PostButton(address+"/redeliver", kit.Button{Label: "Ask the provider to redeliver", Icon: kit.IconSend, Hint: "The provider sends this webhook again, as a new delivery."}).Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
 		}
-		if i.CanReplay() && i.Account != nil && (i.Request != nil || i.FirstBody != nil) && Can(ctx, auth.Replay) {
-			templ_7745c5c3_Err = PostButton(address+"/replay", Button{Label: "Replay", Icon: IconRefresh, Hint: replayHint}).Render(ctx, templ_7745c5c3_Buffer)
+		if i.CanReplay() && i.Account != nil && (i.Request != nil || i.FirstBody != nil) && kit.Can(ctx, auth.Replay) {
+			templ_7745c5c3_Err = kit.PostButton(address+"/replay", kit.Button{Label: "Replay", Icon: kit.IconRefresh, Hint: replayHint}).Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
 		}
-		if i.CanRecheck() && i.Account != nil && i.Request != nil && Can(ctx, auth.Configure) {
-			templ_7745c5c3_Err = PostButton(address+"/recheck", Button{Label: "Re-check", Icon: IconShield, Hint: recheckHint}).Render(ctx, templ_7745c5c3_Buffer)
+		if i.CanRecheck() && i.Account != nil && i.Request != nil && kit.Can(ctx, auth.Configure) {
+			templ_7745c5c3_Err = kit.PostButton(address+"/recheck", kit.Button{Label: "Re-check", Icon: kit.IconShield, Hint: recheckHint}).Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
@@ -360,13 +361,13 @@ func deliveryRequest(i deliveries.Inspection) templ.Component {
 					}()
 				}
 				ctx = templ.InitializeContext(ctx)
-				templ_7745c5c3_Err = EmptyState(IconClock, "The body and headers have been purged", "They were older than the retention period. The event is still known, so it cannot be credited again.").Render(ctx, templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = kit.EmptyState(kit.IconClock, "The body and headers have been purged", "They were older than the retention period. The event is still known, so it cannot be credited again.").Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
 				return nil
 			})
-			templ_7745c5c3_Err = Card("Body").Render(templ.WithChildren(ctx, templ_7745c5c3_Var14), templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = kit.Card("Body").Render(templ.WithChildren(ctx, templ_7745c5c3_Var14), templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
@@ -389,7 +390,7 @@ func deliveryRequest(i deliveries.Inspection) templ.Component {
 						return templ_7745c5c3_Err
 					}
 					if lines := deliveryDifference(i); len(lines) > 0 {
-						templ_7745c5c3_Err = Diff("Differences from the first delivery", lines).Render(ctx, templ_7745c5c3_Buffer)
+						templ_7745c5c3_Err = kit.Diff("Differences from the first delivery", lines).Render(ctx, templ_7745c5c3_Buffer)
 						if templ_7745c5c3_Err != nil {
 							return templ_7745c5c3_Err
 						}
@@ -401,7 +402,7 @@ func deliveryRequest(i deliveries.Inspection) templ.Component {
 					}
 					return nil
 				})
-				templ_7745c5c3_Err = CardWith("The body differs from the first", TextLink(fmt.Sprint("Delivery ", i.First), DeliveryAddress(i.First))).Render(templ.WithChildren(ctx, templ_7745c5c3_Var15), templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = kit.CardWith("The body differs from the first", kit.TextLink(fmt.Sprint("Delivery ", i.First), DeliveryAddress(i.First))).Render(templ.WithChildren(ctx, templ_7745c5c3_Var15), templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
@@ -443,14 +444,14 @@ func deliveryRequest(i deliveries.Inspection) templ.Component {
 					}
 					ctx = templ.InitializeContext(ctx)
 					for _, header := range i.Request.Headers {
-						templ_7745c5c3_Err = TextFact(header.Name, header.Value).Render(ctx, templ_7745c5c3_Buffer)
+						templ_7745c5c3_Err = kit.TextFact(header.Name, header.Value).Render(ctx, templ_7745c5c3_Buffer)
 						if templ_7745c5c3_Err != nil {
 							return templ_7745c5c3_Err
 						}
 					}
 					return nil
 				})
-				templ_7745c5c3_Err = Facts().Render(templ.WithChildren(ctx, templ_7745c5c3_Var17), templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = kit.Facts().Render(templ.WithChildren(ctx, templ_7745c5c3_Var17), templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
@@ -460,7 +461,7 @@ func deliveryRequest(i deliveries.Inspection) templ.Component {
 				}
 				return nil
 			})
-			templ_7745c5c3_Err = Card("Headers").Render(templ.WithChildren(ctx, templ_7745c5c3_Var16), templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = kit.Card("Headers").Render(templ.WithChildren(ctx, templ_7745c5c3_Var16), templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
@@ -505,7 +506,7 @@ func deliveryBody(id int64, body []byte) templ.Component {
 					return templ_7745c5c3_Err
 				}
 			} else {
-				templ_7745c5c3_Err = CodeBlock("the body", text).Render(ctx, templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = kit.CodeBlock("the body", text).Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
@@ -520,9 +521,9 @@ func deliveryBody(id int64, body []byte) templ.Component {
 					return templ_7745c5c3_Err
 				}
 				var templ_7745c5c3_Var20 string
-				templ_7745c5c3_Var20, templ_7745c5c3_Err = templ.JoinStringErrs(FormatCount(deliveries.MaxShownBytes >> 10))
+				templ_7745c5c3_Var20, templ_7745c5c3_Err = templ.JoinStringErrs(kit.FormatCount(deliveries.MaxShownBytes >> 10))
 				if templ_7745c5c3_Err != nil {
-					return templ.Error{Err: templ_7745c5c3_Err, FileName: `web/templates/delivery.templ`, Line: 137, Col: 83}
+					return templ.Error{Err: templ_7745c5c3_Err, FileName: `web/templates/delivery.templ`, Line: 138, Col: 87}
 				}
 				_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ.EscapeString(templ_7745c5c3_Var20))
 				if templ_7745c5c3_Err != nil {
@@ -535,7 +536,7 @@ func deliveryBody(id int64, body []byte) templ.Component {
 			}
 			return nil
 		})
-		templ_7745c5c3_Err = CardWith("Body", LinkButton(DeliveryAddress(id)+"/body", Button{Label: "Download " + Plural(len(body), "byte", "bytes"), Icon: IconDownload, Hint: "Exactly as received."})).Render(templ.WithChildren(ctx, templ_7745c5c3_Var19), templ_7745c5c3_Buffer)
+		templ_7745c5c3_Err = kit.CardWith("Body", kit.LinkButton(DeliveryAddress(id)+"/body", kit.Button{Label: "Download " + kit.Plural(len(body), "byte", "bytes"), Icon: kit.IconDownload, Hint: "Exactly as received."})).Render(templ.WithChildren(ctx, templ_7745c5c3_Var19), templ_7745c5c3_Buffer)
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}
@@ -596,13 +597,13 @@ func deliveryFacts(i deliveries.Inspection) templ.Component {
 						}()
 					}
 					ctx = templ.InitializeContext(ctx)
-					templ_7745c5c3_Err = Time(i.ReceivedAt).Render(ctx, templ_7745c5c3_Buffer)
+					templ_7745c5c3_Err = kit.Time(i.ReceivedAt).Render(ctx, templ_7745c5c3_Buffer)
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err
 					}
 					return nil
 				})
-				templ_7745c5c3_Err = Fact("Received").Render(templ.WithChildren(ctx, templ_7745c5c3_Var24), templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = kit.Fact("Received").Render(templ.WithChildren(ctx, templ_7745c5c3_Var24), templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
@@ -630,7 +631,7 @@ func deliveryFacts(i deliveries.Inspection) templ.Component {
 						var templ_7745c5c3_Var26 string
 						templ_7745c5c3_Var26, templ_7745c5c3_Err = templ.JoinStringErrs(i.Account.Definition.Title)
 						if templ_7745c5c3_Err != nil {
-							return templ.Error{Err: templ_7745c5c3_Err, FileName: `web/templates/delivery.templ`, Line: 151, Col: 52}
+							return templ.Error{Err: templ_7745c5c3_Err, FileName: `web/templates/delivery.templ`, Line: 152, Col: 52}
 						}
 						_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ.EscapeString(templ_7745c5c3_Var26))
 						if templ_7745c5c3_Err != nil {
@@ -641,7 +642,7 @@ func deliveryFacts(i deliveries.Inspection) templ.Component {
 							return templ_7745c5c3_Err
 						}
 					} else {
-						templ_7745c5c3_Err = Text(i.Source).Render(ctx, templ_7745c5c3_Buffer)
+						templ_7745c5c3_Err = kit.Text(i.Source).Render(ctx, templ_7745c5c3_Buffer)
 						if templ_7745c5c3_Err != nil {
 							return templ_7745c5c3_Err
 						}
@@ -652,7 +653,7 @@ func deliveryFacts(i deliveries.Inspection) templ.Component {
 						var templ_7745c5c3_Var27 string
 						templ_7745c5c3_Var27, templ_7745c5c3_Err = templ.JoinStringErrs(" (no such source)")
 						if templ_7745c5c3_Err != nil {
-							return templ.Error{Err: templ_7745c5c3_Err, FileName: `web/templates/delivery.templ`, Line: 154, Col: 46}
+							return templ.Error{Err: templ_7745c5c3_Err, FileName: `web/templates/delivery.templ`, Line: 155, Col: 46}
 						}
 						_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ.EscapeString(templ_7745c5c3_Var27))
 						if templ_7745c5c3_Err != nil {
@@ -665,12 +666,12 @@ func deliveryFacts(i deliveries.Inspection) templ.Component {
 					}
 					return nil
 				})
-				templ_7745c5c3_Err = Fact("Source").Render(templ.WithChildren(ctx, templ_7745c5c3_Var25), templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = kit.Fact("Source").Render(templ.WithChildren(ctx, templ_7745c5c3_Var25), templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
 				if i.Request != nil {
-					templ_7745c5c3_Err = TextFact("Sender", i.Request.RemoteAddr).Render(ctx, templ_7745c5c3_Buffer)
+					templ_7745c5c3_Err = kit.TextFact("Sender", i.Request.RemoteAddr).Render(ctx, templ_7745c5c3_Buffer)
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err
 					}
@@ -679,11 +680,11 @@ func deliveryFacts(i deliveries.Inspection) templ.Component {
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
-				templ_7745c5c3_Err = TextFact("Status", Humanize(i.Status)).Render(ctx, templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = kit.TextFact("Status", kit.Humanize(i.Status)).Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
-				templ_7745c5c3_Err = TextFact("Answered", fmt.Sprint(i.Code, " in ", FormatDuration(i.Latency))).Render(ctx, templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = kit.TextFact("Answered", fmt.Sprint(i.Code, " in ", kit.FormatDuration(i.Latency))).Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
@@ -713,7 +714,7 @@ func deliveryFacts(i deliveries.Inspection) templ.Component {
 						var templ_7745c5c3_Var29 string
 						templ_7745c5c3_Var29, templ_7745c5c3_Err = templ.JoinStringErrs(strconv.Itoa(i.Secret))
 						if templ_7745c5c3_Err != nil {
-							return templ.Error{Err: templ_7745c5c3_Err, FileName: `web/templates/delivery.templ`, Line: 167, Col: 49}
+							return templ.Error{Err: templ_7745c5c3_Err, FileName: `web/templates/delivery.templ`, Line: 168, Col: 49}
 						}
 						_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ.EscapeString(templ_7745c5c3_Var29))
 						if templ_7745c5c3_Err != nil {
@@ -731,7 +732,7 @@ func deliveryFacts(i deliveries.Inspection) templ.Component {
 						var templ_7745c5c3_Var30 string
 						templ_7745c5c3_Var30, templ_7745c5c3_Err = templ.JoinStringErrs(strconv.Itoa(i.Secret))
 						if templ_7745c5c3_Err != nil {
-							return templ.Error{Err: templ_7745c5c3_Err, FileName: `web/templates/delivery.templ`, Line: 169, Col: 49}
+							return templ.Error{Err: templ_7745c5c3_Err, FileName: `web/templates/delivery.templ`, Line: 170, Col: 49}
 						}
 						_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ.EscapeString(templ_7745c5c3_Var30))
 						if templ_7745c5c3_Err != nil {
@@ -740,12 +741,12 @@ func deliveryFacts(i deliveries.Inspection) templ.Component {
 					}
 					return nil
 				})
-				templ_7745c5c3_Err = Fact("Signature").Render(templ.WithChildren(ctx, templ_7745c5c3_Var28), templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = kit.Fact("Signature").Render(templ.WithChildren(ctx, templ_7745c5c3_Var28), templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
 				if i.Queued != nil {
-					templ_7745c5c3_Err = TextFact("Failed attempts", FormatCount(i.Queued.Attempts)).Render(ctx, templ_7745c5c3_Buffer)
+					templ_7745c5c3_Err = kit.TextFact("Failed attempts", kit.FormatCount(i.Queued.Attempts)).Render(ctx, templ_7745c5c3_Buffer)
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err
 					}
@@ -762,7 +763,7 @@ func deliveryFacts(i deliveries.Inspection) templ.Component {
 						}
 						ctx = templ.InitializeContext(ctx)
 						if i.Waiting() {
-							templ_7745c5c3_Err = Time(*i.Queued.NextAt).Render(ctx, templ_7745c5c3_Buffer)
+							templ_7745c5c3_Err = kit.Time(*i.Queued.NextAt).Render(ctx, templ_7745c5c3_Buffer)
 							if templ_7745c5c3_Err != nil {
 								return templ_7745c5c3_Err
 							}
@@ -774,7 +775,7 @@ func deliveryFacts(i deliveries.Inspection) templ.Component {
 						}
 						return nil
 					})
-					templ_7745c5c3_Err = Fact("Next attempt").Render(templ.WithChildren(ctx, templ_7745c5c3_Var31), templ_7745c5c3_Buffer)
+					templ_7745c5c3_Err = kit.Fact("Next attempt").Render(templ.WithChildren(ctx, templ_7745c5c3_Var31), templ_7745c5c3_Buffer)
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err
 					}
@@ -796,7 +797,7 @@ func deliveryFacts(i deliveries.Inspection) templ.Component {
 							}()
 						}
 						ctx = templ.InitializeContext(ctx)
-						templ_7745c5c3_Err = Time(*i.ReplayedAt).Render(ctx, templ_7745c5c3_Buffer)
+						templ_7745c5c3_Err = kit.Time(*i.ReplayedAt).Render(ctx, templ_7745c5c3_Buffer)
 						if templ_7745c5c3_Err != nil {
 							return templ_7745c5c3_Err
 						}
@@ -807,7 +808,7 @@ func deliveryFacts(i deliveries.Inspection) templ.Component {
 						var templ_7745c5c3_Var33 string
 						templ_7745c5c3_Var33, templ_7745c5c3_Err = templ.JoinStringErrs(i.ReplayReason)
 						if templ_7745c5c3_Err != nil {
-							return templ.Error{Err: templ_7745c5c3_Err, FileName: `web/templates/delivery.templ`, Line: 185, Col: 38}
+							return templ.Error{Err: templ_7745c5c3_Err, FileName: `web/templates/delivery.templ`, Line: 186, Col: 38}
 						}
 						_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ.EscapeString(templ_7745c5c3_Var33))
 						if templ_7745c5c3_Err != nil {
@@ -819,20 +820,20 @@ func deliveryFacts(i deliveries.Inspection) templ.Component {
 						}
 						return nil
 					})
-					templ_7745c5c3_Err = Fact("Last replay").Render(templ.WithChildren(ctx, templ_7745c5c3_Var32), templ_7745c5c3_Buffer)
+					templ_7745c5c3_Err = kit.Fact("Last replay").Render(templ.WithChildren(ctx, templ_7745c5c3_Var32), templ_7745c5c3_Buffer)
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err
 					}
 				}
 				return nil
 			})
-			templ_7745c5c3_Err = Facts().Render(templ.WithChildren(ctx, templ_7745c5c3_Var23), templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = kit.Facts().Render(templ.WithChildren(ctx, templ_7745c5c3_Var23), templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
 			return nil
 		})
-		templ_7745c5c3_Err = Card("Details").Render(templ.WithChildren(ctx, templ_7745c5c3_Var22), templ_7745c5c3_Buffer)
+		templ_7745c5c3_Err = kit.Card("Details").Render(templ.WithChildren(ctx, templ_7745c5c3_Var22), templ_7745c5c3_Buffer)
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}
@@ -891,7 +892,7 @@ func deliveryLabels(i deliveries.Inspection) templ.Component {
 					}()
 				}
 				ctx = templ.InitializeContext(ctx)
-				templ_7745c5c3_Err = TextFact("Type", i.Type).Render(ctx, templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = kit.TextFact("Type", i.Type).Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
@@ -907,13 +908,13 @@ func deliveryLabels(i deliveries.Inspection) templ.Component {
 						}()
 					}
 					ctx = templ.InitializeContext(ctx)
-					templ_7745c5c3_Err = ID(i.EventID).Render(ctx, templ_7745c5c3_Buffer)
+					templ_7745c5c3_Err = kit.ID(i.EventID).Render(ctx, templ_7745c5c3_Buffer)
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err
 					}
 					return nil
 				})
-				templ_7745c5c3_Err = Fact("Event").Render(templ.WithChildren(ctx, templ_7745c5c3_Var37), templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = kit.Fact("Event").Render(templ.WithChildren(ctx, templ_7745c5c3_Var37), templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
@@ -930,19 +931,19 @@ func deliveryLabels(i deliveries.Inspection) templ.Component {
 					}
 					ctx = templ.InitializeContext(ctx)
 					if i.HasPayment {
-						templ_7745c5c3_Err = IDLink(i.PaymentID, PaymentAddress(i.Source, i.PaymentID)).Render(ctx, templ_7745c5c3_Buffer)
+						templ_7745c5c3_Err = kit.IDLink(i.PaymentID, PaymentAddress(i.Source, i.PaymentID)).Render(ctx, templ_7745c5c3_Buffer)
 						if templ_7745c5c3_Err != nil {
 							return templ_7745c5c3_Err
 						}
 					} else {
-						templ_7745c5c3_Err = ID(i.PaymentID).Render(ctx, templ_7745c5c3_Buffer)
+						templ_7745c5c3_Err = kit.ID(i.PaymentID).Render(ctx, templ_7745c5c3_Buffer)
 						if templ_7745c5c3_Err != nil {
 							return templ_7745c5c3_Err
 						}
 					}
 					return nil
 				})
-				templ_7745c5c3_Err = Fact("Payment").Render(templ.WithChildren(ctx, templ_7745c5c3_Var38), templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = kit.Fact("Payment").Render(templ.WithChildren(ctx, templ_7745c5c3_Var38), templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
@@ -958,29 +959,29 @@ func deliveryLabels(i deliveries.Inspection) templ.Component {
 						}()
 					}
 					ctx = templ.InitializeContext(ctx)
-					templ_7745c5c3_Err = IDLink(i.OrderID, searchAddress(i.OrderID)).Render(ctx, templ_7745c5c3_Buffer)
+					templ_7745c5c3_Err = kit.IDLink(i.OrderID, searchAddress(i.OrderID)).Render(ctx, templ_7745c5c3_Buffer)
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err
 					}
 					return nil
 				})
-				templ_7745c5c3_Err = Fact("Order").Render(templ.WithChildren(ctx, templ_7745c5c3_Var39), templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = kit.Fact("Order").Render(templ.WithChildren(ctx, templ_7745c5c3_Var39), templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
-				templ_7745c5c3_Err = TextFact("Reported status", i.ReportedState).Render(ctx, templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = kit.TextFact("Reported status", i.ReportedState).Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
 				return nil
 			})
-			templ_7745c5c3_Err = Facts().Render(templ.WithChildren(ctx, templ_7745c5c3_Var36), templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = kit.Facts().Render(templ.WithChildren(ctx, templ_7745c5c3_Var36), templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
 			return nil
 		})
-		templ_7745c5c3_Err = Card("What it says").Render(templ.WithChildren(ctx, templ_7745c5c3_Var35), templ_7745c5c3_Buffer)
+		templ_7745c5c3_Err = kit.Card("What it says").Render(templ.WithChildren(ctx, templ_7745c5c3_Var35), templ_7745c5c3_Buffer)
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}

@@ -15,6 +15,7 @@ import (
 	"strings"
 
 	"tallyhook/internal/notify"
+	"tallyhook/web/templates/kit"
 )
 
 // DestinationFormPage adds a destination if change is OnlyNew, and else edits one. sources names those that exist.
@@ -36,11 +37,11 @@ func DestinationFormPage(change notify.Change, sources []string) templ.Component
 		ctx = templ.InitializeContext(ctx)
 		ctx = templ.ClearChildren(ctx)
 		title, button, action := "Edit "+change.Name, "Save changes", DestinationAddress(change.Name)+"/edit"
-		back := Link{Label: change.Name, URL: DestinationAddress(change.Name)}
+		back := kit.Link{Label: change.Name, URL: DestinationAddress(change.Name)}
 		secretHelp := "Leave empty to keep the present one. A replaced secret signs beside the new one for 24 hours."
 		if change.OnlyNew {
 			title, button, action = "Add a destination", "Add destination", NewDestinationAddress
-			back = Link{Label: "Destinations", URL: "/destinations"}
+			back = kit.Link{Label: "Destinations", URL: "/destinations"}
 			secretHelp = "Leave empty to have one made and shown once. Your own is whsec_ followed by base64."
 		}
 		templ_7745c5c3_Var2 := templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
@@ -55,7 +56,7 @@ func DestinationFormPage(change notify.Change, sources []string) templ.Component
 				}()
 			}
 			ctx = templ.InitializeContext(ctx)
-			templ_7745c5c3_Err = PageHeader(Header{Title: title, Back: back}).Render(ctx, templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = kit.PageHeader(kit.Header{Title: title, Back: back}).Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
@@ -84,7 +85,7 @@ func DestinationFormPage(change notify.Change, sources []string) templ.Component
 					}
 					ctx = templ.InitializeContext(ctx)
 					if change.OnlyNew {
-						templ_7745c5c3_Err = TextField(Field{Name: "name", Label: "Name", Value: change.Name, Placeholder: "shop", Required: true, Autofocus: true,
+						templ_7745c5c3_Err = kit.TextField(kit.Field{Name: "name", Label: "Name", Value: change.Name, Placeholder: "shop", Required: true, Autofocus: true,
 							Help: "Letters, digits, dots, hyphens and underscores. It cannot be changed."}).Render(ctx, templ_7745c5c3_Buffer)
 						if templ_7745c5c3_Err != nil {
 							return templ_7745c5c3_Err
@@ -94,7 +95,7 @@ func DestinationFormPage(change notify.Change, sources []string) templ.Component
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err
 					}
-					templ_7745c5c3_Err = TextField(Field{Name: "url", Label: "URL", Type: "url", Value: change.URL, Placeholder: "https://shop.example.com/tallyhook", Required: true,
+					templ_7745c5c3_Err = kit.TextField(kit.Field{Name: "url", Label: "URL", Type: "url", Value: change.URL, Placeholder: "https://shop.example.com/tallyhook", Required: true,
 						Help: "It must answer a POST with any 2xx within 10 seconds. Redirects are not followed."}).Render(ctx, templ_7745c5c3_Buffer)
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err
@@ -111,17 +112,17 @@ func DestinationFormPage(change notify.Change, sources []string) templ.Component
 							}()
 						}
 						ctx = templ.InitializeContext(ctx)
-						templ_7745c5c3_Err = Checkbox(Field{Name: "payments", Label: "Payment notifications", Help: "Credits, refunds and other changes, in one shape for all providers. Deliver goods on these."}, change.Payments).Render(ctx, templ_7745c5c3_Buffer)
+						templ_7745c5c3_Err = kit.Checkbox(kit.Field{Name: "payments", Label: "Payment notifications", Help: "Credits, refunds and other changes, in one shape for all providers. Deliver goods on these."}, change.Payments).Render(ctx, templ_7745c5c3_Buffer)
 						if templ_7745c5c3_Err != nil {
 							return templ_7745c5c3_Err
 						}
-						templ_7745c5c3_Err = Checkbox(Field{Name: "events", Label: "Provider events", Help: "Each verified event once, with the provider's original body."}, change.Events).Render(ctx, templ_7745c5c3_Buffer)
+						templ_7745c5c3_Err = kit.Checkbox(kit.Field{Name: "events", Label: "Provider events", Help: "Each verified event once, with the provider's original body."}, change.Events).Render(ctx, templ_7745c5c3_Buffer)
 						if templ_7745c5c3_Err != nil {
 							return templ_7745c5c3_Err
 						}
 						return nil
 					})
-					templ_7745c5c3_Err = Fieldset("What it receives from now on").Render(templ.WithChildren(ctx, templ_7745c5c3_Var5), templ_7745c5c3_Buffer)
+					templ_7745c5c3_Err = kit.Fieldset("What it receives from now on").Render(templ.WithChildren(ctx, templ_7745c5c3_Var5), templ_7745c5c3_Buffer)
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err
 					}
@@ -138,7 +139,7 @@ func DestinationFormPage(change notify.Change, sources []string) templ.Component
 						}
 						ctx = templ.InitializeContext(ctx)
 						if options := destinationSourceOptions(sources, change.Sources); len(options) > 0 {
-							templ_7745c5c3_Err = CheckboxGroup(Field{Name: "sources", Label: "Only these sources", Help: "With none ticked, every source counts, also those added later."}, options, change.Sources).Render(ctx, templ_7745c5c3_Buffer)
+							templ_7745c5c3_Err = kit.CheckboxGroup(kit.Field{Name: "sources", Label: "Only these sources", Help: "With none ticked, every source counts, also those added later."}, options, change.Sources).Render(ctx, templ_7745c5c3_Buffer)
 							if templ_7745c5c3_Err != nil {
 								return templ_7745c5c3_Err
 							}
@@ -147,23 +148,23 @@ func DestinationFormPage(change notify.Change, sources []string) templ.Component
 						if templ_7745c5c3_Err != nil {
 							return templ_7745c5c3_Err
 						}
-						templ_7745c5c3_Err = TextArea(Field{Name: "types", Label: "Only these types", Value: strings.Join(change.Types, "\n"), Mono: true,
+						templ_7745c5c3_Err = kit.TextArea(kit.Field{Name: "types", Label: "Only these types", Value: strings.Join(change.Types, "\n"), Mono: true,
 							Help: "One a line; empty for all. End with * for a prefix. Provider events keep the provider's types. Payment notifications are " +
 								strings.Join(notify.PaymentTypes(), ", ") + "."}).Render(ctx, templ_7745c5c3_Buffer)
 						if templ_7745c5c3_Err != nil {
 							return templ_7745c5c3_Err
 						}
-						templ_7745c5c3_Err = TextField(Field{Name: "rate_limit", Label: "Most requests a second", Type: "number", Value: destinationRate(change.RateLimit), Help: "Empty for no limit."}).Render(ctx, templ_7745c5c3_Buffer)
+						templ_7745c5c3_Err = kit.TextField(kit.Field{Name: "rate_limit", Label: "Most requests a second", Type: "number", Value: destinationRate(change.RateLimit), Help: "Empty for no limit."}).Render(ctx, templ_7745c5c3_Buffer)
 						if templ_7745c5c3_Err != nil {
 							return templ_7745c5c3_Err
 						}
-						templ_7745c5c3_Err = TextField(Field{Name: "secret", Label: "Signing secret", Mono: true, Help: secretHelp}).Render(ctx, templ_7745c5c3_Buffer)
+						templ_7745c5c3_Err = kit.TextField(kit.Field{Name: "secret", Label: "Signing secret", Mono: true, Help: secretHelp}).Render(ctx, templ_7745c5c3_Buffer)
 						if templ_7745c5c3_Err != nil {
 							return templ_7745c5c3_Err
 						}
 						return nil
 					})
-					templ_7745c5c3_Err = Disclosure("Filters, rate limit and secret", len(change.Sources)+len(change.Types) > 0 || change.RateLimit != 0 || change.Secret != "").Render(templ.WithChildren(ctx, templ_7745c5c3_Var6), templ_7745c5c3_Buffer)
+					templ_7745c5c3_Err = kit.Disclosure("Filters, rate limit and secret", len(change.Sources)+len(change.Types) > 0 || change.RateLimit != 0 || change.Secret != "").Render(templ.WithChildren(ctx, templ_7745c5c3_Var6), templ_7745c5c3_Buffer)
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err
 					}
@@ -179,29 +180,29 @@ func DestinationFormPage(change notify.Change, sources []string) templ.Component
 							}()
 						}
 						ctx = templ.InitializeContext(ctx)
-						templ_7745c5c3_Err = SubmitButton(Button{Label: button, Style: Primary}).Render(ctx, templ_7745c5c3_Buffer)
+						templ_7745c5c3_Err = kit.SubmitButton(kit.Button{Label: button, Style: kit.Primary}).Render(ctx, templ_7745c5c3_Buffer)
 						if templ_7745c5c3_Err != nil {
 							return templ_7745c5c3_Err
 						}
-						templ_7745c5c3_Err = LinkButton(back.URL, Button{Label: "Cancel"}).Render(ctx, templ_7745c5c3_Buffer)
+						templ_7745c5c3_Err = kit.LinkButton(back.URL, kit.Button{Label: "Cancel"}).Render(ctx, templ_7745c5c3_Buffer)
 						if templ_7745c5c3_Err != nil {
 							return templ_7745c5c3_Err
 						}
 						return nil
 					})
-					templ_7745c5c3_Err = Actions().Render(templ.WithChildren(ctx, templ_7745c5c3_Var7), templ_7745c5c3_Buffer)
+					templ_7745c5c3_Err = kit.Actions().Render(templ.WithChildren(ctx, templ_7745c5c3_Var7), templ_7745c5c3_Buffer)
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err
 					}
 					return nil
 				})
-				templ_7745c5c3_Err = Form(action).Render(templ.WithChildren(ctx, templ_7745c5c3_Var4), templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = kit.Form(action).Render(templ.WithChildren(ctx, templ_7745c5c3_Var4), templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
 				return nil
 			})
-			templ_7745c5c3_Err = Card("").Render(templ.WithChildren(ctx, templ_7745c5c3_Var3), templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = kit.Card("").Render(templ.WithChildren(ctx, templ_7745c5c3_Var3), templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
@@ -216,11 +217,11 @@ func DestinationFormPage(change notify.Change, sources []string) templ.Component
 }
 
 // destinationSourceOptions keeps a chosen source that does not exist: dropping the last would widen the filter to all.
-func destinationSourceOptions(existing, chosen []string) []Option {
-	options := NameOptions(existing)
+func destinationSourceOptions(existing, chosen []string) []kit.Option {
+	options := kit.NameOptions(existing)
 	for _, name := range chosen {
 		if !slices.Contains(existing, name) {
-			options = append(options, Option{Value: name, Label: name, Help: "There is no source by this name."})
+			options = append(options, kit.Option{Value: name, Label: name, Help: "There is no source by this name."})
 		}
 	}
 	return options

@@ -16,6 +16,7 @@ import (
 	"strings"
 
 	"tallyhook/internal/notify"
+	"tallyhook/web/templates/kit"
 )
 
 // DestinationsPage lists the destinations with their health.
@@ -61,14 +62,14 @@ func DestinationsPage(destinations []notify.Destination, backlogs map[string]not
 				}
 				ctx = templ.InitializeContext(ctx)
 				if len(destinations) > 0 {
-					templ_7745c5c3_Err = LinkButton(NewDestinationAddress, Button{Label: "Add a destination", Style: Primary, Icon: IconPlus}).Render(ctx, templ_7745c5c3_Buffer)
+					templ_7745c5c3_Err = kit.LinkButton(NewDestinationAddress, kit.Button{Label: "Add a destination", Style: kit.Primary, Icon: kit.IconPlus}).Render(ctx, templ_7745c5c3_Buffer)
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err
 					}
 				}
 				return nil
 			})
-			templ_7745c5c3_Err = PageHeader(Header{Title: "Destinations", Description: "The URLs at which your apps hear of payments."}).Render(templ.WithChildren(ctx, templ_7745c5c3_Var3), templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = kit.PageHeader(kit.Header{Title: "Destinations", Description: "The URLs at which your apps hear of payments."}).Render(templ.WithChildren(ctx, templ_7745c5c3_Var3), templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
@@ -85,13 +86,13 @@ func DestinationsPage(destinations []notify.Destination, backlogs map[string]not
 						}()
 					}
 					ctx = templ.InitializeContext(ctx)
-					templ_7745c5c3_Err = LinkButton(NewDestinationAddress, Button{Label: "Add a destination", Style: Primary, Icon: IconPlus}).Render(ctx, templ_7745c5c3_Buffer)
+					templ_7745c5c3_Err = kit.LinkButton(NewDestinationAddress, kit.Button{Label: "Add a destination", Style: kit.Primary, Icon: kit.IconPlus}).Render(ctx, templ_7745c5c3_Buffer)
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err
 					}
 					return nil
 				})
-				templ_7745c5c3_Err = EmptyState(IconTarget, "No destinations yet", "Payments are credited here, but no app is told. Add the URL at which yours should hear of them.").Render(templ.WithChildren(ctx, templ_7745c5c3_Var4), templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = kit.EmptyState(kit.IconTarget, "No destinations yet", "Payments are credited here, but no app is told. Add the URL at which yours should hear of them.").Render(templ.WithChildren(ctx, templ_7745c5c3_Var4), templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
@@ -116,7 +117,7 @@ func DestinationsPage(destinations []notify.Destination, backlogs map[string]not
 					}
 					return nil
 				})
-				templ_7745c5c3_Err = Table("Destinations", Col("Name and URL"), Col("Health"), Col("Receives"), NumCol("Pending"), NumCol("Failed"), Col("Last delivered")).Render(templ.WithChildren(ctx, templ_7745c5c3_Var5), templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = kit.Table("Destinations", kit.Col("Name and URL"), kit.Col("Health"), kit.Col("Receives"), kit.NumCol("Pending"), kit.NumCol("Failed"), kit.Col("Last delivered")).Render(templ.WithChildren(ctx, templ_7745c5c3_Var5), templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
@@ -155,7 +156,7 @@ func destinationRow(d notify.Destination, backlog notify.Backlog) templ.Componen
 		var templ_7745c5c3_Var7 string
 		templ_7745c5c3_Var7, templ_7745c5c3_Err = templruntime.NewAttributeExpression(DestinationAddress(d.Name)).ResolveURL(ctx)
 		if templ_7745c5c3_Err != nil {
-			return templ.Error{Err: templ_7745c5c3_Err, FileName: `web/templates/destinations.templ`, Line: 37, Col: 42}
+			return templ.Error{Err: templ_7745c5c3_Err, FileName: `web/templates/destinations.templ`, Line: 38, Col: 42}
 		}
 		_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ_7745c5c3_Var7)
 		if templ_7745c5c3_Err != nil {
@@ -168,7 +169,7 @@ func destinationRow(d notify.Destination, backlog notify.Backlog) templ.Componen
 		var templ_7745c5c3_Var8 string
 		templ_7745c5c3_Var8, templ_7745c5c3_Err = templ.JoinStringErrs(d.Name)
 		if templ_7745c5c3_Err != nil {
-			return templ.Error{Err: templ_7745c5c3_Err, FileName: `web/templates/destinations.templ`, Line: 37, Col: 53}
+			return templ.Error{Err: templ_7745c5c3_Err, FileName: `web/templates/destinations.templ`, Line: 38, Col: 53}
 		}
 		_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ.EscapeString(templ_7745c5c3_Var8))
 		if templ_7745c5c3_Err != nil {
@@ -181,7 +182,7 @@ func destinationRow(d notify.Destination, backlog notify.Backlog) templ.Componen
 		var templ_7745c5c3_Var9 string
 		templ_7745c5c3_Var9, templ_7745c5c3_Err = templruntime.NewAttributeExpression(d.URL).Resolve(ctx)
 		if templ_7745c5c3_Err != nil {
-			return templ.Error{Err: templ_7745c5c3_Err, FileName: `web/templates/destinations.templ`, Line: 38, Col: 36}
+			return templ.Error{Err: templ_7745c5c3_Err, FileName: `web/templates/destinations.templ`, Line: 39, Col: 36}
 		}
 		_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ_7745c5c3_Var9)
 		if templ_7745c5c3_Err != nil {
@@ -192,9 +193,9 @@ func destinationRow(d notify.Destination, backlog notify.Backlog) templ.Componen
 			return templ_7745c5c3_Err
 		}
 		var templ_7745c5c3_Var10 string
-		templ_7745c5c3_Var10, templ_7745c5c3_Err = templ.JoinStringErrs(shortened(d.URL, 48))
+		templ_7745c5c3_Var10, templ_7745c5c3_Err = templ.JoinStringErrs(kit.Shortened(d.URL, 48))
 		if templ_7745c5c3_Err != nil {
-			return templ.Error{Err: templ_7745c5c3_Err, FileName: `web/templates/destinations.templ`, Line: 38, Col: 61}
+			return templ.Error{Err: templ_7745c5c3_Err, FileName: `web/templates/destinations.templ`, Line: 39, Col: 65}
 		}
 		_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ.EscapeString(templ_7745c5c3_Var10))
 		if templ_7745c5c3_Err != nil {
@@ -213,9 +214,9 @@ func destinationRow(d notify.Destination, backlog notify.Backlog) templ.Componen
 			return templ_7745c5c3_Err
 		}
 		var templ_7745c5c3_Var11 string
-		templ_7745c5c3_Var11, templ_7745c5c3_Err = templ.JoinStringErrs(shortened(d.LastError, 80))
+		templ_7745c5c3_Var11, templ_7745c5c3_Err = templ.JoinStringErrs(kit.Shortened(d.LastError, 80))
 		if templ_7745c5c3_Err != nil {
-			return templ.Error{Err: templ_7745c5c3_Err, FileName: `web/templates/destinations.templ`, Line: 44, Col: 51}
+			return templ.Error{Err: templ_7745c5c3_Err, FileName: `web/templates/destinations.templ`, Line: 45, Col: 55}
 		}
 		_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ.EscapeString(templ_7745c5c3_Var11))
 		if templ_7745c5c3_Err != nil {
@@ -228,7 +229,7 @@ func destinationRow(d notify.Destination, backlog notify.Backlog) templ.Componen
 		var templ_7745c5c3_Var12 string
 		templ_7745c5c3_Var12, templ_7745c5c3_Err = templ.JoinStringErrs(destinationReceives(d.Settings))
 		if templ_7745c5c3_Err != nil {
-			return templ.Error{Err: templ_7745c5c3_Err, FileName: `web/templates/destinations.templ`, Line: 47, Col: 36}
+			return templ.Error{Err: templ_7745c5c3_Err, FileName: `web/templates/destinations.templ`, Line: 48, Col: 36}
 		}
 		_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ.EscapeString(templ_7745c5c3_Var12))
 		if templ_7745c5c3_Err != nil {
@@ -248,7 +249,7 @@ func destinationRow(d notify.Destination, backlog notify.Backlog) templ.Componen
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}
-		templ_7745c5c3_Err = TextLink(destinationCount(backlog.Pending), destinationNotifications("/notifications", d, notify.Pending)).Render(ctx, templ_7745c5c3_Buffer)
+		templ_7745c5c3_Err = kit.TextLink(destinationCount(backlog.Pending), destinationNotifications("/notifications", d, notify.Pending)).Render(ctx, templ_7745c5c3_Buffer)
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}
@@ -256,7 +257,7 @@ func destinationRow(d notify.Destination, backlog notify.Backlog) templ.Componen
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}
-		templ_7745c5c3_Err = TextLink(destinationCount(backlog.Failed), destinationNotifications("/notifications", d, notify.Failed)).Render(ctx, templ_7745c5c3_Buffer)
+		templ_7745c5c3_Err = kit.TextLink(destinationCount(backlog.Failed), destinationNotifications("/notifications", d, notify.Failed)).Render(ctx, templ_7745c5c3_Buffer)
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}
@@ -264,7 +265,7 @@ func destinationRow(d notify.Destination, backlog notify.Backlog) templ.Componen
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}
-		templ_7745c5c3_Err = agoOrNever(d.DeliveredAt).Render(ctx, templ_7745c5c3_Buffer)
+		templ_7745c5c3_Err = kit.AgoOrNever(d.DeliveredAt).Render(ctx, templ_7745c5c3_Buffer)
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}
@@ -295,22 +296,22 @@ func destinationHealth(d notify.Destination) templ.Component {
 		ctx = templ.ClearChildren(ctx)
 		switch {
 		case d.Paused:
-			templ_7745c5c3_Err = Badge(Warning, "Paused").Render(ctx, templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = kit.Badge(kit.Warning, "Paused").Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
 		case d.FailingSince != nil:
-			templ_7745c5c3_Err = Badge(Bad, "Failing").Render(ctx, templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = kit.Badge(kit.Bad, "Failing").Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
 		case d.DeliveredAt == nil:
-			templ_7745c5c3_Err = Badge(Neutral, "Nothing sent yet").Render(ctx, templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = kit.Badge(kit.Neutral, "Nothing sent yet").Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
 		default:
-			templ_7745c5c3_Err = Badge(Good, "Healthy").Render(ctx, templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = kit.Badge(kit.Good, "Healthy").Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
@@ -329,10 +330,10 @@ func destinationReceives(s notify.Settings) string {
 	return "Payment notifications"
 }
 
-func destinationCount(count int64) string { return cappedCount(count, notify.MaxBacklog) }
+func destinationCount(count int64) string { return kit.CappedCount(count, notify.MaxBacklog) }
 
 func destinationNotifications(path string, d notify.Destination, status notify.Status) string {
-	return Address(path, url.Values{"destination": {d.Name}, "status": {string(status)}})
+	return kit.Address(path, url.Values{"destination": {d.Name}, "status": {string(status)}})
 }
 
 func destinationFilter(items []string) string {
@@ -385,17 +386,17 @@ func DestinationPage(d notify.Destination, backlog notify.Backlog, sources []str
 					}()
 				}
 				ctx = templ.InitializeContext(ctx)
-				templ_7745c5c3_Err = PostButton(address+"/ping", Button{Label: "Send a ping", Icon: IconSend, Hint: "Sends a signed test.ping now and shows the answer"}).Render(ctx, templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = kit.PostButton(address+"/ping", kit.Button{Label: "Send a ping", Icon: kit.IconSend, Hint: "Sends a signed test.ping now and shows the answer"}).Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
 				if d.Paused {
-					templ_7745c5c3_Err = PostButton(address+"/resume", Button{Label: "Resume", Style: Primary, Hint: "Sends what has been waiting"}).Render(ctx, templ_7745c5c3_Buffer)
+					templ_7745c5c3_Err = kit.PostButton(address+"/resume", kit.Button{Label: "Resume", Style: kit.Primary, Hint: "Sends what has been waiting"}).Render(ctx, templ_7745c5c3_Buffer)
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err
 					}
 				} else {
-					templ_7745c5c3_Err = ConfirmButton("pause", address+"/pause", Button{Label: "Pause"},
+					templ_7745c5c3_Err = kit.ConfirmButton("pause", address+"/pause", kit.Button{Label: "Pause"},
 						"Payments are still credited, but "+d.Name+" hears nothing until you resume it. Its notifications wait and use up no retries.").Render(ctx, templ_7745c5c3_Buffer)
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err
@@ -405,13 +406,13 @@ func DestinationPage(d notify.Destination, backlog notify.Backlog, sources []str
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
-				templ_7745c5c3_Err = LinkButton(address+"/edit", Button{Label: "Edit"}).Render(ctx, templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = kit.LinkButton(address+"/edit", kit.Button{Label: "Edit"}).Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
 				return nil
 			})
-			templ_7745c5c3_Err = PageHeader(Header{Title: d.Name, Badge: destinationHealth(d), Back: Link{Label: "Destinations", URL: "/destinations"}}).Render(templ.WithChildren(ctx, templ_7745c5c3_Var16), templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = kit.PageHeader(kit.Header{Title: d.Name, Badge: destinationHealth(d), Back: kit.Link{Label: "Destinations", URL: "/destinations"}}).Render(templ.WithChildren(ctx, templ_7745c5c3_Var16), templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
@@ -419,9 +420,9 @@ func DestinationPage(d notify.Destination, backlog notify.Backlog, sources []str
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
-			templ_7745c5c3_Err = StatTiles(
-				Stat{Label: "Pending", Value: destinationCount(backlog.Pending), Note: "Waiting for an attempt", URL: destinationNotifications("/notifications", d, notify.Pending)},
-				Stat{Label: "Failed", Value: destinationCount(backlog.Failed), Note: "Out of retries", URL: destinationNotifications("/notifications", d, notify.Failed)},
+			templ_7745c5c3_Err = kit.StatTiles(
+				kit.Stat{Label: "Pending", Value: destinationCount(backlog.Pending), Note: "Waiting for an attempt", URL: destinationNotifications("/notifications", d, notify.Pending)},
+				kit.Stat{Label: "Failed", Value: destinationCount(backlog.Failed), Note: "Out of retries", URL: destinationNotifications("/notifications", d, notify.Failed)},
 				destinationLastDelivered(d),
 			).Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
@@ -473,9 +474,9 @@ func DestinationPage(d notify.Destination, backlog notify.Backlog, sources []str
 								return templ_7745c5c3_Err
 							}
 							var templ_7745c5c3_Var20 string
-							templ_7745c5c3_Var20, templ_7745c5c3_Err = templ.JoinStringErrs(FormatTime(ctx, *d.PreviousSecretUntil))
+							templ_7745c5c3_Var20, templ_7745c5c3_Err = templ.JoinStringErrs(kit.FormatTime(ctx, *d.PreviousSecretUntil))
 							if templ_7745c5c3_Err != nil {
-								return templ.Error{Err: templ_7745c5c3_Err, FileName: `web/templates/destinations.templ`, Line: 125, Col: 121}
+								return templ.Error{Err: templ_7745c5c3_Err, FileName: `web/templates/destinations.templ`, Line: 126, Col: 125}
 							}
 							_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ.EscapeString(templ_7745c5c3_Var20))
 							if templ_7745c5c3_Err != nil {
@@ -507,19 +508,19 @@ func DestinationPage(d notify.Destination, backlog notify.Backlog, sources []str
 								}()
 							}
 							ctx = templ.InitializeContext(ctx)
-							templ_7745c5c3_Err = ConfirmButton("rotate", address+"/rotate", Button{Label: "Rotate secret", Icon: IconKey}, destinationRotation(d)).Render(ctx, templ_7745c5c3_Buffer)
+							templ_7745c5c3_Err = kit.ConfirmButton("rotate", address+"/rotate", kit.Button{Label: "Rotate secret", Icon: kit.IconKey}, destinationRotation(d)).Render(ctx, templ_7745c5c3_Buffer)
 							if templ_7745c5c3_Err != nil {
 								return templ_7745c5c3_Err
 							}
 							return nil
 						})
-						templ_7745c5c3_Err = Actions().Render(templ.WithChildren(ctx, templ_7745c5c3_Var21), templ_7745c5c3_Buffer)
+						templ_7745c5c3_Err = kit.Actions().Render(templ.WithChildren(ctx, templ_7745c5c3_Var21), templ_7745c5c3_Buffer)
 						if templ_7745c5c3_Err != nil {
 							return templ_7745c5c3_Err
 						}
 						return nil
 					})
-					templ_7745c5c3_Err = Card("Signing secret").Render(templ.WithChildren(ctx, templ_7745c5c3_Var19), templ_7745c5c3_Buffer)
+					templ_7745c5c3_Err = kit.Card("Signing secret").Render(templ.WithChildren(ctx, templ_7745c5c3_Var19), templ_7745c5c3_Buffer)
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err
 					}
@@ -551,32 +552,32 @@ func DestinationPage(d notify.Destination, backlog notify.Backlog, sources []str
 								}()
 							}
 							ctx = templ.InitializeContext(ctx)
-							templ_7745c5c3_Err = ConfirmButton("remove", address+"/remove", Button{Label: "Remove destination", Style: Danger},
+							templ_7745c5c3_Err = kit.ConfirmButton("remove", address+"/remove", kit.Button{Label: "Remove destination", Style: kit.Danger},
 								"No more notifications are made for "+d.Name+", those that are pending fail, and its secret is erased. Its history stays.").Render(ctx, templ_7745c5c3_Buffer)
 							if templ_7745c5c3_Err != nil {
 								return templ_7745c5c3_Err
 							}
 							return nil
 						})
-						templ_7745c5c3_Err = Actions().Render(templ.WithChildren(ctx, templ_7745c5c3_Var23), templ_7745c5c3_Buffer)
+						templ_7745c5c3_Err = kit.Actions().Render(templ.WithChildren(ctx, templ_7745c5c3_Var23), templ_7745c5c3_Buffer)
 						if templ_7745c5c3_Err != nil {
 							return templ_7745c5c3_Err
 						}
 						return nil
 					})
-					templ_7745c5c3_Err = Card("Remove").Render(templ.WithChildren(ctx, templ_7745c5c3_Var22), templ_7745c5c3_Buffer)
+					templ_7745c5c3_Err = kit.Card("Remove").Render(templ.WithChildren(ctx, templ_7745c5c3_Var22), templ_7745c5c3_Buffer)
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err
 					}
 					return nil
 				})
-				templ_7745c5c3_Err = Stack().Render(templ.WithChildren(ctx, templ_7745c5c3_Var18), templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = kit.Stack().Render(templ.WithChildren(ctx, templ_7745c5c3_Var18), templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
 				return nil
 			})
-			templ_7745c5c3_Err = MainAndAside().Render(templ.WithChildren(ctx, templ_7745c5c3_Var17), templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = kit.MainAndAside().Render(templ.WithChildren(ctx, templ_7745c5c3_Var17), templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
@@ -598,10 +599,10 @@ func destinationRotation(d notify.Destination) string {
 	return text
 }
 
-func destinationLastDelivered(d notify.Destination) Stat {
-	stat := Stat{Label: "Last delivered", Value: "Never", Note: "See its notifications", URL: Address("/notifications", url.Values{"destination": {d.Name}})}
+func destinationLastDelivered(d notify.Destination) kit.Stat {
+	stat := kit.Stat{Label: "Last delivered", Value: "Never", Note: "See its notifications", URL: kit.Address("/notifications", url.Values{"destination": {d.Name}})}
 	if d.DeliveredAt != nil {
-		stat.Value = relativeTime(*d.DeliveredAt)
+		stat.Value = kit.RelativeTime(*d.DeliveredAt)
 	}
 	return stat
 }
@@ -642,7 +643,7 @@ func destinationWarnings(d notify.Destination, backlog notify.Backlog, sources [
 				}
 				return nil
 			})
-			templ_7745c5c3_Err = Verdict(Bad, fmt.Sprintf("%s in a row since %s.", Plural(d.Failures, "attempt has failed", "attempts have failed"), FormatTime(ctx, *d.FailingSince)),
+			templ_7745c5c3_Err = kit.Verdict(kit.Bad, fmt.Sprintf("%s in a row since %s.", kit.Plural(d.Failures, "attempt has failed", "attempts have failed"), kit.FormatTime(ctx, *d.FailingSince)),
 				d.LastError+" Fix the app or the URL and check with a ping. Pending notifications are retried by themselves; failed ones need a resend.").Render(templ.WithChildren(ctx, templ_7745c5c3_Var25), templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
@@ -666,7 +667,7 @@ func destinationWarnings(d notify.Destination, backlog notify.Backlog, sources [
 				}
 				return nil
 			})
-			templ_7745c5c3_Err = Verdict(Warning, "Some notifications ran out of retries, so the app has not had them.", "").Render(templ.WithChildren(ctx, templ_7745c5c3_Var26), templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = kit.Verdict(kit.Warning, "Some notifications ran out of retries, so the app has not had them.", "").Render(templ.WithChildren(ctx, templ_7745c5c3_Var26), templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
@@ -692,7 +693,7 @@ func destinationWarnings(d notify.Destination, backlog notify.Backlog, sources [
 					var templ_7745c5c3_Var28 string
 					templ_7745c5c3_Var28, templ_7745c5c3_Err = templ.JoinStringErrs(name)
 					if templ_7745c5c3_Err != nil {
-						return templ.Error{Err: templ_7745c5c3_Err, FileName: `web/templates/destinations.templ`, Line: 175, Col: 38}
+						return templ.Error{Err: templ_7745c5c3_Err, FileName: `web/templates/destinations.templ`, Line: 176, Col: 38}
 					}
 					_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ.EscapeString(templ_7745c5c3_Var28))
 					if templ_7745c5c3_Err != nil {
@@ -704,7 +705,7 @@ func destinationWarnings(d notify.Destination, backlog notify.Backlog, sources [
 					}
 					return nil
 				})
-				templ_7745c5c3_Err = Callout(Warning, "").Render(templ.WithChildren(ctx, templ_7745c5c3_Var27), templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = kit.Callout(kit.Warning, "").Render(templ.WithChildren(ctx, templ_7745c5c3_Var27), templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
@@ -732,7 +733,7 @@ func destinationResendFailed(d notify.Destination, backlog notify.Backlog) templ
 		ctx = templ.InitializeContext(ctx)
 		ctx = templ.ClearChildren(ctx)
 		if backlog.Failed > 0 {
-			templ_7745c5c3_Err = LinkButton(destinationNotifications("/notifications/resend", d, notify.Failed), Button{Label: "Resend failed", Icon: IconRefresh, Hint: "Shows the count first"}).Render(ctx, templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = kit.LinkButton(destinationNotifications("/notifications/resend", d, notify.Failed), kit.Button{Label: "Resend failed", Icon: kit.IconRefresh, Hint: "Shows the count first"}).Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
@@ -794,35 +795,35 @@ func destinationSettings(d notify.Destination) templ.Component {
 						}()
 					}
 					ctx = templ.InitializeContext(ctx)
-					templ_7745c5c3_Err = ID(d.URL).Render(ctx, templ_7745c5c3_Buffer)
+					templ_7745c5c3_Err = kit.ID(d.URL).Render(ctx, templ_7745c5c3_Buffer)
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err
 					}
 					return nil
 				})
-				templ_7745c5c3_Err = Fact("URL").Render(templ.WithChildren(ctx, templ_7745c5c3_Var33), templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = kit.Fact("URL").Render(templ.WithChildren(ctx, templ_7745c5c3_Var33), templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
-				templ_7745c5c3_Err = TextFact("Receives", destinationReceives(d.Settings)).Render(ctx, templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = kit.TextFact("Receives", destinationReceives(d.Settings)).Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
-				templ_7745c5c3_Err = TextFact("Sources", destinationFilter(d.Sources)).Render(ctx, templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = kit.TextFact("Sources", destinationFilter(d.Sources)).Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
-				templ_7745c5c3_Err = TextFact("Types", destinationFilter(d.Types)).Render(ctx, templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = kit.TextFact("Types", destinationFilter(d.Types)).Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
 				if d.RateLimit == 0 {
-					templ_7745c5c3_Err = TextFact("Rate limit", "None").Render(ctx, templ_7745c5c3_Buffer)
+					templ_7745c5c3_Err = kit.TextFact("Rate limit", "None").Render(ctx, templ_7745c5c3_Buffer)
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err
 					}
 				} else {
-					templ_7745c5c3_Err = TextFact("Rate limit", FormatCount(d.RateLimit)+" a second").Render(ctx, templ_7745c5c3_Buffer)
+					templ_7745c5c3_Err = kit.TextFact("Rate limit", kit.FormatCount(d.RateLimit)+" a second").Render(ctx, templ_7745c5c3_Buffer)
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err
 					}
@@ -843,25 +844,25 @@ func destinationSettings(d notify.Destination) templ.Component {
 						}()
 					}
 					ctx = templ.InitializeContext(ctx)
-					templ_7745c5c3_Err = Time(d.CreatedAt).Render(ctx, templ_7745c5c3_Buffer)
+					templ_7745c5c3_Err = kit.Time(d.CreatedAt).Render(ctx, templ_7745c5c3_Buffer)
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err
 					}
 					return nil
 				})
-				templ_7745c5c3_Err = Fact("Added").Render(templ.WithChildren(ctx, templ_7745c5c3_Var34), templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = kit.Fact("Added").Render(templ.WithChildren(ctx, templ_7745c5c3_Var34), templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
 				return nil
 			})
-			templ_7745c5c3_Err = Facts().Render(templ.WithChildren(ctx, templ_7745c5c3_Var32), templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = kit.Facts().Render(templ.WithChildren(ctx, templ_7745c5c3_Var32), templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
 			return nil
 		})
-		templ_7745c5c3_Err = Card("Settings").Render(templ.WithChildren(ctx, templ_7745c5c3_Var31), templ_7745c5c3_Buffer)
+		templ_7745c5c3_Err = kit.Card("Settings").Render(templ.WithChildren(ctx, templ_7745c5c3_Var31), templ_7745c5c3_Buffer)
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}

@@ -17,6 +17,7 @@ import (
 
 	"tallyhook/internal/ledger"
 	"tallyhook/internal/tasks"
+	"tallyhook/web/templates/kit"
 )
 
 // MismatchReview is the confirmation of a bulk decision.
@@ -69,7 +70,7 @@ func MismatchReviewPage(review MismatchReview) templ.Component {
 		ctx = templ.InitializeContext(ctx)
 		ctx = templ.ClearChildren(ctx)
 		covered := review.covered(ctx)
-		action := Humanize(review.verb()) + " " + Plural(len(covered), "mismatch", "mismatches")
+		action := kit.Humanize(review.verb()) + " " + kit.Plural(len(covered), "mismatch", "mismatches")
 		templ_7745c5c3_Var2 := templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
 			templ_7745c5c3_W, ctx := templ_7745c5c3_Input.Writer, templ_7745c5c3_Input.Context
 			templ_7745c5c3_Buffer, templ_7745c5c3_IsBuffer := templruntime.GetBuffer(templ_7745c5c3_W)
@@ -82,7 +83,7 @@ func MismatchReviewPage(review MismatchReview) templ.Component {
 				}()
 			}
 			ctx = templ.InitializeContext(ctx)
-			templ_7745c5c3_Err = PageHeader(Header{Title: action + "?", Back: Link{Label: "Mismatches", URL: review.Back}, Description: "Nothing has been done yet. Each is checked again when its turn comes, and refused if it would no longer do what is listed here."}).Render(ctx, templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = kit.PageHeader(kit.Header{Title: action + "?", Back: kit.Link{Label: "Mismatches", URL: review.Back}, Description: "Nothing has been done yet. Each is checked again when its turn comes, and refused if it would no longer do what is listed here."}).Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
@@ -104,9 +105,9 @@ func MismatchReviewPage(review MismatchReview) templ.Component {
 						return templ_7745c5c3_Err
 					}
 					var templ_7745c5c3_Var4 string
-					templ_7745c5c3_Var4, templ_7745c5c3_Err = templ.JoinStringErrs(FormatCount(ledger.MaxBulkDecisions))
+					templ_7745c5c3_Var4, templ_7745c5c3_Err = templ.JoinStringErrs(kit.FormatCount(ledger.MaxBulkDecisions))
 					if templ_7745c5c3_Err != nil {
-						return templ.Error{Err: templ_7745c5c3_Err, FileName: `web/templates/mismatch_bulk.templ`, Line: 54, Col: 76}
+						return templ.Error{Err: templ_7745c5c3_Err, FileName: `web/templates/mismatch_bulk.templ`, Line: 55, Col: 80}
 					}
 					_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ.EscapeString(templ_7745c5c3_Var4))
 					if templ_7745c5c3_Err != nil {
@@ -118,7 +119,7 @@ func MismatchReviewPage(review MismatchReview) templ.Component {
 					}
 					return nil
 				})
-				templ_7745c5c3_Err = Callout(Info, "").Render(templ.WithChildren(ctx, templ_7745c5c3_Var3), templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = kit.Callout(kit.Info, "").Render(templ.WithChildren(ctx, templ_7745c5c3_Var3), templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
@@ -150,13 +151,13 @@ func MismatchReviewPage(review MismatchReview) templ.Component {
 						}()
 					}
 					ctx = templ.InitializeContext(ctx)
-					templ_7745c5c3_Err = LinkButton(review.Back, Button{Label: "Go back"}).Render(ctx, templ_7745c5c3_Buffer)
+					templ_7745c5c3_Err = kit.LinkButton(review.Back, kit.Button{Label: "Go back"}).Render(ctx, templ_7745c5c3_Buffer)
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err
 					}
 					return nil
 				})
-				templ_7745c5c3_Err = EmptyState(IconInfo, "There is nothing to "+review.verb(), "Go back and choose open mismatches, or decide these one by one.").Render(templ.WithChildren(ctx, templ_7745c5c3_Var5), templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = kit.EmptyState(kit.IconInfo, "There is nothing to "+review.verb(), "Go back and choose open mismatches, or decide these one by one.").Render(templ.WithChildren(ctx, templ_7745c5c3_Var5), templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
@@ -185,12 +186,12 @@ func MismatchReviewPage(review MismatchReview) templ.Component {
 							}()
 						}
 						ctx = templ.InitializeContext(ctx)
-						templ_7745c5c3_Err = Hidden("verb", review.verb()).Render(ctx, templ_7745c5c3_Buffer)
+						templ_7745c5c3_Err = kit.Hidden("verb", review.verb()).Render(ctx, templ_7745c5c3_Buffer)
 						if templ_7745c5c3_Err != nil {
 							return templ_7745c5c3_Err
 						}
 						for _, p := range covered {
-							templ_7745c5c3_Err = Hidden("shown", fmt.Sprintf("%d:%s:%s", p.ID, p.Fingerprint, p.Plan.Digest)).Render(ctx, templ_7745c5c3_Buffer)
+							templ_7745c5c3_Err = kit.Hidden("shown", fmt.Sprintf("%d:%s:%s", p.ID, p.Fingerprint, p.Plan.Digest)).Render(ctx, templ_7745c5c3_Buffer)
 							if templ_7745c5c3_Err != nil {
 								return templ_7745c5c3_Err
 							}
@@ -199,7 +200,7 @@ func MismatchReviewPage(review MismatchReview) templ.Component {
 						if templ_7745c5c3_Err != nil {
 							return templ_7745c5c3_Err
 						}
-						templ_7745c5c3_Err = TextArea(Field{Name: "reason", Label: "Reason", Required: true, Help: "Kept in the audit log with each of them."}).Render(ctx, templ_7745c5c3_Buffer)
+						templ_7745c5c3_Err = kit.TextArea(kit.Field{Name: "reason", Label: "Reason", Required: true, Help: "Kept in the audit log with each of them."}).Render(ctx, templ_7745c5c3_Buffer)
 						if templ_7745c5c3_Err != nil {
 							return templ_7745c5c3_Err
 						}
@@ -215,29 +216,29 @@ func MismatchReviewPage(review MismatchReview) templ.Component {
 								}()
 							}
 							ctx = templ.InitializeContext(ctx)
-							templ_7745c5c3_Err = SubmitButton(Button{Label: action, Style: Primary}).Render(ctx, templ_7745c5c3_Buffer)
+							templ_7745c5c3_Err = kit.SubmitButton(kit.Button{Label: action, Style: kit.Primary}).Render(ctx, templ_7745c5c3_Buffer)
 							if templ_7745c5c3_Err != nil {
 								return templ_7745c5c3_Err
 							}
-							templ_7745c5c3_Err = LinkButton(review.Back, Button{Label: "Go back"}).Render(ctx, templ_7745c5c3_Buffer)
+							templ_7745c5c3_Err = kit.LinkButton(review.Back, kit.Button{Label: "Go back"}).Render(ctx, templ_7745c5c3_Buffer)
 							if templ_7745c5c3_Err != nil {
 								return templ_7745c5c3_Err
 							}
 							return nil
 						})
-						templ_7745c5c3_Err = Actions().Render(templ.WithChildren(ctx, templ_7745c5c3_Var8), templ_7745c5c3_Buffer)
+						templ_7745c5c3_Err = kit.Actions().Render(templ.WithChildren(ctx, templ_7745c5c3_Var8), templ_7745c5c3_Buffer)
 						if templ_7745c5c3_Err != nil {
 							return templ_7745c5c3_Err
 						}
 						return nil
 					})
-					templ_7745c5c3_Err = Form("/mismatches/bulk").Render(templ.WithChildren(ctx, templ_7745c5c3_Var7), templ_7745c5c3_Buffer)
+					templ_7745c5c3_Err = kit.Form("/mismatches/bulk").Render(templ.WithChildren(ctx, templ_7745c5c3_Var7), templ_7745c5c3_Buffer)
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err
 					}
 					return nil
 				})
-				templ_7745c5c3_Err = Card("").Render(templ.WithChildren(ctx, templ_7745c5c3_Var6), templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = kit.Card("").Render(templ.WithChildren(ctx, templ_7745c5c3_Var6), templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
@@ -287,7 +288,7 @@ func mismatchReviewTable(review MismatchReview) templ.Component {
 					return templ_7745c5c3_Err
 				}
 				if why := review.leftOut(ctx, p); why != "" {
-					templ_7745c5c3_Err = Badge(Warning, "Left out").Render(ctx, templ_7745c5c3_Buffer)
+					templ_7745c5c3_Err = kit.Badge(kit.Warning, "Left out").Render(ctx, templ_7745c5c3_Buffer)
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err
 					}
@@ -296,9 +297,9 @@ func mismatchReviewTable(review MismatchReview) templ.Component {
 						return templ_7745c5c3_Err
 					}
 					var templ_7745c5c3_Var11 string
-					templ_7745c5c3_Var11, templ_7745c5c3_Err = templ.JoinStringErrs(Printable(why))
+					templ_7745c5c3_Var11, templ_7745c5c3_Err = templ.JoinStringErrs(kit.Printable(why))
 					if templ_7745c5c3_Err != nil {
-						return templ.Error{Err: templ_7745c5c3_Err, FileName: `web/templates/mismatch_bulk.templ`, Line: 89, Col: 22}
+						return templ.Error{Err: templ_7745c5c3_Err, FileName: `web/templates/mismatch_bulk.templ`, Line: 90, Col: 26}
 					}
 					_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ.EscapeString(templ_7745c5c3_Var11))
 					if templ_7745c5c3_Err != nil {
@@ -306,7 +307,7 @@ func mismatchReviewTable(review MismatchReview) templ.Component {
 					}
 				} else if review.Approve {
 					if p.Plan.NeedsTwoAdmins && p.Plan.FirstApprover == "" {
-						templ_7745c5c3_Err = Badge(Waiting, "After a second admin agrees").Render(ctx, templ_7745c5c3_Buffer)
+						templ_7745c5c3_Err = kit.Badge(kit.Waiting, "After a second admin agrees").Render(ctx, templ_7745c5c3_Buffer)
 						if templ_7745c5c3_Err != nil {
 							return templ_7745c5c3_Err
 						}
@@ -316,9 +317,9 @@ func mismatchReviewTable(review MismatchReview) templ.Component {
 						return templ_7745c5c3_Err
 					}
 					var templ_7745c5c3_Var12 string
-					templ_7745c5c3_Var12, templ_7745c5c3_Err = templ.JoinStringErrs(Printable(strings.Join(p.Plan.Effects, " ")))
+					templ_7745c5c3_Var12, templ_7745c5c3_Err = templ.JoinStringErrs(kit.Printable(strings.Join(p.Plan.Effects, " ")))
 					if templ_7745c5c3_Err != nil {
-						return templ.Error{Err: templ_7745c5c3_Err, FileName: `web/templates/mismatch_bulk.templ`, Line: 94, Col: 52}
+						return templ.Error{Err: templ_7745c5c3_Err, FileName: `web/templates/mismatch_bulk.templ`, Line: 95, Col: 56}
 					}
 					_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ.EscapeString(templ_7745c5c3_Var12))
 					if templ_7745c5c3_Err != nil {
@@ -326,9 +327,9 @@ func mismatchReviewTable(review MismatchReview) templ.Component {
 					}
 				} else {
 					var templ_7745c5c3_Var13 string
-					templ_7745c5c3_Var13, templ_7745c5c3_Err = templ.JoinStringErrs(Humanize(mismatchDismissal(p.Mismatch)))
+					templ_7745c5c3_Var13, templ_7745c5c3_Err = templ.JoinStringErrs(kit.Humanize(mismatchDismissal(p.Mismatch)))
 					if templ_7745c5c3_Err != nil {
-						return templ.Error{Err: templ_7745c5c3_Err, FileName: `web/templates/mismatch_bulk.templ`, Line: 96, Col: 47}
+						return templ.Error{Err: templ_7745c5c3_Err, FileName: `web/templates/mismatch_bulk.templ`, Line: 97, Col: 51}
 					}
 					_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ.EscapeString(templ_7745c5c3_Var13))
 					if templ_7745c5c3_Err != nil {
@@ -347,7 +348,7 @@ func mismatchReviewTable(review MismatchReview) templ.Component {
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
-				templ_7745c5c3_Err = Money(p.Money).Render(ctx, templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = kit.Money(p.Money).Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
@@ -358,7 +359,7 @@ func mismatchReviewTable(review MismatchReview) templ.Component {
 				var templ_7745c5c3_Var14 string
 				templ_7745c5c3_Var14, templ_7745c5c3_Err = templ.JoinStringErrs(p.Source)
 				if templ_7745c5c3_Err != nil {
-					return templ.Error{Err: templ_7745c5c3_Err, FileName: `web/templates/mismatch_bulk.templ`, Line: 103, Col: 18}
+					return templ.Error{Err: templ_7745c5c3_Err, FileName: `web/templates/mismatch_bulk.templ`, Line: 104, Col: 18}
 				}
 				_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ.EscapeString(templ_7745c5c3_Var14))
 				if templ_7745c5c3_Err != nil {
@@ -368,7 +369,7 @@ func mismatchReviewTable(review MismatchReview) templ.Component {
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
-				templ_7745c5c3_Err = ID(p.PaymentID).Render(ctx, templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = kit.ID(p.PaymentID).Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
@@ -379,7 +380,7 @@ func mismatchReviewTable(review MismatchReview) templ.Component {
 			}
 			return nil
 		})
-		templ_7745c5c3_Err = Table("Chosen mismatches", Col("What it will do"), Col("Mismatch"), NumCol("At stake"), Col("Source"), Col("Payment")).Render(templ.WithChildren(ctx, templ_7745c5c3_Var10), templ_7745c5c3_Buffer)
+		templ_7745c5c3_Err = kit.Table("Chosen mismatches", kit.Col("What it will do"), kit.Col("Mismatch"), kit.NumCol("At stake"), kit.Col("Source"), kit.Col("Payment")).Render(templ.WithChildren(ctx, templ_7745c5c3_Var10), templ_7745c5c3_Buffer)
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}
@@ -388,8 +389,8 @@ func mismatchReviewTable(review MismatchReview) templ.Component {
 }
 
 func mismatchOutcomeBadge(outcome ledger.BulkOutcome) templ.Component {
-	tones := map[ledger.BulkOutcome]Tone{ledger.BulkApproved: Good, ledger.BulkFirstApproval: Waiting, ledger.BulkRefused: Bad}
-	return Badge(tones[outcome], Humanize(outcome))
+	tones := map[ledger.BulkOutcome]kit.Tone{ledger.BulkApproved: kit.Good, ledger.BulkFirstApproval: kit.Waiting, ledger.BulkRefused: kit.Bad}
+	return kit.Badge(tones[outcome], kit.Humanize(outcome))
 }
 
 // MismatchReportPage follows a bulk decision, and says what was done and what was refused.
@@ -434,7 +435,7 @@ func MismatchReportPage(task tasks.Task, lines []ledger.BulkLine) templ.Componen
 					}()
 				}
 				ctx = templ.InitializeContext(ctx)
-				templ_7745c5c3_Err = PageHeader(Header{Title: task.Title, Back: Link{Label: "Mismatches", URL: "/mismatches"}, Badge: taskBadge(task.Status)}).Render(ctx, templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = kit.PageHeader(kit.Header{Title: task.Title, Back: kit.Link{Label: "Mismatches", URL: "/mismatches"}, Badge: taskBadge(task.Status)}).Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
@@ -445,12 +446,12 @@ func MismatchReportPage(task tasks.Task, lines []ledger.BulkLine) templ.Componen
 						return templ_7745c5c3_Err
 					}
 				case slices.ContainsFunc(lines, func(line ledger.BulkLine) bool { return line.Outcome == ledger.BulkRefused }):
-					templ_7745c5c3_Err = Verdict(Warning, task.Result.Sentence, "Open each one that was refused to see how it stands now.").Render(ctx, templ_7745c5c3_Buffer)
+					templ_7745c5c3_Err = kit.Verdict(kit.Warning, task.Result.Sentence, "Open each one that was refused to see how it stands now.").Render(ctx, templ_7745c5c3_Buffer)
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err
 					}
 				default:
-					templ_7745c5c3_Err = Verdict(Good, task.Result.Sentence, "").Render(ctx, templ_7745c5c3_Buffer)
+					templ_7745c5c3_Err = kit.Verdict(kit.Good, task.Result.Sentence, "").Render(ctx, templ_7745c5c3_Buffer)
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err
 					}
@@ -477,7 +478,7 @@ func MismatchReportPage(task tasks.Task, lines []ledger.BulkLine) templ.Componen
 							if templ_7745c5c3_Err != nil {
 								return templ_7745c5c3_Err
 							}
-							templ_7745c5c3_Err = TextLink(fmt.Sprint("Mismatch ", line.MismatchID), MismatchAddress(line.MismatchID)).Render(ctx, templ_7745c5c3_Buffer)
+							templ_7745c5c3_Err = kit.TextLink(fmt.Sprint("Mismatch ", line.MismatchID), MismatchAddress(line.MismatchID)).Render(ctx, templ_7745c5c3_Buffer)
 							if templ_7745c5c3_Err != nil {
 								return templ_7745c5c3_Err
 							}
@@ -496,7 +497,7 @@ func MismatchReportPage(task tasks.Task, lines []ledger.BulkLine) templ.Componen
 							var templ_7745c5c3_Var19 string
 							templ_7745c5c3_Var19, templ_7745c5c3_Err = templ.JoinStringErrs(line.Sentence)
 							if templ_7745c5c3_Err != nil {
-								return templ.Error{Err: templ_7745c5c3_Err, FileName: `web/templates/mismatch_bulk.templ`, Line: 140, Col: 39}
+								return templ.Error{Err: templ_7745c5c3_Err, FileName: `web/templates/mismatch_bulk.templ`, Line: 141, Col: 39}
 							}
 							_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ.EscapeString(templ_7745c5c3_Var19))
 							if templ_7745c5c3_Err != nil {
@@ -506,7 +507,7 @@ func MismatchReportPage(task tasks.Task, lines []ledger.BulkLine) templ.Componen
 							if templ_7745c5c3_Err != nil {
 								return templ_7745c5c3_Err
 							}
-							templ_7745c5c3_Err = ID(line.PaymentID).Render(ctx, templ_7745c5c3_Buffer)
+							templ_7745c5c3_Err = kit.ID(line.PaymentID).Render(ctx, templ_7745c5c3_Buffer)
 							if templ_7745c5c3_Err != nil {
 								return templ_7745c5c3_Err
 							}
@@ -517,14 +518,14 @@ func MismatchReportPage(task tasks.Task, lines []ledger.BulkLine) templ.Componen
 						}
 						return nil
 					})
-					templ_7745c5c3_Err = Table("Outcomes", Col("Mismatch"), Col("Outcome"), Col("What was done, or why not"), Col("Payment")).Render(templ.WithChildren(ctx, templ_7745c5c3_Var18), templ_7745c5c3_Buffer)
+					templ_7745c5c3_Err = kit.Table("Outcomes", kit.Col("Mismatch"), kit.Col("Outcome"), kit.Col("What was done, or why not"), kit.Col("Payment")).Render(templ.WithChildren(ctx, templ_7745c5c3_Var18), templ_7745c5c3_Buffer)
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err
 					}
 				}
 				return nil
 			})
-			templ_7745c5c3_Err = Live("report", !task.Finished()).Render(templ.WithChildren(ctx, templ_7745c5c3_Var17), templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = kit.Live("report", !task.Finished()).Render(templ.WithChildren(ctx, templ_7745c5c3_Var17), templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}

@@ -19,6 +19,7 @@ import (
 	"tallyhook/internal/auth"
 	"tallyhook/internal/ledger"
 	"tallyhook/internal/platform/listing"
+	"tallyhook/web/templates/kit"
 )
 
 // EveryMismatchState is the value of the state parameter that lifts the queue's default.
@@ -32,17 +33,17 @@ type MismatchQueue struct {
 	Sources []string
 }
 
-func (q MismatchQueue) tabs(ctx context.Context) (tabs []Tab) {
+func (q MismatchQueue) tabs(ctx context.Context) (tabs []kit.Tab) {
 	for _, state := range append(ledger.MismatchStates(), "") {
 		value := cmp.Or(string(state), EveryMismatchState)
-		tabs = append(tabs, Tab{Label: Humanize(value), URL: AddressWith(ctx, "state", value), Current: state == q.Filter.State})
+		tabs = append(tabs, kit.Tab{Label: kit.Humanize(value), URL: kit.AddressWith(ctx, "state", value), Current: state == q.Filter.State})
 	}
 	return tabs
 }
 
 // query is the filter in force, with its default spelled out.
 func (q MismatchQueue) query(ctx context.Context) url.Values {
-	query := FilterQuery(ctx)
+	query := kit.FilterQuery(ctx)
 	query.Del("state")
 	if q.Filter.State != "" {
 		query.Set("state", string(q.Filter.State))
@@ -50,13 +51,13 @@ func (q MismatchQueue) query(ctx context.Context) url.Values {
 	return query
 }
 
-func (q MismatchQueue) stats() (stats []Stat) {
+func (q MismatchQueue) stats() (stats []kit.Stat) {
 	for _, total := range q.Totals {
-		stat := Stat{Label: "Amount unknown", Value: FormatCount(total.Count)}
+		stat := kit.Stat{Label: "Amount unknown", Value: kit.FormatCount(total.Count)}
 		if total.Money.Amount.Known() {
-			stat = Stat{
-				Label: "At stake in " + Printable(cmp.Or(total.Money.Currency, "no stated currency")), Value: total.Money.Amount.String(),
-				Note: Plural(total.Count, "mismatch", "mismatches"),
+			stat = kit.Stat{
+				Label: "At stake in " + kit.Printable(cmp.Or(total.Money.Currency, "no stated currency")), Value: total.Money.Amount.String(),
+				Note: kit.Plural(total.Count, "mismatch", "mismatches"),
 			}
 		}
 		stats = append(stats, stat)
@@ -72,7 +73,7 @@ func (q MismatchQueue) counted() (count int) {
 }
 
 func (q MismatchQueue) decidable(ctx context.Context) bool {
-	return Can(ctx, auth.DecideMismatches) && slices.ContainsFunc(q.Page.Rows, func(m *ledger.Mismatch) bool { return m.State == ledger.Open })
+	return kit.Can(ctx, auth.DecideMismatches) && slices.ContainsFunc(q.Page.Rows, func(m *ledger.Mismatch) bool { return m.State == ledger.Open })
 }
 
 // MismatchQueuePage lists mismatches.
@@ -130,13 +131,13 @@ func MismatchQueuePage(queue MismatchQueue) templ.Component {
 							}()
 						}
 						ctx = templ.InitializeContext(ctx)
-						templ_7745c5c3_Err = Hidden("all", "on").Render(ctx, templ_7745c5c3_Buffer)
+						templ_7745c5c3_Err = kit.Hidden("all", "on").Render(ctx, templ_7745c5c3_Buffer)
 						if templ_7745c5c3_Err != nil {
 							return templ_7745c5c3_Err
 						}
 						return nil
 					})
-					templ_7745c5c3_Err = PostButton(Address("/mismatches/review", queue.query(ctx)), Button{Label: "Approve all…", Name: "verb", Value: "approve", Hint: "First shows what approving each mismatch that the filter matches would do."}).Render(templ.WithChildren(ctx, templ_7745c5c3_Var4), templ_7745c5c3_Buffer)
+					templ_7745c5c3_Err = kit.PostButton(kit.Address("/mismatches/review", queue.query(ctx)), kit.Button{Label: "Approve all…", Name: "verb", Value: "approve", Hint: "First shows what approving each mismatch that the filter matches would do."}).Render(templ.WithChildren(ctx, templ_7745c5c3_Var4), templ_7745c5c3_Buffer)
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err
 					}
@@ -152,13 +153,13 @@ func MismatchQueuePage(queue MismatchQueue) templ.Component {
 							}()
 						}
 						ctx = templ.InitializeContext(ctx)
-						templ_7745c5c3_Err = Hidden("all", "on").Render(ctx, templ_7745c5c3_Buffer)
+						templ_7745c5c3_Err = kit.Hidden("all", "on").Render(ctx, templ_7745c5c3_Buffer)
 						if templ_7745c5c3_Err != nil {
 							return templ_7745c5c3_Err
 						}
 						return nil
 					})
-					templ_7745c5c3_Err = PostButton(Address("/mismatches/review", queue.query(ctx)), Button{Label: "Dismiss all…", Name: "verb", Value: "dismiss", Hint: "First lists the mismatches that the filter matches."}).Render(templ.WithChildren(ctx, templ_7745c5c3_Var5), templ_7745c5c3_Buffer)
+					templ_7745c5c3_Err = kit.PostButton(kit.Address("/mismatches/review", queue.query(ctx)), kit.Button{Label: "Dismiss all…", Name: "verb", Value: "dismiss", Hint: "First lists the mismatches that the filter matches."}).Render(templ.WithChildren(ctx, templ_7745c5c3_Var5), templ_7745c5c3_Buffer)
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err
 					}
@@ -167,17 +168,17 @@ func MismatchQueuePage(queue MismatchQueue) templ.Component {
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
-				templ_7745c5c3_Err = ExportMenu("mismatches", queue.query(ctx)).Render(ctx, templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = kit.ExportMenu("mismatches", queue.query(ctx)).Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
 				return nil
 			})
-			templ_7745c5c3_Err = PageHeader(Header{Title: "Mismatches", Description: "Where the books, an order and the provider disagree. An admin approves or dismisses each open one."}).Render(templ.WithChildren(ctx, templ_7745c5c3_Var3), templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = kit.PageHeader(kit.Header{Title: "Mismatches", Description: "Where the books, an order and the provider disagree. An admin approves or dismisses each open one."}).Render(templ.WithChildren(ctx, templ_7745c5c3_Var3), templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
-			templ_7745c5c3_Err = Tabs("State", queue.tabs(ctx)...).Render(ctx, templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = kit.Tabs("State", queue.tabs(ctx)...).Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
@@ -193,29 +194,29 @@ func MismatchQueuePage(queue MismatchQueue) templ.Component {
 					}()
 				}
 				ctx = templ.InitializeContext(ctx)
-				templ_7745c5c3_Err = FilterKeep("state", "run", "payment_id", "order_id").Render(ctx, templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = kit.FilterKeep("state", "run", "payment_id", "order_id").Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
-				templ_7745c5c3_Err = FilterText("q", "Id", "Payment or order").Render(ctx, templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = kit.FilterText("q", "Id", "Payment or order").Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
-				templ_7745c5c3_Err = FilterSelect("source", "Source", NameOptions(queue.Sources)).Render(ctx, templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = kit.FilterSelect("source", "Source", kit.NameOptions(queue.Sources)).Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
-				templ_7745c5c3_Err = FilterSelect("kind", "Kind", mismatchKindChoices()).Render(ctx, templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = kit.FilterSelect("kind", "Kind", mismatchKindChoices()).Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
-				templ_7745c5c3_Err = FilterTimeRange().Render(ctx, templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = kit.FilterTimeRange().Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
 				return nil
 			})
-			templ_7745c5c3_Err = FilterBar().Render(templ.WithChildren(ctx, templ_7745c5c3_Var6), templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = kit.FilterBar().Render(templ.WithChildren(ctx, templ_7745c5c3_Var6), templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
@@ -227,7 +228,7 @@ func MismatchQueuePage(queue MismatchQueue) templ.Component {
 				var templ_7745c5c3_Var7 string
 				templ_7745c5c3_Var7, templ_7745c5c3_Err = templruntime.NewAttributeExpression(RunAddress(run)).ResolveURL(ctx)
 				if templ_7745c5c3_Err != nil {
-					return templ.Error{Err: templ_7745c5c3_Err, FileName: `web/templates/mismatch_queue.templ`, Line: 93, Col: 45}
+					return templ.Error{Err: templ_7745c5c3_Err, FileName: `web/templates/mismatch_queue.templ`, Line: 94, Col: 45}
 				}
 				_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ_7745c5c3_Var7)
 				if templ_7745c5c3_Err != nil {
@@ -240,7 +241,7 @@ func MismatchQueuePage(queue MismatchQueue) templ.Component {
 				var templ_7745c5c3_Var8 string
 				templ_7745c5c3_Var8, templ_7745c5c3_Err = templ.JoinStringErrs(fmt.Sprint(run))
 				if templ_7745c5c3_Err != nil {
-					return templ.Error{Err: templ_7745c5c3_Err, FileName: `web/templates/mismatch_queue.templ`, Line: 93, Col: 69}
+					return templ.Error{Err: templ_7745c5c3_Err, FileName: `web/templates/mismatch_queue.templ`, Line: 94, Col: 69}
 				}
 				_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ.EscapeString(templ_7745c5c3_Var8))
 				if templ_7745c5c3_Err != nil {
@@ -261,7 +262,7 @@ func MismatchQueuePage(queue MismatchQueue) templ.Component {
 					return templ_7745c5c3_Err
 				}
 			} else {
-				templ_7745c5c3_Err = StatTiles(queue.stats()...).Render(ctx, templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = kit.StatTiles(queue.stats()...).Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
@@ -271,9 +272,9 @@ func MismatchQueuePage(queue MismatchQueue) templ.Component {
 						return templ_7745c5c3_Err
 					}
 					var templ_7745c5c3_Var9 string
-					templ_7745c5c3_Var9, templ_7745c5c3_Err = templ.JoinStringErrs(FormatCount(ledger.MaxCountedMismatches))
+					templ_7745c5c3_Var9, templ_7745c5c3_Err = templ.JoinStringErrs(kit.FormatCount(ledger.MaxCountedMismatches))
 					if templ_7745c5c3_Err != nil {
-						return templ.Error{Err: templ_7745c5c3_Err, FileName: `web/templates/mismatch_queue.templ`, Line: 101, Col: 85}
+						return templ.Error{Err: templ_7745c5c3_Err, FileName: `web/templates/mismatch_queue.templ`, Line: 102, Col: 89}
 					}
 					_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ.EscapeString(templ_7745c5c3_Var9))
 					if templ_7745c5c3_Err != nil {
@@ -310,17 +311,17 @@ func MismatchQueuePage(queue MismatchQueue) templ.Component {
 						}()
 					}
 					ctx = templ.InitializeContext(ctx)
-					templ_7745c5c3_Err = SubmitButton(Button{Label: "Approve…", Style: Primary, Name: "verb", Value: "approve"}).Render(ctx, templ_7745c5c3_Buffer)
+					templ_7745c5c3_Err = kit.SubmitButton(kit.Button{Label: "Approve…", Style: kit.Primary, Name: "verb", Value: "approve"}).Render(ctx, templ_7745c5c3_Buffer)
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err
 					}
-					templ_7745c5c3_Err = SubmitButton(Button{Label: "Dismiss…", Name: "verb", Value: "dismiss"}).Render(ctx, templ_7745c5c3_Buffer)
+					templ_7745c5c3_Err = kit.SubmitButton(kit.Button{Label: "Dismiss…", Name: "verb", Value: "dismiss"}).Render(ctx, templ_7745c5c3_Buffer)
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err
 					}
 					return nil
 				})
-				templ_7745c5c3_Err = BulkBar("/mismatches/review").Render(templ.WithChildren(ctx, templ_7745c5c3_Var10), templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = kit.BulkBar("/mismatches/review").Render(templ.WithChildren(ctx, templ_7745c5c3_Var10), templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
@@ -329,7 +330,7 @@ func MismatchQueuePage(queue MismatchQueue) templ.Component {
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
-			templ_7745c5c3_Err = Pager(queue.Page.Next).Render(ctx, templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = kit.Pager(queue.Page.Next).Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
@@ -374,13 +375,13 @@ func mismatchQueueEmpty(queue MismatchQueue) templ.Component {
 					}()
 				}
 				ctx = templ.InitializeContext(ctx)
-				templ_7745c5c3_Err = LinkButton("/reconciliations", Button{Label: "Go to reconciliations"}).Render(ctx, templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = kit.LinkButton("/reconciliations", kit.Button{Label: "Go to reconciliations"}).Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
 				return nil
 			})
-			templ_7745c5c3_Err = EmptyState(IconCheck, "Nothing waits for a decision", "To be sure that nothing was missed, compare the books with the provider in a run.").Render(templ.WithChildren(ctx, templ_7745c5c3_Var12), templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = kit.EmptyState(kit.IconCheck, "Nothing waits for a decision", "To be sure that nothing was missed, compare the books with the provider in a run.").Render(templ.WithChildren(ctx, templ_7745c5c3_Var12), templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
@@ -398,14 +399,14 @@ func mismatchQueueEmpty(queue MismatchQueue) templ.Component {
 				}
 				ctx = templ.InitializeContext(ctx)
 				if queue.Filter.State != "" {
-					templ_7745c5c3_Err = LinkButton(AddressWith(ctx, "state", EveryMismatchState), Button{Label: "Look in every state"}).Render(ctx, templ_7745c5c3_Buffer)
+					templ_7745c5c3_Err = kit.LinkButton(kit.AddressWith(ctx, "state", EveryMismatchState), kit.Button{Label: "Look in every state"}).Render(ctx, templ_7745c5c3_Buffer)
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err
 					}
 				}
 				return nil
 			})
-			templ_7745c5c3_Err = EmptyState(IconSearch, "No mismatch matches", "Try another state or clear a filter. An id must be written in full.").Render(templ.WithChildren(ctx, templ_7745c5c3_Var13), templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = kit.EmptyState(kit.IconSearch, "No mismatch matches", "Try another state or clear a filter. An id must be written in full.").Render(templ.WithChildren(ctx, templ_7745c5c3_Var13), templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
@@ -450,7 +451,7 @@ func mismatchQueueTable(queue MismatchQueue) templ.Component {
 					return templ_7745c5c3_Err
 				}
 				if decidable && m.State == ledger.Open {
-					templ_7745c5c3_Err = SelectCell(m.ID, fmt.Sprint("mismatch ", m.ID)).Render(ctx, templ_7745c5c3_Buffer)
+					templ_7745c5c3_Err = kit.SelectCell(m.ID, fmt.Sprint("mismatch ", m.ID)).Render(ctx, templ_7745c5c3_Buffer)
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err
 					}
@@ -468,7 +469,7 @@ func mismatchQueueTable(queue MismatchQueue) templ.Component {
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
-				templ_7745c5c3_Err = Money(m.Money).Render(ctx, templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = kit.Money(m.Money).Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
@@ -479,7 +480,7 @@ func mismatchQueueTable(queue MismatchQueue) templ.Component {
 				var templ_7745c5c3_Var16 string
 				templ_7745c5c3_Var16, templ_7745c5c3_Err = templ.JoinStringErrs(m.Source)
 				if templ_7745c5c3_Err != nil {
-					return templ.Error{Err: templ_7745c5c3_Err, FileName: `web/templates/mismatch_queue.templ`, Line: 144, Col: 18}
+					return templ.Error{Err: templ_7745c5c3_Err, FileName: `web/templates/mismatch_queue.templ`, Line: 145, Col: 18}
 				}
 				_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ.EscapeString(templ_7745c5c3_Var16))
 				if templ_7745c5c3_Err != nil {
@@ -489,7 +490,7 @@ func mismatchQueueTable(queue MismatchQueue) templ.Component {
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
-				templ_7745c5c3_Err = ID(m.PaymentID).Render(ctx, templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = kit.ID(m.PaymentID).Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
@@ -497,7 +498,7 @@ func mismatchQueueTable(queue MismatchQueue) templ.Component {
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
-				templ_7745c5c3_Err = ID(m.OrderID).Render(ctx, templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = kit.ID(m.OrderID).Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
@@ -505,7 +506,7 @@ func mismatchQueueTable(queue MismatchQueue) templ.Component {
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
-				templ_7745c5c3_Err = Ago(m.OpenedAt).Render(ctx, templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = kit.Ago(m.OpenedAt).Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
@@ -524,7 +525,7 @@ func mismatchQueueTable(queue MismatchQueue) templ.Component {
 			}
 			return nil
 		})
-		templ_7745c5c3_Err = Table("Mismatches", SelectCol().When(decidable), Col("Mismatch"), NumCol("At stake"), Col("Source"), Col("Payment and order"), Col("Opened"), Col("State")).Render(templ.WithChildren(ctx, templ_7745c5c3_Var15), templ_7745c5c3_Buffer)
+		templ_7745c5c3_Err = kit.Table("Mismatches", kit.SelectCol().When(decidable), kit.Col("Mismatch"), kit.NumCol("At stake"), kit.Col("Source"), kit.Col("Payment and order"), kit.Col("Opened"), kit.Col("State")).Render(templ.WithChildren(ctx, templ_7745c5c3_Var15), templ_7745c5c3_Buffer)
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}
@@ -553,7 +554,7 @@ func mismatchTitleCell(m *ledger.Mismatch) templ.Component {
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}
-		templ_7745c5c3_Err = TextLink(mismatchKindWords(m.Kind), MismatchAddress(m.ID)).Render(ctx, templ_7745c5c3_Buffer)
+		templ_7745c5c3_Err = kit.TextLink(mismatchKindWords(m.Kind), MismatchAddress(m.ID)).Render(ctx, templ_7745c5c3_Buffer)
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}
@@ -562,9 +563,9 @@ func mismatchTitleCell(m *ledger.Mismatch) templ.Component {
 			return templ_7745c5c3_Err
 		}
 		var templ_7745c5c3_Var18 string
-		templ_7745c5c3_Var18, templ_7745c5c3_Err = templ.JoinStringErrs(shortened(m.Summary, 140))
+		templ_7745c5c3_Var18, templ_7745c5c3_Err = templ.JoinStringErrs(kit.Shortened(m.Summary, 140))
 		if templ_7745c5c3_Err != nil {
-			return templ.Error{Err: templ_7745c5c3_Err, FileName: `web/templates/mismatch_queue.templ`, Line: 167, Col: 46}
+			return templ.Error{Err: templ_7745c5c3_Err, FileName: `web/templates/mismatch_queue.templ`, Line: 168, Col: 50}
 		}
 		_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ.EscapeString(templ_7745c5c3_Var18))
 		if templ_7745c5c3_Err != nil {

@@ -8,6 +8,7 @@ import (
 	"github.com/a-h/templ"
 
 	"tallyhook/internal/ledger"
+	"tallyhook/web/templates/kit"
 )
 
 func mismatchKindWords(kind ledger.MismatchKind) string {
@@ -16,25 +17,25 @@ func mismatchKindWords(kind ledger.MismatchKind) string {
 		ledger.WrongCurrency: "Currency differs", ledger.WrongRefund: "Refund total differs", ledger.NeedsReview: "Needs review",
 		ledger.Flagged: "Flagged by staff",
 	}
-	return cmp.Or(words[kind], Humanize(kind))
+	return cmp.Or(words[kind], kit.Humanize(kind))
 }
 
-func mismatchKindChoices() (options []Option) {
+func mismatchKindChoices() (options []kit.Option) {
 	for _, kind := range ledger.MismatchKinds() {
-		options = append(options, Option{Value: string(kind), Label: mismatchKindWords(kind)})
+		options = append(options, kit.Option{Value: string(kind), Label: mismatchKindWords(kind)})
 	}
 	return options
 }
 
-func mismatchStateTone(m *ledger.Mismatch) Tone {
-	return map[ledger.MismatchState]Tone{ledger.Open: Warning, ledger.Repaired: Good, ledger.Approved: Good}[m.State]
+func mismatchStateTone(m *ledger.Mismatch) kit.Tone {
+	return map[ledger.MismatchState]kit.Tone{ledger.Open: kit.Warning, ledger.Repaired: kit.Good, ledger.Approved: kit.Good}[m.State]
 }
 
 func mismatchStatusBadge(m *ledger.Mismatch) templ.Component {
 	if m.State == ledger.Open && m.FirstApprover != "" {
-		return Badge(Waiting, "Approved by 1 of 2")
+		return kit.Badge(kit.Waiting, "Approved by 1 of 2")
 	}
-	return Badge(mismatchStateTone(m), Humanize(m.State))
+	return kit.Badge(mismatchStateTone(m), kit.Humanize(m.State))
 }
 
 func mismatchFoundBy(m *ledger.Mismatch) string {
@@ -56,7 +57,7 @@ func mismatchCauseWords(cause ledger.Cause) string {
 }
 
 func mismatchDeliveriesAddress(m *ledger.Mismatch) string {
-	return Address("/deliveries", url.Values{"source": {m.Source}, "q": {cmp.Or(m.PaymentID, m.OrderID)}})
+	return kit.Address("/deliveries", url.Values{"source": {m.Source}, "q": {cmp.Or(m.PaymentID, m.OrderID)}})
 }
 
 func mismatchComparison(m *ledger.Mismatch) templ.Component {
@@ -67,27 +68,27 @@ func mismatchComparison(m *ledger.Mismatch) templ.Component {
 	case m.IsAboutOrder():
 		ours = "The order"
 	}
-	row := func(label string, differs bool, show func(ledger.Side) templ.Component) Compared {
+	row := func(label string, differs bool, show func(ledger.Side) templ.Component) kit.Compared {
 		cell := func(side ledger.Side) templ.Component {
 			if side.State == "" {
-				return None()
+				return kit.None()
 			}
 			return show(side)
 		}
-		return Compared{Label: label, Left: cell(m.Ours), Right: cell(m.Theirs), Differs: differs}
+		return kit.Compared{Label: label, Left: cell(m.Ours), Right: cell(m.Theirs), Differs: differs}
 	}
 	differs := m.Differences()
-	state := func(side ledger.Side) templ.Component { return Text(cmp.Or(mismatchSideState(side), "No record")) }
-	rows := []Compared{
+	state := func(side ledger.Side) templ.Component { return kit.Text(cmp.Or(mismatchSideState(side), "No record")) }
+	rows := []kit.Compared{
 		{Label: "State", Left: state(m.Ours), Right: state(m.Theirs), Differs: differs.State},
-		row("Order", differs.Order, func(side ledger.Side) templ.Component { return ID(side.OrderID) }),
-		row("Amount", differs.Amount, func(side ledger.Side) templ.Component { return Text(cmp.Or(side.Price.Amount.String(), "unknown")) }),
-		row("Currency", differs.Currency, func(side ledger.Side) templ.Component { return Text(side.Price.Currency) }),
+		row("Order", differs.Order, func(side ledger.Side) templ.Component { return kit.ID(side.OrderID) }),
+		row("Amount", differs.Amount, func(side ledger.Side) templ.Component { return kit.Text(cmp.Or(side.Price.Amount.String(), "unknown")) }),
+		row("Currency", differs.Currency, func(side ledger.Side) templ.Component { return kit.Text(side.Price.Currency) }),
 	}
 	if m.Ours.Refunded.Sign() != 0 || m.Theirs.Refunded.Sign() != 0 {
-		rows = append(rows, row("Refunded", differs.Refunded, func(side ledger.Side) templ.Component { return Text(side.Refunded.String()) }))
+		rows = append(rows, row("Refunded", differs.Refunded, func(side ledger.Side) templ.Component { return kit.Text(side.Refunded.String()) }))
 	}
-	return Comparison(ours, theirs, rows...)
+	return kit.Comparison(ours, theirs, rows...)
 }
 
 // mismatchSideState leaves underscores alone, since a state may name a payment.
@@ -110,14 +111,14 @@ func mismatchDismissal(m *ledger.Mismatch) string {
 	return "the books stay as they are."
 }
 
-func mismatchStepMoment(step ledger.Step) Moment {
-	moment, known := map[string]Moment{
-		"mismatch.approve":        {Title: "Approved by ", Tone: Good},
-		"mismatch.first_approval": {Title: "First approval by ", Tone: Waiting},
+func mismatchStepMoment(step ledger.Step) kit.Moment {
+	moment, known := map[string]kit.Moment{
+		"mismatch.approve":        {Title: "Approved by ", Tone: kit.Good},
+		"mismatch.first_approval": {Title: "First approval by ", Tone: kit.Waiting},
 		"mismatch.dismiss":        {Title: "Dismissed by "},
-		"mismatch.reopen":         {Title: "Reopened by ", Tone: Warning},
-		"mismatch.recheck":        {Title: "Checked again by ", Icon: IconRefresh},
-		"mismatch.note":           {Title: "Note by ", Icon: IconNote},
+		"mismatch.reopen":         {Title: "Reopened by ", Tone: kit.Warning},
+		"mismatch.recheck":        {Title: "Checked again by ", Icon: kit.IconRefresh},
+		"mismatch.note":           {Title: "Note by ", Icon: kit.IconNote},
 	}[step.Action]
 	if !known {
 		moment.Title = step.Action + " by "

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"tallyhook/internal/auth"
+	"tallyhook/web/templates/kit"
 )
 
 const (
@@ -15,7 +16,7 @@ const (
 
 type navLink struct {
 	label, path string
-	icon        IconName
+	icon        kit.IconName
 	permission  auth.Permission
 }
 
@@ -28,47 +29,47 @@ type navGroup struct {
 func navigation(ctx context.Context) []navGroup {
 	groups := []navGroup{
 		{"", []navLink{
-			{"Overview", "/", IconHome, auth.Read},
-			{"Deliveries", "/deliveries", IconInbox, auth.Read},
-			{"Payments", "/payments", IconCard, auth.Read},
-			{"Orders", "/orders", IconBox, auth.Read},
-			{"Notifications", "/notifications", IconSend, auth.Read},
+			{"Overview", "/", kit.IconHome, auth.Read},
+			{"Deliveries", "/deliveries", kit.IconInbox, auth.Read},
+			{"Payments", "/payments", kit.IconCard, auth.Read},
+			{"Orders", "/orders", kit.IconBox, auth.Read},
+			{"Notifications", "/notifications", kit.IconSend, auth.Read},
 		}},
 		{"Books", []navLink{
-			{"Credits", "/credits", IconList, auth.Read},
-			{"Reconciliations", "/reconciliations", IconCompare, auth.Read},
-			{"Mismatches", mismatchesPath, IconFlag, auth.Read},
-			{"Reports", "/reports", IconChart, auth.Report},
-			{"Exports", "/exports", IconDownload, auth.ExportDeliveries},
+			{"Credits", "/credits", kit.IconList, auth.Read},
+			{"Reconciliations", "/reconciliations", kit.IconCompare, auth.Read},
+			{"Mismatches", mismatchesPath, kit.IconFlag, auth.Read},
+			{"Reports", "/reports", kit.IconChart, auth.Report},
+			{"Exports", "/exports", kit.IconDownload, auth.ExportDeliveries},
 		}},
 		{"Operations", []navLink{
-			{"Alerts", "/alerts", IconBell, auth.Read},
-			{"Tasks", "/tasks", IconList, auth.Read},
+			{"Alerts", "/alerts", kit.IconBell, auth.Read},
+			{"Tasks", "/tasks", kit.IconList, auth.Read},
 		}},
 		{"Settings", []navLink{
-			{"Sources", "/sources", IconPlug, auth.Configure},
-			{"Destinations", "/destinations", IconTarget, auth.Configure},
-			{"Users", "/users", IconUser, auth.ManageUsers},
-			{"API tokens", "/tokens", IconKey, auth.ManageUsers},
-			{"Audit log", "/audit", IconShield, auth.ReadAudit},
+			{"Sources", "/sources", kit.IconPlug, auth.Configure},
+			{"Destinations", "/destinations", kit.IconTarget, auth.Configure},
+			{"Users", "/users", kit.IconUser, auth.ManageUsers},
+			{"API tokens", "/tokens", kit.IconKey, auth.ManageUsers},
+			{"Audit log", "/audit", kit.IconShield, auth.ReadAudit},
 		}},
 	}
 	for i := range groups {
-		groups[i].links = slices.DeleteFunc(groups[i].links, func(link navLink) bool { return !Can(ctx, link.permission) })
+		groups[i].links = slices.DeleteFunc(groups[i].links, func(link navLink) bool { return !kit.Can(ctx, link.permission) })
 	}
 	return slices.DeleteFunc(groups, func(group navGroup) bool { return len(group.links) == 0 })
 }
 
 func isWithin(ctx context.Context, path string) bool {
-	current := VisitOf(ctx).URL.Path
+	current := kit.VisitOf(ctx).URL.Path
 	return current == path || strings.HasPrefix(current, path+"/")
 }
 
 func shortCount(count int) string {
 	if count > maxShownCount {
-		return FormatCount(maxShownCount) + "+"
+		return kit.FormatCount(maxShownCount) + "+"
 	}
-	return FormatCount(count)
+	return kit.FormatCount(count)
 }
 
 // searchText is what the search box starts with. Lists have a q of their own.
@@ -76,5 +77,5 @@ func searchText(ctx context.Context) string {
 	if !isWithin(ctx, "/search") {
 		return ""
 	}
-	return Printable(VisitOf(ctx).URL.Query().Get("q"))
+	return kit.Printable(kit.VisitOf(ctx).URL.Query().Get("q"))
 }

@@ -18,6 +18,7 @@ import (
 
 	"tallyhook/internal/auth"
 	"tallyhook/internal/notify"
+	"tallyhook/web/templates/kit"
 )
 
 // NotificationPage shows a notification's body and every attempt. It follows one that is pending.
@@ -51,7 +52,7 @@ func NotificationPage(detail notify.Detail, destinations []notify.Destination) t
 				}()
 			}
 			ctx = templ.InitializeContext(ctx)
-			templ_7745c5c3_Err = PageHeader(Header{Title: notificationTitle(n), Back: Link{Label: "Notifications", URL: "/notifications"}}).Render(ctx, templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = kit.PageHeader(kit.Header{Title: notificationTitle(n), Back: kit.Link{Label: "Notifications", URL: "/notifications"}}).Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
@@ -79,7 +80,7 @@ func NotificationPage(detail notify.Detail, destinations []notify.Destination) t
 						}()
 					}
 					ctx = templ.InitializeContext(ctx)
-					if Can(ctx, auth.Replay) && !n.Purged && target != nil {
+					if kit.Can(ctx, auth.Replay) && !n.Purged && target != nil {
 						templ_7745c5c3_Err = notificationResend(n).Render(ctx, templ_7745c5c3_Buffer)
 						if templ_7745c5c3_Err != nil {
 							return templ_7745c5c3_Err
@@ -87,7 +88,7 @@ func NotificationPage(detail notify.Detail, destinations []notify.Destination) t
 					}
 					return nil
 				})
-				templ_7745c5c3_Err = Verdict(notificationVerdict(n, target)).Render(templ.WithChildren(ctx, templ_7745c5c3_Var4), templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = kit.Verdict(notificationVerdict(n, target)).Render(templ.WithChildren(ctx, templ_7745c5c3_Var4), templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
@@ -125,7 +126,7 @@ func NotificationPage(detail notify.Detail, destinations []notify.Destination) t
 						}
 						return nil
 					})
-					templ_7745c5c3_Err = Stack().Render(templ.WithChildren(ctx, templ_7745c5c3_Var6), templ_7745c5c3_Buffer)
+					templ_7745c5c3_Err = kit.Stack().Render(templ.WithChildren(ctx, templ_7745c5c3_Var6), templ_7745c5c3_Buffer)
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err
 					}
@@ -135,13 +136,13 @@ func NotificationPage(detail notify.Detail, destinations []notify.Destination) t
 					}
 					return nil
 				})
-				templ_7745c5c3_Err = MainAndAside().Render(templ.WithChildren(ctx, templ_7745c5c3_Var5), templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = kit.MainAndAside().Render(templ.WithChildren(ctx, templ_7745c5c3_Var5), templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
 				return nil
 			})
-			templ_7745c5c3_Err = Live("notification", n.Status == notify.Pending).Render(templ.WithChildren(ctx, templ_7745c5c3_Var3), templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = kit.Live("notification", n.Status == notify.Pending).Render(templ.WithChildren(ctx, templ_7745c5c3_Var3), templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
@@ -155,22 +156,22 @@ func NotificationPage(detail notify.Detail, destinations []notify.Destination) t
 	})
 }
 
-func notificationVerdict(n notify.Notification, target *notify.Destination) (tone Tone, verdict, nextStep string) {
+func notificationVerdict(n notify.Notification, target *notify.Destination) (tone kit.Tone, verdict, nextStep string) {
 	switch {
 	case n.Status == notify.Delivered:
-		return Good, "Delivered to " + n.Destination + ".", "If the app did not act on it, look for the notification's id in the app's log."
+		return kit.Good, "Delivered to " + n.Destination + ".", "If the app did not act on it, look for the notification's id in the app's log."
 	case target == nil:
-		return Bad, "Not delivered: the destination " + n.Destination + " was removed.", "An admin can add a destination with that name; then resend."
+		return kit.Bad, "Not delivered: the destination " + n.Destination + " was removed.", "An admin can add a destination with that name; then resend."
 	case n.Status == notify.Failed && n.Purged:
-		return Bad, "Not delivered. " + n.Error, "Retention has dropped the body, so it cannot be resent."
+		return kit.Bad, "Not delivered. " + n.Error, "Retention has dropped the body, so it cannot be resent."
 	case n.Status == notify.Failed:
-		return Bad, "Not delivered after " + Plural(n.Attempts, "attempt", "attempts") + ". " + n.Error, "It is not tried again by itself. Once the app is fixed, resend it."
+		return kit.Bad, "Not delivered after " + kit.Plural(n.Attempts, "attempt", "attempts") + ". " + n.Error, "It is not tried again by itself. Once the app is fixed, resend it."
 	case target.Paused:
-		return Warning, "Waiting: " + n.Destination + " is paused.", "It is sent when an admin resumes that destination."
+		return kit.Warning, "Waiting: " + n.Destination + " is paused.", "It is sent when an admin resumes that destination."
 	case n.NextAttemptAt.After(time.Now()):
-		return Warning, "Not delivered yet. " + n.Error, "The next attempt is " + relativeTime(*n.NextAttemptAt) + ". Resend to try now."
+		return kit.Warning, "Not delivered yet. " + n.Error, "The next attempt is " + kit.RelativeTime(*n.NextAttemptAt) + ". Resend to try now."
 	}
-	return Info, "Being sent to " + n.Destination + ".", "This page shows the answer when it comes."
+	return kit.Info, "Being sent to " + n.Destination + ".", "This page shows the answer when it comes."
 }
 
 func notificationFacts(n notify.Notification, destinationExists bool) templ.Component {
@@ -226,13 +227,13 @@ func notificationFacts(n notify.Notification, destinationExists bool) templ.Comp
 						}()
 					}
 					ctx = templ.InitializeContext(ctx)
-					templ_7745c5c3_Err = ID(n.ID).Render(ctx, templ_7745c5c3_Buffer)
+					templ_7745c5c3_Err = kit.ID(n.ID).Render(ctx, templ_7745c5c3_Buffer)
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err
 					}
 					return nil
 				})
-				templ_7745c5c3_Err = Fact("Id").Render(templ.WithChildren(ctx, templ_7745c5c3_Var10), templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = kit.Fact("Id").Render(templ.WithChildren(ctx, templ_7745c5c3_Var10), templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
@@ -254,7 +255,7 @@ func notificationFacts(n notify.Notification, destinationExists bool) templ.Comp
 					}
 					return nil
 				})
-				templ_7745c5c3_Err = Fact("Status").Render(templ.WithChildren(ctx, templ_7745c5c3_Var11), templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = kit.Fact("Status").Render(templ.WithChildren(ctx, templ_7745c5c3_Var11), templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
@@ -270,13 +271,13 @@ func notificationFacts(n notify.Notification, destinationExists bool) templ.Comp
 						}()
 					}
 					ctx = templ.InitializeContext(ctx)
-					templ_7745c5c3_Err = Time(n.CreatedAt).Render(ctx, templ_7745c5c3_Buffer)
+					templ_7745c5c3_Err = kit.Time(n.CreatedAt).Render(ctx, templ_7745c5c3_Buffer)
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err
 					}
 					return nil
 				})
-				templ_7745c5c3_Err = Fact("Made").Render(templ.WithChildren(ctx, templ_7745c5c3_Var12), templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = kit.Fact("Made").Render(templ.WithChildren(ctx, templ_7745c5c3_Var12), templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
@@ -293,13 +294,13 @@ func notificationFacts(n notify.Notification, destinationExists bool) templ.Comp
 							}()
 						}
 						ctx = templ.InitializeContext(ctx)
-						templ_7745c5c3_Err = Time(*n.NextAttemptAt).Render(ctx, templ_7745c5c3_Buffer)
+						templ_7745c5c3_Err = kit.Time(*n.NextAttemptAt).Render(ctx, templ_7745c5c3_Buffer)
 						if templ_7745c5c3_Err != nil {
 							return templ_7745c5c3_Err
 						}
 						return nil
 					})
-					templ_7745c5c3_Err = Fact("Next attempt").Render(templ.WithChildren(ctx, templ_7745c5c3_Var13), templ_7745c5c3_Buffer)
+					templ_7745c5c3_Err = kit.Fact("Next attempt").Render(templ.WithChildren(ctx, templ_7745c5c3_Var13), templ_7745c5c3_Buffer)
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err
 					}
@@ -326,7 +327,7 @@ func notificationFacts(n notify.Notification, destinationExists bool) templ.Comp
 					}
 					return nil
 				})
-				templ_7745c5c3_Err = Fact("Destination").Render(templ.WithChildren(ctx, templ_7745c5c3_Var14), templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = kit.Fact("Destination").Render(templ.WithChildren(ctx, templ_7745c5c3_Var14), templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
@@ -342,17 +343,17 @@ func notificationFacts(n notify.Notification, destinationExists bool) templ.Comp
 						}()
 					}
 					ctx = templ.InitializeContext(ctx)
-					templ_7745c5c3_Err = ID(n.URL).Render(ctx, templ_7745c5c3_Buffer)
+					templ_7745c5c3_Err = kit.ID(n.URL).Render(ctx, templ_7745c5c3_Buffer)
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err
 					}
 					return nil
 				})
-				templ_7745c5c3_Err = Fact("URL").Render(templ.WithChildren(ctx, templ_7745c5c3_Var15), templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = kit.Fact("URL").Render(templ.WithChildren(ctx, templ_7745c5c3_Var15), templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
-				templ_7745c5c3_Err = TextFact("Source", n.Source).Render(ctx, templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = kit.TextFact("Source", n.Source).Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
@@ -368,13 +369,13 @@ func notificationFacts(n notify.Notification, destinationExists bool) templ.Comp
 						}()
 					}
 					ctx = templ.InitializeContext(ctx)
-					templ_7745c5c3_Err = IDLink(n.PaymentID, PaymentAddress(n.Source, n.PaymentID)).Render(ctx, templ_7745c5c3_Buffer)
+					templ_7745c5c3_Err = kit.IDLink(n.PaymentID, PaymentAddress(n.Source, n.PaymentID)).Render(ctx, templ_7745c5c3_Buffer)
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err
 					}
 					return nil
 				})
-				templ_7745c5c3_Err = Fact("Payment").Render(templ.WithChildren(ctx, templ_7745c5c3_Var16), templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = kit.Fact("Payment").Render(templ.WithChildren(ctx, templ_7745c5c3_Var16), templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
@@ -390,13 +391,13 @@ func notificationFacts(n notify.Notification, destinationExists bool) templ.Comp
 						}()
 					}
 					ctx = templ.InitializeContext(ctx)
-					templ_7745c5c3_Err = ID(n.OrderID).Render(ctx, templ_7745c5c3_Buffer)
+					templ_7745c5c3_Err = kit.ID(n.OrderID).Render(ctx, templ_7745c5c3_Buffer)
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err
 					}
 					return nil
 				})
-				templ_7745c5c3_Err = Fact("Order").Render(templ.WithChildren(ctx, templ_7745c5c3_Var17), templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = kit.Fact("Order").Render(templ.WithChildren(ctx, templ_7745c5c3_Var17), templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
@@ -413,26 +414,26 @@ func notificationFacts(n notify.Notification, destinationExists bool) templ.Comp
 							}()
 						}
 						ctx = templ.InitializeContext(ctx)
-						templ_7745c5c3_Err = IDLink(n.EventID, Address("/deliveries", url.Values{"source": {n.Source}, "q": {n.EventID}})).Render(ctx, templ_7745c5c3_Buffer)
+						templ_7745c5c3_Err = kit.IDLink(n.EventID, kit.Address("/deliveries", url.Values{"source": {n.Source}, "q": {n.EventID}})).Render(ctx, templ_7745c5c3_Buffer)
 						if templ_7745c5c3_Err != nil {
 							return templ_7745c5c3_Err
 						}
 						return nil
 					})
-					templ_7745c5c3_Err = Fact("Event").Render(templ.WithChildren(ctx, templ_7745c5c3_Var18), templ_7745c5c3_Buffer)
+					templ_7745c5c3_Err = kit.Fact("Event").Render(templ.WithChildren(ctx, templ_7745c5c3_Var18), templ_7745c5c3_Buffer)
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err
 					}
 				}
 				return nil
 			})
-			templ_7745c5c3_Err = Facts().Render(templ.WithChildren(ctx, templ_7745c5c3_Var9), templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = kit.Facts().Render(templ.WithChildren(ctx, templ_7745c5c3_Var9), templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
 			return nil
 		})
-		templ_7745c5c3_Err = Card("Details").Render(templ.WithChildren(ctx, templ_7745c5c3_Var8), templ_7745c5c3_Buffer)
+		templ_7745c5c3_Err = kit.Card("Details").Render(templ.WithChildren(ctx, templ_7745c5c3_Var8), templ_7745c5c3_Buffer)
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}
@@ -507,7 +508,7 @@ func notificationAttempts(attempts []notify.Attempt) templ.Component {
 							var templ_7745c5c3_Var23 string
 							templ_7745c5c3_Var23, templ_7745c5c3_Err = templ.JoinStringErrs(attempt.Error)
 							if templ_7745c5c3_Err != nil {
-								return templ.Error{Err: templ_7745c5c3_Err, FileName: `web/templates/notification.templ`, Line: 101, Col: 24}
+								return templ.Error{Err: templ_7745c5c3_Err, FileName: `web/templates/notification.templ`, Line: 102, Col: 24}
 							}
 							_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ.EscapeString(templ_7745c5c3_Var23))
 							if templ_7745c5c3_Err != nil {
@@ -518,9 +519,9 @@ func notificationAttempts(attempts []notify.Attempt) templ.Component {
 								return templ_7745c5c3_Err
 							}
 							var templ_7745c5c3_Var24 string
-							templ_7745c5c3_Var24, templ_7745c5c3_Err = templ.JoinStringErrs(FormatDuration(attempt.Duration))
+							templ_7745c5c3_Var24, templ_7745c5c3_Err = templ.JoinStringErrs(kit.FormatDuration(attempt.Duration))
 							if templ_7745c5c3_Err != nil {
-								return templ.Error{Err: templ_7745c5c3_Err, FileName: `web/templates/notification.templ`, Line: 102, Col: 57}
+								return templ.Error{Err: templ_7745c5c3_Err, FileName: `web/templates/notification.templ`, Line: 103, Col: 61}
 							}
 							_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ.EscapeString(templ_7745c5c3_Var24))
 							if templ_7745c5c3_Err != nil {
@@ -533,7 +534,7 @@ func notificationAttempts(attempts []notify.Attempt) templ.Component {
 							var templ_7745c5c3_Var25 string
 							templ_7745c5c3_Var25, templ_7745c5c3_Err = templ.JoinStringErrs(attempt.URL)
 							if templ_7745c5c3_Err != nil {
-								return templ.Error{Err: templ_7745c5c3_Err, FileName: `web/templates/notification.templ`, Line: 102, Col: 76}
+								return templ.Error{Err: templ_7745c5c3_Err, FileName: `web/templates/notification.templ`, Line: 103, Col: 80}
 							}
 							_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ.EscapeString(templ_7745c5c3_Var25))
 							if templ_7745c5c3_Err != nil {
@@ -556,34 +557,34 @@ func notificationAttempts(attempts []notify.Attempt) templ.Component {
 										}()
 									}
 									ctx = templ.InitializeContext(ctx)
-									templ_7745c5c3_Err = CodeBlock(fmt.Sprint("the reply to attempt ", attempt.Number), string(attempt.Reply)).Render(ctx, templ_7745c5c3_Buffer)
+									templ_7745c5c3_Err = kit.CodeBlock(fmt.Sprint("the reply to attempt ", attempt.Number), string(attempt.Reply)).Render(ctx, templ_7745c5c3_Buffer)
 									if templ_7745c5c3_Err != nil {
 										return templ_7745c5c3_Err
 									}
 									return nil
 								})
-								templ_7745c5c3_Err = Disclosure("Reply", i == 0).Render(templ.WithChildren(ctx, templ_7745c5c3_Var26), templ_7745c5c3_Buffer)
+								templ_7745c5c3_Err = kit.Disclosure("Reply", i == 0).Render(templ.WithChildren(ctx, templ_7745c5c3_Var26), templ_7745c5c3_Buffer)
 								if templ_7745c5c3_Err != nil {
 									return templ_7745c5c3_Err
 								}
 							}
 							return nil
 						})
-						templ_7745c5c3_Err = TimelineEntry(notificationMoment(attempt)).Render(templ.WithChildren(ctx, templ_7745c5c3_Var22), templ_7745c5c3_Buffer)
+						templ_7745c5c3_Err = kit.TimelineEntry(notificationMoment(attempt)).Render(templ.WithChildren(ctx, templ_7745c5c3_Var22), templ_7745c5c3_Buffer)
 						if templ_7745c5c3_Err != nil {
 							return templ_7745c5c3_Err
 						}
 					}
 					return nil
 				})
-				templ_7745c5c3_Err = Timeline().Render(templ.WithChildren(ctx, templ_7745c5c3_Var21), templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = kit.Timeline().Render(templ.WithChildren(ctx, templ_7745c5c3_Var21), templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
 			}
 			return nil
 		})
-		templ_7745c5c3_Err = Card("Attempts").Render(templ.WithChildren(ctx, templ_7745c5c3_Var20), templ_7745c5c3_Buffer)
+		templ_7745c5c3_Err = kit.Card("Attempts").Render(templ.WithChildren(ctx, templ_7745c5c3_Var20), templ_7745c5c3_Buffer)
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}
@@ -591,13 +592,13 @@ func notificationAttempts(attempts []notify.Attempt) templ.Component {
 	})
 }
 
-func notificationMoment(attempt notify.Attempt) Moment {
-	moment := Moment{At: attempt.At, Tone: Bad, Title: fmt.Sprintf("Attempt %d: no answer", attempt.Number)}
+func notificationMoment(attempt notify.Attempt) kit.Moment {
+	moment := kit.Moment{At: attempt.At, Tone: kit.Bad, Title: fmt.Sprintf("Attempt %d: no answer", attempt.Number)}
 	if attempt.Code != 0 {
 		moment.Title = fmt.Sprintf("Attempt %d: HTTP %d", attempt.Number, attempt.Code)
 	}
 	if attempt.Succeeded() {
-		moment.Tone = Good
+		moment.Tone = kit.Good
 	}
 	return moment
 }
@@ -642,12 +643,12 @@ func notificationBody(detail notify.Detail) templ.Component {
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
-				templ_7745c5c3_Err = CodeBlock("the body", string(detail.Body)).Render(ctx, templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = kit.CodeBlock("the body", string(detail.Body)).Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
 			default:
-				templ_7745c5c3_Err = CodeBlock("the body", notificationIndented(detail.Body)).Render(ctx, templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = kit.CodeBlock("the body", notificationIndented(detail.Body)).Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
@@ -663,20 +664,20 @@ func notificationBody(detail notify.Detail) templ.Component {
 						}()
 					}
 					ctx = templ.InitializeContext(ctx)
-					templ_7745c5c3_Err = CodeBlock("the exact body", string(detail.Body)).Render(ctx, templ_7745c5c3_Buffer)
+					templ_7745c5c3_Err = kit.CodeBlock("the exact body", string(detail.Body)).Render(ctx, templ_7745c5c3_Buffer)
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err
 					}
 					return nil
 				})
-				templ_7745c5c3_Err = Disclosure("As signed and sent", false).Render(templ.WithChildren(ctx, templ_7745c5c3_Var29), templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = kit.Disclosure("As signed and sent", false).Render(templ.WithChildren(ctx, templ_7745c5c3_Var29), templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
 			}
 			return nil
 		})
-		templ_7745c5c3_Err = Card("Body").Render(templ.WithChildren(ctx, templ_7745c5c3_Var28), templ_7745c5c3_Buffer)
+		templ_7745c5c3_Err = kit.Card("Body").Render(templ.WithChildren(ctx, templ_7745c5c3_Var28), templ_7745c5c3_Buffer)
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}

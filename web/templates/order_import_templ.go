@@ -15,6 +15,7 @@ import (
 
 	"tallyhook/internal/ledger"
 	"tallyhook/internal/sheet"
+	"tallyhook/web/templates/kit"
 )
 
 const orderImportExample = "order_id,amount,currency,customer\n00417,49.90,EUR,cus_118\n00418,0.0021,BTC,"
@@ -49,7 +50,7 @@ func OrderImportPage(options sheet.Options) templ.Component {
 				}()
 			}
 			ctx = templ.InitializeContext(ctx)
-			templ_7745c5c3_Err = PageHeader(Header{Title: "Import orders", Description: "You see what the file would change before anything is changed.", Back: Link{Label: "Orders", URL: "/orders"}}).Render(ctx, templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = kit.PageHeader(kit.Header{Title: "Import orders", Description: "You see what the file would change before anything is changed.", Back: kit.Link{Label: "Orders", URL: "/orders"}}).Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
@@ -89,7 +90,7 @@ func OrderImportPage(options sheet.Options) templ.Component {
 							}()
 						}
 						ctx = templ.InitializeContext(ctx)
-						templ_7745c5c3_Err = FileField(Field{Name: "file", Label: "CSV or XLSX", Help: fmt.Sprintf("Up to %d MiB.", sheet.MaxBytes>>20), Required: true}, ".csv,.tsv,.txt,.xlsx").Render(ctx, templ_7745c5c3_Buffer)
+						templ_7745c5c3_Err = kit.FileField(kit.Field{Name: "file", Label: "CSV or XLSX", Help: fmt.Sprintf("Up to %d MiB.", sheet.MaxBytes>>20), Required: true}, ".csv,.tsv,.txt,.xlsx").Render(ctx, templ_7745c5c3_Buffer)
 						if templ_7745c5c3_Err != nil {
 							return templ_7745c5c3_Err
 						}
@@ -97,7 +98,7 @@ func OrderImportPage(options sheet.Options) templ.Component {
 						if templ_7745c5c3_Err != nil {
 							return templ_7745c5c3_Err
 						}
-						templ_7745c5c3_Err = TextField(Field{Name: "worksheet", Label: "Worksheet", Value: options.Worksheet, Help: "Needed only when several worksheets hold orders."}).Render(ctx, templ_7745c5c3_Buffer)
+						templ_7745c5c3_Err = kit.TextField(kit.Field{Name: "worksheet", Label: "Worksheet", Value: options.Worksheet, Help: "Needed only when several worksheets hold orders."}).Render(ctx, templ_7745c5c3_Buffer)
 						if templ_7745c5c3_Err != nil {
 							return templ_7745c5c3_Err
 						}
@@ -113,25 +114,25 @@ func OrderImportPage(options sheet.Options) templ.Component {
 								}()
 							}
 							ctx = templ.InitializeContext(ctx)
-							templ_7745c5c3_Err = SubmitButton(Button{Label: "Preview", Style: Primary}).Render(ctx, templ_7745c5c3_Buffer)
+							templ_7745c5c3_Err = kit.SubmitButton(kit.Button{Label: "Preview", Style: kit.Primary}).Render(ctx, templ_7745c5c3_Buffer)
 							if templ_7745c5c3_Err != nil {
 								return templ_7745c5c3_Err
 							}
 							return nil
 						})
-						templ_7745c5c3_Err = Actions().Render(templ.WithChildren(ctx, templ_7745c5c3_Var6), templ_7745c5c3_Buffer)
+						templ_7745c5c3_Err = kit.Actions().Render(templ.WithChildren(ctx, templ_7745c5c3_Var6), templ_7745c5c3_Buffer)
 						if templ_7745c5c3_Err != nil {
 							return templ_7745c5c3_Err
 						}
 						return nil
 					})
-					templ_7745c5c3_Err = UploadForm("/orders/import").Render(templ.WithChildren(ctx, templ_7745c5c3_Var5), templ_7745c5c3_Buffer)
+					templ_7745c5c3_Err = kit.UploadForm("/orders/import").Render(templ.WithChildren(ctx, templ_7745c5c3_Var5), templ_7745c5c3_Buffer)
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err
 					}
 					return nil
 				})
-				templ_7745c5c3_Err = Card("File").Render(templ.WithChildren(ctx, templ_7745c5c3_Var4), templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = kit.Card("File").Render(templ.WithChildren(ctx, templ_7745c5c3_Var4), templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
@@ -151,7 +152,7 @@ func OrderImportPage(options sheet.Options) templ.Component {
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err
 					}
-					templ_7745c5c3_Err = CodeBlock("the example", orderImportExample).Render(ctx, templ_7745c5c3_Buffer)
+					templ_7745c5c3_Err = kit.CodeBlock("the example", orderImportExample).Render(ctx, templ_7745c5c3_Buffer)
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err
 					}
@@ -161,13 +162,13 @@ func OrderImportPage(options sheet.Options) templ.Component {
 					}
 					return nil
 				})
-				templ_7745c5c3_Err = Card("Columns").Render(templ.WithChildren(ctx, templ_7745c5c3_Var7), templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = kit.Card("Columns").Render(templ.WithChildren(ctx, templ_7745c5c3_Var7), templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
 				return nil
 			})
-			templ_7745c5c3_Err = Columns().Render(templ.WithChildren(ctx, templ_7745c5c3_Var3), templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = kit.Columns().Render(templ.WithChildren(ctx, templ_7745c5c3_Var3), templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
@@ -212,7 +213,7 @@ func OrderPreviewPage(preview ledger.ImportPreview) templ.Component {
 				}()
 			}
 			ctx = templ.InitializeContext(ctx)
-			templ_7745c5c3_Err = PageHeader(Header{Title: "Import " + shortened(preview.Upload.Name, 70), Back: Link{Label: "Choose another file", URL: "/orders/import"}}).Render(ctx, templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = kit.PageHeader(kit.Header{Title: "Import " + kit.Shortened(preview.Upload.Name, 70), Back: kit.Link{Label: "Choose another file", URL: "/orders/import"}}).Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
@@ -229,13 +230,13 @@ func OrderPreviewPage(preview ledger.ImportPreview) templ.Component {
 						}()
 					}
 					ctx = templ.InitializeContext(ctx)
-					templ_7745c5c3_Err = LinkButton("/orders", Button{Label: "Back to orders"}).Render(ctx, templ_7745c5c3_Buffer)
+					templ_7745c5c3_Err = kit.LinkButton("/orders", kit.Button{Label: "Back to orders"}).Render(ctx, templ_7745c5c3_Buffer)
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err
 					}
 					return nil
 				})
-				templ_7745c5c3_Err = Verdict(Good, "Every order in this file is registered already, just as it is.", "There is nothing to import.").Render(templ.WithChildren(ctx, templ_7745c5c3_Var10), templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = kit.Verdict(kit.Good, "Every order in this file is registered already, just as it is.", "There is nothing to import.").Render(templ.WithChildren(ctx, templ_7745c5c3_Var10), templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
@@ -252,13 +253,13 @@ func OrderPreviewPage(preview ledger.ImportPreview) templ.Component {
 						}()
 					}
 					ctx = templ.InitializeContext(ctx)
-					templ_7745c5c3_Err = PostButton(ledger.ImportPreviewPath+preview.ID, Button{Label: "Import orders", Icon: IconUpload, Style: Primary}).Render(ctx, templ_7745c5c3_Buffer)
+					templ_7745c5c3_Err = kit.PostButton(ledger.ImportPreviewPath+preview.ID, kit.Button{Label: "Import orders", Icon: kit.IconUpload, Style: kit.Primary}).Render(ctx, templ_7745c5c3_Buffer)
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err
 					}
 					return nil
 				})
-				templ_7745c5c3_Err = Verdict(Info, fmt.Sprintf("This adds %s and changes %s.", Plural(summary.New, "order", "orders"), Plural(summary.Changed, "order", "orders")),
+				templ_7745c5c3_Err = kit.Verdict(kit.Info, fmt.Sprintf("This adds %s and changes %s.", kit.Plural(summary.New, "order", "orders"), kit.Plural(summary.Changed, "order", "orders")),
 					"Payments that wait for these orders are then credited, and those that disagree open a mismatch. An import that fails or is cancelled changes nothing.").Render(templ.WithChildren(ctx, templ_7745c5c3_Var11), templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
@@ -282,9 +283,9 @@ func OrderPreviewPage(preview ledger.ImportPreview) templ.Component {
 					}
 					ctx = templ.InitializeContext(ctx)
 					var templ_7745c5c3_Var13 string
-					templ_7745c5c3_Var13, templ_7745c5c3_Err = templ.JoinStringErrs(shortened(strings.Join(summary.UnknownSources, ", "), 300))
+					templ_7745c5c3_Var13, templ_7745c5c3_Err = templ.JoinStringErrs(kit.Shortened(strings.Join(summary.UnknownSources, ", "), 300))
 					if templ_7745c5c3_Err != nil {
-						return templ.Error{Err: templ_7745c5c3_Err, FileName: `web/templates/order_import.templ`, Line: 54, Col: 64}
+						return templ.Error{Err: templ_7745c5c3_Err, FileName: `web/templates/order_import.templ`, Line: 55, Col: 68}
 					}
 					_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ.EscapeString(templ_7745c5c3_Var13))
 					if templ_7745c5c3_Err != nil {
@@ -296,7 +297,7 @@ func OrderPreviewPage(preview ledger.ImportPreview) templ.Component {
 					}
 					return nil
 				})
-				templ_7745c5c3_Err = Callout(Warning, "The file names sources that do not exist").Render(templ.WithChildren(ctx, templ_7745c5c3_Var12), templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = kit.Callout(kit.Warning, "The file names sources that do not exist").Render(templ.WithChildren(ctx, templ_7745c5c3_Var12), templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
@@ -305,8 +306,8 @@ func OrderPreviewPage(preview ledger.ImportPreview) templ.Component {
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
-			templ_7745c5c3_Err = StatTiles(Stat{Label: "New", Value: FormatCount(summary.New)}, Stat{Label: "Changed", Value: FormatCount(summary.Changed)},
-				Stat{Label: "Unchanged", Value: FormatCount(summary.Unchanged)}, Stat{Label: "Repeated rows", Value: FormatCount(summary.Repeated), Note: "Counted once"}).Render(ctx, templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = kit.StatTiles(kit.Stat{Label: "New", Value: kit.FormatCount(summary.New)}, kit.Stat{Label: "Changed", Value: kit.FormatCount(summary.Changed)},
+				kit.Stat{Label: "Unchanged", Value: kit.FormatCount(summary.Unchanged)}, kit.Stat{Label: "Repeated rows", Value: kit.FormatCount(summary.Repeated), Note: "Counted once"}).Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
@@ -328,7 +329,7 @@ func OrderPreviewPage(preview ledger.ImportPreview) templ.Component {
 				}
 				return nil
 			})
-			templ_7745c5c3_Err = CardWith("First rows", Text(FormatCount(len(summary.FirstRows))+" of "+FormatCount(summary.Rows))).Render(templ.WithChildren(ctx, templ_7745c5c3_Var14), templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = kit.CardWith("First rows", kit.Text(kit.FormatCount(len(summary.FirstRows))+" of "+kit.FormatCount(summary.Rows))).Render(templ.WithChildren(ctx, templ_7745c5c3_Var14), templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
@@ -364,7 +365,7 @@ func OrderPreviewPage(preview ledger.ImportPreview) templ.Component {
 						var templ_7745c5c3_Var17 string
 						templ_7745c5c3_Var17, templ_7745c5c3_Err = templ.JoinStringErrs(total.Currency)
 						if templ_7745c5c3_Err != nil {
-							return templ.Error{Err: templ_7745c5c3_Err, FileName: `web/templates/order_import.templ`, Line: 66, Col: 26}
+							return templ.Error{Err: templ_7745c5c3_Err, FileName: `web/templates/order_import.templ`, Line: 67, Col: 26}
 						}
 						_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ.EscapeString(templ_7745c5c3_Var17))
 						if templ_7745c5c3_Err != nil {
@@ -375,9 +376,9 @@ func OrderPreviewPage(preview ledger.ImportPreview) templ.Component {
 							return templ_7745c5c3_Err
 						}
 						var templ_7745c5c3_Var18 string
-						templ_7745c5c3_Var18, templ_7745c5c3_Err = templ.JoinStringErrs(FormatCount(total.Orders))
+						templ_7745c5c3_Var18, templ_7745c5c3_Err = templ.JoinStringErrs(kit.FormatCount(total.Orders))
 						if templ_7745c5c3_Err != nil {
-							return templ.Error{Err: templ_7745c5c3_Err, FileName: `web/templates/order_import.templ`, Line: 67, Col: 49}
+							return templ.Error{Err: templ_7745c5c3_Err, FileName: `web/templates/order_import.templ`, Line: 68, Col: 53}
 						}
 						_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ.EscapeString(templ_7745c5c3_Var18))
 						if templ_7745c5c3_Err != nil {
@@ -387,7 +388,7 @@ func OrderPreviewPage(preview ledger.ImportPreview) templ.Component {
 						if templ_7745c5c3_Err != nil {
 							return templ_7745c5c3_Err
 						}
-						templ_7745c5c3_Err = Money(total.Money).Render(ctx, templ_7745c5c3_Buffer)
+						templ_7745c5c3_Err = kit.Money(total.Money).Render(ctx, templ_7745c5c3_Buffer)
 						if templ_7745c5c3_Err != nil {
 							return templ_7745c5c3_Err
 						}
@@ -398,13 +399,13 @@ func OrderPreviewPage(preview ledger.ImportPreview) templ.Component {
 					}
 					return nil
 				})
-				templ_7745c5c3_Err = Table("Totals per currency", Col("Currency"), NumCol("Orders"), NumCol("Total")).Render(templ.WithChildren(ctx, templ_7745c5c3_Var16), templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = kit.Table("Totals per currency", kit.Col("Currency"), kit.NumCol("Orders"), kit.NumCol("Total")).Render(templ.WithChildren(ctx, templ_7745c5c3_Var16), templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
 				return nil
 			})
-			templ_7745c5c3_Err = Card("Totals").Render(templ.WithChildren(ctx, templ_7745c5c3_Var15), templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = kit.Card("Totals").Render(templ.WithChildren(ctx, templ_7745c5c3_Var15), templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
@@ -435,7 +436,7 @@ func orderPreviewRows(rows []ledger.ImportRow) templ.Component {
 		}
 		ctx = templ.InitializeContext(ctx)
 		ctx = templ.ClearChildren(ctx)
-		tones := map[string]Tone{"new": Good, "changed": Warning}
+		tones := map[string]kit.Tone{"new": kit.Good, "changed": kit.Warning}
 		templ_7745c5c3_Var20 := templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
 			templ_7745c5c3_W, ctx := templ_7745c5c3_Input.Writer, templ_7745c5c3_Input.Context
 			templ_7745c5c3_Buffer, templ_7745c5c3_IsBuffer := templruntime.GetBuffer(templ_7745c5c3_W)
@@ -454,9 +455,9 @@ func orderPreviewRows(rows []ledger.ImportRow) templ.Component {
 					return templ_7745c5c3_Err
 				}
 				var templ_7745c5c3_Var21 string
-				templ_7745c5c3_Var21, templ_7745c5c3_Err = templ.JoinStringErrs(FormatCount(row.Row))
+				templ_7745c5c3_Var21, templ_7745c5c3_Err = templ.JoinStringErrs(kit.FormatCount(row.Row))
 				if templ_7745c5c3_Err != nil {
-					return templ.Error{Err: templ_7745c5c3_Err, FileName: `web/templates/order_import.templ`, Line: 83, Col: 42}
+					return templ.Error{Err: templ_7745c5c3_Err, FileName: `web/templates/order_import.templ`, Line: 84, Col: 46}
 				}
 				_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ.EscapeString(templ_7745c5c3_Var21))
 				if templ_7745c5c3_Err != nil {
@@ -466,7 +467,7 @@ func orderPreviewRows(rows []ledger.ImportRow) templ.Component {
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
-				templ_7745c5c3_Err = ID(row.OrderID).Render(ctx, templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = kit.ID(row.OrderID).Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
@@ -474,7 +475,7 @@ func orderPreviewRows(rows []ledger.ImportRow) templ.Component {
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
-				templ_7745c5c3_Err = Money(row.Money).Render(ctx, templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = kit.Money(row.Money).Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
@@ -482,7 +483,7 @@ func orderPreviewRows(rows []ledger.ImportRow) templ.Component {
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
-				templ_7745c5c3_Err = Badge(tones[row.Effect], Humanize(row.Effect)).Render(ctx, templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = kit.Badge(tones[row.Effect], kit.Humanize(row.Effect)).Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
@@ -490,7 +491,7 @@ func orderPreviewRows(rows []ledger.ImportRow) templ.Component {
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
-				templ_7745c5c3_Err = Text(Humanize(row.Status)).Render(ctx, templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = kit.Text(kit.Humanize(row.Status)).Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
@@ -498,7 +499,7 @@ func orderPreviewRows(rows []ledger.ImportRow) templ.Component {
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
-				templ_7745c5c3_Err = Text(shortened(row.Customer, 32)).Render(ctx, templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = kit.Text(kit.Shortened(row.Customer, 32)).Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
@@ -506,7 +507,7 @@ func orderPreviewRows(rows []ledger.ImportRow) templ.Component {
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
-				templ_7745c5c3_Err = Text(shortened(row.Source, 24)).Render(ctx, templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = kit.Text(kit.Shortened(row.Source, 24)).Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
@@ -514,7 +515,7 @@ func orderPreviewRows(rows []ledger.ImportRow) templ.Component {
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
-				templ_7745c5c3_Err = ID(row.PaymentID).Render(ctx, templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = kit.ID(row.PaymentID).Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
@@ -525,7 +526,7 @@ func orderPreviewRows(rows []ledger.ImportRow) templ.Component {
 			}
 			return nil
 		})
-		templ_7745c5c3_Err = Table("First rows", NumCol("Row"), Col("Order"), NumCol("Amount"), Col("Effect"), Col("Status"), Col("Customer"), Col("Source"), Col("Payment")).Render(templ.WithChildren(ctx, templ_7745c5c3_Var20), templ_7745c5c3_Buffer)
+		templ_7745c5c3_Err = kit.Table("First rows", kit.NumCol("Row"), kit.Col("Order"), kit.NumCol("Amount"), kit.Col("Effect"), kit.Col("Status"), kit.Col("Customer"), kit.Col("Source"), kit.Col("Payment")).Render(templ.WithChildren(ctx, templ_7745c5c3_Var20), templ_7745c5c3_Buffer)
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}

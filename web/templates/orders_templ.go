@@ -16,14 +16,15 @@ import (
 	"tallyhook/internal/ledger"
 	"tallyhook/internal/platform/listing"
 	"tallyhook/internal/support"
+	"tallyhook/web/templates/kit"
 )
 
 func orderBadge(status ledger.OrderStatus) templ.Component {
-	tones := map[ledger.OrderStatus]Tone{ledger.OrderOpen: Waiting, ledger.OrderPaid: Good}
-	return Badge(tones[status], Humanize(status))
+	tones := map[ledger.OrderStatus]kit.Tone{ledger.OrderOpen: kit.Waiting, ledger.OrderPaid: kit.Good}
+	return kit.Badge(tones[status], kit.Humanize(status))
 }
 
-func orderEditAddress(id string) string { return Address("/orders/edit", url.Values{"id": {id}}) }
+func orderEditAddress(id string) string { return kit.Address("/orders/edit", url.Values{"id": {id}}) }
 
 // OrdersPage lists orders.
 func OrdersPage(page listing.Page[ledger.Order], sources []string) templ.Component {
@@ -67,8 +68,8 @@ func OrdersPage(page listing.Page[ledger.Order], sources []string) templ.Compone
 					}()
 				}
 				ctx = templ.InitializeContext(ctx)
-				if Can(ctx, auth.ImportFiles) {
-					templ_7745c5c3_Err = LinkButton("/orders/import", Button{Label: "Import a file", Icon: IconUpload}).Render(ctx, templ_7745c5c3_Buffer)
+				if kit.Can(ctx, auth.ImportFiles) {
+					templ_7745c5c3_Err = kit.LinkButton("/orders/import", kit.Button{Label: "Import a file", Icon: kit.IconUpload}).Render(ctx, templ_7745c5c3_Buffer)
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err
 					}
@@ -77,15 +78,15 @@ func OrdersPage(page listing.Page[ledger.Order], sources []string) templ.Compone
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
-				if Can(ctx, auth.RegisterOrders) {
-					templ_7745c5c3_Err = LinkButton("/orders/new", Button{Label: "Add an order", Icon: IconPlus, Style: Primary}).Render(ctx, templ_7745c5c3_Buffer)
+				if kit.Can(ctx, auth.RegisterOrders) {
+					templ_7745c5c3_Err = kit.LinkButton("/orders/new", kit.Button{Label: "Add an order", Icon: kit.IconPlus, Style: kit.Primary}).Render(ctx, templ_7745c5c3_Buffer)
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err
 					}
 				}
 				return nil
 			})
-			templ_7745c5c3_Err = PageHeader(Header{Title: "Orders", Description: "What the shop expects to be paid. A payment is checked against its order's amount and currency."}).Render(templ.WithChildren(ctx, templ_7745c5c3_Var3), templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = kit.PageHeader(kit.Header{Title: "Orders", Description: "What the shop expects to be paid. A payment is checked against its order's amount and currency."}).Render(templ.WithChildren(ctx, templ_7745c5c3_Var3), templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
@@ -101,25 +102,25 @@ func OrdersPage(page listing.Page[ledger.Order], sources []string) templ.Compone
 					}()
 				}
 				ctx = templ.InitializeContext(ctx)
-				templ_7745c5c3_Err = FilterText("q", "Id", "Order or customer").Render(ctx, templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = kit.FilterText("q", "Id", "Order or customer").Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
-				templ_7745c5c3_Err = FilterSelect("source", "Source", NameOptions(sources)).Render(ctx, templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = kit.FilterSelect("source", "Source", kit.NameOptions(sources)).Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
-				templ_7745c5c3_Err = FilterSelect("status", "Status", WordOptions(ledger.OrderStatuses())).Render(ctx, templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = kit.FilterSelect("status", "Status", kit.WordOptions(ledger.OrderStatuses())).Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
-				templ_7745c5c3_Err = FilterTimeRange().Render(ctx, templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = kit.FilterTimeRange().Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
 				return nil
 			})
-			templ_7745c5c3_Err = FilterBar().Render(templ.WithChildren(ctx, templ_7745c5c3_Var4), templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = kit.FilterBar().Render(templ.WithChildren(ctx, templ_7745c5c3_Var4), templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
@@ -129,13 +130,13 @@ func OrdersPage(page listing.Page[ledger.Order], sources []string) templ.Compone
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
-			case IsFiltered(ctx):
-				templ_7745c5c3_Err = EmptyState(IconSearch, "No order matches", "Widen the time range or clear a filter. An id must be written in full.").Render(ctx, templ_7745c5c3_Buffer)
+			case kit.IsFiltered(ctx):
+				templ_7745c5c3_Err = kit.EmptyState(kit.IconSearch, "No order matches", "Widen the time range or clear a filter. An id must be written in full.").Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
 			default:
-				templ_7745c5c3_Err = EmptyState(IconBox, "No orders are registered", "Orders are optional. To have amounts checked, let the shop call PUT /api/v1/orders/{id}, or import a file.").Render(ctx, templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = kit.EmptyState(kit.IconBox, "No orders are registered", "Orders are optional. To have amounts checked, let the shop call PUT /api/v1/orders/{id}, or import a file.").Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
@@ -144,7 +145,7 @@ func OrdersPage(page listing.Page[ledger.Order], sources []string) templ.Compone
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
-			templ_7745c5c3_Err = Pager(page.Next).Render(ctx, templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = kit.Pager(page.Next).Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
@@ -192,7 +193,7 @@ func orderTable(orders []ledger.Order) templ.Component {
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
-				templ_7745c5c3_Err = IDLink(order.ID, OrderAddress(order.ID)).Render(ctx, templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = kit.IDLink(order.ID, OrderAddress(order.ID)).Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
@@ -200,7 +201,7 @@ func orderTable(orders []ledger.Order) templ.Component {
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
-				templ_7745c5c3_Err = Money(order.Money).Render(ctx, templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = kit.Money(order.Money).Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
@@ -216,7 +217,7 @@ func orderTable(orders []ledger.Order) templ.Component {
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
-				templ_7745c5c3_Err = Text(shortened(order.Customer, 32)).Render(ctx, templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = kit.Text(kit.Shortened(order.Customer, 32)).Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
@@ -224,7 +225,7 @@ func orderTable(orders []ledger.Order) templ.Component {
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
-				templ_7745c5c3_Err = Text(shortened(order.Source, 24)).Render(ctx, templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = kit.Text(kit.Shortened(order.Source, 24)).Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
@@ -232,7 +233,7 @@ func orderTable(orders []ledger.Order) templ.Component {
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
-				templ_7745c5c3_Err = Time(order.CreatedAt).Render(ctx, templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = kit.Time(order.CreatedAt).Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
@@ -243,7 +244,7 @@ func orderTable(orders []ledger.Order) templ.Component {
 			}
 			return nil
 		})
-		templ_7745c5c3_Err = Table("Orders", Col("Order"), NumCol("Amount"), Col("Status in the shop"), Col("Customer"), Col("Source"), Col("Registered")).Render(templ.WithChildren(ctx, templ_7745c5c3_Var6), templ_7745c5c3_Buffer)
+		templ_7745c5c3_Err = kit.Table("Orders", kit.Col("Order"), kit.NumCol("Amount"), kit.Col("Status in the shop"), kit.Col("Customer"), kit.Col("Source"), kit.Col("Registered")).Render(templ.WithChildren(ctx, templ_7745c5c3_Var6), templ_7745c5c3_Buffer)
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}
@@ -293,15 +294,15 @@ func OrderPage(order support.OrderCase) templ.Component {
 					}()
 				}
 				ctx = templ.InitializeContext(ctx)
-				if Can(ctx, auth.RegisterOrders) {
-					templ_7745c5c3_Err = LinkButton(orderEditAddress(order.ID), Button{Label: "Edit"}).Render(ctx, templ_7745c5c3_Buffer)
+				if kit.Can(ctx, auth.RegisterOrders) {
+					templ_7745c5c3_Err = kit.LinkButton(orderEditAddress(order.ID), kit.Button{Label: "Edit"}).Render(ctx, templ_7745c5c3_Buffer)
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err
 					}
 				}
 				return nil
 			})
-			templ_7745c5c3_Err = PageHeader(Header{Title: "Order " + shortened(order.ID, 70), Back: Link{Label: "Orders", URL: "/orders"}}).Render(templ.WithChildren(ctx, templ_7745c5c3_Var9), templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = kit.PageHeader(kit.Header{Title: "Order " + kit.Shortened(order.ID, 70), Back: kit.Link{Label: "Orders", URL: "/orders"}}).Render(templ.WithChildren(ctx, templ_7745c5c3_Var9), templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
@@ -318,19 +319,19 @@ func OrderPage(order support.OrderCase) templ.Component {
 						}()
 					}
 					ctx = templ.InitializeContext(ctx)
-					templ_7745c5c3_Err = LinkButton(MismatchAddress(order.Mismatch.ID), Button{Label: "Open the mismatch", Style: Primary}).Render(ctx, templ_7745c5c3_Buffer)
+					templ_7745c5c3_Err = kit.LinkButton(MismatchAddress(order.Mismatch.ID), kit.Button{Label: "Open the mismatch", Style: kit.Primary}).Render(ctx, templ_7745c5c3_Buffer)
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err
 					}
 					return nil
 				})
-				templ_7745c5c3_Err = Verdict(Warning, order.Mismatch.Summary, "An admin must approve or dismiss the mismatch.").Render(templ.WithChildren(ctx, templ_7745c5c3_Var10), templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = kit.Verdict(kit.Warning, order.Mismatch.Summary, "An admin must approve or dismiss the mismatch.").Render(templ.WithChildren(ctx, templ_7745c5c3_Var10), templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
 			} else if len(order.Cases) == 0 {
 				verdict := support.WithoutPayment(order.Order)
-				templ_7745c5c3_Err = Verdict(findingTone(verdict.Finding), verdict.Sentence, verdict.NextStep).Render(ctx, templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = kit.Verdict(findingTone(verdict.Finding), verdict.Sentence, verdict.NextStep).Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
@@ -386,7 +387,7 @@ func OrderPage(order support.OrderCase) templ.Component {
 						}
 						ctx = templ.InitializeContext(ctx)
 						if len(order.Cases) == 0 {
-							templ_7745c5c3_Err = EmptyState(IconCard, "No payment names this order", "A payment appears here with its first webhook, or when a run or a check finds it.").Render(ctx, templ_7745c5c3_Buffer)
+							templ_7745c5c3_Err = kit.EmptyState(kit.IconCard, "No payment names this order", "A payment appears here with its first webhook, or when a run or a check finds it.").Render(ctx, templ_7745c5c3_Buffer)
 							if templ_7745c5c3_Err != nil {
 								return templ_7745c5c3_Err
 							}
@@ -401,20 +402,20 @@ func OrderPage(order support.OrderCase) templ.Component {
 							return templ_7745c5c3_Err
 						}
 						if order.More {
-							templ_7745c5c3_Err = TextLink("All payments of this order", Address("/payments", url.Values{"order_id": {order.ID}})).Render(ctx, templ_7745c5c3_Buffer)
+							templ_7745c5c3_Err = kit.TextLink("All payments of this order", kit.Address("/payments", url.Values{"order_id": {order.ID}})).Render(ctx, templ_7745c5c3_Buffer)
 							if templ_7745c5c3_Err != nil {
 								return templ_7745c5c3_Err
 							}
 						}
 						return nil
 					})
-					templ_7745c5c3_Err = Card("Payments").Render(templ.WithChildren(ctx, templ_7745c5c3_Var13), templ_7745c5c3_Buffer)
+					templ_7745c5c3_Err = kit.Card("Payments").Render(templ.WithChildren(ctx, templ_7745c5c3_Var13), templ_7745c5c3_Buffer)
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err
 					}
 					return nil
 				})
-				templ_7745c5c3_Err = Stack().Render(templ.WithChildren(ctx, templ_7745c5c3_Var12), templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = kit.Stack().Render(templ.WithChildren(ctx, templ_7745c5c3_Var12), templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
@@ -424,7 +425,7 @@ func OrderPage(order support.OrderCase) templ.Component {
 				}
 				return nil
 			})
-			templ_7745c5c3_Err = MainAndAside().Render(templ.WithChildren(ctx, templ_7745c5c3_Var11), templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = kit.MainAndAside().Render(templ.WithChildren(ctx, templ_7745c5c3_Var11), templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
@@ -491,13 +492,13 @@ func orderDetails(order ledger.Order) templ.Component {
 						}()
 					}
 					ctx = templ.InitializeContext(ctx)
-					templ_7745c5c3_Err = ID(order.ID).Render(ctx, templ_7745c5c3_Buffer)
+					templ_7745c5c3_Err = kit.ID(order.ID).Render(ctx, templ_7745c5c3_Buffer)
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err
 					}
 					return nil
 				})
-				templ_7745c5c3_Err = Fact("Order id").Render(templ.WithChildren(ctx, templ_7745c5c3_Var17), templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = kit.Fact("Order id").Render(templ.WithChildren(ctx, templ_7745c5c3_Var17), templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
@@ -513,13 +514,13 @@ func orderDetails(order ledger.Order) templ.Component {
 						}()
 					}
 					ctx = templ.InitializeContext(ctx)
-					templ_7745c5c3_Err = Money(order.Money).Render(ctx, templ_7745c5c3_Buffer)
+					templ_7745c5c3_Err = kit.Money(order.Money).Render(ctx, templ_7745c5c3_Buffer)
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err
 					}
 					return nil
 				})
-				templ_7745c5c3_Err = Fact("Amount").Render(templ.WithChildren(ctx, templ_7745c5c3_Var18), templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = kit.Fact("Amount").Render(templ.WithChildren(ctx, templ_7745c5c3_Var18), templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
@@ -541,7 +542,7 @@ func orderDetails(order ledger.Order) templ.Component {
 					}
 					return nil
 				})
-				templ_7745c5c3_Err = Fact("In the shop").Render(templ.WithChildren(ctx, templ_7745c5c3_Var19), templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = kit.Fact("In the shop").Render(templ.WithChildren(ctx, templ_7745c5c3_Var19), templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
@@ -549,7 +550,7 @@ func orderDetails(order ledger.Order) templ.Component {
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
-				templ_7745c5c3_Err = TextFact("Source", order.Source).Render(ctx, templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = kit.TextFact("Source", order.Source).Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
@@ -569,13 +570,13 @@ func orderDetails(order ledger.Order) templ.Component {
 						}()
 					}
 					ctx = templ.InitializeContext(ctx)
-					templ_7745c5c3_Err = Time(order.CreatedAt).Render(ctx, templ_7745c5c3_Buffer)
+					templ_7745c5c3_Err = kit.Time(order.CreatedAt).Render(ctx, templ_7745c5c3_Buffer)
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err
 					}
 					return nil
 				})
-				templ_7745c5c3_Err = Fact("Registered").Render(templ.WithChildren(ctx, templ_7745c5c3_Var20), templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = kit.Fact("Registered").Render(templ.WithChildren(ctx, templ_7745c5c3_Var20), templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
@@ -591,25 +592,25 @@ func orderDetails(order ledger.Order) templ.Component {
 						}()
 					}
 					ctx = templ.InitializeContext(ctx)
-					templ_7745c5c3_Err = Time(order.UpdatedAt).Render(ctx, templ_7745c5c3_Buffer)
+					templ_7745c5c3_Err = kit.Time(order.UpdatedAt).Render(ctx, templ_7745c5c3_Buffer)
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err
 					}
 					return nil
 				})
-				templ_7745c5c3_Err = Fact("Changed").Render(templ.WithChildren(ctx, templ_7745c5c3_Var21), templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = kit.Fact("Changed").Render(templ.WithChildren(ctx, templ_7745c5c3_Var21), templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
 				return nil
 			})
-			templ_7745c5c3_Err = Facts().Render(templ.WithChildren(ctx, templ_7745c5c3_Var16), templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = kit.Facts().Render(templ.WithChildren(ctx, templ_7745c5c3_Var16), templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
 			return nil
 		})
-		templ_7745c5c3_Err = Card("Details").Render(templ.WithChildren(ctx, templ_7745c5c3_Var15), templ_7745c5c3_Buffer)
+		templ_7745c5c3_Err = kit.Card("Details").Render(templ.WithChildren(ctx, templ_7745c5c3_Var15), templ_7745c5c3_Buffer)
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}
@@ -624,11 +625,11 @@ type OrderForm struct {
 	ID, Amount, Currency, Status, Source, PaymentID, Customer string
 }
 
-func (f OrderForm) header() (header Header, action string) {
+func (f OrderForm) header() (header kit.Header, action string) {
 	if f.Editing {
-		return Header{Title: "Edit order " + shortened(f.ID, 70), Back: Link{Label: "Order", URL: OrderAddress(f.ID)}}, orderEditAddress(f.ID)
+		return kit.Header{Title: "Edit order " + kit.Shortened(f.ID, 70), Back: kit.Link{Label: "Order", URL: OrderAddress(f.ID)}}, orderEditAddress(f.ID)
 	}
-	return Header{Title: "Add an order", Back: Link{Label: "Orders", URL: "/orders"}}, "/orders/new"
+	return kit.Header{Title: "Add an order", Back: kit.Link{Label: "Orders", URL: "/orders"}}, "/orders/new"
 }
 
 // OrderFormPage adds or edits an order.
@@ -662,7 +663,7 @@ func OrderFormPage(form OrderForm, sources []string) templ.Component {
 				}()
 			}
 			ctx = templ.InitializeContext(ctx)
-			templ_7745c5c3_Err = PageHeader(header).Render(ctx, templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = kit.PageHeader(header).Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
@@ -691,7 +692,7 @@ func OrderFormPage(form OrderForm, sources []string) templ.Component {
 					}
 					ctx = templ.InitializeContext(ctx)
 					if !form.Editing {
-						templ_7745c5c3_Err = TextField(Field{Name: "id", Label: "Order id", Value: form.ID, Help: "Exactly as the shop gives it to the provider.", Required: true, Mono: true, Autofocus: true}).Render(ctx, templ_7745c5c3_Buffer)
+						templ_7745c5c3_Err = kit.TextField(kit.Field{Name: "id", Label: "Order id", Value: form.ID, Help: "Exactly as the shop gives it to the provider.", Required: true, Mono: true, Autofocus: true}).Render(ctx, templ_7745c5c3_Buffer)
 						if templ_7745c5c3_Err != nil {
 							return templ_7745c5c3_Err
 						}
@@ -712,21 +713,21 @@ func OrderFormPage(form OrderForm, sources []string) templ.Component {
 							}()
 						}
 						ctx = templ.InitializeContext(ctx)
-						templ_7745c5c3_Err = TextField(Field{Name: "amount", Label: "Amount", Value: form.Amount, Placeholder: "49.90", Help: "The price, without network fees.", Required: true}).Render(ctx, templ_7745c5c3_Buffer)
+						templ_7745c5c3_Err = kit.TextField(kit.Field{Name: "amount", Label: "Amount", Value: form.Amount, Placeholder: "49.90", Help: "The price, without network fees.", Required: true}).Render(ctx, templ_7745c5c3_Buffer)
 						if templ_7745c5c3_Err != nil {
 							return templ_7745c5c3_Err
 						}
-						templ_7745c5c3_Err = TextField(Field{Name: "currency", Label: "Currency or coin", Value: form.Currency, Placeholder: "USD", Required: true}).Render(ctx, templ_7745c5c3_Buffer)
+						templ_7745c5c3_Err = kit.TextField(kit.Field{Name: "currency", Label: "Currency or coin", Value: form.Currency, Placeholder: "USD", Required: true}).Render(ctx, templ_7745c5c3_Buffer)
 						if templ_7745c5c3_Err != nil {
 							return templ_7745c5c3_Err
 						}
 						return nil
 					})
-					templ_7745c5c3_Err = Columns().Render(templ.WithChildren(ctx, templ_7745c5c3_Var26), templ_7745c5c3_Buffer)
+					templ_7745c5c3_Err = kit.Columns().Render(templ.WithChildren(ctx, templ_7745c5c3_Var26), templ_7745c5c3_Buffer)
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err
 					}
-					templ_7745c5c3_Err = SelectField(Field{Name: "status", Label: "Status in the shop", Value: form.Status, Help: "A run reports an order marked paid that has no payment."}, WordOptions(ledger.OrderStatuses())).Render(ctx, templ_7745c5c3_Buffer)
+					templ_7745c5c3_Err = kit.SelectField(kit.Field{Name: "status", Label: "Status in the shop", Value: form.Status, Help: "A run reports an order marked paid that has no payment."}, kit.WordOptions(ledger.OrderStatuses())).Render(ctx, templ_7745c5c3_Buffer)
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err
 					}
@@ -742,7 +743,7 @@ func OrderFormPage(form OrderForm, sources []string) templ.Component {
 							}()
 						}
 						ctx = templ.InitializeContext(ctx)
-						templ_7745c5c3_Err = TextField(Field{Name: "customer", Label: "Customer", Value: form.Customer, Help: "Search finds the order and its payments by this."}).Render(ctx, templ_7745c5c3_Buffer)
+						templ_7745c5c3_Err = kit.TextField(kit.Field{Name: "customer", Label: "Customer", Value: form.Customer, Help: "Search finds the order and its payments by this."}).Render(ctx, templ_7745c5c3_Buffer)
 						if templ_7745c5c3_Err != nil {
 							return templ_7745c5c3_Err
 						}
@@ -758,23 +759,23 @@ func OrderFormPage(form OrderForm, sources []string) templ.Component {
 								}()
 							}
 							ctx = templ.InitializeContext(ctx)
-							templ_7745c5c3_Err = SelectField(Field{Name: "source", Label: "Source", Value: form.Source}, withChosen(NameOptions(sources), form.Source)).Render(ctx, templ_7745c5c3_Buffer)
+							templ_7745c5c3_Err = kit.SelectField(kit.Field{Name: "source", Label: "Source", Value: form.Source}, kit.WithChosen(kit.NameOptions(sources), form.Source)).Render(ctx, templ_7745c5c3_Buffer)
 							if templ_7745c5c3_Err != nil {
 								return templ_7745c5c3_Err
 							}
-							templ_7745c5c3_Err = TextField(Field{Name: "payment_id", Label: "Payment id", Value: form.PaymentID, Mono: true}).Render(ctx, templ_7745c5c3_Buffer)
+							templ_7745c5c3_Err = kit.TextField(kit.Field{Name: "payment_id", Label: "Payment id", Value: form.PaymentID, Mono: true}).Render(ctx, templ_7745c5c3_Buffer)
 							if templ_7745c5c3_Err != nil {
 								return templ_7745c5c3_Err
 							}
 							return nil
 						})
-						templ_7745c5c3_Err = Columns().Render(templ.WithChildren(ctx, templ_7745c5c3_Var28), templ_7745c5c3_Buffer)
+						templ_7745c5c3_Err = kit.Columns().Render(templ.WithChildren(ctx, templ_7745c5c3_Var28), templ_7745c5c3_Buffer)
 						if templ_7745c5c3_Err != nil {
 							return templ_7745c5c3_Err
 						}
 						return nil
 					})
-					templ_7745c5c3_Err = Fieldset("Optional").Render(templ.WithChildren(ctx, templ_7745c5c3_Var27), templ_7745c5c3_Buffer)
+					templ_7745c5c3_Err = kit.Fieldset("Optional").Render(templ.WithChildren(ctx, templ_7745c5c3_Var27), templ_7745c5c3_Buffer)
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err
 					}
@@ -794,25 +795,25 @@ func OrderFormPage(form OrderForm, sources []string) templ.Component {
 							}()
 						}
 						ctx = templ.InitializeContext(ctx)
-						templ_7745c5c3_Err = SubmitButton(Button{Label: "Save order", Style: Primary}).Render(ctx, templ_7745c5c3_Buffer)
+						templ_7745c5c3_Err = kit.SubmitButton(kit.Button{Label: "Save order", Style: kit.Primary}).Render(ctx, templ_7745c5c3_Buffer)
 						if templ_7745c5c3_Err != nil {
 							return templ_7745c5c3_Err
 						}
 						return nil
 					})
-					templ_7745c5c3_Err = Actions().Render(templ.WithChildren(ctx, templ_7745c5c3_Var29), templ_7745c5c3_Buffer)
+					templ_7745c5c3_Err = kit.Actions().Render(templ.WithChildren(ctx, templ_7745c5c3_Var29), templ_7745c5c3_Buffer)
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err
 					}
 					return nil
 				})
-				templ_7745c5c3_Err = Form(action).Render(templ.WithChildren(ctx, templ_7745c5c3_Var25), templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = kit.Form(action).Render(templ.WithChildren(ctx, templ_7745c5c3_Var25), templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
 				return nil
 			})
-			templ_7745c5c3_Err = Card("").Render(templ.WithChildren(ctx, templ_7745c5c3_Var24), templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = kit.Card("").Render(templ.WithChildren(ctx, templ_7745c5c3_Var24), templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}

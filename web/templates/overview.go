@@ -11,6 +11,7 @@ import (
 	"tallyhook/internal/deliveries"
 	"tallyhook/internal/platform/listing"
 	"tallyhook/internal/sources"
+	"tallyhook/web/templates/kit"
 )
 
 // Where the overview stops counting.
@@ -49,28 +50,28 @@ func overviewPeriodName(period deliveries.Period) string {
 	return map[deliveries.Period]string{deliveries.LastDay: "24 hours", deliveries.LastWeek: "7 days", deliveries.LastMonth: "30 days"}[period]
 }
 
-func (o Overview) tabs() []Tab {
-	var tabs []Tab
+func (o Overview) tabs() []kit.Tab {
+	var tabs []kit.Tab
 	for _, period := range deliveries.Periods() {
-		tabs = append(tabs, Tab{Label: overviewPeriodName(period), URL: "/?range=" + string(period), Current: period == o.Traffic.Period})
+		tabs = append(tabs, kit.Tab{Label: overviewPeriodName(period), URL: "/?range=" + string(period), Current: period == o.Traffic.Period})
 	}
 	return tabs
 }
 
-func (o Overview) stats(ctx context.Context) []Stat {
-	latency := func(label string, value time.Duration) Stat {
+func (o Overview) stats(ctx context.Context) []kit.Stat {
+	latency := func(label string, value time.Duration) kit.Stat {
 		if o.Latency.Sample == 0 {
-			return Stat{Label: label, Value: "—", Note: "No deliveries yet"}
+			return kit.Stat{Label: label, Value: "—", Note: "No deliveries yet"}
 		}
-		return Stat{Label: label, Value: FormatDuration(value), Note: "Newest " + Plural(o.Latency.Sample, "delivery", "deliveries")}
+		return kit.Stat{Label: label, Value: kit.FormatDuration(value), Note: "Newest " + kit.Plural(o.Latency.Sample, "delivery", "deliveries")}
 	}
-	open := VisitOf(ctx).OpenMismatches
-	mismatches := Stat{Label: "Open mismatches", Value: shortCount(open), Note: "Nothing to decide", URL: "/mismatches?state=open", Tone: Good}
+	open := kit.VisitOf(ctx).OpenMismatches
+	mismatches := kit.Stat{Label: "Open mismatches", Value: shortCount(open), Note: "Nothing to decide", URL: "/mismatches?state=open", Tone: kit.Good}
 	if open > 0 {
-		mismatches.Note, mismatches.Tone = "For an admin to decide", Warning
+		mismatches.Note, mismatches.Tone = "For an admin to decide", kit.Warning
 	}
-	return []Stat{
-		{Label: "Deliveries", Value: FormatCount(o.Traffic.Total), Note: "Last " + overviewPeriodName(o.Traffic.Period), URL: o.decisionAddress("")},
+	return []kit.Stat{
+		{Label: "Deliveries", Value: kit.FormatCount(o.Traffic.Total), Note: "Last " + overviewPeriodName(o.Traffic.Period), URL: o.decisionAddress("")},
 		latency("Latency p50", o.Latency.P50), latency("Latency p99", o.Latency.P99), mismatches,
 	}
 }
@@ -87,27 +88,32 @@ func overviewListAddress(span listing.Range, decision deliveries.Decision) strin
 	if decision != "" {
 		query.Set("decision", string(decision))
 	}
-	return Address("/deliveries", query)
+	return kit.Address("/deliveries", query)
 }
 
 // chart has a series for each tone, since eleven colours could not be told apart.
-func (o Overview) chart(ctx context.Context) Chart {
+func (o Overview) chart(ctx context.Context) kit.Chart {
 	unit, layout := "day", "Jan 2"
 	if o.Traffic.Period == deliveries.LastDay {
 		unit, layout = "hour", "15:04"
 	}
-	chart := Chart{
-		Label: "Deliveries per " + unit + " (" + zoneName(ctx, o.Traffic.Slots[len(o.Traffic.Slots)-1].From) + ")",
-		Series: []ChartSeries{
-			{"Applied", Good}, {"Repeat or stale", Neutral}, {"Ignored", Info}, {"Unknown order", Waiting}, {"Held or malformed", Warning}, {"Rejected", Bad},
+	chart := kit.Chart{
+		Label: "Deliveries per " + unit + " (" + kit.ZoneName(ctx, o.Traffic.Slots[len(o.Traffic.Slots)-1].From) + ")",
+		Series: []kit.ChartSeries{
+			{Label: "Applied", Tone: kit.Good},
+			{Label: "Repeat or stale", Tone: kit.Neutral},
+			{Label: "Ignored", Tone: kit.Info},
+			{Label: "Unknown order", Tone: kit.Waiting},
+			{Label: "Held or malformed", Tone: kit.Warning},
+			{Label: "Rejected", Tone: kit.Bad},
 		},
 	}
 	for _, slot := range o.Traffic.Slots {
-		byTone := map[Tone]int64{}
+		byTone := map[kit.Tone]int64{}
 		for decision, count := range slot.Counts {
 			byTone[decisionTone(decision)] += count
 		}
-		bar := ChartBar{Label: slot.From.Format(layout), URL: overviewListAddress(slot.Range, "")}
+		bar := kit.ChartBar{Label: slot.From.Format(layout), URL: overviewListAddress(slot.Range, "")}
 		for _, series := range chart.Series {
 			bar.Values = append(bar.Values, decimal.NewFromInt(byTone[series.Tone]))
 		}
@@ -119,15 +125,15 @@ func (o Overview) chart(ctx context.Context) Chart {
 type overviewQueue struct {
 	label, address string
 	count, limit   int64
-	tone           Tone
+	tone           kit.Tone
 }
 
 func (w WaitingWork) queues() []overviewQueue {
 	return []overviewQueue{
-		{"Events to process", "/deliveries?status=pending", w.Events.Pending, MaxOverviewCount, Waiting},
-		{"Events that keep failing", "/deliveries?status=failed", w.Events.Failed, MaxOverviewCount, Bad},
-		{"Payments waiting for their order", "/payments?standing=waiting", w.WithoutOrder, MaxOverviewPayments, Waiting},
-		{"Notifications to send", "/notifications?status=pending", w.Unsent, MaxOverviewCount, Waiting},
-		{"Notifications that failed", "/notifications?status=failed", w.Undelivered, MaxOverviewCount, Bad},
+		{"Events to process", "/deliveries?status=pending", w.Events.Pending, MaxOverviewCount, kit.Waiting},
+		{"Events that keep failing", "/deliveries?status=failed", w.Events.Failed, MaxOverviewCount, kit.Bad},
+		{"Payments waiting for their order", "/payments?standing=waiting", w.WithoutOrder, MaxOverviewPayments, kit.Waiting},
+		{"Notifications to send", "/notifications?status=pending", w.Unsent, MaxOverviewCount, kit.Waiting},
+		{"Notifications that failed", "/notifications?status=failed", w.Undelivered, MaxOverviewCount, kit.Bad},
 	}
 }

@@ -12,11 +12,12 @@ import (
 	"tallyhook/internal/ledger"
 	"tallyhook/internal/notify"
 	"tallyhook/internal/support"
+	"tallyhook/web/templates/kit"
 )
 
 // paymentMoment is one line of a payment's timeline.
 type paymentMoment struct {
-	Moment
+	kit.Moment
 	detail templ.Component
 }
 
@@ -45,31 +46,31 @@ func paymentMoments(history support.History) []paymentMoment {
 func paymentDeliveryMoments(d deliveries.Delivery) []paymentMoment {
 	address := DeliveryAddress(d.ID)
 	moments := []paymentMoment{{
-		Moment{At: d.ReceivedAt, Title: "Webhook " + shortened(d.Type, 60), URL: address, Tone: deliveryTone(d), Icon: IconInbox},
-		Text(deliveryOutcome(d) + ". " + d.Reason),
+		kit.Moment{At: d.ReceivedAt, Title: "Webhook " + kit.Shortened(d.Type, 60), URL: address, Tone: deliveryTone(d), Icon: kit.IconInbox},
+		kit.Text(deliveryOutcome(d) + ". " + d.Reason),
 	}}
 	if d.ReplayedAt != nil {
-		moments = append(moments, paymentMoment{Moment{At: *d.ReplayedAt, Title: "Webhook replayed", URL: address, Icon: IconRefresh}, Text(d.ReplayReason)})
+		moments = append(moments, paymentMoment{kit.Moment{At: *d.ReplayedAt, Title: "Webhook replayed", URL: address, Icon: kit.IconRefresh}, kit.Text(d.ReplayReason)})
 	}
 	return moments
 }
 
 func paymentNoteMoment(note ledger.Note) paymentMoment {
 	if note.Kind == ledger.CheckNote {
-		return paymentMoment{Moment{At: note.At, Title: "Provider check by " + string(note.Actor), Tone: Info, Icon: IconRefresh}, Text(note.Text)}
+		return paymentMoment{kit.Moment{At: note.At, Title: "Provider check by " + string(note.Actor), Tone: kit.Info, Icon: kit.IconRefresh}, kit.Text(note.Text)}
 	}
-	return paymentMoment{Moment{At: note.At, Title: "Note by " + string(note.Actor), Icon: IconNote}, paymentNoteText(note.Text)}
+	return paymentMoment{kit.Moment{At: note.At, Title: "Note by " + string(note.Actor), Icon: kit.IconNote}, paymentNoteText(note.Text)}
 }
 
 func paymentMismatchMoments(m *ledger.Mismatch) []paymentMoment {
 	address := MismatchAddress(m.ID)
-	moments := []paymentMoment{{Moment{At: m.OpenedAt, Title: fmt.Sprintf("Mismatch %d opened", m.ID), URL: address, Tone: Warning, Icon: IconFlag}, Text(m.Summary)}}
+	moments := []paymentMoment{{kit.Moment{At: m.OpenedAt, Title: fmt.Sprintf("Mismatch %d opened", m.ID), URL: address, Tone: kit.Warning, Icon: kit.IconFlag}, kit.Text(m.Summary)}}
 	if m.State != ledger.Open {
 		title := fmt.Sprintf("Mismatch %d %s", m.ID, m.State)
 		if m.State == ledger.Approved || m.State == ledger.Dismissed {
 			title += " by " + string(m.ClosedBy)
 		}
-		moments = append(moments, paymentMoment{Moment{At: m.ClosedAt, Title: title, URL: address, Icon: IconFlag}, Text(m.Reason)})
+		moments = append(moments, paymentMoment{kit.Moment{At: m.ClosedAt, Title: title, URL: address, Icon: kit.IconFlag}, kit.Text(m.Reason)})
 	}
 	return moments
 }
@@ -83,11 +84,11 @@ func paymentEntryMoment(entry ledger.Entry) paymentMoment {
 	if entry.Confirmed {
 		detail += "; the provider's API confirmed it"
 	}
-	moment := Moment{At: entry.BookedAt, Title: Humanize(entry.Kind) + " of " + entry.Money.String(), Tone: entryTone(entry.Kind), Icon: IconCard}
+	moment := kit.Moment{At: entry.BookedAt, Title: kit.Humanize(entry.Kind) + " of " + entry.Money.String(), Tone: entryTone(entry.Kind), Icon: kit.IconCard}
 	if entry.RunID != 0 {
 		moment.URL = RunAddress(entry.RunID)
 	}
-	return paymentMoment{moment, Text(detail + ".")}
+	return paymentMoment{moment, kit.Text(detail + ".")}
 }
 
 // paymentAnnouncedAt dates a notification by the change that it announces. Its own
@@ -114,7 +115,7 @@ func paymentAnnouncedAt(history support.History, n notify.Notification) time.Tim
 }
 
 func paymentNotificationMoment(n notify.Notification, at time.Time) paymentMoment {
-	tones := map[notify.Status]Tone{notify.Pending: Waiting, notify.Delivered: Good, notify.Failed: Bad}
-	title := fmt.Sprintf("Notification %s to %s", shortened(n.Type, 60), n.Destination)
-	return paymentMoment{Moment{At: at, Title: title, URL: NotificationAddress(n.ID), Tone: tones[n.Status], Icon: IconSend}, paymentNotificationDetail(n)}
+	tones := map[notify.Status]kit.Tone{notify.Pending: kit.Waiting, notify.Delivered: kit.Good, notify.Failed: kit.Bad}
+	title := fmt.Sprintf("Notification %s to %s", kit.Shortened(n.Type, 60), n.Destination)
+	return paymentMoment{kit.Moment{At: at, Title: title, URL: NotificationAddress(n.ID), Tone: tones[n.Status], Icon: kit.IconSend}, paymentNotificationDetail(n)}
 }

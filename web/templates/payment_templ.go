@@ -18,67 +18,68 @@ import (
 	"tallyhook/internal/ledger"
 	"tallyhook/internal/payment"
 	"tallyhook/internal/support"
+	"tallyhook/web/templates/kit"
 )
 
-func findingTone(finding support.Finding) Tone {
+func findingTone(finding support.Finding) kit.Tone {
 	switch finding {
 	case support.Done, support.Credited, support.PaidLate:
-		return Good
+		return kit.Good
 	case support.Refunded, support.PartlyRefunded:
-		return Info
+		return kit.Info
 	case support.Processing, support.NotPaidYet, support.Confirming, support.WaitingForOrder:
-		return Waiting
+		return kit.Waiting
 	case support.WebhookRejected, support.WebhookFailed, support.Failed, support.Reversed, support.NotCredited:
-		return Bad
+		return kit.Bad
 	case support.NotOnRecord, support.NoPayment, support.Expired, support.Cancelled:
-		return Neutral
+		return kit.Neutral
 	}
-	return Warning
+	return kit.Warning
 }
 
 func verdictBadge(verdict support.Verdict) templ.Component {
-	return Badge(findingTone(verdict.Finding), Humanize(verdict.Finding))
+	return kit.Badge(findingTone(verdict.Finding), kit.Humanize(verdict.Finding))
 }
 
 // paymentAction names the payment in the query, since a form would change the line ends in an id.
 func paymentAction(action string, key ledger.Key) string {
-	return Address("/payments/"+action, url.Values{"source": {key.Source}, "payment_id": {key.PaymentID}})
+	return kit.Address("/payments/"+action, url.Values{"source": {key.Source}, "payment_id": {key.PaymentID}})
 }
 
-func paymentCheckButton(label string) Button {
-	return Button{Label: label, Icon: IconRefresh, Hint: "Fetches the payment from the provider, and credits it if it is paid. It never credits twice."}
+func paymentCheckButton(label string) kit.Button {
+	return kit.Button{Label: label, Icon: kit.IconRefresh, Hint: "Fetches the payment from the provider, and credits it if it is paid. It never credits twice."}
 }
 
 func paymentSum(money payment.Money) string {
 	if !money.Amount.Known() {
 		return "unknown"
 	}
-	return Printable(money.String())
+	return kit.Printable(money.String())
 }
 
-func paymentStats(c support.Case) []Stat {
+func paymentStats(c support.Case) []kit.Stat {
 	figures := c.Figures()
-	asked := Stat{Label: "Asked", Value: paymentSum(figures.Asked), Note: "The provider's price"}
+	asked := kit.Stat{Label: "Asked", Value: paymentSum(figures.Asked), Note: "The provider's price"}
 	if c.Order != nil {
 		asked.Note = "By the order"
 	} else if c.Payment.Kind() == payment.Deposit {
 		asked.Value, asked.Note = "nothing", "A deposit has no price"
 	}
-	received := Stat{Label: "Received", Value: paymentSum(figures.Received)}
+	received := kit.Stat{Label: "Received", Value: paymentSum(figures.Received)}
 	if figures.Due.Amount.Known() {
 		received.Note = "Of " + paymentSum(figures.Due) + " due"
 	}
-	difference := Stat{Label: "Difference", Value: paymentSum(figures.Difference)}
+	difference := kit.Stat{Label: "Difference", Value: paymentSum(figures.Difference)}
 	switch figures.Difference.Amount.Sign() {
 	case -1:
-		difference.Note, difference.Tone = "Too little", Warning
+		difference.Note, difference.Tone = "Too little", kit.Warning
 	case 1:
 		difference.Value, difference.Note = "+"+difference.Value, "Too much"
 	}
-	return []Stat{asked, received, paymentFees(figures), difference}
+	return []kit.Stat{asked, received, paymentFees(figures), difference}
 }
 
-func paymentFees(figures support.Figures) Stat {
+func paymentFees(figures support.Figures) kit.Stat {
 	var sums, kinds []string
 	if figures.NetworkFee.Amount.Known() {
 		sums, kinds = append(sums, paymentSum(figures.NetworkFee)), append(kinds, "network fee")
@@ -87,9 +88,9 @@ func paymentFees(figures support.Figures) Stat {
 		sums, kinds = append(sums, paymentSum(figures.ProviderFee)), append(kinds, "provider's fee")
 	}
 	if len(sums) == 0 {
-		return Stat{Label: "Fees", Value: "unknown"}
+		return kit.Stat{Label: "Fees", Value: "unknown"}
 	}
-	return Stat{Label: "Fees", Value: strings.Join(sums, " + "), Note: Humanize(strings.Join(kinds, " + "))}
+	return kit.Stat{Label: "Fees", Value: strings.Join(sums, " + "), Note: kit.Humanize(strings.Join(kinds, " + "))}
 }
 
 // PaymentPage says what happened to the money and what to do next.
@@ -141,7 +142,7 @@ func PaymentPage(history support.History) templ.Component {
 				}
 				return nil
 			})
-			templ_7745c5c3_Err = PageHeader(Header{Title: "Payment " + shortened(history.PaymentID, 70), Back: Link{Label: "Payments", URL: "/payments"}, Badge: paymentTestMark(history.Payment)}).Render(templ.WithChildren(ctx, templ_7745c5c3_Var3), templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = kit.PageHeader(kit.Header{Title: "Payment " + kit.Shortened(history.PaymentID, 70), Back: kit.Link{Label: "Payments", URL: "/payments"}, Badge: paymentTestMark(history.Payment)}).Render(templ.WithChildren(ctx, templ_7745c5c3_Var3), templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
@@ -175,7 +176,7 @@ func PaymentPage(history support.History) templ.Component {
 					}
 					return nil
 				})
-				templ_7745c5c3_Err = Verdict(findingTone(verdict.Finding), verdict.Sentence, verdict.NextStep).Render(templ.WithChildren(ctx, templ_7745c5c3_Var5), templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = kit.Verdict(findingTone(verdict.Finding), verdict.Sentence, verdict.NextStep).Render(templ.WithChildren(ctx, templ_7745c5c3_Var5), templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
@@ -184,14 +185,14 @@ func PaymentPage(history support.History) templ.Component {
 					return templ_7745c5c3_Err
 				}
 				if history.Payment != nil {
-					templ_7745c5c3_Err = StatTiles(paymentStats(history.Case)...).Render(ctx, templ_7745c5c3_Buffer)
+					templ_7745c5c3_Err = kit.StatTiles(paymentStats(history.Case)...).Render(ctx, templ_7745c5c3_Buffer)
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err
 					}
 				}
 				return nil
 			})
-			templ_7745c5c3_Err = Live("verdict", history.InFlight()).Render(templ.WithChildren(ctx, templ_7745c5c3_Var4), templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = kit.Live("verdict", history.InFlight()).Render(templ.WithChildren(ctx, templ_7745c5c3_Var4), templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
@@ -237,11 +238,11 @@ func PaymentPage(history support.History) templ.Component {
 						}
 						return nil
 					})
-					templ_7745c5c3_Err = Live("timeline", history.InFlight()).Render(templ.WithChildren(ctx, templ_7745c5c3_Var8), templ_7745c5c3_Buffer)
+					templ_7745c5c3_Err = kit.Live("timeline", history.InFlight()).Render(templ.WithChildren(ctx, templ_7745c5c3_Var8), templ_7745c5c3_Buffer)
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err
 					}
-					if history.Payment != nil && Can(ctx, auth.Annotate) {
+					if history.Payment != nil && kit.Can(ctx, auth.Annotate) {
 						templ_7745c5c3_Var9 := templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
 							templ_7745c5c3_W, ctx := templ_7745c5c3_Input.Writer, templ_7745c5c3_Input.Context
 							templ_7745c5c3_Buffer, templ_7745c5c3_IsBuffer := templruntime.GetBuffer(templ_7745c5c3_W)
@@ -266,7 +267,7 @@ func PaymentPage(history support.History) templ.Component {
 									}()
 								}
 								ctx = templ.InitializeContext(ctx)
-								templ_7745c5c3_Err = TextArea(Field{Name: "text", Label: "Note", Help: "All staff can read it. It cannot be edited or removed.", Required: true}).Render(ctx, templ_7745c5c3_Buffer)
+								templ_7745c5c3_Err = kit.TextArea(kit.Field{Name: "text", Label: "Note", Help: "All staff can read it. It cannot be edited or removed.", Required: true}).Render(ctx, templ_7745c5c3_Buffer)
 								if templ_7745c5c3_Err != nil {
 									return templ_7745c5c3_Err
 								}
@@ -282,32 +283,32 @@ func PaymentPage(history support.History) templ.Component {
 										}()
 									}
 									ctx = templ.InitializeContext(ctx)
-									templ_7745c5c3_Err = SubmitButton(Button{Label: "Add note", Icon: IconNote}).Render(ctx, templ_7745c5c3_Buffer)
+									templ_7745c5c3_Err = kit.SubmitButton(kit.Button{Label: "Add note", Icon: kit.IconNote}).Render(ctx, templ_7745c5c3_Buffer)
 									if templ_7745c5c3_Err != nil {
 										return templ_7745c5c3_Err
 									}
 									return nil
 								})
-								templ_7745c5c3_Err = Actions().Render(templ.WithChildren(ctx, templ_7745c5c3_Var11), templ_7745c5c3_Buffer)
+								templ_7745c5c3_Err = kit.Actions().Render(templ.WithChildren(ctx, templ_7745c5c3_Var11), templ_7745c5c3_Buffer)
 								if templ_7745c5c3_Err != nil {
 									return templ_7745c5c3_Err
 								}
 								return nil
 							})
-							templ_7745c5c3_Err = Form(paymentAction("note", history.Key)).Render(templ.WithChildren(ctx, templ_7745c5c3_Var10), templ_7745c5c3_Buffer)
+							templ_7745c5c3_Err = kit.Form(paymentAction("note", history.Key)).Render(templ.WithChildren(ctx, templ_7745c5c3_Var10), templ_7745c5c3_Buffer)
 							if templ_7745c5c3_Err != nil {
 								return templ_7745c5c3_Err
 							}
 							return nil
 						})
-						templ_7745c5c3_Err = Card("").Render(templ.WithChildren(ctx, templ_7745c5c3_Var9), templ_7745c5c3_Buffer)
+						templ_7745c5c3_Err = kit.Card("").Render(templ.WithChildren(ctx, templ_7745c5c3_Var9), templ_7745c5c3_Buffer)
 						if templ_7745c5c3_Err != nil {
 							return templ_7745c5c3_Err
 						}
 					}
 					return nil
 				})
-				templ_7745c5c3_Err = Stack().Render(templ.WithChildren(ctx, templ_7745c5c3_Var7), templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = kit.Stack().Render(templ.WithChildren(ctx, templ_7745c5c3_Var7), templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
@@ -329,13 +330,13 @@ func PaymentPage(history support.History) templ.Component {
 					}
 					return nil
 				})
-				templ_7745c5c3_Err = Live("details", history.InFlight()).Render(templ.WithChildren(ctx, templ_7745c5c3_Var12), templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = kit.Live("details", history.InFlight()).Render(templ.WithChildren(ctx, templ_7745c5c3_Var12), templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
 				return nil
 			})
-			templ_7745c5c3_Err = MainAndAside().Render(templ.WithChildren(ctx, templ_7745c5c3_Var6), templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = kit.MainAndAside().Render(templ.WithChildren(ctx, templ_7745c5c3_Var6), templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
@@ -366,7 +367,7 @@ func paymentActions(c support.Case) templ.Component {
 		}
 		ctx = templ.InitializeContext(ctx)
 		ctx = templ.ClearChildren(ctx)
-		if c.Payment != nil && c.Flag() == nil && Can(ctx, auth.Annotate) {
+		if c.Payment != nil && c.Flag() == nil && kit.Can(ctx, auth.Annotate) {
 			templ_7745c5c3_Var14 := templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
 				templ_7745c5c3_W, ctx := templ_7745c5c3_Input.Writer, templ_7745c5c3_Input.Context
 				templ_7745c5c3_Buffer, templ_7745c5c3_IsBuffer := templruntime.GetBuffer(templ_7745c5c3_W)
@@ -379,19 +380,19 @@ func paymentActions(c support.Case) templ.Component {
 					}()
 				}
 				ctx = templ.InitializeContext(ctx)
-				templ_7745c5c3_Err = TextArea(Field{Name: "reason", Label: "What should the admin look at?", Required: true}).Render(ctx, templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = kit.TextArea(kit.Field{Name: "reason", Label: "What should the admin look at?", Required: true}).Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
 				return nil
 			})
-			templ_7745c5c3_Err = ConfirmButton("flag", paymentAction("flag", c.Key), Button{Label: "Flag for an admin", Icon: IconFlag}, "This opens a mismatch for an admin to look at. No money moves.").Render(templ.WithChildren(ctx, templ_7745c5c3_Var14), templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = kit.ConfirmButton("flag", paymentAction("flag", c.Key), kit.Button{Label: "Flag for an admin", Icon: kit.IconFlag}, "This opens a mismatch for an admin to look at. No money moves.").Render(templ.WithChildren(ctx, templ_7745c5c3_Var14), templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
 		}
-		if c.Uncheckable == "" && Can(ctx, auth.Replay) {
-			templ_7745c5c3_Err = PostButton(paymentAction("check", c.Key), paymentCheckButton("Check with provider")).Render(ctx, templ_7745c5c3_Buffer)
+		if c.Uncheckable == "" && kit.Can(ctx, auth.Replay) {
+			templ_7745c5c3_Err = kit.PostButton(paymentAction("check", c.Key), paymentCheckButton("Check with provider")).Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
@@ -419,22 +420,22 @@ func paymentNextStep(c support.Case, verdict support.Verdict) templ.Component {
 		ctx = templ.ClearChildren(ctx)
 		switch {
 		case verdict.MismatchID != 0:
-			templ_7745c5c3_Err = LinkButton(MismatchAddress(verdict.MismatchID), Button{Label: "Open the mismatch", Style: Primary}).Render(ctx, templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = kit.LinkButton(MismatchAddress(verdict.MismatchID), kit.Button{Label: "Open the mismatch", Style: kit.Primary}).Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
 		case verdict.DeliveryID != 0:
-			templ_7745c5c3_Err = LinkButton(DeliveryAddress(verdict.DeliveryID), Button{Label: "Open the delivery", Style: Primary}).Render(ctx, templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = kit.LinkButton(DeliveryAddress(verdict.DeliveryID), kit.Button{Label: "Open the delivery", Style: kit.Primary}).Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
 		case verdict.NotificationID != "":
-			templ_7745c5c3_Err = paymentResend(verdict.NotificationID, Button{Label: "Resend now", Style: Primary}).Render(ctx, templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = paymentResend(verdict.NotificationID, kit.Button{Label: "Resend now", Style: kit.Primary}).Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
-		case verdict.Finding == support.WaitingForOrder && c.OrderID() != "" && Can(ctx, auth.RegisterOrders):
-			templ_7745c5c3_Err = LinkButton(Address("/orders/new", url.Values{"id": {c.OrderID()}}), Button{Label: "Register the order", Style: Primary}).Render(ctx, templ_7745c5c3_Buffer)
+		case verdict.Finding == support.WaitingForOrder && c.OrderID() != "" && kit.Can(ctx, auth.RegisterOrders):
+			templ_7745c5c3_Err = kit.LinkButton(kit.Address("/orders/new", url.Values{"id": {c.OrderID()}}), kit.Button{Label: "Register the order", Style: kit.Primary}).Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
@@ -443,7 +444,7 @@ func paymentNextStep(c support.Case, verdict support.Verdict) templ.Component {
 	})
 }
 
-func paymentResend(id string, button Button) templ.Component {
+func paymentResend(id string, button kit.Button) templ.Component {
 	return templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
 		templ_7745c5c3_W, ctx := templ_7745c5c3_Input.Writer, templ_7745c5c3_Input.Context
 		if templ_7745c5c3_CtxErr := ctx.Err(); templ_7745c5c3_CtxErr != nil {
@@ -460,9 +461,9 @@ func paymentResend(id string, button Button) templ.Component {
 		}
 		ctx = templ.InitializeContext(ctx)
 		ctx = templ.ClearChildren(ctx)
-		if Can(ctx, auth.Replay) {
-			button.Icon, button.Hint = IconSend, "Sends the same notification again, under the same id."
-			templ_7745c5c3_Err = PostButton(NotificationAddress(id)+"/resend", button).Render(ctx, templ_7745c5c3_Buffer)
+		if kit.Can(ctx, auth.Replay) {
+			button.Icon, button.Hint = kit.IconSend, "Sends the same notification again, under the same id."
+			templ_7745c5c3_Err = kit.PostButton(NotificationAddress(id)+"/resend", button).Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
@@ -502,21 +503,21 @@ func paymentNotices(c support.Case) templ.Component {
 				}
 				ctx = templ.InitializeContext(ctx)
 				var templ_7745c5c3_Var19 string
-				templ_7745c5c3_Var19, templ_7745c5c3_Err = templ.JoinStringErrs(shortened(flag.Summary, 300))
+				templ_7745c5c3_Var19, templ_7745c5c3_Err = templ.JoinStringErrs(kit.Shortened(flag.Summary, 300))
 				if templ_7745c5c3_Err != nil {
-					return templ.Error{Err: templ_7745c5c3_Err, FileName: `web/templates/payment.templ`, Line: 159, Col: 33}
+					return templ.Error{Err: templ_7745c5c3_Err, FileName: `web/templates/payment.templ`, Line: 160, Col: 37}
 				}
 				_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ.EscapeString(templ_7745c5c3_Var19))
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
-				templ_7745c5c3_Err = TextLink(fmt.Sprint("Mismatch ", flag.ID), MismatchAddress(flag.ID)).Render(ctx, templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = kit.TextLink(fmt.Sprint("Mismatch ", flag.ID), MismatchAddress(flag.ID)).Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
 				return nil
 			})
-			templ_7745c5c3_Err = Callout(Warning, "Flagged for an admin").Render(templ.WithChildren(ctx, templ_7745c5c3_Var18), templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = kit.Callout(kit.Warning, "Flagged for an admin").Render(templ.WithChildren(ctx, templ_7745c5c3_Var18), templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
@@ -540,7 +541,7 @@ func paymentNotices(c support.Case) templ.Component {
 				}
 				return nil
 			})
-			templ_7745c5c3_Err = Callout(Info, "").Render(templ.WithChildren(ctx, templ_7745c5c3_Var20), templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = kit.Callout(kit.Info, "").Render(templ.WithChildren(ctx, templ_7745c5c3_Var20), templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
@@ -602,17 +603,17 @@ func paymentDetails(c support.Case) templ.Component {
 						}()
 					}
 					ctx = templ.InitializeContext(ctx)
-					templ_7745c5c3_Err = ID(c.PaymentID).Render(ctx, templ_7745c5c3_Buffer)
+					templ_7745c5c3_Err = kit.ID(c.PaymentID).Render(ctx, templ_7745c5c3_Buffer)
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err
 					}
 					return nil
 				})
-				templ_7745c5c3_Err = Fact("Payment id").Render(templ.WithChildren(ctx, templ_7745c5c3_Var24), templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = kit.Fact("Payment id").Render(templ.WithChildren(ctx, templ_7745c5c3_Var24), templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
-				templ_7745c5c3_Err = TextFact("Source", c.Source).Render(ctx, templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = kit.TextFact("Source", c.Source).Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
@@ -624,7 +625,7 @@ func paymentDetails(c support.Case) templ.Component {
 				}
 				return nil
 			})
-			templ_7745c5c3_Err = Facts().Render(templ.WithChildren(ctx, templ_7745c5c3_Var23), templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = kit.Facts().Render(templ.WithChildren(ctx, templ_7745c5c3_Var23), templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
@@ -634,9 +635,9 @@ func paymentDetails(c support.Case) templ.Component {
 					return templ_7745c5c3_Err
 				}
 				var templ_7745c5c3_Var25 string
-				templ_7745c5c3_Var25, templ_7745c5c3_Err = templ.JoinStringErrs(Printable(c.Uncheckable))
+				templ_7745c5c3_Var25, templ_7745c5c3_Err = templ.JoinStringErrs(kit.Printable(c.Uncheckable))
 				if templ_7745c5c3_Err != nil {
-					return templ.Error{Err: templ_7745c5c3_Err, FileName: `web/templates/payment.templ`, Line: 182, Col: 46}
+					return templ.Error{Err: templ_7745c5c3_Err, FileName: `web/templates/payment.templ`, Line: 183, Col: 50}
 				}
 				_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ.EscapeString(templ_7745c5c3_Var25))
 				if templ_7745c5c3_Err != nil {
@@ -649,7 +650,7 @@ func paymentDetails(c support.Case) templ.Component {
 			}
 			return nil
 		})
-		templ_7745c5c3_Err = Card("Details").Render(templ.WithChildren(ctx, templ_7745c5c3_Var22), templ_7745c5c3_Buffer)
+		templ_7745c5c3_Err = kit.Card("Details").Render(templ.WithChildren(ctx, templ_7745c5c3_Var22), templ_7745c5c3_Buffer)
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}
@@ -698,7 +699,7 @@ func paymentFacts(c support.Case, p *ledger.Payment) templ.Component {
 			}
 			return nil
 		})
-		templ_7745c5c3_Err = Fact("State").Render(templ.WithChildren(ctx, templ_7745c5c3_Var27), templ_7745c5c3_Buffer)
+		templ_7745c5c3_Err = kit.Fact("State").Render(templ.WithChildren(ctx, templ_7745c5c3_Var27), templ_7745c5c3_Buffer)
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}
@@ -720,7 +721,7 @@ func paymentFacts(c support.Case, p *ledger.Payment) templ.Component {
 			}
 			return nil
 		})
-		templ_7745c5c3_Err = Fact("In the books").Render(templ.WithChildren(ctx, templ_7745c5c3_Var28), templ_7745c5c3_Buffer)
+		templ_7745c5c3_Err = kit.Fact("In the books").Render(templ.WithChildren(ctx, templ_7745c5c3_Var28), templ_7745c5c3_Buffer)
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}
@@ -737,12 +738,12 @@ func paymentFacts(c support.Case, p *ledger.Payment) templ.Component {
 			}
 			ctx = templ.InitializeContext(ctx)
 			if c.Order != nil {
-				templ_7745c5c3_Err = IDLink(c.Order.ID, OrderAddress(c.Order.ID)).Render(ctx, templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = kit.IDLink(c.Order.ID, OrderAddress(c.Order.ID)).Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
 			} else {
-				templ_7745c5c3_Err = ID(c.OrderID()).Render(ctx, templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = kit.ID(c.OrderID()).Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
@@ -755,7 +756,7 @@ func paymentFacts(c support.Case, p *ledger.Payment) templ.Component {
 			}
 			return nil
 		})
-		templ_7745c5c3_Err = Fact("Order").Render(templ.WithChildren(ctx, templ_7745c5c3_Var29), templ_7745c5c3_Buffer)
+		templ_7745c5c3_Err = kit.Fact("Order").Render(templ.WithChildren(ctx, templ_7745c5c3_Var29), templ_7745c5c3_Buffer)
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}
@@ -771,13 +772,13 @@ func paymentFacts(c support.Case, p *ledger.Payment) templ.Component {
 				}()
 			}
 			ctx = templ.InitializeContext(ctx)
-			templ_7745c5c3_Err = Money(p.Worth()).Render(ctx, templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = kit.Money(p.Worth()).Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
 			return nil
 		})
-		templ_7745c5c3_Err = Fact("Price").Render(templ.WithChildren(ctx, templ_7745c5c3_Var30), templ_7745c5c3_Buffer)
+		templ_7745c5c3_Err = kit.Fact("Price").Render(templ.WithChildren(ctx, templ_7745c5c3_Var30), templ_7745c5c3_Buffer)
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}
@@ -794,25 +795,25 @@ func paymentFacts(c support.Case, p *ledger.Payment) templ.Component {
 					}()
 				}
 				ctx = templ.InitializeContext(ctx)
-				templ_7745c5c3_Err = Money(payment.Money{Amount: p.Refunded(), Currency: p.Worth().Currency}).Render(ctx, templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = kit.Money(payment.Money{Amount: p.Refunded(), Currency: p.Worth().Currency}).Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
 				return nil
 			})
-			templ_7745c5c3_Err = Fact("Refunded").Render(templ.WithChildren(ctx, templ_7745c5c3_Var31), templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = kit.Fact("Refunded").Render(templ.WithChildren(ctx, templ_7745c5c3_Var31), templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
 		}
 		if p.Facts.Dispute != "" {
-			templ_7745c5c3_Err = TextFact("Dispute", Humanize(p.Facts.Dispute)).Render(ctx, templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = kit.TextFact("Dispute", kit.Humanize(p.Facts.Dispute)).Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
 		}
 		if p.Facts.RequestedCoin != "" && p.Facts.Coin != "" && p.Facts.RequestedCoin != p.Facts.Coin {
-			templ_7745c5c3_Err = TextFact("Coin", p.Facts.Coin+", instead of "+p.Facts.RequestedCoin).Render(ctx, templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = kit.TextFact("Coin", p.Facts.Coin+", instead of "+p.Facts.RequestedCoin).Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
@@ -829,7 +830,7 @@ func paymentFacts(c support.Case, p *ledger.Payment) templ.Component {
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}
-		templ_7745c5c3_Err = TextFact("Provider's status", p.Facts.Status).Render(ctx, templ_7745c5c3_Buffer)
+		templ_7745c5c3_Err = kit.TextFact("Provider's status", p.Facts.Status).Render(ctx, templ_7745c5c3_Buffer)
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}
@@ -846,13 +847,13 @@ func paymentFacts(c support.Case, p *ledger.Payment) templ.Component {
 					}()
 				}
 				ctx = templ.InitializeContext(ctx)
-				templ_7745c5c3_Err = Time(p.Facts.PaidAt).Render(ctx, templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = kit.Time(p.Facts.PaidAt).Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
 				return nil
 			})
-			templ_7745c5c3_Err = Fact("Paid").Render(templ.WithChildren(ctx, templ_7745c5c3_Var32), templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = kit.Fact("Paid").Render(templ.WithChildren(ctx, templ_7745c5c3_Var32), templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
@@ -869,13 +870,13 @@ func paymentFacts(c support.Case, p *ledger.Payment) templ.Component {
 				}()
 			}
 			ctx = templ.InitializeContext(ctx)
-			templ_7745c5c3_Err = Time(p.FirstSeenAt).Render(ctx, templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = kit.Time(p.FirstSeenAt).Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
 			return nil
 		})
-		templ_7745c5c3_Err = Fact("First seen").Render(templ.WithChildren(ctx, templ_7745c5c3_Var33), templ_7745c5c3_Buffer)
+		templ_7745c5c3_Err = kit.Fact("First seen").Render(templ.WithChildren(ctx, templ_7745c5c3_Var33), templ_7745c5c3_Buffer)
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}
@@ -914,13 +915,13 @@ func paymentReference(label, value string) templ.Component {
 					}()
 				}
 				ctx = templ.InitializeContext(ctx)
-				templ_7745c5c3_Err = IDLink(value, searchAddress(value)).Render(ctx, templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = kit.IDLink(value, searchAddress(value)).Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
 				return nil
 			})
-			templ_7745c5c3_Err = Fact(label).Render(templ.WithChildren(ctx, templ_7745c5c3_Var35), templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = kit.Fact(label).Render(templ.WithChildren(ctx, templ_7745c5c3_Var35), templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}

@@ -14,14 +14,15 @@ import (
 	"tallyhook/internal/ledger"
 	"tallyhook/internal/payment"
 	"tallyhook/internal/platform/listing"
+	"tallyhook/web/templates/kit"
 )
 
 func paymentStateBadge(state payment.State) templ.Component {
-	tones := map[payment.State]Tone{
-		payment.Pending: Waiting, payment.Confirming: Waiting, payment.Underpaid: Warning, payment.Failed: Bad,
-		payment.Paid: Good, payment.Refunded: Info, payment.Reversed: Bad,
+	tones := map[payment.State]kit.Tone{
+		payment.Pending: kit.Waiting, payment.Confirming: kit.Waiting, payment.Underpaid: kit.Warning, payment.Failed: kit.Bad,
+		payment.Paid: kit.Good, payment.Refunded: kit.Info, payment.Reversed: kit.Bad,
 	}
-	return Badge(tones[state], Humanize(state))
+	return kit.Badge(tones[state], kit.Humanize(state))
 }
 
 func paymentStanding(standing ledger.Standing) templ.Component {
@@ -48,12 +49,12 @@ func paymentStanding(standing ledger.Standing) templ.Component {
 				return templ_7745c5c3_Err
 			}
 		case ledger.Held:
-			templ_7745c5c3_Err = Badge(Warning, "Held").Render(ctx, templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = kit.Badge(kit.Warning, "Held").Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
 		case ledger.Waiting:
-			templ_7745c5c3_Err = Badge(Waiting, "Waiting for order").Render(ctx, templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = kit.Badge(kit.Waiting, "Waiting for order").Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
@@ -63,9 +64,9 @@ func paymentStanding(standing ledger.Standing) templ.Component {
 				return templ_7745c5c3_Err
 			}
 			var templ_7745c5c3_Var2 string
-			templ_7745c5c3_Var2, templ_7745c5c3_Err = templ.JoinStringErrs(Humanize(standing))
+			templ_7745c5c3_Var2, templ_7745c5c3_Err = templ.JoinStringErrs(kit.Humanize(standing))
 			if templ_7745c5c3_Err != nil {
-				return templ.Error{Err: templ_7745c5c3_Err, FileName: `web/templates/payments.templ`, Line: 27, Col: 43}
+				return templ.Error{Err: templ_7745c5c3_Err, FileName: `web/templates/payments.templ`, Line: 28, Col: 47}
 			}
 			_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ.EscapeString(templ_7745c5c3_Var2))
 			if templ_7745c5c3_Err != nil {
@@ -98,7 +99,7 @@ func paymentTestMark(p *ledger.Payment) templ.Component {
 		ctx = templ.InitializeContext(ctx)
 		ctx = templ.ClearChildren(ctx)
 		if p != nil && p.Facts.Test {
-			templ_7745c5c3_Err = Badge(Info, "Test").Render(ctx, templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = kit.Badge(kit.Info, "Test").Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
@@ -149,13 +150,13 @@ func PaymentsPage(page listing.Page[*ledger.Payment], sources []string) templ.Co
 					}()
 				}
 				ctx = templ.InitializeContext(ctx)
-				templ_7745c5c3_Err = ExportMenu("payments", FilterQuery(ctx)).Render(ctx, templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = kit.ExportMenu("payments", kit.FilterQuery(ctx)).Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
 				return nil
 			})
-			templ_7745c5c3_Err = PageHeader(Header{Title: "Payments", Description: "Every invoice, deposit and transaction that a provider has told of."}).Render(templ.WithChildren(ctx, templ_7745c5c3_Var6), templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = kit.PageHeader(kit.Header{Title: "Payments", Description: "Every invoice, deposit and transaction that a provider has told of."}).Render(templ.WithChildren(ctx, templ_7745c5c3_Var6), templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
@@ -171,37 +172,37 @@ func PaymentsPage(page listing.Page[*ledger.Payment], sources []string) templ.Co
 					}()
 				}
 				ctx = templ.InitializeContext(ctx)
-				templ_7745c5c3_Err = FilterText("q", "Id", "Payment or order").Render(ctx, templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = kit.FilterText("q", "Id", "Payment or order").Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
-				templ_7745c5c3_Err = FilterSelect("source", "Source", NameOptions(sources)).Render(ctx, templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = kit.FilterSelect("source", "Source", kit.NameOptions(sources)).Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
-				templ_7745c5c3_Err = FilterSelect("state", "State", WordOptions(payment.States())).Render(ctx, templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = kit.FilterSelect("state", "State", kit.WordOptions(payment.States())).Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
-				templ_7745c5c3_Err = FilterSelect("standing", "In the books", WordOptions(ledger.Standings())).Render(ctx, templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = kit.FilterSelect("standing", "In the books", kit.WordOptions(ledger.Standings())).Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
-				templ_7745c5c3_Err = FilterSelect("mode", "Mode", WordOptions([]ledger.Mode{ledger.Live, ledger.Test})).Render(ctx, templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = kit.FilterSelect("mode", "Mode", kit.WordOptions([]ledger.Mode{ledger.Live, ledger.Test})).Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
-				templ_7745c5c3_Err = FilterTimeRange().Render(ctx, templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = kit.FilterTimeRange().Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
-				templ_7745c5c3_Err = FilterKeep("order_id", "payment_id").Render(ctx, templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = kit.FilterKeep("order_id", "payment_id").Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
 				return nil
 			})
-			templ_7745c5c3_Err = FilterBar().Render(templ.WithChildren(ctx, templ_7745c5c3_Var7), templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = kit.FilterBar().Render(templ.WithChildren(ctx, templ_7745c5c3_Var7), templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
@@ -211,8 +212,8 @@ func PaymentsPage(page listing.Page[*ledger.Payment], sources []string) templ.Co
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
-			case IsFiltered(ctx):
-				templ_7745c5c3_Err = EmptyState(IconSearch, "No payment matches", "Widen the time range or clear a filter. An id must be written in full.").Render(ctx, templ_7745c5c3_Buffer)
+			case kit.IsFiltered(ctx):
+				templ_7745c5c3_Err = kit.EmptyState(kit.IconSearch, "No payment matches", "Widen the time range or clear a filter. An id must be written in full.").Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
@@ -229,15 +230,15 @@ func PaymentsPage(page listing.Page[*ledger.Payment], sources []string) templ.Co
 						}()
 					}
 					ctx = templ.InitializeContext(ctx)
-					if Can(ctx, auth.Configure) {
-						templ_7745c5c3_Err = LinkButton("/sources", Button{Label: "Set up a source"}).Render(ctx, templ_7745c5c3_Buffer)
+					if kit.Can(ctx, auth.Configure) {
+						templ_7745c5c3_Err = kit.LinkButton("/sources", kit.Button{Label: "Set up a source"}).Render(ctx, templ_7745c5c3_Buffer)
 						if templ_7745c5c3_Err != nil {
 							return templ_7745c5c3_Err
 						}
 					}
 					return nil
 				})
-				templ_7745c5c3_Err = EmptyState(IconCard, "No payments yet", "A payment appears here with its first webhook, or when a run finds it.").Render(templ.WithChildren(ctx, templ_7745c5c3_Var8), templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = kit.EmptyState(kit.IconCard, "No payments yet", "A payment appears here with its first webhook, or when a run finds it.").Render(templ.WithChildren(ctx, templ_7745c5c3_Var8), templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
@@ -246,7 +247,7 @@ func PaymentsPage(page listing.Page[*ledger.Payment], sources []string) templ.Co
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
-			templ_7745c5c3_Err = Pager(page.Next).Render(ctx, templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = kit.Pager(page.Next).Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
@@ -294,7 +295,7 @@ func paymentTable(payments []*ledger.Payment) templ.Component {
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
-				templ_7745c5c3_Err = IDLink(p.PaymentID, PaymentAddress(p.Source, p.PaymentID)).Render(ctx, templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = kit.IDLink(p.PaymentID, PaymentAddress(p.Source, p.PaymentID)).Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
@@ -302,7 +303,7 @@ func paymentTable(payments []*ledger.Payment) templ.Component {
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
-				templ_7745c5c3_Err = Money(p.Worth()).Render(ctx, templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = kit.Money(p.Worth()).Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
@@ -330,7 +331,7 @@ func paymentTable(payments []*ledger.Payment) templ.Component {
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
-				templ_7745c5c3_Err = ID(p.Facts.OrderID).Render(ctx, templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = kit.ID(p.Facts.OrderID).Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
@@ -341,7 +342,7 @@ func paymentTable(payments []*ledger.Payment) templ.Component {
 				var templ_7745c5c3_Var11 string
 				templ_7745c5c3_Var11, templ_7745c5c3_Err = templ.JoinStringErrs(p.Source)
 				if templ_7745c5c3_Err != nil {
-					return templ.Error{Err: templ_7745c5c3_Err, FileName: `web/templates/payments.templ`, Line: 88, Col: 18}
+					return templ.Error{Err: templ_7745c5c3_Err, FileName: `web/templates/payments.templ`, Line: 89, Col: 18}
 				}
 				_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ.EscapeString(templ_7745c5c3_Var11))
 				if templ_7745c5c3_Err != nil {
@@ -351,7 +352,7 @@ func paymentTable(payments []*ledger.Payment) templ.Component {
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
-				templ_7745c5c3_Err = Time(p.FirstSeenAt).Render(ctx, templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = kit.Time(p.FirstSeenAt).Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
@@ -362,7 +363,7 @@ func paymentTable(payments []*ledger.Payment) templ.Component {
 			}
 			return nil
 		})
-		templ_7745c5c3_Err = Table("Payments", Col("Payment"), NumCol("Amount"), Col("State"), Col("In the books"), Col("Order"), Col("Source"), Col("First seen")).Render(templ.WithChildren(ctx, templ_7745c5c3_Var10), templ_7745c5c3_Buffer)
+		templ_7745c5c3_Err = kit.Table("Payments", kit.Col("Payment"), kit.NumCol("Amount"), kit.Col("State"), kit.Col("In the books"), kit.Col("Order"), kit.Col("Source"), kit.Col("First seen")).Render(templ.WithChildren(ctx, templ_7745c5c3_Var10), templ_7745c5c3_Buffer)
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}

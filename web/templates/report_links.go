@@ -11,6 +11,7 @@ import (
 	"tallyhook/internal/ledger"
 	"tallyhook/internal/platform/listing"
 	"tallyhook/internal/reports"
+	"tallyhook/web/templates/kit"
 )
 
 // reportValues makes a query of names and values in turn, without the empty values.
@@ -40,7 +41,7 @@ func reportEntries(span listing.Range, source string, pairs ...string) url.Value
 }
 
 func reportRows(report reports.Report, pairs ...string) string {
-	return Address("/credits", reportEntries(report.Range, report.Source, pairs...))
+	return kit.Address("/credits", reportEntries(report.Range, report.Source, pairs...))
 }
 
 // reportFigureRows opens the entries behind one figure: those of a kind, or for the net all.
@@ -64,22 +65,22 @@ func reportQuery(report reports.Report) url.Values {
 	return reportValues("from", reportInstant(report.From), "to", reportInstant(report.To), "source", report.Source)
 }
 
-func reportTabs(ctx context.Context, report reports.Report) []Tab {
-	zone := VisitOf(ctx).Zone
+func reportTabs(ctx context.Context, report reports.Report) []kit.Tab {
+	zone := kit.VisitOf(ctx).Zone
 	month := reports.MonthOf(report.From.Add(report.To.Sub(report.From)/2), zone)
-	return []Tab{
-		{Label: "Month", Current: report.Month != "", URL: Address("/reports", reportValues("month", string(month), "source", report.Source))},
-		{Label: "Range", Current: report.Month == "", URL: Address("/reports", reportValues(
+	return []kit.Tab{
+		{Label: "Month", Current: report.Month != "", URL: kit.Address("/reports", reportValues("month", string(month), "source", report.Source))},
+		{Label: "Range", Current: report.Month == "", URL: kit.Address("/reports", reportValues(
 			"from", report.From.In(zone).Format(time.DateOnly), "to", report.To.In(zone).Format(time.DateOnly), "source", report.Source))},
 	}
 }
 
-func reportMonthOptions(months []reports.MonthState, chosen reports.Month) (options []Option) {
+func reportMonthOptions(months []reports.MonthState, chosen reports.Month) (options []kit.Option) {
 	if chosen != "" && !slices.ContainsFunc(months, func(m reports.MonthState) bool { return m.Month == chosen }) {
 		months = append(slices.Clone(months), reports.MonthState{Month: chosen})
 	}
 	for _, month := range months {
-		option := Option{Value: string(month.Month), Label: month.Month.Name()}
+		option := kit.Option{Value: string(month.Month), Label: month.Month.Name()}
 		if month.Closed {
 			option.Label = month.Month.ShortName() + ", closed"
 		}
@@ -90,25 +91,25 @@ func reportMonthOptions(months []reports.MonthState, chosen reports.Month) (opti
 
 // reportChartCurrency is the currency that the URL asks for, or else the one with most payments.
 func reportChartCurrency(ctx context.Context, report reports.Report) string {
-	if asked := report.In(VisitOf(ctx).URL.Query().Get("chart")); asked.Net.Known() {
+	if asked := report.In(kit.VisitOf(ctx).URL.Query().Get("chart")); asked.Net.Known() {
 		return asked.Currency
 	}
 	return slices.MaxFunc(report.Currencies, func(a, b reports.CurrencyTotal) int { return int(a.Payments - b.Payments) }).Currency
 }
 
-func reportChartTabs(ctx context.Context, report reports.Report) (tabs []Tab) {
+func reportChartTabs(ctx context.Context, report reports.Report) (tabs []kit.Tab) {
 	for _, total := range report.Currencies {
-		tabs = append(tabs, Tab{
-			Label: Printable(total.Currency), URL: AddressWith(ctx, "chart", total.Currency) + "#chart", Current: total.Currency == reportChartCurrency(ctx, report),
+		tabs = append(tabs, kit.Tab{
+			Label: kit.Printable(total.Currency), URL: kit.AddressWith(ctx, "chart", total.Currency) + "#chart", Current: total.Currency == reportChartCurrency(ctx, report),
 		})
 	}
 	return tabs
 }
 
-func reportChart(report reports.Report, currency string) Chart {
-	chart := Chart{
+func reportChart(report reports.Report, currency string) kit.Chart {
+	chart := kit.Chart{
 		Label: "Net per month", Unit: currency,
-		Series: []ChartSeries{{Label: "Net", Tone: Good}, {Label: "Refunded or reversed", Tone: Warning}},
+		Series: []kit.ChartSeries{{Label: "Net", Tone: kit.Good}, {Label: "Refunded or reversed", Tone: kit.Warning}},
 	}
 	layout := "Jan 2006"
 	if report.Daily() {
@@ -116,8 +117,8 @@ func reportChart(report reports.Report, currency string) Chart {
 	}
 	for _, part := range report.Parts {
 		total := part.In(currency)
-		chart.Bars = append(chart.Bars, ChartBar{
-			Label: part.From.Format(layout), URL: Address("/credits", reportEntries(part.Range, report.Source, "currency", currency)),
+		chart.Bars = append(chart.Bars, kit.ChartBar{
+			Label: part.From.Format(layout), URL: kit.Address("/credits", reportEntries(part.Range, report.Source, "currency", currency)),
 			Values: []decimal.Decimal{total.Net.Decimal(), total.Refunded.Add(total.Reversed).Neg().Decimal()},
 		})
 	}

@@ -17,16 +17,17 @@ import (
 	"tallyhook/internal/ledger"
 	"tallyhook/internal/payment"
 	"tallyhook/internal/reports"
+	"tallyhook/web/templates/kit"
 )
 
 func reportBadge(report reports.Report) templ.Component {
 	switch {
 	case report.Closing != nil:
-		return Badge(Good, "Closed")
+		return kit.Badge(kit.Good, "Closed")
 	case !report.Ended:
-		return Badge(Waiting, "Not ended")
+		return kit.Badge(kit.Waiting, "Not ended")
 	case report.Month != "":
-		return Badge(Info, "Ready to close")
+		return kit.Badge(kit.Info, "Ready to close")
 	}
 	return nil
 }
@@ -79,11 +80,11 @@ func ReportPage(report reports.Report, months []reports.MonthState, sources []st
 					}()
 				}
 				ctx = templ.InitializeContext(ctx)
-				templ_7745c5c3_Err = LinkButton(reportRows(report), Button{Label: "Entries", Icon: IconList}).Render(ctx, templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = kit.LinkButton(reportRows(report), kit.Button{Label: "Entries", Icon: kit.IconList}).Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
-				templ_7745c5c3_Err = ExportMenu("report", reportQuery(report)).Render(ctx, templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = kit.ExportMenu("report", reportQuery(report)).Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
@@ -95,11 +96,11 @@ func ReportPage(report reports.Report, months []reports.MonthState, sources []st
 				}
 				return nil
 			})
-			templ_7745c5c3_Err = PageHeader(Header{Title: "Report for " + report.Name(), Badge: reportBadge(report), Description: reportBasis(report)}).Render(templ.WithChildren(ctx, templ_7745c5c3_Var3), templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = kit.PageHeader(kit.Header{Title: "Report for " + report.Name(), Badge: reportBadge(report), Description: reportBasis(report)}).Render(templ.WithChildren(ctx, templ_7745c5c3_Var3), templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
-			templ_7745c5c3_Err = Tabs("Kind of period", reportTabs(ctx, report)...).Render(ctx, templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = kit.Tabs("Kind of period", reportTabs(ctx, report)...).Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
@@ -116,16 +117,16 @@ func ReportPage(report reports.Report, months []reports.MonthState, sources []st
 				}
 				ctx = templ.InitializeContext(ctx)
 				if report.Month != "" {
-					templ_7745c5c3_Err = SelectField(Field{Name: "month", Label: "Month", Value: string(report.Month)}, reportMonthOptions(months, report.Month)).Render(ctx, templ_7745c5c3_Buffer)
+					templ_7745c5c3_Err = kit.SelectField(kit.Field{Name: "month", Label: "Month", Value: string(report.Month)}, reportMonthOptions(months, report.Month)).Render(ctx, templ_7745c5c3_Buffer)
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err
 					}
 				} else {
-					templ_7745c5c3_Err = TextField(Field{Name: "from", Label: "From", Type: "date", Required: true, Value: report.From.In(report.Zone).Format(time.DateOnly)}).Render(ctx, templ_7745c5c3_Buffer)
+					templ_7745c5c3_Err = kit.TextField(kit.Field{Name: "from", Label: "From", Type: "date", Required: true, Value: report.From.In(report.Zone).Format(time.DateOnly)}).Render(ctx, templ_7745c5c3_Buffer)
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err
 					}
-					templ_7745c5c3_Err = TextField(Field{Name: "to", Label: "Before", Type: "date", Required: true, Value: report.To.In(report.Zone).Format(time.DateOnly)}).Render(ctx, templ_7745c5c3_Buffer)
+					templ_7745c5c3_Err = kit.TextField(kit.Field{Name: "to", Label: "Before", Type: "date", Required: true, Value: report.To.In(report.Zone).Format(time.DateOnly)}).Render(ctx, templ_7745c5c3_Buffer)
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err
 					}
@@ -134,18 +135,18 @@ func ReportPage(report reports.Report, months []reports.MonthState, sources []st
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
-				templ_7745c5c3_Err = FilterSelect("source", "Source", NameOptions(sources)).Render(ctx, templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = kit.FilterSelect("source", "Source", kit.NameOptions(sources)).Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
 				return nil
 			})
-			templ_7745c5c3_Err = FilterBar().Render(templ.WithChildren(ctx, templ_7745c5c3_Var4), templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = kit.FilterBar().Render(templ.WithChildren(ctx, templ_7745c5c3_Var4), templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
 			if report.IsEmpty() {
-				templ_7745c5c3_Err = EmptyState(IconChart, "Nothing was booked in this period", "Choose another period or source. A payment appears here as soon as it is credited.").Render(ctx, templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = kit.EmptyState(kit.IconChart, "Nothing was booked in this period", "Choose another period or source. A payment appears here as soon as it is credited.").Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
@@ -192,7 +193,7 @@ func ReportPage(report reports.Report, months []reports.MonthState, sources []st
 					}
 					return nil
 				})
-				templ_7745c5c3_Err = Columns().Render(templ.WithChildren(ctx, templ_7745c5c3_Var5), templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = kit.Columns().Render(templ.WithChildren(ctx, templ_7745c5c3_Var5), templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
@@ -269,9 +270,9 @@ func reportCloseButton(report reports.Report) templ.Component {
 							return templ_7745c5c3_Err
 						}
 						var templ_7745c5c3_Var9 string
-						templ_7745c5c3_Var9, templ_7745c5c3_Err = templ.JoinStringErrs(Plural(open, "mismatch is", "mismatches are"))
+						templ_7745c5c3_Var9, templ_7745c5c3_Err = templ.JoinStringErrs(kit.Plural(open, "mismatch is", "mismatches are"))
 						if templ_7745c5c3_Err != nil {
-							return templ.Error{Err: templ_7745c5c3_Err, FileName: `web/templates/reports.templ`, Line: 78, Col: 55}
+							return templ.Error{Err: templ_7745c5c3_Err, FileName: `web/templates/reports.templ`, Line: 79, Col: 59}
 						}
 						_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ.EscapeString(templ_7745c5c3_Var9))
 						if templ_7745c5c3_Err != nil {
@@ -292,9 +293,9 @@ func reportCloseButton(report reports.Report) templ.Component {
 							return templ_7745c5c3_Err
 						}
 						var templ_7745c5c3_Var10 string
-						templ_7745c5c3_Var10, templ_7745c5c3_Err = templ.JoinStringErrs(Plural(uncovered, "source has", "sources have"))
+						templ_7745c5c3_Var10, templ_7745c5c3_Err = templ.JoinStringErrs(kit.Plural(uncovered, "source has", "sources have"))
 						if templ_7745c5c3_Err != nil {
-							return templ.Error{Err: templ_7745c5c3_Err, FileName: `web/templates/reports.templ`, Line: 81, Col: 57}
+							return templ.Error{Err: templ_7745c5c3_Err, FileName: `web/templates/reports.templ`, Line: 82, Col: 61}
 						}
 						_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ.EscapeString(templ_7745c5c3_Var10))
 						if templ_7745c5c3_Err != nil {
@@ -307,7 +308,7 @@ func reportCloseButton(report reports.Report) templ.Component {
 					}
 					return nil
 				})
-				templ_7745c5c3_Err = Callout(Warning, "These will stand on the closed report").Render(templ.WithChildren(ctx, templ_7745c5c3_Var8), templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = kit.Callout(kit.Warning, "These will stand on the closed report").Render(templ.WithChildren(ctx, templ_7745c5c3_Var8), templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
@@ -316,13 +317,13 @@ func reportCloseButton(report reports.Report) templ.Component {
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
-			templ_7745c5c3_Err = TextField(Field{Name: "signer", Label: "Your name", Autocomplete: "name", Required: true, Help: "It stands on the report, beside your e-mail address."}).Render(ctx, templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = kit.TextField(kit.Field{Name: "signer", Label: "Your name", Autocomplete: "name", Required: true, Help: "It stands on the report, beside your e-mail address."}).Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
 			return nil
 		})
-		templ_7745c5c3_Err = ConfirmButton("close-month", "/reports/"+string(report.Month)+"/close", Button{Label: "Close " + report.Name(), Style: Primary, Icon: IconShield},
+		templ_7745c5c3_Err = kit.ConfirmButton("close-month", "/reports/"+string(report.Month)+"/close", kit.Button{Label: "Close " + report.Name(), Style: kit.Primary, Icon: kit.IconShield},
 			"The totals of every source are frozen under your name, and later changes appear as adjustments in the open month. A month cannot be reopened.").Render(templ.WithChildren(ctx, templ_7745c5c3_Var7), templ_7745c5c3_Buffer)
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
@@ -354,7 +355,7 @@ func reportFigure(amount payment.Amount, address string) templ.Component {
 		}
 		switch {
 		case !amount.Known():
-			templ_7745c5c3_Err = None().Render(ctx, templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = kit.None().Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
@@ -366,7 +367,7 @@ func reportFigure(amount payment.Amount, address string) templ.Component {
 			var templ_7745c5c3_Var12 string
 			templ_7745c5c3_Var12, templ_7745c5c3_Err = templruntime.NewAttributeExpression(address).ResolveURL(ctx)
 			if templ_7745c5c3_Err != nil {
-				return templ.Error{Err: templ_7745c5c3_Err, FileName: `web/templates/reports.templ`, Line: 95, Col: 35}
+				return templ.Error{Err: templ_7745c5c3_Err, FileName: `web/templates/reports.templ`, Line: 96, Col: 35}
 			}
 			_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ_7745c5c3_Var12)
 			if templ_7745c5c3_Err != nil {
@@ -379,7 +380,7 @@ func reportFigure(amount payment.Amount, address string) templ.Component {
 			var templ_7745c5c3_Var13 string
 			templ_7745c5c3_Var13, templ_7745c5c3_Err = templ.JoinStringErrs(amount.String())
 			if templ_7745c5c3_Err != nil {
-				return templ.Error{Err: templ_7745c5c3_Err, FileName: `web/templates/reports.templ`, Line: 95, Col: 55}
+				return templ.Error{Err: templ_7745c5c3_Err, FileName: `web/templates/reports.templ`, Line: 96, Col: 55}
 			}
 			_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ.EscapeString(templ_7745c5c3_Var13))
 			if templ_7745c5c3_Err != nil {
@@ -397,7 +398,7 @@ func reportFigure(amount payment.Amount, address string) templ.Component {
 			var templ_7745c5c3_Var14 string
 			templ_7745c5c3_Var14, templ_7745c5c3_Err = templruntime.NewAttributeExpression(address).ResolveURL(ctx)
 			if templ_7745c5c3_Err != nil {
-				return templ.Error{Err: templ_7745c5c3_Err, FileName: `web/templates/reports.templ`, Line: 97, Col: 21}
+				return templ.Error{Err: templ_7745c5c3_Err, FileName: `web/templates/reports.templ`, Line: 98, Col: 21}
 			}
 			_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ_7745c5c3_Var14)
 			if templ_7745c5c3_Err != nil {
@@ -408,9 +409,9 @@ func reportFigure(amount payment.Amount, address string) templ.Component {
 				return templ_7745c5c3_Err
 			}
 			var templ_7745c5c3_Var15 string
-			templ_7745c5c3_Var15, templ_7745c5c3_Err = templ.JoinStringErrs(groupThousands(amount.String()))
+			templ_7745c5c3_Var15, templ_7745c5c3_Err = templ.JoinStringErrs(kit.GroupThousands(amount.String()))
 			if templ_7745c5c3_Err != nil {
-				return templ.Error{Err: templ_7745c5c3_Err, FileName: `web/templates/reports.templ`, Line: 97, Col: 57}
+				return templ.Error{Err: templ_7745c5c3_Err, FileName: `web/templates/reports.templ`, Line: 98, Col: 61}
 			}
 			_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ.EscapeString(templ_7745c5c3_Var15))
 			if templ_7745c5c3_Err != nil {
@@ -429,12 +430,12 @@ func reportFigure(amount payment.Amount, address string) templ.Component {
 	})
 }
 
-func reportColumns(report reports.Report) []Column {
-	columns := []Column{Col("Currency"), NumCol("Payments")}
+func reportColumns(report reports.Report) []kit.Column {
+	columns := []kit.Column{kit.Col("Currency"), kit.NumCol("Payments")}
 	for _, kind := range report.Kinds() {
-		columns = append(columns, NumCol(reports.FigureName(kind)))
+		columns = append(columns, kit.NumCol(reports.FigureName(kind)))
 	}
-	return append(columns, NumCol("Net"))
+	return append(columns, kit.NumCol("Net"))
 }
 
 func reportTotals(report reports.Report) templ.Component {
@@ -485,9 +486,9 @@ func reportTotals(report reports.Report) templ.Component {
 							return templ_7745c5c3_Err
 						}
 						var templ_7745c5c3_Var19 string
-						templ_7745c5c3_Var19, templ_7745c5c3_Err = templ.JoinStringErrs(Printable(total.Currency))
+						templ_7745c5c3_Var19, templ_7745c5c3_Err = templ.JoinStringErrs(kit.Printable(total.Currency))
 						if templ_7745c5c3_Err != nil {
-							return templ.Error{Err: templ_7745c5c3_Err, FileName: `web/templates/reports.templ`, Line: 116, Col: 49}
+							return templ.Error{Err: templ_7745c5c3_Err, FileName: `web/templates/reports.templ`, Line: 117, Col: 53}
 						}
 						_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ.EscapeString(templ_7745c5c3_Var19))
 						if templ_7745c5c3_Err != nil {
@@ -497,7 +498,7 @@ func reportTotals(report reports.Report) templ.Component {
 						if templ_7745c5c3_Err != nil {
 							return templ_7745c5c3_Err
 						}
-						templ_7745c5c3_Err = TextLink(FormatCount(total.Payments), reportFigureRows(report, total.Currency, ledger.EntryCredit)).Render(ctx, templ_7745c5c3_Buffer)
+						templ_7745c5c3_Err = kit.TextLink(kit.FormatCount(total.Payments), reportFigureRows(report, total.Currency, ledger.EntryCredit)).Render(ctx, templ_7745c5c3_Buffer)
 						if templ_7745c5c3_Err != nil {
 							return templ_7745c5c3_Err
 						}
@@ -522,14 +523,14 @@ func reportTotals(report reports.Report) templ.Component {
 					}
 					return nil
 				})
-				templ_7745c5c3_Err = Table("Totals by currency", reportColumns(report)...).Render(templ.WithChildren(ctx, templ_7745c5c3_Var18), templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = kit.Table("Totals by currency", reportColumns(report)...).Render(templ.WithChildren(ctx, templ_7745c5c3_Var18), templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
 			}
 			return nil
 		})
-		templ_7745c5c3_Err = Card("Totals").Render(templ.WithChildren(ctx, templ_7745c5c3_Var17), templ_7745c5c3_Buffer)
+		templ_7745c5c3_Err = kit.Card("Totals").Render(templ.WithChildren(ctx, templ_7745c5c3_Var17), templ_7745c5c3_Buffer)
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}
@@ -553,13 +554,13 @@ func reportTotals(report reports.Report) templ.Component {
 				var templ_7745c5c3_Var21 string
 				templ_7745c5c3_Var21, templ_7745c5c3_Err = templ.JoinStringErrs("In no total, because the amount or its currency was unknown: ")
 				if templ_7745c5c3_Err != nil {
-					return templ.Error{Err: templ_7745c5c3_Err, FileName: `web/templates/reports.templ`, Line: 132, Col: 69}
+					return templ.Error{Err: templ_7745c5c3_Err, FileName: `web/templates/reports.templ`, Line: 133, Col: 69}
 				}
 				_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ.EscapeString(templ_7745c5c3_Var21))
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
-				templ_7745c5c3_Err = TextLink(Plural(report.UnknownPayments, "payment", "payments"), reportRows(report, "kind", string(ledger.EntryCredit), "with", string(ledger.UnknownAmount))).Render(ctx, templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = kit.TextLink(kit.Plural(report.UnknownPayments, "payment", "payments"), reportRows(report, "kind", string(ledger.EntryCredit), "with", string(ledger.UnknownAmount))).Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
@@ -567,13 +568,13 @@ func reportTotals(report reports.Report) templ.Component {
 					var templ_7745c5c3_Var22 string
 					templ_7745c5c3_Var22, templ_7745c5c3_Err = templ.JoinStringErrs(" or, with refunds and other changes, ")
 					if templ_7745c5c3_Err != nil {
-						return templ.Error{Err: templ_7745c5c3_Err, FileName: `web/templates/reports.templ`, Line: 135, Col: 46}
+						return templ.Error{Err: templ_7745c5c3_Err, FileName: `web/templates/reports.templ`, Line: 136, Col: 46}
 					}
 					_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ.EscapeString(templ_7745c5c3_Var22))
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err
 					}
-					templ_7745c5c3_Err = TextLink(Plural(report.UnknownPayments+report.UnknownChanges, "entry", "entries"), reportRows(report, "with", string(ledger.UnknownAmount))).Render(ctx, templ_7745c5c3_Buffer)
+					templ_7745c5c3_Err = kit.TextLink(kit.Plural(report.UnknownPayments+report.UnknownChanges, "entry", "entries"), reportRows(report, "with", string(ledger.UnknownAmount))).Render(ctx, templ_7745c5c3_Buffer)
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err
 					}
@@ -584,7 +585,7 @@ func reportTotals(report reports.Report) templ.Component {
 				}
 				return nil
 			})
-			templ_7745c5c3_Err = Callout(Info, "").Render(templ.WithChildren(ctx, templ_7745c5c3_Var20), templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = kit.Callout(kit.Info, "").Render(templ.WithChildren(ctx, templ_7745c5c3_Var20), templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
@@ -593,7 +594,7 @@ func reportTotals(report reports.Report) templ.Component {
 	})
 }
 
-func reportChartCard(report reports.Report, chart Chart) templ.Component {
+func reportChartCard(report reports.Report, chart kit.Chart) templ.Component {
 	return templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
 		templ_7745c5c3_W, ctx := templ_7745c5c3_Input.Writer, templ_7745c5c3_Input.Context
 		if templ_7745c5c3_CtxErr := ctx.Err(); templ_7745c5c3_CtxErr != nil {
@@ -627,7 +628,7 @@ func reportChartCard(report reports.Report, chart Chart) templ.Component {
 			}
 			ctx = templ.InitializeContext(ctx)
 			if len(report.Currencies) > 1 {
-				templ_7745c5c3_Err = Tabs("Currency of the chart", reportChartTabs(ctx, report)...).Render(ctx, templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = kit.Tabs("Currency of the chart", reportChartTabs(ctx, report)...).Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
@@ -636,13 +637,13 @@ func reportChartCard(report reports.Report, chart Chart) templ.Component {
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
-			templ_7745c5c3_Err = BarChart(chart).Render(ctx, templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = kit.BarChart(chart).Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
 			return nil
 		})
-		templ_7745c5c3_Err = Card(chart.Label+", "+Printable(chart.Unit)).Render(templ.WithChildren(ctx, templ_7745c5c3_Var24), templ_7745c5c3_Buffer)
+		templ_7745c5c3_Err = kit.Card(chart.Label+", "+kit.Printable(chart.Unit)).Render(templ.WithChildren(ctx, templ_7745c5c3_Var24), templ_7745c5c3_Buffer)
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}
@@ -678,7 +679,7 @@ func reportNote(note string) templ.Component {
 		var templ_7745c5c3_Var26 string
 		templ_7745c5c3_Var26, templ_7745c5c3_Err = templ.JoinStringErrs(note)
 		if templ_7745c5c3_Err != nil {
-			return templ.Error{Err: templ_7745c5c3_Err, FileName: `web/templates/reports.templ`, Line: 156, Col: 28}
+			return templ.Error{Err: templ_7745c5c3_Err, FileName: `web/templates/reports.templ`, Line: 157, Col: 28}
 		}
 		_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ.EscapeString(templ_7745c5c3_Var26))
 		if templ_7745c5c3_Err != nil {
@@ -739,7 +740,7 @@ func reportLate(report reports.Report) templ.Component {
 						if templ_7745c5c3_Err != nil {
 							return templ_7745c5c3_Err
 						}
-						templ_7745c5c3_Err = TextLink(late.Month.Name(), ReportAddress(late.Month)).Render(ctx, templ_7745c5c3_Buffer)
+						templ_7745c5c3_Err = kit.TextLink(late.Month.Name(), ReportAddress(late.Month)).Render(ctx, templ_7745c5c3_Buffer)
 						if templ_7745c5c3_Err != nil {
 							return templ_7745c5c3_Err
 						}
@@ -748,9 +749,9 @@ func reportLate(report reports.Report) templ.Component {
 							return templ_7745c5c3_Err
 						}
 						var templ_7745c5c3_Var30 string
-						templ_7745c5c3_Var30, templ_7745c5c3_Err = templ.JoinStringErrs(Printable(cmp.Or(late.Currency, "unknown")))
+						templ_7745c5c3_Var30, templ_7745c5c3_Err = templ.JoinStringErrs(kit.Printable(cmp.Or(late.Currency, "unknown")))
 						if templ_7745c5c3_Err != nil {
-							return templ.Error{Err: templ_7745c5c3_Err, FileName: `web/templates/reports.templ`, Line: 168, Col: 55}
+							return templ.Error{Err: templ_7745c5c3_Err, FileName: `web/templates/reports.templ`, Line: 169, Col: 59}
 						}
 						_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ.EscapeString(templ_7745c5c3_Var30))
 						if templ_7745c5c3_Err != nil {
@@ -760,7 +761,7 @@ func reportLate(report reports.Report) templ.Component {
 						if templ_7745c5c3_Err != nil {
 							return templ_7745c5c3_Err
 						}
-						templ_7745c5c3_Err = TextLink(FormatCount(late.Entries), reportLateRows(report, late)).Render(ctx, templ_7745c5c3_Buffer)
+						templ_7745c5c3_Err = kit.TextLink(kit.FormatCount(late.Entries), reportLateRows(report, late)).Render(ctx, templ_7745c5c3_Buffer)
 						if templ_7745c5c3_Err != nil {
 							return templ_7745c5c3_Err
 						}
@@ -779,13 +780,13 @@ func reportLate(report reports.Report) templ.Component {
 					}
 					return nil
 				})
-				templ_7745c5c3_Err = Table("Adjustments to closed months", Col("Closed month"), Col("Currency"), NumCol("Entries"), NumCol("Amount")).Render(templ.WithChildren(ctx, templ_7745c5c3_Var29), templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = kit.Table("Adjustments to closed months", kit.Col("Closed month"), kit.Col("Currency"), kit.NumCol("Entries"), kit.NumCol("Amount")).Render(templ.WithChildren(ctx, templ_7745c5c3_Var29), templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
 				return nil
 			})
-			templ_7745c5c3_Err = CardWith("Adjustments to closed months", reportNote("Part of the totals")).Render(templ.WithChildren(ctx, templ_7745c5c3_Var28), templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = kit.CardWith("Adjustments to closed months", reportNote("Part of the totals")).Render(templ.WithChildren(ctx, templ_7745c5c3_Var28), templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
@@ -842,9 +843,9 @@ func reportBeside(report reports.Report) templ.Component {
 							return templ_7745c5c3_Err
 						}
 						var templ_7745c5c3_Var34 string
-						templ_7745c5c3_Var34, templ_7745c5c3_Err = templ.JoinStringErrs(Printable(beside.Currency))
+						templ_7745c5c3_Var34, templ_7745c5c3_Err = templ.JoinStringErrs(kit.Printable(beside.Currency))
 						if templ_7745c5c3_Err != nil {
-							return templ.Error{Err: templ_7745c5c3_Err, FileName: `web/templates/reports.templ`, Line: 186, Col: 50}
+							return templ.Error{Err: templ_7745c5c3_Err, FileName: `web/templates/reports.templ`, Line: 187, Col: 54}
 						}
 						_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ.EscapeString(templ_7745c5c3_Var34))
 						if templ_7745c5c3_Err != nil {
@@ -873,13 +874,13 @@ func reportBeside(report reports.Report) templ.Component {
 					}
 					return nil
 				})
-				templ_7745c5c3_Err = Table("Fees and overpayments", Col("Coin or currency"), NumCol("Network fees"), NumCol("Overpaid"), NumCol("Provider fees")).Render(templ.WithChildren(ctx, templ_7745c5c3_Var33), templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = kit.Table("Fees and overpayments", kit.Col("Coin or currency"), kit.NumCol("Network fees"), kit.NumCol("Overpaid"), kit.NumCol("Provider fees")).Render(templ.WithChildren(ctx, templ_7745c5c3_Var33), templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
 				return nil
 			})
-			templ_7745c5c3_Err = CardWith("Fees and overpayments, where known", reportNote("Not in the totals")).Render(templ.WithChildren(ctx, templ_7745c5c3_Var32), templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = kit.CardWith("Fees and overpayments, where known", reportNote("Not in the totals")).Render(templ.WithChildren(ctx, templ_7745c5c3_Var32), templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
@@ -892,18 +893,18 @@ func reportChecksAside(report reports.Report) templ.Component {
 	if report.Closing != nil {
 		return reportNote("As it stood at the close")
 	}
-	return TextLink("Start a run", "/reconciliations")
+	return kit.TextLink("Start a run", "/reconciliations")
 }
 
 func reportCoverageBadge(check reports.Check) templ.Component {
-	label := fmt.Sprintf("%d of %s", check.CoveredDays, Plural(check.Days, "day", "days"))
+	label := fmt.Sprintf("%d of %s", check.CoveredDays, kit.Plural(check.Days, "day", "days"))
 	switch {
 	case check.Days == 0:
-		return None()
+		return kit.None()
 	case check.CoveredDays == check.Days:
-		return Badge(Good, label)
+		return kit.Badge(kit.Good, label)
 	}
-	return Badge(Warning, label)
+	return kit.Badge(kit.Warning, label)
 }
 
 func reportChecks(report reports.Report) templ.Component {
@@ -953,7 +954,7 @@ func reportChecks(report reports.Report) templ.Component {
 						if templ_7745c5c3_Err != nil {
 							return templ_7745c5c3_Err
 						}
-						templ_7745c5c3_Err = TextLink(cmp.Or(check.Source, "No source"), Address("/reconciliations", reportValues("source", check.Source))).Render(ctx, templ_7745c5c3_Buffer)
+						templ_7745c5c3_Err = kit.TextLink(cmp.Or(check.Source, "No source"), kit.Address("/reconciliations", reportValues("source", check.Source))).Render(ctx, templ_7745c5c3_Buffer)
 						if templ_7745c5c3_Err != nil {
 							return templ_7745c5c3_Err
 						}
@@ -969,7 +970,7 @@ func reportChecks(report reports.Report) templ.Component {
 						if templ_7745c5c3_Err != nil {
 							return templ_7745c5c3_Err
 						}
-						templ_7745c5c3_Err = Text(reports.DescribeDays(check.Covered)).Render(ctx, templ_7745c5c3_Buffer)
+						templ_7745c5c3_Err = kit.Text(reports.DescribeDays(check.Covered)).Render(ctx, templ_7745c5c3_Buffer)
 						if templ_7745c5c3_Err != nil {
 							return templ_7745c5c3_Err
 						}
@@ -977,7 +978,7 @@ func reportChecks(report reports.Report) templ.Component {
 						if templ_7745c5c3_Err != nil {
 							return templ_7745c5c3_Err
 						}
-						templ_7745c5c3_Err = Text(reports.DescribeDays(check.Uncovered)).Render(ctx, templ_7745c5c3_Buffer)
+						templ_7745c5c3_Err = kit.Text(reports.DescribeDays(check.Uncovered)).Render(ctx, templ_7745c5c3_Buffer)
 						if templ_7745c5c3_Err != nil {
 							return templ_7745c5c3_Err
 						}
@@ -1012,9 +1013,9 @@ func reportChecks(report reports.Report) templ.Component {
 								return templ_7745c5c3_Err
 							}
 							var templ_7745c5c3_Var40 string
-							templ_7745c5c3_Var40, templ_7745c5c3_Err = templruntime.NewAttributeExpression(Address(mismatchesPath, reportValues("state", string(ledger.Open), "source", check.Source))).ResolveURL(ctx)
+							templ_7745c5c3_Var40, templ_7745c5c3_Err = templruntime.NewAttributeExpression(kit.Address(mismatchesPath, reportValues("state", string(ledger.Open), "source", check.Source))).ResolveURL(ctx)
 							if templ_7745c5c3_Err != nil {
-								return templ.Error{Err: templ_7745c5c3_Err, FileName: `web/templates/reports.templ`, Line: 234, Col: 163}
+								return templ.Error{Err: templ_7745c5c3_Err, FileName: `web/templates/reports.templ`, Line: 235, Col: 167}
 							}
 							_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ_7745c5c3_Var40)
 							if templ_7745c5c3_Err != nil {
@@ -1039,9 +1040,9 @@ func reportChecks(report reports.Report) templ.Component {
 							return templ_7745c5c3_Err
 						}
 						var templ_7745c5c3_Var41 string
-						templ_7745c5c3_Var41, templ_7745c5c3_Err = templ.JoinStringErrs(FormatCount(check.OpenMismatches))
+						templ_7745c5c3_Var41, templ_7745c5c3_Err = templ.JoinStringErrs(kit.FormatCount(check.OpenMismatches))
 						if templ_7745c5c3_Err != nil {
-							return templ.Error{Err: templ_7745c5c3_Err, FileName: `web/templates/reports.templ`, Line: 234, Col: 201}
+							return templ.Error{Err: templ_7745c5c3_Err, FileName: `web/templates/reports.templ`, Line: 235, Col: 209}
 						}
 						_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ.EscapeString(templ_7745c5c3_Var41))
 						if templ_7745c5c3_Err != nil {
@@ -1054,13 +1055,13 @@ func reportChecks(report reports.Report) templ.Component {
 					}
 					return nil
 				})
-				templ_7745c5c3_Err = Table("Reconciliation by source", Col("Source"), Col("Covered by complete runs"), Col("Days covered"), Col("Days not covered"), NumCol("Open mismatches")).Render(templ.WithChildren(ctx, templ_7745c5c3_Var37), templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = kit.Table("Reconciliation by source", kit.Col("Source"), kit.Col("Covered by complete runs"), kit.Col("Days covered"), kit.Col("Days not covered"), kit.NumCol("Open mismatches")).Render(templ.WithChildren(ctx, templ_7745c5c3_Var37), templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
 				return nil
 			})
-			templ_7745c5c3_Err = CardWith("Reconciliation", reportChecksAside(report)).Render(templ.WithChildren(ctx, templ_7745c5c3_Var36), templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = kit.CardWith("Reconciliation", reportChecksAside(report)).Render(templ.WithChildren(ctx, templ_7745c5c3_Var36), templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
@@ -1110,7 +1111,7 @@ func reportClosing(closing *reports.Closing) templ.Component {
 					}()
 				}
 				ctx = templ.InitializeContext(ctx)
-				templ_7745c5c3_Err = TextFact("Signed by", closing.SignedBy()).Render(ctx, templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = kit.TextFact("Signed by", closing.SignedBy()).Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
@@ -1126,17 +1127,17 @@ func reportClosing(closing *reports.Closing) templ.Component {
 						}()
 					}
 					ctx = templ.InitializeContext(ctx)
-					templ_7745c5c3_Err = Time(closing.ClosedAt).Render(ctx, templ_7745c5c3_Buffer)
+					templ_7745c5c3_Err = kit.Time(closing.ClosedAt).Render(ctx, templ_7745c5c3_Buffer)
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err
 					}
 					return nil
 				})
-				templ_7745c5c3_Err = Fact("Closed at").Render(templ.WithChildren(ctx, templ_7745c5c3_Var45), templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = kit.Fact("Closed at").Render(templ.WithChildren(ctx, templ_7745c5c3_Var45), templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
-				templ_7745c5c3_Err = TextFact("Entries, all sources", FormatCount(closing.Entries)).Render(ctx, templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = kit.TextFact("Entries, all sources", kit.FormatCount(closing.Entries)).Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
@@ -1152,13 +1153,13 @@ func reportClosing(closing *reports.Closing) templ.Component {
 						}()
 					}
 					ctx = templ.InitializeContext(ctx)
-					templ_7745c5c3_Err = ID(closing.Digest).Render(ctx, templ_7745c5c3_Buffer)
+					templ_7745c5c3_Err = kit.ID(closing.Digest).Render(ctx, templ_7745c5c3_Buffer)
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err
 					}
 					return nil
 				})
-				templ_7745c5c3_Err = Fact("Digest (SHA-256)").Render(templ.WithChildren(ctx, templ_7745c5c3_Var46), templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = kit.Fact("Digest (SHA-256)").Render(templ.WithChildren(ctx, templ_7745c5c3_Var46), templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
@@ -1174,26 +1175,26 @@ func reportClosing(closing *reports.Closing) templ.Component {
 						}()
 					}
 					ctx = templ.InitializeContext(ctx)
-					templ_7745c5c3_Err = TextLink("Adjustments booked in later periods", Address("/credits", reportValues("adjusts", string(closing.Month)))).Render(ctx, templ_7745c5c3_Buffer)
+					templ_7745c5c3_Err = kit.TextLink("Adjustments booked in later periods", kit.Address("/credits", reportValues("adjusts", string(closing.Month)))).Render(ctx, templ_7745c5c3_Buffer)
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err
 					}
 					return nil
 				})
-				templ_7745c5c3_Err = Fact("Since then").Render(templ.WithChildren(ctx, templ_7745c5c3_Var47), templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = kit.Fact("Since then").Render(templ.WithChildren(ctx, templ_7745c5c3_Var47), templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
 				return nil
 			})
-			templ_7745c5c3_Err = Facts().Render(templ.WithChildren(ctx, templ_7745c5c3_Var44), templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = kit.Facts().Render(templ.WithChildren(ctx, templ_7745c5c3_Var44), templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
 			return nil
 		})
-		templ_7745c5c3_Err = CardWith("Closed", PostButton("/reports/"+string(closing.Month)+"/verify",
-			Button{Label: "Verify", Icon: IconShield, Hint: "Reads the month's entries again, and compares them with the digest and the signed totals."})).Render(templ.WithChildren(ctx, templ_7745c5c3_Var43), templ_7745c5c3_Buffer)
+		templ_7745c5c3_Err = kit.CardWith("Closed", kit.PostButton("/reports/"+string(closing.Month)+"/verify",
+			kit.Button{Label: "Verify", Icon: kit.IconShield, Hint: "Reads the month's entries again, and compares them with the digest and the signed totals."})).Render(templ.WithChildren(ctx, templ_7745c5c3_Var43), templ_7745c5c3_Buffer)
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}

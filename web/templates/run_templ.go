@@ -17,6 +17,7 @@ import (
 	"tallyhook/internal/ledger"
 	"tallyhook/internal/platform/listing"
 	"tallyhook/internal/reconcile"
+	"tallyhook/web/templates/kit"
 )
 
 // RunPage shows a run as it goes, and its findings with one outcome.
@@ -75,19 +76,19 @@ func RunPage(run reconcile.Run, outcome reconcile.Outcome, findings listing.Page
 					}
 					ctx = templ.InitializeContext(ctx)
 					if run.Finished() {
-						templ_7745c5c3_Err = ExportMenu("run", url.Values{"run": {fmt.Sprint(run.ID)}}).Render(ctx, templ_7745c5c3_Buffer)
+						templ_7745c5c3_Err = kit.ExportMenu("run", url.Values{"run": {fmt.Sprint(run.ID)}}).Render(ctx, templ_7745c5c3_Buffer)
 						if templ_7745c5c3_Err != nil {
 							return templ_7745c5c3_Err
 						}
-					} else if Can(ctx, auth.StartRuns) {
-						templ_7745c5c3_Err = ConfirmButton("cancel", RunAddress(run.ID)+"/cancel", Button{Label: "Cancel the run", Style: Danger}, "The run stops. What it has repaired so far stays repaired.").Render(ctx, templ_7745c5c3_Buffer)
+					} else if kit.Can(ctx, auth.StartRuns) {
+						templ_7745c5c3_Err = kit.ConfirmButton("cancel", RunAddress(run.ID)+"/cancel", kit.Button{Label: "Cancel the run", Style: kit.Danger}, "The run stops. What it has repaired so far stays repaired.").Render(ctx, templ_7745c5c3_Buffer)
 						if templ_7745c5c3_Err != nil {
 							return templ_7745c5c3_Err
 						}
 					}
 					return nil
 				})
-				templ_7745c5c3_Err = PageHeader(Header{Title: title, Back: Link{Label: "Reconciliations", URL: "/reconciliations"}, Badge: runBadges(run)}).Render(templ.WithChildren(ctx, templ_7745c5c3_Var4), templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = kit.PageHeader(kit.Header{Title: title, Back: kit.Link{Label: "Reconciliations", URL: "/reconciliations"}, Badge: runBadges(run)}).Render(templ.WithChildren(ctx, templ_7745c5c3_Var4), templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
@@ -116,7 +117,7 @@ func RunPage(run reconcile.Run, outcome reconcile.Outcome, findings listing.Page
 							var templ_7745c5c3_Var6 string
 							templ_7745c5c3_Var6, templ_7745c5c3_Err = templ.JoinStringErrs(note)
 							if templ_7745c5c3_Err != nil {
-								return templ.Error{Err: templ_7745c5c3_Err, FileName: `web/templates/run.templ`, Line: 29, Col: 15}
+								return templ.Error{Err: templ_7745c5c3_Err, FileName: `web/templates/run.templ`, Line: 30, Col: 15}
 							}
 							_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ.EscapeString(templ_7745c5c3_Var6))
 							if templ_7745c5c3_Err != nil {
@@ -128,7 +129,7 @@ func RunPage(run reconcile.Run, outcome reconcile.Outcome, findings listing.Page
 							}
 							return nil
 						})
-						templ_7745c5c3_Err = Callout(Info, "").Render(templ.WithChildren(ctx, templ_7745c5c3_Var5), templ_7745c5c3_Buffer)
+						templ_7745c5c3_Err = kit.Callout(kit.Info, "").Render(templ.WithChildren(ctx, templ_7745c5c3_Var5), templ_7745c5c3_Buffer)
 						if templ_7745c5c3_Err != nil {
 							return templ_7745c5c3_Err
 						}
@@ -146,13 +147,13 @@ func RunPage(run reconcile.Run, outcome reconcile.Outcome, findings listing.Page
 							}()
 						}
 						ctx = templ.InitializeContext(ctx)
-						templ_7745c5c3_Err = ProgressBar("Progress of this stage", run.Done, run.Total).Render(ctx, templ_7745c5c3_Buffer)
+						templ_7745c5c3_Err = kit.ProgressBar("Progress of this stage", run.Done, run.Total).Render(ctx, templ_7745c5c3_Buffer)
 						if templ_7745c5c3_Err != nil {
 							return templ_7745c5c3_Err
 						}
 						return nil
 					})
-					templ_7745c5c3_Err = Card(run.Summary()).Render(templ.WithChildren(ctx, templ_7745c5c3_Var7), templ_7745c5c3_Buffer)
+					templ_7745c5c3_Err = kit.Card(run.Summary()).Render(templ.WithChildren(ctx, templ_7745c5c3_Var7), templ_7745c5c3_Buffer)
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err
 					}
@@ -161,7 +162,7 @@ func RunPage(run reconcile.Run, outcome reconcile.Outcome, findings listing.Page
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
-				templ_7745c5c3_Err = StatTiles(runStats(run)...).Render(ctx, templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = kit.StatTiles(runStats(run)...).Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
@@ -195,7 +196,7 @@ func RunPage(run reconcile.Run, outcome reconcile.Outcome, findings listing.Page
 						}
 						return nil
 					})
-					templ_7745c5c3_Err = Card("Amounts").Render(templ.WithChildren(ctx, templ_7745c5c3_Var9), templ_7745c5c3_Buffer)
+					templ_7745c5c3_Err = kit.Card("Amounts").Render(templ.WithChildren(ctx, templ_7745c5c3_Var9), templ_7745c5c3_Buffer)
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err
 					}
@@ -217,18 +218,18 @@ func RunPage(run reconcile.Run, outcome reconcile.Outcome, findings listing.Page
 						}
 						return nil
 					})
-					templ_7745c5c3_Err = Card("Details").Render(templ.WithChildren(ctx, templ_7745c5c3_Var10), templ_7745c5c3_Buffer)
+					templ_7745c5c3_Err = kit.Card("Details").Render(templ.WithChildren(ctx, templ_7745c5c3_Var10), templ_7745c5c3_Buffer)
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err
 					}
 					return nil
 				})
-				templ_7745c5c3_Err = MainAndAside().Render(templ.WithChildren(ctx, templ_7745c5c3_Var8), templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = kit.MainAndAside().Render(templ.WithChildren(ctx, templ_7745c5c3_Var8), templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
 				if len(findings.Rows) > 0 {
-					templ_7745c5c3_Err = Tabs("Findings", runTabs(run, outcome)...).Render(ctx, templ_7745c5c3_Buffer)
+					templ_7745c5c3_Err = kit.Tabs("Findings", runTabs(run, outcome)...).Render(ctx, templ_7745c5c3_Buffer)
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err
 					}
@@ -242,9 +243,9 @@ func RunPage(run reconcile.Run, outcome reconcile.Outcome, findings listing.Page
 							return templ_7745c5c3_Err
 						}
 						var templ_7745c5c3_Var11 string
-						templ_7745c5c3_Var11, templ_7745c5c3_Err = templruntime.NewAttributeExpression(Address(RunAddress(run.ID), url.Values{"outcome": {string(outcome)}, "cursor": {findings.Next.String()}})).ResolveURL(ctx)
+						templ_7745c5c3_Var11, templ_7745c5c3_Err = templruntime.NewAttributeExpression(kit.Address(RunAddress(run.ID), url.Values{"outcome": {string(outcome)}, "cursor": {findings.Next.String()}})).ResolveURL(ctx)
 						if templ_7745c5c3_Err != nil {
-							return templ.Error{Err: templ_7745c5c3_Err, FileName: `web/templates/run.templ`, Line: 51, Col: 147}
+							return templ.Error{Err: templ_7745c5c3_Err, FileName: `web/templates/run.templ`, Line: 52, Col: 151}
 						}
 						_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ_7745c5c3_Var11)
 						if templ_7745c5c3_Err != nil {
@@ -258,7 +259,7 @@ func RunPage(run reconcile.Run, outcome reconcile.Outcome, findings listing.Page
 				}
 				return nil
 			})
-			templ_7745c5c3_Err = Live("run", !run.Finished()).Render(templ.WithChildren(ctx, templ_7745c5c3_Var3), templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = kit.Live("run", !run.Finished()).Render(templ.WithChildren(ctx, templ_7745c5c3_Var3), templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
@@ -309,7 +310,7 @@ func runVerdict(run reconcile.Run) templ.Component {
 				}
 				return nil
 			})
-			templ_7745c5c3_Err = Verdict(Bad, run.Summary(), "The run draws no conclusion from what it did not read. Run it again once the cause is gone.").Render(templ.WithChildren(ctx, templ_7745c5c3_Var13), templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = kit.Verdict(kit.Bad, run.Summary(), "The run draws no conclusion from what it did not read. Run it again once the cause is gone.").Render(templ.WithChildren(ctx, templ_7745c5c3_Var13), templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
@@ -332,7 +333,7 @@ func runVerdict(run reconcile.Run) templ.Component {
 				}
 				return nil
 			})
-			templ_7745c5c3_Err = Verdict(Neutral, run.Summary(), "Its window has not been checked in full.").Render(templ.WithChildren(ctx, templ_7745c5c3_Var14), templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = kit.Verdict(kit.Neutral, run.Summary(), "Its window has not been checked in full.").Render(templ.WithChildren(ctx, templ_7745c5c3_Var14), templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
@@ -355,7 +356,7 @@ func runVerdict(run reconcile.Run) templ.Component {
 				}
 				return nil
 			})
-			templ_7745c5c3_Err = Verdict(Info, run.Summary(), "This was a dry run: nothing was changed.").Render(templ.WithChildren(ctx, templ_7745c5c3_Var15), templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = kit.Verdict(kit.Info, run.Summary(), "This was a dry run: nothing was changed.").Render(templ.WithChildren(ctx, templ_7745c5c3_Var15), templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
@@ -372,23 +373,23 @@ func runVerdict(run reconcile.Run) templ.Component {
 					}()
 				}
 				ctx = templ.InitializeContext(ctx)
-				templ_7745c5c3_Err = LinkButton(Address("/mismatches", url.Values{"source": {run.Source}, "state": {"open"}}), Button{Label: "Go to the mismatches"}).Render(ctx, templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = kit.LinkButton(kit.Address("/mismatches", url.Values{"source": {run.Source}, "state": {"open"}}), kit.Button{Label: "Go to the mismatches"}).Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
 				return nil
 			})
-			templ_7745c5c3_Err = Verdict(Warning, run.Summary(), "An admin approves or dismisses each mismatch that is still open.").Render(templ.WithChildren(ctx, templ_7745c5c3_Var16), templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = kit.Verdict(kit.Warning, run.Summary(), "An admin approves or dismisses each mismatch that is still open.").Render(templ.WithChildren(ctx, templ_7745c5c3_Var16), templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
 		case run.Resend+run.Unchecked > 0:
-			templ_7745c5c3_Err = Verdict(Warning, run.Summary(), "").Render(ctx, templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = kit.Verdict(kit.Warning, run.Summary(), "").Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
 		default:
-			templ_7745c5c3_Err = Verdict(Good, run.Summary(), "").Render(ctx, templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = kit.Verdict(kit.Good, run.Summary(), "").Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
@@ -414,7 +415,7 @@ func runAgain(run reconcile.Run, label string, dry bool) templ.Component {
 		}
 		ctx = templ.InitializeContext(ctx)
 		ctx = templ.ClearChildren(ctx)
-		if run.Statement == nil && Can(ctx, auth.StartRuns) {
+		if run.Statement == nil && kit.Can(ctx, auth.StartRuns) {
 			templ_7745c5c3_Var18 := templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
 				templ_7745c5c3_W, ctx := templ_7745c5c3_Input.Writer, templ_7745c5c3_Input.Context
 				templ_7745c5c3_Buffer, templ_7745c5c3_IsBuffer := templruntime.GetBuffer(templ_7745c5c3_W)
@@ -427,16 +428,16 @@ func runAgain(run reconcile.Run, label string, dry bool) templ.Component {
 					}()
 				}
 				ctx = templ.InitializeContext(ctx)
-				templ_7745c5c3_Err = Hidden("source", run.Source).Render(ctx, templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = kit.Hidden("source", run.Source).Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
-				templ_7745c5c3_Err = Hidden("since", run.Since.UTC().Format(runTimeLayout)).Render(ctx, templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = kit.Hidden("since", run.Since.UTC().Format(runTimeLayout)).Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
 				if !run.Until.Equal(run.CreatedAt) {
-					templ_7745c5c3_Err = Hidden("until", run.Until.UTC().Format(runTimeLayout)).Render(ctx, templ_7745c5c3_Buffer)
+					templ_7745c5c3_Err = kit.Hidden("until", run.Until.UTC().Format(runTimeLayout)).Render(ctx, templ_7745c5c3_Buffer)
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err
 					}
@@ -446,21 +447,21 @@ func runAgain(run reconcile.Run, label string, dry bool) templ.Component {
 					return templ_7745c5c3_Err
 				}
 				if dry {
-					templ_7745c5c3_Err = Hidden("dry_run", "on").Render(ctx, templ_7745c5c3_Buffer)
+					templ_7745c5c3_Err = kit.Hidden("dry_run", "on").Render(ctx, templ_7745c5c3_Buffer)
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err
 					}
 				}
 				return nil
 			})
-			templ_7745c5c3_Err = PostButton("/reconciliations", Button{Label: label, Icon: IconRefresh, Hint: "Starts a run over the same window."}).Render(templ.WithChildren(ctx, templ_7745c5c3_Var18), templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = kit.PostButton("/reconciliations", kit.Button{Label: label, Icon: kit.IconRefresh, Hint: "Starts a run over the same window."}).Render(templ.WithChildren(ctx, templ_7745c5c3_Var18), templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
-		} else if run.Statement != nil && run.Actor == VisitOf(ctx).Principal.Actor() {
-			templ_7745c5c3_Err = LinkButton(Address("/reconciliations/statement/confirm", url.Values{
+		} else if run.Statement != nil && run.Actor == kit.VisitOf(ctx).Principal.Actor() {
+			templ_7745c5c3_Err = kit.LinkButton(kit.Address("/reconciliations/statement/confirm", url.Values{
 				"source": {run.Source}, "file": {run.Statement.FileID}, "since": {run.Since.UTC().Format(runTimeLayout)}, "until": {run.Until.UTC().Format(runTimeLayout)},
-			}), Button{Label: label, Icon: IconRefresh}).Render(ctx, templ_7745c5c3_Buffer)
+			}), kit.Button{Label: label, Icon: kit.IconRefresh}).Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
@@ -480,13 +481,13 @@ func runOutcomeLabel(run reconcile.Run, outcome reconcile.Outcome) string {
 	case run.DryRun:
 		return "Would be " + string(outcome)
 	}
-	return Humanize(outcome)
+	return kit.Humanize(outcome)
 }
 
-func runStats(run reconcile.Run) []Stat {
-	stats := []Stat{{Label: "Records compared", Value: FormatCount(run.Compared), Note: FormatCount(run.LookedUp) + " asked for by id"}}
+func runStats(run reconcile.Run) []kit.Stat {
+	stats := []kit.Stat{{Label: "Records compared", Value: kit.FormatCount(run.Compared), Note: kit.FormatCount(run.LookedUp) + " asked for by id"}}
 	for _, outcome := range reconcile.Outcomes() {
-		stat := Stat{Label: runOutcomeLabel(run, outcome), Value: FormatCount(run.Count(outcome))}
+		stat := kit.Stat{Label: runOutcomeLabel(run, outcome), Value: kit.FormatCount(run.Count(outcome))}
 		if run.Count(outcome) > 0 {
 			stat.URL = RunAddress(run.ID) + "?outcome=" + string(outcome) + "#findings"
 		} else if outcome == reconcile.ToResend {
@@ -499,21 +500,21 @@ func runStats(run reconcile.Run) []Stat {
 	return stats
 }
 
-func runTabs(run reconcile.Run, current reconcile.Outcome) (tabs []Tab) {
+func runTabs(run reconcile.Run, current reconcile.Outcome) (tabs []kit.Tab) {
 	for _, outcome := range reconcile.Outcomes() {
 		if count := run.Count(outcome); count > 0 {
 			address := RunAddress(run.ID) + "?outcome=" + string(outcome) + "#findings"
-			tabs = append(tabs, Tab{Label: runOutcomeLabel(run, outcome), URL: address, Count: FormatCount(count), Current: outcome == current})
+			tabs = append(tabs, kit.Tab{Label: runOutcomeLabel(run, outcome), URL: address, Count: kit.FormatCount(count), Current: outcome == current})
 		}
 	}
 	return tabs
 }
 
-func runBookedColumn(run reconcile.Run, done, wouldDo string) Column {
+func runBookedColumn(run reconcile.Run, done, wouldDo string) kit.Column {
 	if run.DryRun {
-		return NumCol(wouldDo)
+		return kit.NumCol(wouldDo)
 	}
-	return NumCol(done)
+	return kit.NumCol(done)
 }
 
 func runTotals(run reconcile.Run) templ.Component {
@@ -556,7 +557,7 @@ func runTotals(run reconcile.Run) templ.Component {
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err
 					}
-					templ_7745c5c3_Err = Text(total.Currency).Render(ctx, templ_7745c5c3_Buffer)
+					templ_7745c5c3_Err = kit.Text(total.Currency).Render(ctx, templ_7745c5c3_Buffer)
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err
 					}
@@ -585,7 +586,7 @@ func runTotals(run reconcile.Run) templ.Component {
 				}
 				return nil
 			})
-			templ_7745c5c3_Err = Table("Amounts by currency", Col("Currency"), NumCol("Paid at the provider"), runBookedColumn(run, "Credited", "Would credit"), runBookedColumn(run, "Refunds booked", "Would refund"), NumCol("To decide")).Render(templ.WithChildren(ctx, templ_7745c5c3_Var20), templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = kit.Table("Amounts by currency", kit.Col("Currency"), kit.NumCol("Paid at the provider"), runBookedColumn(run, "Credited", "Would credit"), runBookedColumn(run, "Refunds booked", "Would refund"), kit.NumCol("To decide")).Render(templ.WithChildren(ctx, templ_7745c5c3_Var20), templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
@@ -612,7 +613,7 @@ func runSum(sum reconcile.Sum) templ.Component {
 		ctx = templ.InitializeContext(ctx)
 		ctx = templ.ClearChildren(ctx)
 		if sum.Count == 0 {
-			templ_7745c5c3_Err = None().Render(ctx, templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = kit.None().Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
@@ -625,7 +626,7 @@ func runSum(sum reconcile.Sum) templ.Component {
 				var templ_7745c5c3_Var22 string
 				templ_7745c5c3_Var22, templ_7745c5c3_Err = templ.JoinStringErrs(sum.Amount.String())
 				if templ_7745c5c3_Err != nil {
-					return templ.Error{Err: templ_7745c5c3_Err, FileName: `web/templates/run.templ`, Line: 176, Col: 44}
+					return templ.Error{Err: templ_7745c5c3_Err, FileName: `web/templates/run.templ`, Line: 177, Col: 44}
 				}
 				_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ.EscapeString(templ_7745c5c3_Var22))
 				if templ_7745c5c3_Err != nil {
@@ -646,9 +647,9 @@ func runSum(sum reconcile.Sum) templ.Component {
 				return templ_7745c5c3_Err
 			}
 			var templ_7745c5c3_Var23 string
-			templ_7745c5c3_Var23, templ_7745c5c3_Err = templ.JoinStringErrs(Plural(sum.Count, "payment", "payments"))
+			templ_7745c5c3_Var23, templ_7745c5c3_Err = templ.JoinStringErrs(kit.Plural(sum.Count, "payment", "payments"))
 			if templ_7745c5c3_Err != nil {
-				return templ.Error{Err: templ_7745c5c3_Err, FileName: `web/templates/run.templ`, Line: 181, Col: 65}
+				return templ.Error{Err: templ_7745c5c3_Err, FileName: `web/templates/run.templ`, Line: 182, Col: 69}
 			}
 			_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ.EscapeString(templ_7745c5c3_Var23))
 			if templ_7745c5c3_Err != nil {
@@ -704,13 +705,13 @@ func runFacts(run reconcile.Run) templ.Component {
 					}()
 				}
 				ctx = templ.InitializeContext(ctx)
-				templ_7745c5c3_Err = Time(run.Since).Render(ctx, templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = kit.Time(run.Since).Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
 				return nil
 			})
-			templ_7745c5c3_Err = Fact("From").Render(templ.WithChildren(ctx, templ_7745c5c3_Var26), templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = kit.Fact("From").Render(templ.WithChildren(ctx, templ_7745c5c3_Var26), templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
@@ -726,29 +727,29 @@ func runFacts(run reconcile.Run) templ.Component {
 					}()
 				}
 				ctx = templ.InitializeContext(ctx)
-				templ_7745c5c3_Err = Time(run.Until).Render(ctx, templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = kit.Time(run.Until).Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
 				return nil
 			})
-			templ_7745c5c3_Err = Fact("Until").Render(templ.WithChildren(ctx, templ_7745c5c3_Var27), templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = kit.Fact("Until").Render(templ.WithChildren(ctx, templ_7745c5c3_Var27), templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
 			switch run.Method {
 			case reconcile.ByStatement:
-				templ_7745c5c3_Err = TextFact("Statement", run.Statement.Name).Render(ctx, templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = kit.TextFact("Statement", run.Statement.Name).Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
 			case reconcile.ByLookup:
-				templ_7745c5c3_Err = TextFact("Read by", "Look-ups by id").Render(ctx, templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = kit.TextFact("Read by", "Look-ups by id").Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
 			default:
-				templ_7745c5c3_Err = TextFact("Read by", "The provider's list").Render(ctx, templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = kit.TextFact("Read by", "The provider's list").Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
@@ -758,12 +759,12 @@ func runFacts(run reconcile.Run) templ.Component {
 				return templ_7745c5c3_Err
 			}
 			if run.Scheduled {
-				templ_7745c5c3_Err = TextFact("Started by", "The schedule").Render(ctx, templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = kit.TextFact("Started by", "The schedule").Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
 			} else {
-				templ_7745c5c3_Err = TextFact("Started by", string(run.Actor)).Render(ctx, templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = kit.TextFact("Started by", string(run.Actor)).Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
@@ -784,25 +785,25 @@ func runFacts(run reconcile.Run) templ.Component {
 					}()
 				}
 				ctx = templ.InitializeContext(ctx)
-				templ_7745c5c3_Err = Time(run.CreatedAt).Render(ctx, templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = kit.Time(run.CreatedAt).Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
 				return nil
 			})
-			templ_7745c5c3_Err = Fact("Started").Render(templ.WithChildren(ctx, templ_7745c5c3_Var28), templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = kit.Fact("Started").Render(templ.WithChildren(ctx, templ_7745c5c3_Var28), templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
 			if run.FinishedAt != nil {
-				templ_7745c5c3_Err = TextFact("Took", FormatDuration(run.FinishedAt.Sub(run.CreatedAt))).Render(ctx, templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = kit.TextFact("Took", kit.FormatDuration(run.FinishedAt.Sub(run.CreatedAt))).Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
 			}
 			return nil
 		})
-		templ_7745c5c3_Err = Facts().Render(templ.WithChildren(ctx, templ_7745c5c3_Var25), templ_7745c5c3_Buffer)
+		templ_7745c5c3_Err = kit.Facts().Render(templ.WithChildren(ctx, templ_7745c5c3_Var25), templ_7745c5c3_Buffer)
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}
@@ -861,7 +862,7 @@ func runFindings(run reconcile.Run, findings []reconcile.Finding) templ.Componen
 					var templ_7745c5c3_Var31 string
 					templ_7745c5c3_Var31, templ_7745c5c3_Err = templruntime.NewAttributeExpression(MismatchAddress(finding.MismatchID)).ResolveURL(ctx)
 					if templ_7745c5c3_Err != nil {
-						return templ.Error{Err: templ_7745c5c3_Err, FileName: `web/templates/run.templ`, Line: 226, Col: 55}
+						return templ.Error{Err: templ_7745c5c3_Err, FileName: `web/templates/run.templ`, Line: 227, Col: 55}
 					}
 					_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ_7745c5c3_Var31)
 					if templ_7745c5c3_Err != nil {
@@ -874,7 +875,7 @@ func runFindings(run reconcile.Run, findings []reconcile.Finding) templ.Componen
 					var templ_7745c5c3_Var32 string
 					templ_7745c5c3_Var32, templ_7745c5c3_Err = templ.JoinStringErrs(mismatchKindWords(finding.Kind))
 					if templ_7745c5c3_Err != nil {
-						return templ.Error{Err: templ_7745c5c3_Err, FileName: `web/templates/run.templ`, Line: 226, Col: 91}
+						return templ.Error{Err: templ_7745c5c3_Err, FileName: `web/templates/run.templ`, Line: 227, Col: 91}
 					}
 					_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ.EscapeString(templ_7745c5c3_Var32))
 					if templ_7745c5c3_Err != nil {
@@ -892,7 +893,7 @@ func runFindings(run reconcile.Run, findings []reconcile.Finding) templ.Componen
 					var templ_7745c5c3_Var33 string
 					templ_7745c5c3_Var33, templ_7745c5c3_Err = templ.JoinStringErrs(mismatchKindWords(finding.Kind))
 					if templ_7745c5c3_Err != nil {
-						return templ.Error{Err: templ_7745c5c3_Err, FileName: `web/templates/run.templ`, Line: 228, Col: 43}
+						return templ.Error{Err: templ_7745c5c3_Err, FileName: `web/templates/run.templ`, Line: 229, Col: 43}
 					}
 					_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ.EscapeString(templ_7745c5c3_Var33))
 					if templ_7745c5c3_Err != nil {
@@ -908,12 +909,12 @@ func runFindings(run reconcile.Run, findings []reconcile.Finding) templ.Componen
 					return templ_7745c5c3_Err
 				}
 				if finding.Outcome == reconcile.Repaired && !run.DryRun {
-					templ_7745c5c3_Err = IDLink(finding.PaymentID, PaymentAddress(run.Source, finding.PaymentID)).Render(ctx, templ_7745c5c3_Buffer)
+					templ_7745c5c3_Err = kit.IDLink(finding.PaymentID, PaymentAddress(run.Source, finding.PaymentID)).Render(ctx, templ_7745c5c3_Buffer)
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err
 					}
 				} else {
-					templ_7745c5c3_Err = ID(finding.PaymentID).Render(ctx, templ_7745c5c3_Buffer)
+					templ_7745c5c3_Err = kit.ID(finding.PaymentID).Render(ctx, templ_7745c5c3_Buffer)
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err
 					}
@@ -922,7 +923,7 @@ func runFindings(run reconcile.Run, findings []reconcile.Finding) templ.Componen
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
-				templ_7745c5c3_Err = ID(finding.OrderID).Render(ctx, templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = kit.ID(finding.OrderID).Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
@@ -930,7 +931,7 @@ func runFindings(run reconcile.Run, findings []reconcile.Finding) templ.Componen
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
-				templ_7745c5c3_Err = Money(finding.Money).Render(ctx, templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = kit.Money(finding.Money).Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
@@ -939,9 +940,9 @@ func runFindings(run reconcile.Run, findings []reconcile.Finding) templ.Componen
 					return templ_7745c5c3_Err
 				}
 				var templ_7745c5c3_Var34 string
-				templ_7745c5c3_Var34, templ_7745c5c3_Err = templ.JoinStringErrs(Printable(finding.Summary))
+				templ_7745c5c3_Var34, templ_7745c5c3_Err = templ.JoinStringErrs(kit.Printable(finding.Summary))
 				if templ_7745c5c3_Err != nil {
-					return templ.Error{Err: templ_7745c5c3_Err, FileName: `web/templates/run.templ`, Line: 243, Col: 50}
+					return templ.Error{Err: templ_7745c5c3_Err, FileName: `web/templates/run.templ`, Line: 244, Col: 54}
 				}
 				_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ.EscapeString(templ_7745c5c3_Var34))
 				if templ_7745c5c3_Err != nil {
@@ -954,7 +955,7 @@ func runFindings(run reconcile.Run, findings []reconcile.Finding) templ.Componen
 				var templ_7745c5c3_Var35 string
 				templ_7745c5c3_Var35, templ_7745c5c3_Err = templ.JoinStringErrs(runCauses[finding.Cause])
 				if templ_7745c5c3_Err != nil {
-					return templ.Error{Err: templ_7745c5c3_Err, FileName: `web/templates/run.templ`, Line: 243, Col: 99}
+					return templ.Error{Err: templ_7745c5c3_Err, FileName: `web/templates/run.templ`, Line: 244, Col: 103}
 				}
 				_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ.EscapeString(templ_7745c5c3_Var35))
 				if templ_7745c5c3_Err != nil {
@@ -967,7 +968,7 @@ func runFindings(run reconcile.Run, findings []reconcile.Finding) templ.Componen
 			}
 			return nil
 		})
-		templ_7745c5c3_Err = Table("Findings", Col("Mismatch").When(mismatches), Col("Payment"), Col("Order"), NumCol("Amount"), Col("What was found")).Render(templ.WithChildren(ctx, templ_7745c5c3_Var30), templ_7745c5c3_Buffer)
+		templ_7745c5c3_Err = kit.Table("Findings", kit.Col("Mismatch").When(mismatches), kit.Col("Payment"), kit.Col("Order"), kit.NumCol("Amount"), kit.Col("What was found")).Render(templ.WithChildren(ctx, templ_7745c5c3_Var30), templ_7745c5c3_Buffer)
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}

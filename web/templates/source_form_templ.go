@@ -18,6 +18,7 @@ import (
 	"tallyhook/internal/payment"
 	"tallyhook/internal/provider"
 	"tallyhook/internal/sources"
+	"tallyhook/web/templates/kit"
 )
 
 // SourceForm adds or edits a source.
@@ -35,11 +36,11 @@ type SourceForm struct {
 // SettingField is the form field of a provider's setting.
 func SettingField(name string) string { return "setting." + name }
 
-func (f SourceForm) header() Header {
+func (f SourceForm) header() kit.Header {
 	if f.Existing == nil {
-		return Header{Title: "Add a source: " + f.Provider.Title, Back: Link{Label: "Sources", URL: "/sources"}}
+		return kit.Header{Title: "Add a source: " + f.Provider.Title, Back: kit.Link{Label: "Sources", URL: "/sources"}}
 	}
-	return Header{Title: "Edit " + f.Existing.Name, Description: f.Provider.Title, Back: Link{Label: f.Existing.Name, URL: SourceAddress(f.Existing.Name)}}
+	return kit.Header{Title: "Edit " + f.Existing.Name, Description: f.Provider.Title, Back: kit.Link{Label: f.Existing.Name, URL: SourceAddress(f.Existing.Name)}}
 }
 
 func (f SourceForm) action() string {
@@ -49,7 +50,7 @@ func (f SourceForm) action() string {
 	return SourceAddress(f.Existing.Name) + "/edit"
 }
 
-func (f SourceForm) filled(field Field) Field {
+func (f SourceForm) filled(field kit.Field) kit.Field {
 	field.Value = cmp.Or(f.Values.Get(field.Name), field.Value)
 	return field
 }
@@ -103,7 +104,7 @@ func SourceFormPage(f SourceForm) templ.Component {
 				}()
 			}
 			ctx = templ.InitializeContext(ctx)
-			templ_7745c5c3_Err = PageHeader(f.header()).Render(ctx, templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = kit.PageHeader(f.header()).Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
@@ -142,16 +143,16 @@ func SourceFormPage(f SourceForm) templ.Component {
 					}
 					ctx = templ.InitializeContext(ctx)
 					if f.Existing == nil {
-						templ_7745c5c3_Err = Hidden("provider", f.Provider.Name).Render(ctx, templ_7745c5c3_Buffer)
+						templ_7745c5c3_Err = kit.Hidden("provider", f.Provider.Name).Render(ctx, templ_7745c5c3_Buffer)
 						if templ_7745c5c3_Err != nil {
 							return templ_7745c5c3_Err
 						}
-						templ_7745c5c3_Err = TextField(f.filled(Field{Name: "name", Label: "Name", Required: true, Placeholder: "shop",
+						templ_7745c5c3_Err = kit.TextField(f.filled(kit.Field{Name: "name", Label: "Name", Required: true, Placeholder: "shop",
 							Help: "Letters, digits, dots, dashes and underscores; it cannot be changed later. The webhook URL will be " + f.WebhookBase + "/webhooks/NAME."})).Render(ctx, templ_7745c5c3_Buffer)
 						if templ_7745c5c3_Err != nil {
 							return templ_7745c5c3_Err
 						}
-						templ_7745c5c3_Err = TextField(f.filled(Field{Name: "secret", Label: "Webhook secret", Type: "password", Autocomplete: "new-password", Required: true,
+						templ_7745c5c3_Err = kit.TextField(f.filled(kit.Field{Name: "secret", Label: "Webhook secret", Type: "password", Autocomplete: "new-password", Required: true,
 							Help: "From the provider's webhook settings. Stored encrypted and never shown again."})).Render(ctx, templ_7745c5c3_Buffer)
 						if templ_7745c5c3_Err != nil {
 							return templ_7745c5c3_Err
@@ -206,7 +207,7 @@ func SourceFormPage(f SourceForm) templ.Component {
 							}
 							return nil
 						})
-						templ_7745c5c3_Err = Fieldset(cmp.Or(group[0].Group, "Settings")).Render(templ.WithChildren(ctx, templ_7745c5c3_Var5), templ_7745c5c3_Buffer)
+						templ_7745c5c3_Err = kit.Fieldset(cmp.Or(group[0].Group, "Settings")).Render(templ.WithChildren(ctx, templ_7745c5c3_Var5), templ_7745c5c3_Buffer)
 						if templ_7745c5c3_Err != nil {
 							return templ_7745c5c3_Err
 						}
@@ -231,7 +232,7 @@ func SourceFormPage(f SourceForm) templ.Component {
 							}()
 						}
 						ctx = templ.InitializeContext(ctx)
-						templ_7745c5c3_Err = SubmitButton(Button{Label: "Save source", Style: Primary}).Render(ctx, templ_7745c5c3_Buffer)
+						templ_7745c5c3_Err = kit.SubmitButton(kit.Button{Label: "Save source", Style: kit.Primary}).Render(ctx, templ_7745c5c3_Buffer)
 						if templ_7745c5c3_Err != nil {
 							return templ_7745c5c3_Err
 						}
@@ -245,25 +246,25 @@ func SourceFormPage(f SourceForm) templ.Component {
 						if templ_7745c5c3_Err != nil {
 							return templ_7745c5c3_Err
 						}
-						templ_7745c5c3_Err = LinkButton(f.header().Back.URL, Button{Label: "Cancel"}).Render(ctx, templ_7745c5c3_Buffer)
+						templ_7745c5c3_Err = kit.LinkButton(f.header().Back.URL, kit.Button{Label: "Cancel"}).Render(ctx, templ_7745c5c3_Buffer)
 						if templ_7745c5c3_Err != nil {
 							return templ_7745c5c3_Err
 						}
 						return nil
 					})
-					templ_7745c5c3_Err = Actions().Render(templ.WithChildren(ctx, templ_7745c5c3_Var6), templ_7745c5c3_Buffer)
+					templ_7745c5c3_Err = kit.Actions().Render(templ.WithChildren(ctx, templ_7745c5c3_Var6), templ_7745c5c3_Buffer)
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err
 					}
 					return nil
 				})
-				templ_7745c5c3_Err = Form(f.action()).Render(templ.WithChildren(ctx, templ_7745c5c3_Var4), templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = kit.Form(f.action()).Render(templ.WithChildren(ctx, templ_7745c5c3_Var4), templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
 				return nil
 			})
-			templ_7745c5c3_Err = Card("").Render(templ.WithChildren(ctx, templ_7745c5c3_Var3), templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = kit.Card("").Render(templ.WithChildren(ctx, templ_7745c5c3_Var3), templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
@@ -294,7 +295,7 @@ func sourceTryButton() templ.Component {
 		}
 		ctx = templ.InitializeContext(ctx)
 		ctx = templ.ClearChildren(ctx)
-		templ_7745c5c3_Err = SubmitButton(Button{Label: "Try the sample", Name: "try", Value: "on", Hint: "Shows the verdict and the fields. Saves nothing."}).Render(ctx, templ_7745c5c3_Buffer)
+		templ_7745c5c3_Err = kit.SubmitButton(kit.Button{Label: "Try the sample", Name: "try", Value: "on", Hint: "Shows the verdict and the fields. Saves nothing."}).Render(ctx, templ_7745c5c3_Buffer)
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}
@@ -335,11 +336,11 @@ func sourceSampleFields(f SourceForm) templ.Component {
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
-			templ_7745c5c3_Err = TextArea(f.filled(Field{Name: "sample_headers", Label: "Headers", Mono: true, Help: "One a line, as Name: value."})).Render(ctx, templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = kit.TextArea(f.filled(kit.Field{Name: "sample_headers", Label: "Headers", Mono: true, Help: "One a line, as Name: value."})).Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
-			templ_7745c5c3_Err = TextArea(f.filled(Field{Name: "sample_body", Label: "Body", Mono: true, Help: "Exactly as it was sent: a reformatted body no longer fits its signature."})).Render(ctx, templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = kit.TextArea(f.filled(kit.Field{Name: "sample_body", Label: "Body", Mono: true, Help: "Exactly as it was sent: a reformatted body no longer fits its signature."})).Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
@@ -361,13 +362,13 @@ func sourceSampleFields(f SourceForm) templ.Component {
 				}
 				return nil
 			})
-			templ_7745c5c3_Err = Actions().Render(templ.WithChildren(ctx, templ_7745c5c3_Var10), templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = kit.Actions().Render(templ.WithChildren(ctx, templ_7745c5c3_Var10), templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
 			return nil
 		})
-		templ_7745c5c3_Err = Fieldset("Sample request").Render(templ.WithChildren(ctx, templ_7745c5c3_Var9), templ_7745c5c3_Buffer)
+		templ_7745c5c3_Err = kit.Fieldset("Sample request").Render(templ.WithChildren(ctx, templ_7745c5c3_Var9), templ_7745c5c3_Buffer)
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}
@@ -392,7 +393,7 @@ func sourceAPIFields(f SourceForm) templ.Component {
 		}
 		ctx = templ.InitializeContext(ctx)
 		ctx = templ.ClearChildren(ctx)
-		address := Field{Name: "api_base_url", Label: "API address", Type: "url", Placeholder: f.Provider.DefaultAPIBaseURL, Help: "Leave it blank for the provider's own."}
+		address := kit.Field{Name: "api_base_url", Label: "API address", Type: "url", Placeholder: f.Provider.DefaultAPIBaseURL, Help: "Leave it blank for the provider's own."}
 		if f.Provider.DefaultAPIBaseURL == "" {
 			address.Help = "The address of your server. Needed with an API key."
 		}
@@ -408,18 +409,18 @@ func sourceAPIFields(f SourceForm) templ.Component {
 				}()
 			}
 			ctx = templ.InitializeContext(ctx)
-			templ_7745c5c3_Err = sourceCredentialField(f, sources.APIKeyName, f.Existing != nil && f.Existing.HasAPIKey, Field{Name: "api_key", Label: "API key",
+			templ_7745c5c3_Err = sourceCredentialField(f, sources.APIKeyName, f.Existing != nil && f.Existing.HasAPIKey, kit.Field{Name: "api_key", Label: "API key",
 				Help: "Optional. With it, each payment is fetched before it is credited, and runs find lost webhooks."}).Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
-			templ_7745c5c3_Err = TextField(f.filled(address)).Render(ctx, templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = kit.TextField(f.filled(address)).Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
 			return nil
 		})
-		templ_7745c5c3_Err = Fieldset("The provider's API").Render(templ.WithChildren(ctx, templ_7745c5c3_Var12), templ_7745c5c3_Buffer)
+		templ_7745c5c3_Err = kit.Fieldset("The provider's API").Render(templ.WithChildren(ctx, templ_7745c5c3_Var12), templ_7745c5c3_Buffer)
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}
@@ -427,7 +428,7 @@ func sourceAPIFields(f SourceForm) templ.Component {
 	})
 }
 
-func sourceCredentialField(f SourceForm, name string, stored bool, field Field) templ.Component {
+func sourceCredentialField(f SourceForm, name string, stored bool, field kit.Field) templ.Component {
 	return templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
 		templ_7745c5c3_W, ctx := templ_7745c5c3_Input.Writer, templ_7745c5c3_Input.Context
 		if templ_7745c5c3_CtxErr := ctx.Err(); templ_7745c5c3_CtxErr != nil {
@@ -452,12 +453,12 @@ func sourceCredentialField(f SourceForm, name string, stored bool, field Field) 
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}
-		templ_7745c5c3_Err = TextField(f.filled(field)).Render(ctx, templ_7745c5c3_Buffer)
+		templ_7745c5c3_Err = kit.TextField(f.filled(field)).Render(ctx, templ_7745c5c3_Buffer)
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}
 		if stored {
-			templ_7745c5c3_Err = Checkbox(Field{Name: "forget", Value: name, Label: "Remove the stored one"}, slices.Contains(f.Values["forget"], name)).Render(ctx, templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = kit.Checkbox(kit.Field{Name: "forget", Value: name, Label: "Remove the stored one"}, slices.Contains(f.Values["forget"], name)).Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
@@ -487,7 +488,7 @@ func sourceSettingField(f SourceForm, setting provider.Setting) templ.Component 
 		}
 		ctx = templ.InitializeContext(ctx)
 		ctx = templ.ClearChildren(ctx)
-		field := f.filled(Field{Name: SettingField(setting.Name), Label: setting.Label, Help: setting.Help, Value: setting.Default})
+		field := f.filled(kit.Field{Name: SettingField(setting.Name), Label: setting.Label, Help: setting.Help, Value: setting.Default})
 		switch {
 		case setting.Secret:
 			templ_7745c5c3_Err = sourceCredentialField(f, setting.Name, f.Existing != nil && f.Existing.HasSecretSetting(setting.Name), field).Render(ctx, templ_7745c5c3_Buffer)
@@ -495,7 +496,7 @@ func sourceSettingField(f SourceForm, setting provider.Setting) templ.Component 
 				return templ_7745c5c3_Err
 			}
 		case len(setting.Choices) > 0:
-			templ_7745c5c3_Err = SelectField(field, NameOptions(setting.Choices)).Render(ctx, templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = kit.SelectField(field, kit.NameOptions(setting.Choices)).Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
@@ -504,7 +505,7 @@ func sourceSettingField(f SourceForm, setting provider.Setting) templ.Component 
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
-			templ_7745c5c3_Err = TextField(field).Render(ctx, templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = kit.TextField(field).Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
@@ -513,7 +514,7 @@ func sourceSettingField(f SourceForm, setting provider.Setting) templ.Component 
 				return templ_7745c5c3_Err
 			}
 		default:
-			templ_7745c5c3_Err = TextField(field).Render(ctx, templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = kit.TextField(field).Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
@@ -551,14 +552,14 @@ func sourcePolicyFields(f SourceForm) templ.Component {
 				}()
 			}
 			ctx = templ.InitializeContext(ctx)
-			templ_7745c5c3_Err = RadioField(f.filled(Field{Name: "orders", Label: "Orders"}), []Option{
+			templ_7745c5c3_Err = kit.RadioField(f.filled(kit.Field{Name: "orders", Label: "Orders"}), []kit.Option{
 				{Value: string(sources.OrdersOptional), Label: "Optional", Help: "Credit without an order. One that is registered is still checked for amount and coin."},
 				{Value: string(sources.OrdersRequired), Label: "Required", Help: "A payment waits for its order, and is credited when the order comes."},
 			}).Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
-			templ_7745c5c3_Err = RadioField(f.filled(Field{Name: "repair", Label: "Repair, when a run finds a payment paid there and not credited here"}), []Option{
+			templ_7745c5c3_Err = kit.RadioField(f.filled(kit.Field{Name: "repair", Label: "Repair, when a run finds a payment paid there and not credited here"}), []kit.Option{
 				{Value: string(sources.RepairAuto), Label: sourceRepairLabel(sources.RepairAuto), Help: "Credit it, and log a mismatch."},
 				{Value: string(sources.RepairReview), Label: sourceRepairLabel(sources.RepairReview), Help: "Leave it for an admin to approve."},
 			}).Render(ctx, templ_7745c5c3_Buffer)
@@ -578,12 +579,12 @@ func sourcePolicyFields(f SourceForm) templ.Component {
 				}
 				ctx = templ.InitializeContext(ctx)
 				if sources.HasAPI(f.Provider) {
-					templ_7745c5c3_Err = TextField(f.filled(Field{Name: "reconcile_every_hours", Label: "Hours between runs", Type: "number", Required: true, Help: "0 for none. Needs an API key."})).Render(ctx, templ_7745c5c3_Buffer)
+					templ_7745c5c3_Err = kit.TextField(f.filled(kit.Field{Name: "reconcile_every_hours", Label: "Hours between runs", Type: "number", Required: true, Help: "0 for none. Needs an API key."})).Render(ctx, templ_7745c5c3_Buffer)
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err
 					}
 				} else {
-					templ_7745c5c3_Err = Hidden("reconcile_every_hours", f.Values.Get("reconcile_every_hours")).Render(ctx, templ_7745c5c3_Buffer)
+					templ_7745c5c3_Err = kit.Hidden("reconcile_every_hours", f.Values.Get("reconcile_every_hours")).Render(ctx, templ_7745c5c3_Buffer)
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err
 					}
@@ -592,23 +593,23 @@ func sourcePolicyFields(f SourceForm) templ.Component {
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
-				templ_7745c5c3_Err = TextField(f.filled(Field{Name: "lookback_days", Label: "Days to look back", Type: "number", Required: true, Help: "The window of a run."})).Render(ctx, templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = kit.TextField(f.filled(kit.Field{Name: "lookback_days", Label: "Days to look back", Type: "number", Required: true, Help: "The window of a run."})).Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
-				templ_7745c5c3_Err = TextField(f.filled(Field{Name: "silence_minutes", Label: "Minutes of silence", Type: "number", Required: true, Help: "Before an alert. 0 for none."})).Render(ctx, templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = kit.TextField(f.filled(kit.Field{Name: "silence_minutes", Label: "Minutes of silence", Type: "number", Required: true, Help: "Before an alert. 0 for none."})).Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
 				return nil
 			})
-			templ_7745c5c3_Err = Columns().Render(templ.WithChildren(ctx, templ_7745c5c3_Var17), templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = kit.Columns().Render(templ.WithChildren(ctx, templ_7745c5c3_Var17), templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
 			return nil
 		})
-		templ_7745c5c3_Err = Fieldset("Policies").Render(templ.WithChildren(ctx, templ_7745c5c3_Var16), templ_7745c5c3_Buffer)
+		templ_7745c5c3_Err = kit.Fieldset("Policies").Render(templ.WithChildren(ctx, templ_7745c5c3_Var16), templ_7745c5c3_Buffer)
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}
@@ -651,7 +652,7 @@ func sourceTrial(trial sources.Trial) templ.Component {
 			ctx = templ.InitializeContext(ctx)
 			switch {
 			case trial.Rejection == nil:
-				templ_7745c5c3_Err = Callout(Good, "The signature is right.").Render(ctx, templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = kit.Callout(kit.Good, "The signature is right.").Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
@@ -675,7 +676,7 @@ func sourceTrial(trial sources.Trial) templ.Component {
 					var templ_7745c5c3_Var21 string
 					templ_7745c5c3_Var21, templ_7745c5c3_Err = templ.JoinStringErrs(sourceSentence(trial.Rejection.Reason))
 					if templ_7745c5c3_Err != nil {
-						return templ.Error{Err: templ_7745c5c3_Err, FileName: `web/templates/source_form.templ`, Line: 204, Col: 119}
+						return templ.Error{Err: templ_7745c5c3_Err, FileName: `web/templates/source_form.templ`, Line: 205, Col: 119}
 					}
 					_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ.EscapeString(templ_7745c5c3_Var21))
 					if templ_7745c5c3_Err != nil {
@@ -687,7 +688,7 @@ func sourceTrial(trial sources.Trial) templ.Component {
 					}
 					return nil
 				})
-				templ_7745c5c3_Err = Callout(Good, "The signature is right.").Render(templ.WithChildren(ctx, templ_7745c5c3_Var20), templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = kit.Callout(kit.Good, "The signature is right.").Render(templ.WithChildren(ctx, templ_7745c5c3_Var20), templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
@@ -711,7 +712,7 @@ func sourceTrial(trial sources.Trial) templ.Component {
 					var templ_7745c5c3_Var23 string
 					templ_7745c5c3_Var23, templ_7745c5c3_Err = templ.JoinStringErrs(sourceSentence(trial.Rejection.Reason))
 					if templ_7745c5c3_Err != nil {
-						return templ.Error{Err: templ_7745c5c3_Err, FileName: `web/templates/source_form.templ`, Line: 208, Col: 48}
+						return templ.Error{Err: templ_7745c5c3_Err, FileName: `web/templates/source_form.templ`, Line: 209, Col: 48}
 					}
 					_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ.EscapeString(templ_7745c5c3_Var23))
 					if templ_7745c5c3_Err != nil {
@@ -723,7 +724,7 @@ func sourceTrial(trial sources.Trial) templ.Component {
 					}
 					return nil
 				})
-				templ_7745c5c3_Err = Callout(Bad, "It would be rejected.").Render(templ.WithChildren(ctx, templ_7745c5c3_Var22), templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = kit.Callout(kit.Bad, "It would be rejected.").Render(templ.WithChildren(ctx, templ_7745c5c3_Var22), templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
@@ -752,7 +753,7 @@ func sourceTrial(trial sources.Trial) templ.Component {
 					var templ_7745c5c3_Var25 string
 					templ_7745c5c3_Var25, templ_7745c5c3_Err = templ.JoinStringErrs(sourceSentence(trial.Unreadable))
 					if templ_7745c5c3_Err != nil {
-						return templ.Error{Err: templ_7745c5c3_Err, FileName: `web/templates/source_form.templ`, Line: 213, Col: 41}
+						return templ.Error{Err: templ_7745c5c3_Err, FileName: `web/templates/source_form.templ`, Line: 214, Col: 41}
 					}
 					_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ.EscapeString(templ_7745c5c3_Var25))
 					if templ_7745c5c3_Err != nil {
@@ -764,7 +765,7 @@ func sourceTrial(trial sources.Trial) templ.Component {
 					}
 					return nil
 				})
-				templ_7745c5c3_Err = Callout(Warning, "The body would be malformed.").Render(templ.WithChildren(ctx, templ_7745c5c3_Var24), templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = kit.Callout(kit.Warning, "The body would be malformed.").Render(templ.WithChildren(ctx, templ_7745c5c3_Var24), templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
@@ -788,7 +789,7 @@ func sourceTrial(trial sources.Trial) templ.Component {
 					var templ_7745c5c3_Var27 string
 					templ_7745c5c3_Var27, templ_7745c5c3_Err = templ.JoinStringErrs(trial.Event.Ignored)
 					if templ_7745c5c3_Err != nil {
-						return templ.Error{Err: templ_7745c5c3_Err, FileName: `web/templates/source_form.templ`, Line: 217, Col: 28}
+						return templ.Error{Err: templ_7745c5c3_Err, FileName: `web/templates/source_form.templ`, Line: 218, Col: 28}
 					}
 					_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ.EscapeString(templ_7745c5c3_Var27))
 					if templ_7745c5c3_Err != nil {
@@ -800,7 +801,7 @@ func sourceTrial(trial sources.Trial) templ.Component {
 					}
 					return nil
 				})
-				templ_7745c5c3_Err = Callout(Info, "The event would be ignored.").Render(templ.WithChildren(ctx, templ_7745c5c3_Var26), templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = kit.Callout(kit.Info, "The event would be ignored.").Render(templ.WithChildren(ctx, templ_7745c5c3_Var26), templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
@@ -819,7 +820,7 @@ func sourceTrial(trial sources.Trial) templ.Component {
 			}
 			return nil
 		})
-		templ_7745c5c3_Err = Card("What these settings make of the sample").Render(templ.WithChildren(ctx, templ_7745c5c3_Var19), templ_7745c5c3_Buffer)
+		templ_7745c5c3_Err = kit.Card("What these settings make of the sample").Render(templ.WithChildren(ctx, templ_7745c5c3_Var19), templ_7745c5c3_Buffer)
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}
@@ -857,23 +858,23 @@ func sourceTrialFields(event provider.Event) templ.Component {
 				}()
 			}
 			ctx = templ.InitializeContext(ctx)
-			templ_7745c5c3_Err = TextFact("Event id", event.Key).Render(ctx, templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = kit.TextFact("Event id", event.Key).Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
-			templ_7745c5c3_Err = TextFact("Type", event.Type).Render(ctx, templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = kit.TextFact("Type", event.Type).Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
-			templ_7745c5c3_Err = TextFact("Payment id", report.PaymentID).Render(ctx, templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = kit.TextFact("Payment id", report.PaymentID).Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
-			templ_7745c5c3_Err = TextFact("Order id", report.OrderID).Render(ctx, templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = kit.TextFact("Order id", report.OrderID).Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
-			templ_7745c5c3_Err = TextFact("Customer", report.Customer).Render(ctx, templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = kit.TextFact("Customer", report.Customer).Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
@@ -889,21 +890,21 @@ func sourceTrialFields(event provider.Event) templ.Component {
 					}()
 				}
 				ctx = templ.InitializeContext(ctx)
-				templ_7745c5c3_Err = Money(report.Price).Render(ctx, templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = kit.Money(report.Price).Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
 				return nil
 			})
-			templ_7745c5c3_Err = Fact("Amount").Render(templ.WithChildren(ctx, templ_7745c5c3_Var30), templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = kit.Fact("Amount").Render(templ.WithChildren(ctx, templ_7745c5c3_Var30), templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
-			templ_7745c5c3_Err = TextFact("Reported status", report.Status).Render(ctx, templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = kit.TextFact("Reported status", report.Status).Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
-			templ_7745c5c3_Err = TextFact("Taken to mean", Humanize(report.State)).Render(ctx, templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = kit.TextFact("Taken to mean", kit.Humanize(report.State)).Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
@@ -920,13 +921,13 @@ func sourceTrialFields(event provider.Event) templ.Component {
 						}()
 					}
 					ctx = templ.InitializeContext(ctx)
-					templ_7745c5c3_Err = Money(payment.Money{Amount: provider.Refunded(report), Currency: report.Price.Currency}).Render(ctx, templ_7745c5c3_Buffer)
+					templ_7745c5c3_Err = kit.Money(payment.Money{Amount: provider.Refunded(report), Currency: report.Price.Currency}).Render(ctx, templ_7745c5c3_Buffer)
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err
 					}
 					return nil
 				})
-				templ_7745c5c3_Err = Fact("Refunded").Render(templ.WithChildren(ctx, templ_7745c5c3_Var31), templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = kit.Fact("Refunded").Render(templ.WithChildren(ctx, templ_7745c5c3_Var31), templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
@@ -936,14 +937,14 @@ func sourceTrialFields(event provider.Event) templ.Component {
 				return templ_7745c5c3_Err
 			}
 			if report.Dispute != "" {
-				templ_7745c5c3_Err = TextFact("Dispute", Humanize(report.Dispute)).Render(ctx, templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = kit.TextFact("Dispute", kit.Humanize(report.Dispute)).Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
 			}
 			return nil
 		})
-		templ_7745c5c3_Err = Facts().Render(templ.WithChildren(ctx, templ_7745c5c3_Var29), templ_7745c5c3_Buffer)
+		templ_7745c5c3_Err = kit.Facts().Render(templ.WithChildren(ctx, templ_7745c5c3_Var29), templ_7745c5c3_Buffer)
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}

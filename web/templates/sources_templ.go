@@ -20,10 +20,11 @@ import (
 	"tallyhook/internal/deliveries"
 	"tallyhook/internal/provider"
 	"tallyhook/internal/sources"
+	"tallyhook/web/templates/kit"
 )
 
 func sourceDeliveriesAddress(name string) string {
-	return Address("/deliveries", url.Values{"source": {name}})
+	return kit.Address("/deliveries", url.Values{"source": {name}})
 }
 
 // sourceLink leads an admin to the source, and others to its deliveries.
@@ -44,13 +45,13 @@ func sourceLink(name string) templ.Component {
 		}
 		ctx = templ.InitializeContext(ctx)
 		ctx = templ.ClearChildren(ctx)
-		if Can(ctx, auth.Configure) {
-			templ_7745c5c3_Err = TextLink(name, SourceAddress(name)).Render(ctx, templ_7745c5c3_Buffer)
+		if kit.Can(ctx, auth.Configure) {
+			templ_7745c5c3_Err = kit.TextLink(name, SourceAddress(name)).Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
 		} else {
-			templ_7745c5c3_Err = TextLink(name, sourceDeliveriesAddress(name)).Render(ctx, templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = kit.TextLink(name, sourceDeliveriesAddress(name)).Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
@@ -82,7 +83,7 @@ func sourceLastGood(at time.Time) templ.Component {
 				return templ_7745c5c3_Err
 			}
 		} else {
-			templ_7745c5c3_Err = Ago(at).Render(ctx, templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = kit.Ago(at).Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
@@ -131,7 +132,7 @@ func SourcesPage(all []*sources.Source, lastVerified map[string]time.Time, webho
 				}()
 			}
 			ctx = templ.InitializeContext(ctx)
-			templ_7745c5c3_Err = PageHeader(Header{Title: "Sources", Description: "A source is one account at one payment provider."}).Render(ctx, templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = kit.PageHeader(kit.Header{Title: "Sources", Description: "A source is one account at one payment provider."}).Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
@@ -164,7 +165,7 @@ func SourcesPage(all []*sources.Source, lastVerified map[string]time.Time, webho
 						var templ_7745c5c3_Var6 string
 						templ_7745c5c3_Var6, templ_7745c5c3_Err = templ.JoinStringErrs(source.Definition.Title)
 						if templ_7745c5c3_Err != nil {
-							return templ.Error{Err: templ_7745c5c3_Err, FileName: `web/templates/sources.templ`, Line: 58, Col: 35}
+							return templ.Error{Err: templ_7745c5c3_Err, FileName: `web/templates/sources.templ`, Line: 59, Col: 35}
 						}
 						_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ.EscapeString(templ_7745c5c3_Var6))
 						if templ_7745c5c3_Err != nil {
@@ -174,7 +175,7 @@ func SourcesPage(all []*sources.Source, lastVerified map[string]time.Time, webho
 						if templ_7745c5c3_Err != nil {
 							return templ_7745c5c3_Err
 						}
-						templ_7745c5c3_Err = ID(webhookBase+source.WebhookPath()).Render(ctx, templ_7745c5c3_Buffer)
+						templ_7745c5c3_Err = kit.ID(webhookBase+source.WebhookPath()).Render(ctx, templ_7745c5c3_Buffer)
 						if templ_7745c5c3_Err != nil {
 							return templ_7745c5c3_Err
 						}
@@ -188,7 +189,7 @@ func SourcesPage(all []*sources.Source, lastVerified map[string]time.Time, webho
 								return templ_7745c5c3_Err
 							}
 						} else {
-							templ_7745c5c3_Err = None().Render(ctx, templ_7745c5c3_Buffer)
+							templ_7745c5c3_Err = kit.None().Render(ctx, templ_7745c5c3_Buffer)
 							if templ_7745c5c3_Err != nil {
 								return templ_7745c5c3_Err
 							}
@@ -198,9 +199,9 @@ func SourcesPage(all []*sources.Source, lastVerified map[string]time.Time, webho
 							return templ_7745c5c3_Err
 						}
 						var templ_7745c5c3_Var7 string
-						templ_7745c5c3_Var7, templ_7745c5c3_Err = templ.JoinStringErrs(Humanize(source.Orders))
+						templ_7745c5c3_Var7, templ_7745c5c3_Err = templ.JoinStringErrs(kit.Humanize(source.Orders))
 						if templ_7745c5c3_Err != nil {
-							return templ.Error{Err: templ_7745c5c3_Err, FileName: `web/templates/sources.templ`, Line: 69, Col: 35}
+							return templ.Error{Err: templ_7745c5c3_Err, FileName: `web/templates/sources.templ`, Line: 70, Col: 39}
 						}
 						_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ.EscapeString(templ_7745c5c3_Var7))
 						if templ_7745c5c3_Err != nil {
@@ -221,7 +222,7 @@ func SourcesPage(all []*sources.Source, lastVerified map[string]time.Time, webho
 					}
 					return nil
 				})
-				templ_7745c5c3_Err = Table("Sources", Col("Name"), Col("Provider"), Col("Webhook URL"), Col("API key"), Col("Orders"), Col("Last good delivery")).Render(templ.WithChildren(ctx, templ_7745c5c3_Var5), templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = kit.Table("Sources", kit.Col("Name"), kit.Col("Provider"), kit.Col("Webhook URL"), kit.Col("API key"), kit.Col("Orders"), kit.Col("Last good delivery")).Render(templ.WithChildren(ctx, templ_7745c5c3_Var5), templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
@@ -254,7 +255,7 @@ func SourcesPage(all []*sources.Source, lastVerified map[string]time.Time, webho
 					var templ_7745c5c3_Var9 string
 					templ_7745c5c3_Var9, templ_7745c5c3_Err = templruntime.NewAttributeExpression("/sources?provider=" + definition.Name).ResolveURL(ctx)
 					if templ_7745c5c3_Err != nil {
-						return templ.Error{Err: templ_7745c5c3_Err, FileName: `web/templates/sources.templ`, Line: 81, Col: 66}
+						return templ.Error{Err: templ_7745c5c3_Err, FileName: `web/templates/sources.templ`, Line: 82, Col: 66}
 					}
 					_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ_7745c5c3_Var9)
 					if templ_7745c5c3_Err != nil {
@@ -267,7 +268,7 @@ func SourcesPage(all []*sources.Source, lastVerified map[string]time.Time, webho
 					var templ_7745c5c3_Var10 string
 					templ_7745c5c3_Var10, templ_7745c5c3_Err = templ.JoinStringErrs(definition.Title)
 					if templ_7745c5c3_Err != nil {
-						return templ.Error{Err: templ_7745c5c3_Err, FileName: `web/templates/sources.templ`, Line: 82, Col: 27}
+						return templ.Error{Err: templ_7745c5c3_Err, FileName: `web/templates/sources.templ`, Line: 83, Col: 27}
 					}
 					_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ.EscapeString(templ_7745c5c3_Var10))
 					if templ_7745c5c3_Err != nil {
@@ -280,7 +281,7 @@ func SourcesPage(all []*sources.Source, lastVerified map[string]time.Time, webho
 					var templ_7745c5c3_Var11 string
 					templ_7745c5c3_Var11, templ_7745c5c3_Err = templ.JoinStringErrs(sourceProviderNote(definition))
 					if templ_7745c5c3_Err != nil {
-						return templ.Error{Err: templ_7745c5c3_Err, FileName: `web/templates/sources.templ`, Line: 83, Col: 59}
+						return templ.Error{Err: templ_7745c5c3_Err, FileName: `web/templates/sources.templ`, Line: 84, Col: 59}
 					}
 					_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ.EscapeString(templ_7745c5c3_Var11))
 					if templ_7745c5c3_Err != nil {
@@ -297,7 +298,7 @@ func SourcesPage(all []*sources.Source, lastVerified map[string]time.Time, webho
 				}
 				return nil
 			})
-			templ_7745c5c3_Err = Card("Add a source").Render(templ.WithChildren(ctx, templ_7745c5c3_Var8), templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = kit.Card("Add a source").Render(templ.WithChildren(ctx, templ_7745c5c3_Var8), templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
@@ -354,22 +355,22 @@ func SourcePage(source *sources.Source, webhookBase string, recent []deliveries.
 					}()
 				}
 				ctx = templ.InitializeContext(ctx)
-				templ_7745c5c3_Err = PostButton(address+"/test", Button{Label: "Send a test", Icon: IconSend, Hint: "Signs an event that changes no payment, and receives it here."}).Render(ctx, templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = kit.PostButton(address+"/test", kit.Button{Label: "Send a test", Icon: kit.IconSend, Hint: "Signs an event that changes no payment, and receives it here."}).Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
-				templ_7745c5c3_Err = LinkButton(address+"/edit", Button{Label: "Edit"}).Render(ctx, templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = kit.LinkButton(address+"/edit", kit.Button{Label: "Edit"}).Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
-				templ_7745c5c3_Err = ConfirmButton("remove", address+"/remove", Button{Label: "Remove", Style: Danger},
+				templ_7745c5c3_Err = kit.ConfirmButton("remove", address+"/remove", kit.Button{Label: "Remove", Style: kit.Danger},
 					"Its webhook URL answers 404 from now on, and its secrets and API key are deleted. Its deliveries, payments and credits are kept.").Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
 				return nil
 			})
-			templ_7745c5c3_Err = PageHeader(Header{Title: source.Name, Description: source.Definition.Title, Back: Link{Label: "Sources", URL: "/sources"}}).Render(templ.WithChildren(ctx, templ_7745c5c3_Var14), templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = kit.PageHeader(kit.Header{Title: source.Name, Description: source.Definition.Title, Back: kit.Link{Label: "Sources", URL: "/sources"}}).Render(templ.WithChildren(ctx, templ_7745c5c3_Var14), templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
@@ -409,7 +410,7 @@ func SourcePage(source *sources.Source, webhookBase string, recent []deliveries.
 							}()
 						}
 						ctx = templ.InitializeContext(ctx)
-						templ_7745c5c3_Err = CodeBlock("the webhook URL", webhookBase+source.WebhookPath()).Render(ctx, templ_7745c5c3_Buffer)
+						templ_7745c5c3_Err = kit.CodeBlock("the webhook URL", webhookBase+source.WebhookPath()).Render(ctx, templ_7745c5c3_Buffer)
 						if templ_7745c5c3_Err != nil {
 							return templ_7745c5c3_Err
 						}
@@ -419,7 +420,7 @@ func SourcePage(source *sources.Source, webhookBase string, recent []deliveries.
 						}
 						return nil
 					})
-					templ_7745c5c3_Err = Card("Webhook URL").Render(templ.WithChildren(ctx, templ_7745c5c3_Var17), templ_7745c5c3_Buffer)
+					templ_7745c5c3_Err = kit.Card("Webhook URL").Render(templ.WithChildren(ctx, templ_7745c5c3_Var17), templ_7745c5c3_Buffer)
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err
 					}
@@ -452,7 +453,7 @@ func SourcePage(source *sources.Source, webhookBase string, recent []deliveries.
 							}
 							ctx = templ.InitializeContext(ctx)
 							if len(recent) == 0 {
-								templ_7745c5c3_Err = EmptyState(IconInbox, "No deliveries yet", "Give the webhook URL to the provider, or send a test.").Render(ctx, templ_7745c5c3_Buffer)
+								templ_7745c5c3_Err = kit.EmptyState(kit.IconInbox, "No deliveries yet", "Give the webhook URL to the provider, or send a test.").Render(ctx, templ_7745c5c3_Buffer)
 								if templ_7745c5c3_Err != nil {
 									return templ_7745c5c3_Err
 								}
@@ -464,19 +465,19 @@ func SourcePage(source *sources.Source, webhookBase string, recent []deliveries.
 							}
 							return nil
 						})
-						templ_7745c5c3_Err = CardWith("Recent deliveries", TextLink("List all", sourceDeliveriesAddress(source.Name))).Render(templ.WithChildren(ctx, templ_7745c5c3_Var19), templ_7745c5c3_Buffer)
+						templ_7745c5c3_Err = kit.CardWith("Recent deliveries", kit.TextLink("List all", sourceDeliveriesAddress(source.Name))).Render(templ.WithChildren(ctx, templ_7745c5c3_Var19), templ_7745c5c3_Buffer)
 						if templ_7745c5c3_Err != nil {
 							return templ_7745c5c3_Err
 						}
 						return nil
 					})
-					templ_7745c5c3_Err = Live("recent", true).Render(templ.WithChildren(ctx, templ_7745c5c3_Var18), templ_7745c5c3_Buffer)
+					templ_7745c5c3_Err = kit.Live("recent", true).Render(templ.WithChildren(ctx, templ_7745c5c3_Var18), templ_7745c5c3_Buffer)
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err
 					}
 					return nil
 				})
-				templ_7745c5c3_Err = Stack().Render(templ.WithChildren(ctx, templ_7745c5c3_Var16), templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = kit.Stack().Render(templ.WithChildren(ctx, templ_7745c5c3_Var16), templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
@@ -502,13 +503,13 @@ func SourcePage(source *sources.Source, webhookBase string, recent []deliveries.
 					}
 					return nil
 				})
-				templ_7745c5c3_Err = Stack().Render(templ.WithChildren(ctx, templ_7745c5c3_Var20), templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = kit.Stack().Render(templ.WithChildren(ctx, templ_7745c5c3_Var20), templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
 				return nil
 			})
-			templ_7745c5c3_Err = MainAndAside().Render(templ.WithChildren(ctx, templ_7745c5c3_Var15), templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = kit.MainAndAside().Render(templ.WithChildren(ctx, templ_7745c5c3_Var15), templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
@@ -564,7 +565,7 @@ func sourceSecrets(source *sources.Source) templ.Component {
 				var templ_7745c5c3_Var23 string
 				templ_7745c5c3_Var23, templ_7745c5c3_Err = templ.JoinStringErrs(strconv.Itoa(secret.Number))
 				if templ_7745c5c3_Err != nil {
-					return templ.Error{Err: templ_7745c5c3_Err, FileName: `web/templates/sources.templ`, Line: 133, Col: 49}
+					return templ.Error{Err: templ_7745c5c3_Err, FileName: `web/templates/sources.templ`, Line: 134, Col: 49}
 				}
 				_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ.EscapeString(templ_7745c5c3_Var23))
 				if templ_7745c5c3_Err != nil {
@@ -577,13 +578,13 @@ func sourceSecrets(source *sources.Source) templ.Component {
 				var templ_7745c5c3_Var24 string
 				templ_7745c5c3_Var24, templ_7745c5c3_Err = templ.JoinStringErrs("added ")
 				if templ_7745c5c3_Err != nil {
-					return templ.Error{Err: templ_7745c5c3_Err, FileName: `web/templates/sources.templ`, Line: 135, Col: 16}
+					return templ.Error{Err: templ_7745c5c3_Err, FileName: `web/templates/sources.templ`, Line: 136, Col: 16}
 				}
 				_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ.EscapeString(templ_7745c5c3_Var24))
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
-				templ_7745c5c3_Err = Time(secret.AddedAt).Render(ctx, templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = kit.Time(secret.AddedAt).Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
@@ -592,7 +593,7 @@ func sourceSecrets(source *sources.Source) templ.Component {
 					return templ_7745c5c3_Err
 				}
 				if len(source.Secrets) > 1 {
-					templ_7745c5c3_Err = ConfirmButton(fmt.Sprint("retire-", secret.Number), fmt.Sprint(address, "/", secret.Number, "/retire"), Button{Label: "Retire", Style: Danger},
+					templ_7745c5c3_Err = kit.ConfirmButton(fmt.Sprint("retire-", secret.Number), fmt.Sprint(address, "/", secret.Number, "/retire"), kit.Button{Label: "Retire", Style: kit.Danger},
 						fmt.Sprint("Webhooks signed with secret ", secret.Number, " are rejected from now on.")).Render(ctx, templ_7745c5c3_Buffer)
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err
@@ -619,7 +620,7 @@ func sourceSecrets(source *sources.Source) templ.Component {
 					}()
 				}
 				ctx = templ.InitializeContext(ctx)
-				templ_7745c5c3_Err = TextField(Field{Name: "secret", Label: "New secret", Type: "password", Autocomplete: "new-password", Required: true, Help: "Stored encrypted and never shown again."}).Render(ctx, templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = kit.TextField(kit.Field{Name: "secret", Label: "New secret", Type: "password", Autocomplete: "new-password", Required: true, Help: "Stored encrypted and never shown again."}).Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
@@ -635,29 +636,29 @@ func sourceSecrets(source *sources.Source) templ.Component {
 						}()
 					}
 					ctx = templ.InitializeContext(ctx)
-					templ_7745c5c3_Err = SubmitButton(Button{Label: "Add secret", Icon: IconPlus}).Render(ctx, templ_7745c5c3_Buffer)
+					templ_7745c5c3_Err = kit.SubmitButton(kit.Button{Label: "Add secret", Icon: kit.IconPlus}).Render(ctx, templ_7745c5c3_Buffer)
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err
 					}
-					templ_7745c5c3_Err = TextLink("Re-check rejected deliveries", Address("/deliveries/recheck", url.Values{"source": {source.Name}})).Render(ctx, templ_7745c5c3_Buffer)
+					templ_7745c5c3_Err = kit.TextLink("Re-check rejected deliveries", kit.Address("/deliveries/recheck", url.Values{"source": {source.Name}})).Render(ctx, templ_7745c5c3_Buffer)
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err
 					}
 					return nil
 				})
-				templ_7745c5c3_Err = Actions().Render(templ.WithChildren(ctx, templ_7745c5c3_Var26), templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = kit.Actions().Render(templ.WithChildren(ctx, templ_7745c5c3_Var26), templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
 				return nil
 			})
-			templ_7745c5c3_Err = Form(address).Render(templ.WithChildren(ctx, templ_7745c5c3_Var25), templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = kit.Form(address).Render(templ.WithChildren(ctx, templ_7745c5c3_Var25), templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
 			return nil
 		})
-		templ_7745c5c3_Err = Card("Webhook secrets").Render(templ.WithChildren(ctx, templ_7745c5c3_Var22), templ_7745c5c3_Buffer)
+		templ_7745c5c3_Err = kit.Card("Webhook secrets").Render(templ.WithChildren(ctx, templ_7745c5c3_Var22), templ_7745c5c3_Buffer)
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}
@@ -672,7 +673,7 @@ func sourceSchedule(source *sources.Source) string {
 	case source.ReconcileEveryHours == 0:
 		return "By hand only"
 	}
-	return "Every " + Plural(source.ReconcileEveryHours, "hour", "hours")
+	return "Every " + kit.Plural(source.ReconcileEveryHours, "hour", "hours")
 }
 
 func sourcePolicies(source *sources.Source) templ.Component {
@@ -718,12 +719,12 @@ func sourcePolicies(source *sources.Source) templ.Component {
 				ctx = templ.InitializeContext(ctx)
 				if sources.HasAPI(source.Definition) {
 					if source.HasAPIKey {
-						templ_7745c5c3_Err = TextFact("API key", "Stored. The provider is asked before each credit.").Render(ctx, templ_7745c5c3_Buffer)
+						templ_7745c5c3_Err = kit.TextFact("API key", "Stored. The provider is asked before each credit.").Render(ctx, templ_7745c5c3_Buffer)
 						if templ_7745c5c3_Err != nil {
 							return templ_7745c5c3_Err
 						}
 					} else {
-						templ_7745c5c3_Err = TextFact("API key", "None. Payments are credited on the webhook's word.").Render(ctx, templ_7745c5c3_Buffer)
+						templ_7745c5c3_Err = kit.TextFact("API key", "None. Payments are credited on the webhook's word.").Render(ctx, templ_7745c5c3_Buffer)
 						if templ_7745c5c3_Err != nil {
 							return templ_7745c5c3_Err
 						}
@@ -732,7 +733,7 @@ func sourcePolicies(source *sources.Source) templ.Component {
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err
 					}
-					templ_7745c5c3_Err = TextFact("API address", cmp.Or(source.APIBaseURL, source.Definition.DefaultAPIBaseURL)).Render(ctx, templ_7745c5c3_Buffer)
+					templ_7745c5c3_Err = kit.TextFact("API address", cmp.Or(source.APIBaseURL, source.Definition.DefaultAPIBaseURL)).Render(ctx, templ_7745c5c3_Buffer)
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err
 					}
@@ -741,29 +742,29 @@ func sourcePolicies(source *sources.Source) templ.Component {
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
-				templ_7745c5c3_Err = TextFact("Orders", Humanize(source.Orders)).Render(ctx, templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = kit.TextFact("Orders", kit.Humanize(source.Orders)).Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
-				templ_7745c5c3_Err = TextFact("Repair", sourceRepairLabel(source.Repair)).Render(ctx, templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = kit.TextFact("Repair", sourceRepairLabel(source.Repair)).Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
-				templ_7745c5c3_Err = TextFact("Reconcile", sourceSchedule(source)).Render(ctx, templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = kit.TextFact("Reconcile", sourceSchedule(source)).Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
-				templ_7745c5c3_Err = TextFact("Look back", Plural(source.LookbackDays, "day", "days")).Render(ctx, templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = kit.TextFact("Look back", kit.Plural(source.LookbackDays, "day", "days")).Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
 				if source.SilenceMinutes == 0 {
-					templ_7745c5c3_Err = TextFact("Silence alert", "Off").Render(ctx, templ_7745c5c3_Buffer)
+					templ_7745c5c3_Err = kit.TextFact("Silence alert", "Off").Render(ctx, templ_7745c5c3_Buffer)
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err
 					}
 				} else {
-					templ_7745c5c3_Err = TextFact("Silence alert", "After "+Plural(source.SilenceMinutes, "minute", "minutes")).Render(ctx, templ_7745c5c3_Buffer)
+					templ_7745c5c3_Err = kit.TextFact("Silence alert", "After "+kit.Plural(source.SilenceMinutes, "minute", "minutes")).Render(ctx, templ_7745c5c3_Buffer)
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err
 					}
@@ -784,25 +785,25 @@ func sourcePolicies(source *sources.Source) templ.Component {
 						}()
 					}
 					ctx = templ.InitializeContext(ctx)
-					templ_7745c5c3_Err = Time(source.CreatedAt).Render(ctx, templ_7745c5c3_Buffer)
+					templ_7745c5c3_Err = kit.Time(source.CreatedAt).Render(ctx, templ_7745c5c3_Buffer)
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err
 					}
 					return nil
 				})
-				templ_7745c5c3_Err = Fact("Added").Render(templ.WithChildren(ctx, templ_7745c5c3_Var30), templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = kit.Fact("Added").Render(templ.WithChildren(ctx, templ_7745c5c3_Var30), templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
 				return nil
 			})
-			templ_7745c5c3_Err = Facts().Render(templ.WithChildren(ctx, templ_7745c5c3_Var29), templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = kit.Facts().Render(templ.WithChildren(ctx, templ_7745c5c3_Var29), templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
 			return nil
 		})
-		templ_7745c5c3_Err = Card("Policies").Render(templ.WithChildren(ctx, templ_7745c5c3_Var28), templ_7745c5c3_Buffer)
+		templ_7745c5c3_Err = kit.Card("Policies").Render(templ.WithChildren(ctx, templ_7745c5c3_Var28), templ_7745c5c3_Buffer)
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}
@@ -854,12 +855,12 @@ func sourceSettings(source *sources.Source) templ.Component {
 					ctx = templ.InitializeContext(ctx)
 					for _, setting := range source.Definition.Settings {
 						if source.HasSecretSetting(setting.Name) {
-							templ_7745c5c3_Err = TextFact(setting.Label, "Stored").Render(ctx, templ_7745c5c3_Buffer)
+							templ_7745c5c3_Err = kit.TextFact(setting.Label, "Stored").Render(ctx, templ_7745c5c3_Buffer)
 							if templ_7745c5c3_Err != nil {
 								return templ_7745c5c3_Err
 							}
 						} else if value := source.Settings[setting.Name]; value != "" {
-							templ_7745c5c3_Err = TextFact(setting.Label, value).Render(ctx, templ_7745c5c3_Buffer)
+							templ_7745c5c3_Err = kit.TextFact(setting.Label, value).Render(ctx, templ_7745c5c3_Buffer)
 							if templ_7745c5c3_Err != nil {
 								return templ_7745c5c3_Err
 							}
@@ -867,13 +868,13 @@ func sourceSettings(source *sources.Source) templ.Component {
 					}
 					return nil
 				})
-				templ_7745c5c3_Err = Facts().Render(templ.WithChildren(ctx, templ_7745c5c3_Var33), templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = kit.Facts().Render(templ.WithChildren(ctx, templ_7745c5c3_Var33), templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
 				return nil
 			})
-			templ_7745c5c3_Err = Card("Provider settings").Render(templ.WithChildren(ctx, templ_7745c5c3_Var32), templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = kit.Card("Provider settings").Render(templ.WithChildren(ctx, templ_7745c5c3_Var32), templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}

@@ -16,6 +16,7 @@ import (
 	"tallyhook/internal/payment"
 	"tallyhook/internal/reconcile"
 	"tallyhook/internal/sheet"
+	"tallyhook/web/templates/kit"
 )
 
 // StatementUploadPage takes a statement file.
@@ -48,8 +49,8 @@ func StatementUploadPage(sourceNames []string, chosen string) templ.Component {
 				}()
 			}
 			ctx = templ.InitializeContext(ctx)
-			templ_7745c5c3_Err = PageHeader(Header{
-				Title: "Upload a statement", Back: Link{Label: "Reconciliations", URL: "/reconciliations"},
+			templ_7745c5c3_Err = kit.PageHeader(kit.Header{
+				Title: "Upload a statement", Back: kit.Link{Label: "Reconciliations", URL: "/reconciliations"},
 				Description: "Export the payments of a period from the provider's dashboard. You confirm how to read the file before anything runs.",
 			}).Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
@@ -68,15 +69,15 @@ func StatementUploadPage(sourceNames []string, chosen string) templ.Component {
 						}()
 					}
 					ctx = templ.InitializeContext(ctx)
-					if Can(ctx, auth.Configure) {
-						templ_7745c5c3_Err = LinkButton("/sources", Button{Label: "Go to sources"}).Render(ctx, templ_7745c5c3_Buffer)
+					if kit.Can(ctx, auth.Configure) {
+						templ_7745c5c3_Err = kit.LinkButton("/sources", kit.Button{Label: "Go to sources"}).Render(ctx, templ_7745c5c3_Buffer)
 						if templ_7745c5c3_Err != nil {
 							return templ_7745c5c3_Err
 						}
 					}
 					return nil
 				})
-				templ_7745c5c3_Err = EmptyState(IconPlug, "There is no source yet", "A statement belongs to a source. An admin must add one first.").Render(templ.WithChildren(ctx, templ_7745c5c3_Var3), templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = kit.EmptyState(kit.IconPlug, "There is no source yet", "A statement belongs to a source. An admin must add one first.").Render(templ.WithChildren(ctx, templ_7745c5c3_Var3), templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
@@ -105,13 +106,13 @@ func StatementUploadPage(sourceNames []string, chosen string) templ.Component {
 							}()
 						}
 						ctx = templ.InitializeContext(ctx)
-						templ_7745c5c3_Err = SelectField(Field{Name: "source", Label: "Source", Value: chosen}, NameOptions(sourceNames)).Render(ctx, templ_7745c5c3_Buffer)
+						templ_7745c5c3_Err = kit.SelectField(kit.Field{Name: "source", Label: "Source", Value: chosen}, kit.NameOptions(sourceNames)).Render(ctx, templ_7745c5c3_Buffer)
 						if templ_7745c5c3_Err != nil {
 							return templ_7745c5c3_Err
 						}
-						templ_7745c5c3_Err = FileField(Field{
+						templ_7745c5c3_Err = kit.FileField(kit.Field{
 							Name: "file", Label: "Statement", Required: true,
-							Help: fmt.Sprintf("CSV or XLSX with an id and an amount for each payment; up to %s rows and %d MiB.", FormatCount(reconcile.MaxStatementRows), reconcile.MaxStatementBytes>>20),
+							Help: fmt.Sprintf("CSV or XLSX with an id and an amount for each payment; up to %s rows and %d MiB.", kit.FormatCount(reconcile.MaxStatementRows), reconcile.MaxStatementBytes>>20),
 						}, ".csv,.tsv,.txt,.xlsx").Render(ctx, templ_7745c5c3_Buffer)
 						if templ_7745c5c3_Err != nil {
 							return templ_7745c5c3_Err
@@ -128,25 +129,25 @@ func StatementUploadPage(sourceNames []string, chosen string) templ.Component {
 								}()
 							}
 							ctx = templ.InitializeContext(ctx)
-							templ_7745c5c3_Err = SubmitButton(Button{Label: "Upload and preview", Icon: IconUpload, Style: Primary}).Render(ctx, templ_7745c5c3_Buffer)
+							templ_7745c5c3_Err = kit.SubmitButton(kit.Button{Label: "Upload and preview", Icon: kit.IconUpload, Style: kit.Primary}).Render(ctx, templ_7745c5c3_Buffer)
 							if templ_7745c5c3_Err != nil {
 								return templ_7745c5c3_Err
 							}
 							return nil
 						})
-						templ_7745c5c3_Err = Actions().Render(templ.WithChildren(ctx, templ_7745c5c3_Var6), templ_7745c5c3_Buffer)
+						templ_7745c5c3_Err = kit.Actions().Render(templ.WithChildren(ctx, templ_7745c5c3_Var6), templ_7745c5c3_Buffer)
 						if templ_7745c5c3_Err != nil {
 							return templ_7745c5c3_Err
 						}
 						return nil
 					})
-					templ_7745c5c3_Err = UploadForm("/reconciliations/statement").Render(templ.WithChildren(ctx, templ_7745c5c3_Var5), templ_7745c5c3_Buffer)
+					templ_7745c5c3_Err = kit.UploadForm("/reconciliations/statement").Render(templ.WithChildren(ctx, templ_7745c5c3_Var5), templ_7745c5c3_Buffer)
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err
 					}
 					return nil
 				})
-				templ_7745c5c3_Err = Card("").Render(templ.WithChildren(ctx, templ_7745c5c3_Var4), templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = kit.Card("").Render(templ.WithChildren(ctx, templ_7745c5c3_Var4), templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
@@ -171,19 +172,19 @@ type StatementForm struct {
 	Problem string
 }
 
-func (f StatementForm) columnOptions() []Option {
-	options := []Option{{Label: "Not in the file"}}
+func (f StatementForm) columnOptions() []kit.Option {
+	options := []kit.Option{{Label: "Not in the file"}}
 	for _, header := range f.Headers {
-		options = append(options, Option{Value: header.Title, Label: shortened(header.Title, 60)})
+		options = append(options, kit.Option{Value: header.Title, Label: kit.Shortened(header.Title, 60)})
 	}
 	return options
 }
 
-func (f StatementForm) columnField(column reconcile.Column) Field {
-	field := Field{Name: column.Name + "_column", Label: column.Label, Value: f.Format.Mapping[column.Name], Required: column.Required}
+func (f StatementForm) columnField(column reconcile.Column) kit.Field {
+	field := kit.Field{Name: column.Name + "_column", Label: column.Label, Value: f.Format.Mapping[column.Name], Required: column.Required}
 	for _, header := range f.Headers {
 		if header.Title == field.Value && len(header.Samples) > 0 {
-			field.Help = shortened(header.Samples[0], 28)
+			field.Help = kit.Shortened(header.Samples[0], 28)
 		}
 	}
 	return field
@@ -223,7 +224,7 @@ func StatementConfirmPage(form StatementForm) templ.Component {
 				}()
 			}
 			ctx = templ.InitializeContext(ctx)
-			templ_7745c5c3_Err = PageHeader(Header{Title: form.Name + " for " + form.Source.Name, Description: description, Back: Link{Label: "Upload another file", URL: runStatementAddress(form.Source.Name)}}).Render(ctx, templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = kit.PageHeader(kit.Header{Title: form.Name + " for " + form.Source.Name, Description: description, Back: kit.Link{Label: "Upload another file", URL: runStatementAddress(form.Source.Name)}}).Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
@@ -245,9 +246,9 @@ func StatementConfirmPage(form StatementForm) templ.Component {
 						return templ_7745c5c3_Err
 					}
 					var templ_7745c5c3_Var10 string
-					templ_7745c5c3_Var10, templ_7745c5c3_Err = templ.JoinStringErrs(Printable(form.Problem))
+					templ_7745c5c3_Var10, templ_7745c5c3_Err = templ.JoinStringErrs(kit.Printable(form.Problem))
 					if templ_7745c5c3_Err != nil {
-						return templ.Error{Err: templ_7745c5c3_Err, FileName: `web/templates/statement.templ`, Line: 80, Col: 32}
+						return templ.Error{Err: templ_7745c5c3_Err, FileName: `web/templates/statement.templ`, Line: 81, Col: 36}
 					}
 					_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ.EscapeString(templ_7745c5c3_Var10))
 					if templ_7745c5c3_Err != nil {
@@ -259,7 +260,7 @@ func StatementConfirmPage(form StatementForm) templ.Component {
 					}
 					return nil
 				})
-				templ_7745c5c3_Err = Callout(Warning, "The file cannot be read this way yet").Render(templ.WithChildren(ctx, templ_7745c5c3_Var9), templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = kit.Callout(kit.Warning, "The file cannot be read this way yet").Render(templ.WithChildren(ctx, templ_7745c5c3_Var9), templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
@@ -297,11 +298,11 @@ func StatementConfirmPage(form StatementForm) templ.Component {
 						}()
 					}
 					ctx = templ.InitializeContext(ctx)
-					templ_7745c5c3_Err = Hidden("source", form.Source.Name).Render(ctx, templ_7745c5c3_Buffer)
+					templ_7745c5c3_Err = kit.Hidden("source", form.Source.Name).Render(ctx, templ_7745c5c3_Buffer)
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err
 					}
-					templ_7745c5c3_Err = Hidden("file", form.FileID).Render(ctx, templ_7745c5c3_Buffer)
+					templ_7745c5c3_Err = kit.Hidden("file", form.FileID).Render(ctx, templ_7745c5c3_Buffer)
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err
 					}
@@ -325,35 +326,35 @@ func StatementConfirmPage(form StatementForm) templ.Component {
 							}()
 						}
 						ctx = templ.InitializeContext(ctx)
-						templ_7745c5c3_Err = SubmitButton(Button{Label: "Update the preview", Icon: IconRefresh}).Render(ctx, templ_7745c5c3_Buffer)
+						templ_7745c5c3_Err = kit.SubmitButton(kit.Button{Label: "Update the preview", Icon: kit.IconRefresh}).Render(ctx, templ_7745c5c3_Buffer)
 						if templ_7745c5c3_Err != nil {
 							return templ_7745c5c3_Err
 						}
 						if form.Problem == "" {
-							templ_7745c5c3_Err = SubmitButton(Button{Label: "Dry run", Name: "dry_run", Value: "on", Hint: "Shows the counts and amounts, and changes nothing."}).Render(ctx, templ_7745c5c3_Buffer)
+							templ_7745c5c3_Err = kit.SubmitButton(kit.Button{Label: "Dry run", Name: "dry_run", Value: "on", Hint: "Shows the counts and amounts, and changes nothing."}).Render(ctx, templ_7745c5c3_Buffer)
 							if templ_7745c5c3_Err != nil {
 								return templ_7745c5c3_Err
 							}
-							templ_7745c5c3_Err = SubmitButton(Button{Label: "Start the run", Name: "start", Value: "on", Style: Primary}).Render(ctx, templ_7745c5c3_Buffer)
+							templ_7745c5c3_Err = kit.SubmitButton(kit.Button{Label: "Start the run", Name: "start", Value: "on", Style: kit.Primary}).Render(ctx, templ_7745c5c3_Buffer)
 							if templ_7745c5c3_Err != nil {
 								return templ_7745c5c3_Err
 							}
 						}
 						return nil
 					})
-					templ_7745c5c3_Err = Actions().Render(templ.WithChildren(ctx, templ_7745c5c3_Var13), templ_7745c5c3_Buffer)
+					templ_7745c5c3_Err = kit.Actions().Render(templ.WithChildren(ctx, templ_7745c5c3_Var13), templ_7745c5c3_Buffer)
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err
 					}
 					return nil
 				})
-				templ_7745c5c3_Err = Form("/reconciliations/statement/confirm").Render(templ.WithChildren(ctx, templ_7745c5c3_Var12), templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = kit.Form("/reconciliations/statement/confirm").Render(templ.WithChildren(ctx, templ_7745c5c3_Var12), templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
 				return nil
 			})
-			templ_7745c5c3_Err = Card("").Render(templ.WithChildren(ctx, templ_7745c5c3_Var11), templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = kit.Card("").Render(templ.WithChildren(ctx, templ_7745c5c3_Var11), templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
@@ -409,20 +410,20 @@ func statementFields(form StatementForm) templ.Component {
 				}
 				ctx = templ.InitializeContext(ctx)
 				for _, column := range reconcile.Columns(form.Source) {
-					templ_7745c5c3_Err = SelectField(form.columnField(column), form.columnOptions()).Render(ctx, templ_7745c5c3_Buffer)
+					templ_7745c5c3_Err = kit.SelectField(form.columnField(column), form.columnOptions()).Render(ctx, templ_7745c5c3_Buffer)
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err
 					}
 				}
 				return nil
 			})
-			templ_7745c5c3_Err = Columns().Render(templ.WithChildren(ctx, templ_7745c5c3_Var16), templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = kit.Columns().Render(templ.WithChildren(ctx, templ_7745c5c3_Var16), templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
 			return nil
 		})
-		templ_7745c5c3_Err = Fieldset("Columns").Render(templ.WithChildren(ctx, templ_7745c5c3_Var15), templ_7745c5c3_Buffer)
+		templ_7745c5c3_Err = kit.Fieldset("Columns").Render(templ.WithChildren(ctx, templ_7745c5c3_Var15), templ_7745c5c3_Buffer)
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}
@@ -462,7 +463,7 @@ func statementFields(form StatementForm) templ.Component {
 				ctx = templ.InitializeContext(ctx)
 				for i, status := range form.Statuses {
 					means := func(meaning reconcile.Meaning) string { return string(meaning) + ":" + status }
-					templ_7745c5c3_Err = SelectField(Field{Name: "meaning", ID: fmt.Sprint("meaning-", i), Label: shortened(status, 40), Value: means(form.Format.MeaningOf(status))}, []Option{
+					templ_7745c5c3_Err = kit.SelectField(kit.Field{Name: "meaning", ID: fmt.Sprint("meaning-", i), Label: kit.Shortened(status, 40), Value: means(form.Format.MeaningOf(status))}, []kit.Option{
 						{Value: means(""), Label: "Choose…"}, {Value: means(reconcile.MeansPaid), Label: "Paid"},
 						{Value: means(reconcile.MeansRefunded), Label: "Refunded in full"}, {Value: means(reconcile.MeansUnpaid), Label: "Not paid"},
 					}).Render(ctx, templ_7745c5c3_Buffer)
@@ -472,13 +473,13 @@ func statementFields(form StatementForm) templ.Component {
 				}
 				return nil
 			})
-			templ_7745c5c3_Err = Columns().Render(templ.WithChildren(ctx, templ_7745c5c3_Var18), templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = kit.Columns().Render(templ.WithChildren(ctx, templ_7745c5c3_Var18), templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
 			return nil
 		})
-		templ_7745c5c3_Err = Fieldset("What each status means").Render(templ.WithChildren(ctx, templ_7745c5c3_Var17), templ_7745c5c3_Buffer)
+		templ_7745c5c3_Err = kit.Fieldset("What each status means").Render(templ.WithChildren(ctx, templ_7745c5c3_Var17), templ_7745c5c3_Buffer)
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}
@@ -506,19 +507,19 @@ func statementFields(form StatementForm) templ.Component {
 					}()
 				}
 				ctx = templ.InitializeContext(ctx)
-				templ_7745c5c3_Err = SelectField(Field{Name: "date_order", Label: "Date format", Value: string(form.Format.DateOrder)}, []Option{
+				templ_7745c5c3_Err = kit.SelectField(kit.Field{Name: "date_order", Label: "Date format", Value: string(form.Format.DateOrder)}, []kit.Option{
 					{Label: "As the file shows"}, {Value: string(sheet.DayFirst), Label: "Day first: 31/01/2026"}, {Value: string(sheet.MonthFirst), Label: "Month first: 01/31/2026"},
 				}).Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
-				templ_7745c5c3_Err = TextField(Field{Name: "tz", Label: "Time zone", Value: form.Format.TimeZone, Required: true, Help: "Of the file and of the period, such as UTC or Europe/Istanbul."}).Render(ctx, templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = kit.TextField(kit.Field{Name: "tz", Label: "Time zone", Value: form.Format.TimeZone, Required: true, Help: "Of the file and of the period, such as UTC or Europe/Istanbul."}).Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
 				return nil
 			})
-			templ_7745c5c3_Err = Columns().Render(templ.WithChildren(ctx, templ_7745c5c3_Var20), templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = kit.Columns().Render(templ.WithChildren(ctx, templ_7745c5c3_Var20), templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
@@ -538,19 +539,19 @@ func statementFields(form StatementForm) templ.Component {
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
-				templ_7745c5c3_Err = TextField(Field{Name: "currency", Label: "Currency of rows that state none", Value: form.Format.Currency}).Render(ctx, templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = kit.TextField(kit.Field{Name: "currency", Label: "Currency of rows that state none", Value: form.Format.Currency}).Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
 				return nil
 			})
-			templ_7745c5c3_Err = Columns().Render(templ.WithChildren(ctx, templ_7745c5c3_Var21), templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = kit.Columns().Render(templ.WithChildren(ctx, templ_7745c5c3_Var21), templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
 			return nil
 		})
-		templ_7745c5c3_Err = Fieldset("Dates and amounts").Render(templ.WithChildren(ctx, templ_7745c5c3_Var19), templ_7745c5c3_Buffer)
+		templ_7745c5c3_Err = kit.Fieldset("Dates and amounts").Render(templ.WithChildren(ctx, templ_7745c5c3_Var19), templ_7745c5c3_Buffer)
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}
@@ -578,17 +579,17 @@ func statementFields(form StatementForm) templ.Component {
 					}()
 				}
 				ctx = templ.InitializeContext(ctx)
-				templ_7745c5c3_Err = TextField(Field{Name: "since", Label: "From", Type: "datetime-local", Value: form.Since}).Render(ctx, templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = kit.TextField(kit.Field{Name: "since", Label: "From", Type: "datetime-local", Value: form.Since}).Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
-				templ_7745c5c3_Err = TextField(Field{Name: "until", Label: "Until, not including", Type: "datetime-local", Value: form.Until}).Render(ctx, templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = kit.TextField(kit.Field{Name: "until", Label: "Until, not including", Type: "datetime-local", Value: form.Until}).Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
 				return nil
 			})
-			templ_7745c5c3_Err = Columns().Render(templ.WithChildren(ctx, templ_7745c5c3_Var23), templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = kit.Columns().Render(templ.WithChildren(ctx, templ_7745c5c3_Var23), templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
@@ -598,7 +599,7 @@ func statementFields(form StatementForm) templ.Component {
 			}
 			return nil
 		})
-		templ_7745c5c3_Err = Fieldset("Period covered").Render(templ.WithChildren(ctx, templ_7745c5c3_Var22), templ_7745c5c3_Buffer)
+		templ_7745c5c3_Err = kit.Fieldset("Period covered").Render(templ.WithChildren(ctx, templ_7745c5c3_Var22), templ_7745c5c3_Buffer)
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}
@@ -623,7 +624,7 @@ func statementPreview(preview reconcile.Preview) templ.Component {
 		}
 		ctx = templ.InitializeContext(ctx)
 		ctx = templ.ClearChildren(ctx)
-		templ_7745c5c3_Err = StatTiles(statementStats(preview)...).Render(ctx, templ_7745c5c3_Buffer)
+		templ_7745c5c3_Err = kit.StatTiles(statementStats(preview)...).Render(ctx, templ_7745c5c3_Buffer)
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}
@@ -656,7 +657,7 @@ func statementPreview(preview reconcile.Preview) templ.Component {
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err
 					}
-					templ_7745c5c3_Err = ID(row.PaymentID).Render(ctx, templ_7745c5c3_Buffer)
+					templ_7745c5c3_Err = kit.ID(row.PaymentID).Render(ctx, templ_7745c5c3_Buffer)
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err
 					}
@@ -664,7 +665,7 @@ func statementPreview(preview reconcile.Preview) templ.Component {
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err
 					}
-					templ_7745c5c3_Err = ID(row.OrderID).Render(ctx, templ_7745c5c3_Buffer)
+					templ_7745c5c3_Err = kit.ID(row.OrderID).Render(ctx, templ_7745c5c3_Buffer)
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err
 					}
@@ -672,7 +673,7 @@ func statementPreview(preview reconcile.Preview) templ.Component {
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err
 					}
-					templ_7745c5c3_Err = Time(row.CreatedAt).Render(ctx, templ_7745c5c3_Buffer)
+					templ_7745c5c3_Err = kit.Time(row.CreatedAt).Render(ctx, templ_7745c5c3_Buffer)
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err
 					}
@@ -681,12 +682,12 @@ func statementPreview(preview reconcile.Preview) templ.Component {
 						return templ_7745c5c3_Err
 					}
 					if row.State == payment.Paid {
-						templ_7745c5c3_Err = Badge(Good, Humanize(row.Shown())).Render(ctx, templ_7745c5c3_Buffer)
+						templ_7745c5c3_Err = kit.Badge(kit.Good, kit.Humanize(row.Shown())).Render(ctx, templ_7745c5c3_Buffer)
 						if templ_7745c5c3_Err != nil {
 							return templ_7745c5c3_Err
 						}
 					} else {
-						templ_7745c5c3_Err = Badge(Neutral, "Not paid").Render(ctx, templ_7745c5c3_Buffer)
+						templ_7745c5c3_Err = kit.Badge(kit.Neutral, "Not paid").Render(ctx, templ_7745c5c3_Buffer)
 						if templ_7745c5c3_Err != nil {
 							return templ_7745c5c3_Err
 						}
@@ -695,7 +696,7 @@ func statementPreview(preview reconcile.Preview) templ.Component {
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err
 					}
-					templ_7745c5c3_Err = Money(row.Price).Render(ctx, templ_7745c5c3_Buffer)
+					templ_7745c5c3_Err = kit.Money(row.Price).Render(ctx, templ_7745c5c3_Buffer)
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err
 					}
@@ -704,12 +705,12 @@ func statementPreview(preview reconcile.Preview) templ.Component {
 						return templ_7745c5c3_Err
 					}
 					if refunded := row.RefundedAmount(); refunded.Sign() > 0 {
-						templ_7745c5c3_Err = Money(payment.Money{Amount: refunded, Currency: row.Price.Currency}).Render(ctx, templ_7745c5c3_Buffer)
+						templ_7745c5c3_Err = kit.Money(payment.Money{Amount: refunded, Currency: row.Price.Currency}).Render(ctx, templ_7745c5c3_Buffer)
 						if templ_7745c5c3_Err != nil {
 							return templ_7745c5c3_Err
 						}
 					} else {
-						templ_7745c5c3_Err = None().Render(ctx, templ_7745c5c3_Buffer)
+						templ_7745c5c3_Err = kit.None().Render(ctx, templ_7745c5c3_Buffer)
 						if templ_7745c5c3_Err != nil {
 							return templ_7745c5c3_Err
 						}
@@ -721,13 +722,13 @@ func statementPreview(preview reconcile.Preview) templ.Component {
 				}
 				return nil
 			})
-			templ_7745c5c3_Err = Table("First rows", Col("Payment"), Col("Order"), Col("Date"), Col("Counts as"), NumCol("Amount"), NumCol("Refunded")).Render(templ.WithChildren(ctx, templ_7745c5c3_Var26), templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = kit.Table("First rows", kit.Col("Payment"), kit.Col("Order"), kit.Col("Date"), kit.Col("Counts as"), kit.NumCol("Amount"), kit.NumCol("Refunded")).Render(templ.WithChildren(ctx, templ_7745c5c3_Var26), templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
 			return nil
 		})
-		templ_7745c5c3_Err = Card("First rows, as they are read").Render(templ.WithChildren(ctx, templ_7745c5c3_Var25), templ_7745c5c3_Buffer)
+		templ_7745c5c3_Err = kit.Card("First rows, as they are read").Render(templ.WithChildren(ctx, templ_7745c5c3_Var25), templ_7745c5c3_Buffer)
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}
@@ -735,13 +736,13 @@ func statementPreview(preview reconcile.Preview) templ.Component {
 	})
 }
 
-func statementStats(preview reconcile.Preview) (stats []Stat) {
+func statementStats(preview reconcile.Preview) (stats []kit.Stat) {
 	for _, total := range preview.Totals {
-		stats = append(stats, Stat{Label: "Paid in " + total.Currency, Value: total.Paid.Amount.String(), Note: Plural(total.Paid.Count, "payment", "payments")})
+		stats = append(stats, kit.Stat{Label: "Paid in " + total.Currency, Value: total.Paid.Amount.String(), Note: kit.Plural(total.Paid.Count, "payment", "payments")})
 	}
-	stats = append(stats, Stat{Label: "Rows not paid", Value: FormatCount(preview.Unpaid)})
+	stats = append(stats, kit.Stat{Label: "Rows not paid", Value: kit.FormatCount(preview.Unpaid)})
 	if left := preview.Skipped + preview.Repeated; left > 0 {
-		stats = append(stats, Stat{Label: "Rows left out", Value: FormatCount(left), Note: "Negative, repeated or without an id"})
+		stats = append(stats, kit.Stat{Label: "Rows left out", Value: kit.FormatCount(left), Note: "Negative, repeated or without an id"})
 	}
 	return stats
 }
@@ -763,7 +764,7 @@ func decimalMarkField(chosen sheet.Decimal) templ.Component {
 		}
 		ctx = templ.InitializeContext(ctx)
 		ctx = templ.ClearChildren(ctx)
-		templ_7745c5c3_Err = SelectField(Field{Name: "decimal", Label: "Decimal mark", Value: string(chosen)}, []Option{
+		templ_7745c5c3_Err = kit.SelectField(kit.Field{Name: "decimal", Label: "Decimal mark", Value: string(chosen)}, []kit.Option{
 			{Label: "As the file shows"}, {Value: string(sheet.DecimalPoint), Label: "Point: 1,234.50"}, {Value: string(sheet.DecimalComma), Label: "Comma: 1.234,50"},
 		}).Render(ctx, templ_7745c5c3_Buffer)
 		if templ_7745c5c3_Err != nil {

@@ -16,18 +16,19 @@ import (
 
 	"tallyhook/internal/platform/listing"
 	"tallyhook/internal/tasks"
+	"tallyhook/web/templates/kit"
 )
 
 func taskBadge(status tasks.Status) templ.Component {
-	tones := map[tasks.Status]Tone{tasks.Queued: Waiting, tasks.Running: Waiting, tasks.Done: Good, tasks.Failed: Bad}
-	return Badge(tones[status], Humanize(status))
+	tones := map[tasks.Status]kit.Tone{tasks.Queued: kit.Waiting, tasks.Running: kit.Waiting, tasks.Done: kit.Good, tasks.Failed: kit.Bad}
+	return kit.Badge(tones[status], kit.Humanize(status))
 }
 
-func taskLinkButton(link string) Button {
+func taskLinkButton(link string) kit.Button {
 	if strings.HasPrefix(link, "/exports/") {
-		return Button{Label: "Download", Icon: IconDownload, Style: Primary}
+		return kit.Button{Label: "Download", Icon: kit.IconDownload, Style: kit.Primary}
 	}
-	return Button{Label: "See the result", Style: Primary}
+	return kit.Button{Label: "See the result", Style: kit.Primary}
 }
 
 // TasksPage lists background work.
@@ -60,7 +61,7 @@ func TasksPage(page listing.Page[tasks.Task]) templ.Component {
 				}()
 			}
 			ctx = templ.InitializeContext(ctx)
-			templ_7745c5c3_Err = PageHeader(Header{Title: "Tasks", Description: "Long work runs in the background. Everyone sees their own tasks, and admins see all."}).Render(ctx, templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = kit.PageHeader(kit.Header{Title: "Tasks", Description: "Long work runs in the background. Everyone sees their own tasks, and admins see all."}).Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
@@ -77,7 +78,7 @@ func TasksPage(page listing.Page[tasks.Task]) templ.Component {
 				}
 				ctx = templ.InitializeContext(ctx)
 				if len(page.Rows) == 0 {
-					templ_7745c5c3_Err = EmptyState(IconList, "No tasks yet", "Start a bulk replay or resend, an import or a large export, and follow it here.").Render(ctx, templ_7745c5c3_Buffer)
+					templ_7745c5c3_Err = kit.EmptyState(kit.IconList, "No tasks yet", "Start a bulk replay or resend, an import or a large export, and follow it here.").Render(ctx, templ_7745c5c3_Buffer)
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err
 					}
@@ -91,13 +92,13 @@ func TasksPage(page listing.Page[tasks.Task]) templ.Component {
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
-				templ_7745c5c3_Err = Pager(page.Next).Render(ctx, templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = kit.Pager(page.Next).Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
 				return nil
 			})
-			templ_7745c5c3_Err = Live("tasks", slices.ContainsFunc(page.Rows, func(task tasks.Task) bool { return !task.Finished() })).Render(templ.WithChildren(ctx, templ_7745c5c3_Var3), templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = kit.Live("tasks", slices.ContainsFunc(page.Rows, func(task tasks.Task) bool { return !task.Finished() })).Render(templ.WithChildren(ctx, templ_7745c5c3_Var3), templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
@@ -145,7 +146,7 @@ func taskTable(rows []tasks.Task) templ.Component {
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
-				templ_7745c5c3_Err = TextLink(shortened(task.Title, 60), TaskAddress(task.ID)).Render(ctx, templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = kit.TextLink(kit.Shortened(task.Title, 60), TaskAddress(task.ID)).Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
@@ -162,12 +163,12 @@ func taskTable(rows []tasks.Task) templ.Component {
 					return templ_7745c5c3_Err
 				}
 				if task.Finished() {
-					templ_7745c5c3_Err = Text(shortened(cmp.Or(task.Error, task.Result.Sentence), 160)).Render(ctx, templ_7745c5c3_Buffer)
+					templ_7745c5c3_Err = kit.Text(kit.Shortened(cmp.Or(task.Error, task.Result.Sentence), 160)).Render(ctx, templ_7745c5c3_Buffer)
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err
 					}
 				} else {
-					templ_7745c5c3_Err = ProgressBar(task.Title, task.Done, task.Total).Render(ctx, templ_7745c5c3_Buffer)
+					templ_7745c5c3_Err = kit.ProgressBar(task.Title, task.Done, task.Total).Render(ctx, templ_7745c5c3_Buffer)
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err
 					}
@@ -176,7 +177,7 @@ func taskTable(rows []tasks.Task) templ.Component {
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
-				templ_7745c5c3_Err = Time(task.CreatedAt).Render(ctx, templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = kit.Time(task.CreatedAt).Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
@@ -187,7 +188,7 @@ func taskTable(rows []tasks.Task) templ.Component {
 				var templ_7745c5c3_Var6 string
 				templ_7745c5c3_Var6, templ_7745c5c3_Err = templ.JoinStringErrs(string(task.Actor))
 				if templ_7745c5c3_Err != nil {
-					return templ.Error{Err: templ_7745c5c3_Err, FileName: `web/templates/tasks.templ`, Line: 59, Col: 28}
+					return templ.Error{Err: templ_7745c5c3_Err, FileName: `web/templates/tasks.templ`, Line: 60, Col: 28}
 				}
 				_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ.EscapeString(templ_7745c5c3_Var6))
 				if templ_7745c5c3_Err != nil {
@@ -200,7 +201,7 @@ func taskTable(rows []tasks.Task) templ.Component {
 			}
 			return nil
 		})
-		templ_7745c5c3_Err = Table("Tasks", Col("Task"), Col("Status"), Col("Outcome"), Col("Started"), Col("By")).Render(templ.WithChildren(ctx, templ_7745c5c3_Var5), templ_7745c5c3_Buffer)
+		templ_7745c5c3_Err = kit.Table("Tasks", kit.Col("Task"), kit.Col("Status"), kit.Col("Outcome"), kit.Col("Started"), kit.Col("By")).Render(templ.WithChildren(ctx, templ_7745c5c3_Var5), templ_7745c5c3_Buffer)
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}
@@ -250,7 +251,7 @@ func TaskPage(task tasks.Task) templ.Component {
 					}()
 				}
 				ctx = templ.InitializeContext(ctx)
-				templ_7745c5c3_Err = PageHeader(Header{Title: task.Title, Back: Link{Label: "Tasks", URL: "/tasks"}, Badge: taskBadge(task.Status)}).Render(ctx, templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = kit.PageHeader(kit.Header{Title: task.Title, Back: kit.Link{Label: "Tasks", URL: "/tasks"}, Badge: taskBadge(task.Status)}).Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
@@ -282,7 +283,7 @@ func TaskPage(task tasks.Task) templ.Component {
 							}()
 						}
 						ctx = templ.InitializeContext(ctx)
-						templ_7745c5c3_Err = TextFact("Started by", string(task.Actor)).Render(ctx, templ_7745c5c3_Buffer)
+						templ_7745c5c3_Err = kit.TextFact("Started by", string(task.Actor)).Render(ctx, templ_7745c5c3_Buffer)
 						if templ_7745c5c3_Err != nil {
 							return templ_7745c5c3_Err
 						}
@@ -298,13 +299,13 @@ func TaskPage(task tasks.Task) templ.Component {
 								}()
 							}
 							ctx = templ.InitializeContext(ctx)
-							templ_7745c5c3_Err = Time(task.CreatedAt).Render(ctx, templ_7745c5c3_Buffer)
+							templ_7745c5c3_Err = kit.Time(task.CreatedAt).Render(ctx, templ_7745c5c3_Buffer)
 							if templ_7745c5c3_Err != nil {
 								return templ_7745c5c3_Err
 							}
 							return nil
 						})
-						templ_7745c5c3_Err = Fact("Started").Render(templ.WithChildren(ctx, templ_7745c5c3_Var12), templ_7745c5c3_Buffer)
+						templ_7745c5c3_Err = kit.Fact("Started").Render(templ.WithChildren(ctx, templ_7745c5c3_Var12), templ_7745c5c3_Buffer)
 						if templ_7745c5c3_Err != nil {
 							return templ_7745c5c3_Err
 						}
@@ -321,36 +322,36 @@ func TaskPage(task tasks.Task) templ.Component {
 									}()
 								}
 								ctx = templ.InitializeContext(ctx)
-								templ_7745c5c3_Err = Time(*task.FinishedAt).Render(ctx, templ_7745c5c3_Buffer)
+								templ_7745c5c3_Err = kit.Time(*task.FinishedAt).Render(ctx, templ_7745c5c3_Buffer)
 								if templ_7745c5c3_Err != nil {
 									return templ_7745c5c3_Err
 								}
 								return nil
 							})
-							templ_7745c5c3_Err = Fact("Ended").Render(templ.WithChildren(ctx, templ_7745c5c3_Var13), templ_7745c5c3_Buffer)
+							templ_7745c5c3_Err = kit.Fact("Ended").Render(templ.WithChildren(ctx, templ_7745c5c3_Var13), templ_7745c5c3_Buffer)
 							if templ_7745c5c3_Err != nil {
 								return templ_7745c5c3_Err
 							}
-							templ_7745c5c3_Err = TextFact("Took", FormatDuration(task.FinishedAt.Sub(task.CreatedAt))).Render(ctx, templ_7745c5c3_Buffer)
+							templ_7745c5c3_Err = kit.TextFact("Took", kit.FormatDuration(task.FinishedAt.Sub(task.CreatedAt))).Render(ctx, templ_7745c5c3_Buffer)
 							if templ_7745c5c3_Err != nil {
 								return templ_7745c5c3_Err
 							}
 						}
 						return nil
 					})
-					templ_7745c5c3_Err = Facts().Render(templ.WithChildren(ctx, templ_7745c5c3_Var11), templ_7745c5c3_Buffer)
+					templ_7745c5c3_Err = kit.Facts().Render(templ.WithChildren(ctx, templ_7745c5c3_Var11), templ_7745c5c3_Buffer)
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err
 					}
 					return nil
 				})
-				templ_7745c5c3_Err = Card("").Render(templ.WithChildren(ctx, templ_7745c5c3_Var10), templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = kit.Card("").Render(templ.WithChildren(ctx, templ_7745c5c3_Var10), templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
 				return nil
 			})
-			templ_7745c5c3_Err = Live("task", !task.Finished()).Render(templ.WithChildren(ctx, templ_7745c5c3_Var9), templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = kit.Live("task", !task.Finished()).Render(templ.WithChildren(ctx, templ_7745c5c3_Var9), templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
@@ -396,24 +397,24 @@ func taskOutcome(task tasks.Task) templ.Component {
 				}
 				ctx = templ.InitializeContext(ctx)
 				if task.Result.Link != "" {
-					templ_7745c5c3_Err = LinkButton(task.Result.Link, taskLinkButton(task.Result.Link)).Render(ctx, templ_7745c5c3_Buffer)
+					templ_7745c5c3_Err = kit.LinkButton(task.Result.Link, taskLinkButton(task.Result.Link)).Render(ctx, templ_7745c5c3_Buffer)
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err
 					}
 				}
 				return nil
 			})
-			templ_7745c5c3_Err = Verdict(Good, cmp.Or(task.Result.Sentence, "The task is done."), "").Render(templ.WithChildren(ctx, templ_7745c5c3_Var15), templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = kit.Verdict(kit.Good, cmp.Or(task.Result.Sentence, "The task is done."), "").Render(templ.WithChildren(ctx, templ_7745c5c3_Var15), templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
 		case tasks.Failed:
-			templ_7745c5c3_Err = Verdict(Bad, task.Error, "Put the cause right, then start the task again.").Render(ctx, templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = kit.Verdict(kit.Bad, task.Error, "Put the cause right, then start the task again.").Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
 		case tasks.Cancelled:
-			templ_7745c5c3_Err = Verdict(Neutral, "Cancelled after "+Plural(task.Done, "row", "rows")+".", "Start the task again to finish the work.").Render(ctx, templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = kit.Verdict(kit.Neutral, "Cancelled after "+kit.Plural(task.Done, "row", "rows")+".", "Start the task again to finish the work.").Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
@@ -430,7 +431,7 @@ func taskOutcome(task tasks.Task) templ.Component {
 					}()
 				}
 				ctx = templ.InitializeContext(ctx)
-				templ_7745c5c3_Err = ProgressBar(task.Title, task.Done, task.Total).Render(ctx, templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = kit.ProgressBar(task.Title, task.Done, task.Total).Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
@@ -450,23 +451,23 @@ func taskOutcome(task tasks.Task) templ.Component {
 						}()
 					}
 					ctx = templ.InitializeContext(ctx)
-					templ_7745c5c3_Err = LinkButton(TaskAddress(task.ID), Button{Label: "Refresh", Icon: IconRefresh}).Render(ctx, templ_7745c5c3_Buffer)
+					templ_7745c5c3_Err = kit.LinkButton(TaskAddress(task.ID), kit.Button{Label: "Refresh", Icon: kit.IconRefresh}).Render(ctx, templ_7745c5c3_Buffer)
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err
 					}
-					templ_7745c5c3_Err = PostButton(TaskAddress(task.ID)+"/cancel", Button{Label: "Cancel the task", Style: Danger, Hint: "Stops it. What it has already saved is kept."}).Render(ctx, templ_7745c5c3_Buffer)
+					templ_7745c5c3_Err = kit.PostButton(TaskAddress(task.ID)+"/cancel", kit.Button{Label: "Cancel the task", Style: kit.Danger, Hint: "Stops it. What it has already saved is kept."}).Render(ctx, templ_7745c5c3_Buffer)
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err
 					}
 					return nil
 				})
-				templ_7745c5c3_Err = Actions().Render(templ.WithChildren(ctx, templ_7745c5c3_Var17), templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = kit.Actions().Render(templ.WithChildren(ctx, templ_7745c5c3_Var17), templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
 				return nil
 			})
-			templ_7745c5c3_Err = Card("").Render(templ.WithChildren(ctx, templ_7745c5c3_Var16), templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = kit.Card("").Render(templ.WithChildren(ctx, templ_7745c5c3_Var16), templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}

@@ -13,16 +13,17 @@ import (
 	"fmt"
 
 	"tallyhook/internal/auth"
+	"tallyhook/web/templates/kit"
 )
 
-func roleOptions(roles []auth.Role) []Option {
+func roleOptions(roles []auth.Role) []kit.Option {
 	help := map[auth.Role]string{
 		auth.RoleOrders:  "Registers orders, and can do nothing else. For your shop.",
 		auth.RoleSupport: "Searches, replays, resends and checks with the provider.",
 		auth.RoleFinance: "Searches, reports, exports, imports and closes periods.",
 		auth.RoleAdmin:   "Does everything, including mismatches, sources and users.",
 	}
-	options := WordOptions(roles)
+	options := kit.WordOptions(roles)
 	for i, role := range roles {
 		options[i].Help = help[role]
 	}
@@ -59,7 +60,7 @@ func UsersPage(users []auth.User, email string, role auth.Role) templ.Component 
 				}()
 			}
 			ctx = templ.InitializeContext(ctx)
-			templ_7745c5c3_Err = PageHeader(Header{Title: "Users", Description: "The people who can sign in, and what they may do."}).Render(ctx, templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = kit.PageHeader(kit.Header{Title: "Users", Description: "The people who can sign in, and what they may do."}).Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
@@ -83,7 +84,7 @@ func UsersPage(users []auth.User, email string, role auth.Role) templ.Component 
 				}
 				return nil
 			})
-			templ_7745c5c3_Err = Table("Users", Col("E-mail address"), Col("Role"), Col("Status"), Col("Two-step"), Col("Last sign-in"), ActionsCol()).Render(templ.WithChildren(ctx, templ_7745c5c3_Var3), templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = kit.Table("Users", kit.Col("E-mail address"), kit.Col("Role"), kit.Col("Status"), kit.Col("Two-step"), kit.Col("Last sign-in"), kit.ActionsCol()).Render(templ.WithChildren(ctx, templ_7745c5c3_Var3), templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
@@ -111,27 +112,27 @@ func UsersPage(users []auth.User, email string, role auth.Role) templ.Component 
 						}()
 					}
 					ctx = templ.InitializeContext(ctx)
-					templ_7745c5c3_Err = TextField(Field{Name: "email", Label: "E-mail address", Type: "email", Value: email, Help: "You get a one-time link to send to them.", Required: true}).Render(ctx, templ_7745c5c3_Buffer)
+					templ_7745c5c3_Err = kit.TextField(kit.Field{Name: "email", Label: "E-mail address", Type: "email", Value: email, Help: "You get a one-time link to send to them.", Required: true}).Render(ctx, templ_7745c5c3_Buffer)
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err
 					}
-					templ_7745c5c3_Err = RadioField(Field{Name: "role", Label: "Role", Value: string(role)}, roleOptions(auth.UserRoles())).Render(ctx, templ_7745c5c3_Buffer)
+					templ_7745c5c3_Err = kit.RadioField(kit.Field{Name: "role", Label: "Role", Value: string(role)}, roleOptions(auth.UserRoles())).Render(ctx, templ_7745c5c3_Buffer)
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err
 					}
-					templ_7745c5c3_Err = SubmitButton(Button{Label: "Invite", Style: Primary}).Render(ctx, templ_7745c5c3_Buffer)
+					templ_7745c5c3_Err = kit.SubmitButton(kit.Button{Label: "Invite", Style: kit.Primary}).Render(ctx, templ_7745c5c3_Buffer)
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err
 					}
 					return nil
 				})
-				templ_7745c5c3_Err = Form("/users").Render(templ.WithChildren(ctx, templ_7745c5c3_Var5), templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = kit.Form("/users").Render(templ.WithChildren(ctx, templ_7745c5c3_Var5), templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
 				return nil
 			})
-			templ_7745c5c3_Err = Card("Invite a user").Render(templ.WithChildren(ctx, templ_7745c5c3_Var4), templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = kit.Card("Invite a user").Render(templ.WithChildren(ctx, templ_7745c5c3_Var4), templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
@@ -169,7 +170,7 @@ func userRow(user auth.User) templ.Component {
 		var templ_7745c5c3_Var7 string
 		templ_7745c5c3_Var7, templ_7745c5c3_Err = templ.JoinStringErrs(user.Email)
 		if templ_7745c5c3_Err != nil {
-			return templ.Error{Err: templ_7745c5c3_Err, FileName: `web/templates/users.templ`, Line: 45, Col: 15}
+			return templ.Error{Err: templ_7745c5c3_Err, FileName: `web/templates/users.templ`, Line: 46, Col: 15}
 		}
 		_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ.EscapeString(templ_7745c5c3_Var7))
 		if templ_7745c5c3_Err != nil {
@@ -179,7 +180,7 @@ func userRow(user auth.User) templ.Component {
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}
-		if user.ID == VisitOf(ctx).Principal.UserID {
+		if user.ID == kit.VisitOf(ctx).Principal.UserID {
 			templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 3, "<span class=\"count\">You</span>")
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
@@ -190,9 +191,9 @@ func userRow(user auth.User) templ.Component {
 			return templ_7745c5c3_Err
 		}
 		var templ_7745c5c3_Var8 string
-		templ_7745c5c3_Var8, templ_7745c5c3_Err = templ.JoinStringErrs(Humanize(user.Role))
+		templ_7745c5c3_Var8, templ_7745c5c3_Err = templ.JoinStringErrs(kit.Humanize(user.Role))
 		if templ_7745c5c3_Err != nil {
-			return templ.Error{Err: templ_7745c5c3_Err, FileName: `web/templates/users.templ`, Line: 50, Col: 27}
+			return templ.Error{Err: templ_7745c5c3_Err, FileName: `web/templates/users.templ`, Line: 51, Col: 31}
 		}
 		_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ.EscapeString(templ_7745c5c3_Var8))
 		if templ_7745c5c3_Err != nil {
@@ -204,17 +205,17 @@ func userRow(user auth.User) templ.Component {
 		}
 		switch {
 		case user.Disabled:
-			templ_7745c5c3_Err = Badge(Neutral, "Disabled").Render(ctx, templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = kit.Badge(kit.Neutral, "Disabled").Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
 		case user.Invited:
-			templ_7745c5c3_Err = Badge(Waiting, "Invited").Render(ctx, templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = kit.Badge(kit.Waiting, "Invited").Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
 		default:
-			templ_7745c5c3_Err = Badge(Good, "Active").Render(ctx, templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = kit.Badge(kit.Good, "Active").Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
@@ -229,7 +230,7 @@ func userRow(user auth.User) templ.Component {
 				return templ_7745c5c3_Err
 			}
 		} else {
-			templ_7745c5c3_Err = None().Render(ctx, templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = kit.None().Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
@@ -238,7 +239,7 @@ func userRow(user auth.User) templ.Component {
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}
-		templ_7745c5c3_Err = agoOrNever(user.LastSignIn).Render(ctx, templ_7745c5c3_Buffer)
+		templ_7745c5c3_Err = kit.AgoOrNever(user.LastSignIn).Render(ctx, templ_7745c5c3_Buffer)
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}
@@ -264,7 +265,7 @@ func userRow(user auth.User) templ.Component {
 			}
 			return nil
 		})
-		templ_7745c5c3_Err = Actions().Render(templ.WithChildren(ctx, templ_7745c5c3_Var9), templ_7745c5c3_Buffer)
+		templ_7745c5c3_Err = kit.Actions().Render(templ.WithChildren(ctx, templ_7745c5c3_Var9), templ_7745c5c3_Buffer)
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}
@@ -294,7 +295,7 @@ func userActions(user auth.User, path string) templ.Component {
 		ctx = templ.InitializeContext(ctx)
 		ctx = templ.ClearChildren(ctx)
 		if user.Disabled {
-			templ_7745c5c3_Err = PostButton(path+"enable", Button{Label: "Enable", Hint: "Lets " + user.Email + " sign in again"}).Render(ctx, templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = kit.PostButton(path+"enable", kit.Button{Label: "Enable", Hint: "Lets " + user.Email + " sign in again"}).Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
@@ -311,23 +312,23 @@ func userActions(user auth.User, path string) templ.Component {
 					}()
 				}
 				ctx = templ.InitializeContext(ctx)
-				templ_7745c5c3_Err = RadioField(Field{Name: "role", Label: "Role", Value: string(user.Role)}, roleOptions(auth.UserRoles())).Render(ctx, templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = kit.RadioField(kit.Field{Name: "role", Label: "Role", Value: string(user.Role)}, roleOptions(auth.UserRoles())).Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
 				return nil
 			})
-			templ_7745c5c3_Err = ConfirmButton(fmt.Sprint("role-", user.ID), path+"role", Button{Label: "Change role"}, "The role of "+user.Email+" changes at once.").Render(templ.WithChildren(ctx, templ_7745c5c3_Var11), templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = kit.ConfirmButton(fmt.Sprint("role-", user.ID), path+"role", kit.Button{Label: "Change role"}, "The role of "+user.Email+" changes at once.").Render(templ.WithChildren(ctx, templ_7745c5c3_Var11), templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
 			if user.Invited {
-				templ_7745c5c3_Err = PostButton(path+"link", Button{Label: "New link", Hint: "Replaces the invitation of " + user.Email}).Render(ctx, templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = kit.PostButton(path+"link", kit.Button{Label: "New link", Hint: "Replaces the invitation of " + user.Email}).Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
 			} else {
-				templ_7745c5c3_Err = ConfirmButton(fmt.Sprint("reset-", user.ID), path+"link", Button{Label: "Reset sign-in"},
+				templ_7745c5c3_Err = kit.ConfirmButton(fmt.Sprint("reset-", user.ID), path+"link", kit.Button{Label: "Reset sign-in"},
 					"You get a one-time link for "+user.Email+". Using it sets a new password, turns two-step sign-in off and ends their sign-ins.").Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
@@ -337,7 +338,7 @@ func userActions(user auth.User, path string) templ.Component {
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
-			templ_7745c5c3_Err = ConfirmButton(fmt.Sprint("disable-", user.ID), path+"disable", Button{Label: "Disable", Style: Danger},
+			templ_7745c5c3_Err = kit.ConfirmButton(fmt.Sprint("disable-", user.ID), path+"disable", kit.Button{Label: "Disable", Style: kit.Danger},
 				user.Email+" is signed out everywhere and cannot sign in. API tokens that they made keep working until you revoke them.").Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err

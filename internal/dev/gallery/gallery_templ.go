@@ -19,17 +19,18 @@ import (
 
 	"tallyhook/internal/payment"
 	"tallyhook/internal/platform/listing"
-	. "tallyhook/web/templates"
+	"tallyhook/web/templates"
+	"tallyhook/web/templates/kit"
 )
 
 func usd(amount string) payment.Money {
 	return payment.Money{Amount: payment.MustAmount(amount), Currency: "USD"}
 }
 
-func sampleChart() Chart {
-	chart := Chart{Label: "Deliveries per hour", Series: []ChartSeries{{Label: "Applied", Tone: Good}, {Label: "Repeat"}, {Label: "Rejected", Tone: Bad}}}
+func sampleChart() kit.Chart {
+	chart := kit.Chart{Label: "Deliveries per hour", Series: []kit.ChartSeries{{Label: "Applied", Tone: kit.Good}, {Label: "Repeat"}, {Label: "Rejected", Tone: kit.Bad}}}
 	for hour := range int64(24) {
-		chart.Bars = append(chart.Bars, ChartBar{
+		chart.Bars = append(chart.Bars, kit.ChartBar{
 			Label: fmt.Sprintf("%02d:00", hour), URL: "/deliveries",
 			Values: []decimal.Decimal{decimal.NewFromInt(400 + hour*37%11*60), decimal.NewFromInt(hour % 5 * 30), decimal.NewFromInt(hour % 7 / 6 * 90)},
 		})
@@ -79,23 +80,23 @@ func List(now time.Time, rows int64) templ.Component {
 					}()
 				}
 				ctx = templ.InitializeContext(ctx)
-				templ_7745c5c3_Err = ExportMenu("deliveries", FilterQuery(ctx)).Render(ctx, templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = kit.ExportMenu("deliveries", kit.FilterQuery(ctx)).Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
-				templ_7745c5c3_Err = LinkButton("/sources", Button{Label: "Add a source", Icon: IconPlus, Style: Primary}).Render(ctx, templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = kit.LinkButton("/sources", kit.Button{Label: "Add a source", Icon: kit.IconPlus, Style: kit.Primary}).Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
 				return nil
 			})
-			templ_7745c5c3_Err = PageHeader(Header{Title: "Deliveries", Description: "Every request received, valid or not."}).Render(templ.WithChildren(ctx, templ_7745c5c3_Var3), templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = kit.PageHeader(kit.Header{Title: "Deliveries", Description: "Every request received, valid or not."}).Render(templ.WithChildren(ctx, templ_7745c5c3_Var3), templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
-			templ_7745c5c3_Err = StatTiles(Stat{Label: "Deliveries", Value: FormatCount(18204), Note: "Last 24 hours", URL: "/deliveries"},
-				Stat{Label: "Latency p99", Value: FormatDuration(28 * time.Millisecond)},
-				Stat{Label: "Waiting", Value: "0", Tone: Good}, Stat{Label: "Open mismatches", Value: "3", Tone: Warning}).Render(ctx, templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = kit.StatTiles(kit.Stat{Label: "Deliveries", Value: kit.FormatCount(18204), Note: "Last 24 hours", URL: "/deliveries"},
+				kit.Stat{Label: "Latency p99", Value: kit.FormatDuration(28 * time.Millisecond)},
+				kit.Stat{Label: "Waiting", Value: "0", Tone: kit.Good}, kit.Stat{Label: "Open mismatches", Value: "3", Tone: kit.Warning}).Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
@@ -111,17 +112,17 @@ func List(now time.Time, rows int64) templ.Component {
 					}()
 				}
 				ctx = templ.InitializeContext(ctx)
-				templ_7745c5c3_Err = BarChart(sampleChart()).Render(ctx, templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = kit.BarChart(sampleChart()).Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
 				return nil
 			})
-			templ_7745c5c3_Err = CardWith("Deliveries per hour", TextLink("All deliveries", "/deliveries")).Render(templ.WithChildren(ctx, templ_7745c5c3_Var4), templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = kit.CardWith("Deliveries per hour", kit.TextLink("All deliveries", "/deliveries")).Render(templ.WithChildren(ctx, templ_7745c5c3_Var4), templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
-			templ_7745c5c3_Err = Tabs("Views", Tab{Label: "All", URL: "/deliveries", Current: true}, Tab{Label: "Failed", URL: AddressWith(ctx, "status", "failed"), Count: "2"}).Render(ctx, templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = kit.Tabs("Views", kit.Tab{Label: "All", URL: "/deliveries", Current: true}, kit.Tab{Label: "Failed", URL: kit.AddressWith(ctx, "status", "failed"), Count: "2"}).Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
@@ -137,25 +138,25 @@ func List(now time.Time, rows int64) templ.Component {
 					}()
 				}
 				ctx = templ.InitializeContext(ctx)
-				templ_7745c5c3_Err = FilterText("q", "Id", "Event, payment or order").Render(ctx, templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = kit.FilterText("q", "Id", "Event, payment or order").Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
-				templ_7745c5c3_Err = FilterSelect("source", "Source", NameOptions([]string{"shop", "eu-shop"})).Render(ctx, templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = kit.FilterSelect("source", "Source", kit.NameOptions([]string{"shop", "eu-shop"})).Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
-				templ_7745c5c3_Err = FilterSelect("decision", "Decision", WordOptions([]string{"applied", "unknown_order"})).Render(ctx, templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = kit.FilterSelect("decision", "Decision", kit.WordOptions([]string{"applied", "unknown_order"})).Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
-				templ_7745c5c3_Err = FilterTimeRange().Render(ctx, templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = kit.FilterTimeRange().Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
 				return nil
 			})
-			templ_7745c5c3_Err = FilterBar().Render(templ.WithChildren(ctx, templ_7745c5c3_Var5), templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = kit.FilterBar().Render(templ.WithChildren(ctx, templ_7745c5c3_Var5), templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
@@ -188,7 +189,7 @@ func List(now time.Time, rows int64) templ.Component {
 						if templ_7745c5c3_Err != nil {
 							return templ_7745c5c3_Err
 						}
-						templ_7745c5c3_Err = SelectCell(id+1, fmt.Sprint("delivery ", id+1)).Render(ctx, templ_7745c5c3_Buffer)
+						templ_7745c5c3_Err = kit.SelectCell(id+1, fmt.Sprint("delivery ", id+1)).Render(ctx, templ_7745c5c3_Buffer)
 						if templ_7745c5c3_Err != nil {
 							return templ_7745c5c3_Err
 						}
@@ -196,7 +197,7 @@ func List(now time.Time, rows int64) templ.Component {
 						if templ_7745c5c3_Err != nil {
 							return templ_7745c5c3_Err
 						}
-						templ_7745c5c3_Err = Time(now).Render(ctx, templ_7745c5c3_Buffer)
+						templ_7745c5c3_Err = kit.Time(now).Render(ctx, templ_7745c5c3_Buffer)
 						if templ_7745c5c3_Err != nil {
 							return templ_7745c5c3_Err
 						}
@@ -204,7 +205,7 @@ func List(now time.Time, rows int64) templ.Component {
 						if templ_7745c5c3_Err != nil {
 							return templ_7745c5c3_Err
 						}
-						templ_7745c5c3_Err = IDLink(fmt.Sprintf("evt_%d_3PqK8xLkdIwHu7ix0a1B2c3D", id+1), "/deliveries/1").Render(ctx, templ_7745c5c3_Buffer)
+						templ_7745c5c3_Err = kit.IDLink(fmt.Sprintf("evt_%d_3PqK8xLkdIwHu7ix0a1B2c3D", id+1), "/deliveries/1").Render(ctx, templ_7745c5c3_Buffer)
 						if templ_7745c5c3_Err != nil {
 							return templ_7745c5c3_Err
 						}
@@ -212,7 +213,7 @@ func List(now time.Time, rows int64) templ.Component {
 						if templ_7745c5c3_Err != nil {
 							return templ_7745c5c3_Err
 						}
-						templ_7745c5c3_Err = Badge([]Tone{Good, Neutral, Waiting, Warning, Bad, Info}[id%6], []string{"Applied", "Repeat", "Pending", "Held", "Bad signature", "Ignored"}[id%6]).Render(ctx, templ_7745c5c3_Buffer)
+						templ_7745c5c3_Err = kit.Badge([]kit.Tone{kit.Good, kit.Neutral, kit.Waiting, kit.Warning, kit.Bad, kit.Info}[id%6], []string{"Applied", "Repeat", "Pending", "Held", "Bad signature", "Ignored"}[id%6]).Render(ctx, templ_7745c5c3_Buffer)
 						if templ_7745c5c3_Err != nil {
 							return templ_7745c5c3_Err
 						}
@@ -220,7 +221,7 @@ func List(now time.Time, rows int64) templ.Component {
 						if templ_7745c5c3_Err != nil {
 							return templ_7745c5c3_Err
 						}
-						templ_7745c5c3_Err = Money(usd("1249.50")).Render(ctx, templ_7745c5c3_Buffer)
+						templ_7745c5c3_Err = kit.Money(usd("1249.50")).Render(ctx, templ_7745c5c3_Buffer)
 						if templ_7745c5c3_Err != nil {
 							return templ_7745c5c3_Err
 						}
@@ -228,7 +229,7 @@ func List(now time.Time, rows int64) templ.Component {
 						if templ_7745c5c3_Err != nil {
 							return templ_7745c5c3_Err
 						}
-						templ_7745c5c3_Err = PostButton("/deliveries/replay", Button{Label: "Replay", Name: SelectedField, Value: "1"}).Render(ctx, templ_7745c5c3_Buffer)
+						templ_7745c5c3_Err = kit.PostButton("/deliveries/replay", kit.Button{Label: "Replay", Name: kit.SelectedField, Value: "1"}).Render(ctx, templ_7745c5c3_Buffer)
 						if templ_7745c5c3_Err != nil {
 							return templ_7745c5c3_Err
 						}
@@ -239,13 +240,13 @@ func List(now time.Time, rows int64) templ.Component {
 					}
 					return nil
 				})
-				templ_7745c5c3_Err = Table("Deliveries", SelectCol(), Col("Time"), Col("Event"), Col("Decision"), NumCol("Amount"), ActionsCol()).Render(templ.WithChildren(ctx, templ_7745c5c3_Var7), templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = kit.Table("Deliveries", kit.SelectCol(), kit.Col("Time"), kit.Col("Event"), kit.Col("Decision"), kit.NumCol("Amount"), kit.ActionsCol()).Render(templ.WithChildren(ctx, templ_7745c5c3_Var7), templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
 				return nil
 			})
-			templ_7745c5c3_Err = Live("rows", true).Render(templ.WithChildren(ctx, templ_7745c5c3_Var6), templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = kit.Live("rows", true).Render(templ.WithChildren(ctx, templ_7745c5c3_Var6), templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
@@ -261,23 +262,23 @@ func List(now time.Time, rows int64) templ.Component {
 					}()
 				}
 				ctx = templ.InitializeContext(ctx)
-				templ_7745c5c3_Err = SubmitButton(Button{Label: "Replay selected", Icon: IconRefresh, Style: Primary}).Render(ctx, templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = kit.SubmitButton(kit.Button{Label: "Replay selected", Icon: kit.IconRefresh, Style: kit.Primary}).Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
 				return nil
 			})
-			templ_7745c5c3_Err = BulkBar("/deliveries/replay").Render(templ.WithChildren(ctx, templ_7745c5c3_Var8), templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = kit.BulkBar("/deliveries/replay").Render(templ.WithChildren(ctx, templ_7745c5c3_Var8), templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
-			templ_7745c5c3_Err = Pager(listing.Cursor{Time: now, ID: 1}).Render(ctx, templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = kit.Pager(listing.Cursor{Time: now, ID: 1}).Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
 			return nil
 		})
-		templ_7745c5c3_Err = Layout("Deliveries").Render(templ.WithChildren(ctx, templ_7745c5c3_Var2), templ_7745c5c3_Buffer)
+		templ_7745c5c3_Err = templates.Layout("Deliveries").Render(templ.WithChildren(ctx, templ_7745c5c3_Var2), templ_7745c5c3_Buffer)
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}
@@ -339,23 +340,23 @@ func Detail(now time.Time) templ.Component {
 						}()
 					}
 					ctx = templ.InitializeContext(ctx)
-					templ_7745c5c3_Err = Hidden(SelectedField, "1").Render(ctx, templ_7745c5c3_Buffer)
+					templ_7745c5c3_Err = kit.Hidden(kit.SelectedField, "1").Render(ctx, templ_7745c5c3_Buffer)
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err
 					}
-					templ_7745c5c3_Err = TextField(Field{Name: "reason", Label: "Reason", Required: true}).Render(ctx, templ_7745c5c3_Buffer)
+					templ_7745c5c3_Err = kit.TextField(kit.Field{Name: "reason", Label: "Reason", Required: true}).Render(ctx, templ_7745c5c3_Buffer)
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err
 					}
 					return nil
 				})
-				templ_7745c5c3_Err = ConfirmButton("dismiss", "/deliveries/replay", Button{Label: "Dismiss", Style: Danger}, "Nothing is credited, and the mismatch is closed.").Render(templ.WithChildren(ctx, templ_7745c5c3_Var12), templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = kit.ConfirmButton("dismiss", "/deliveries/replay", kit.Button{Label: "Dismiss", Style: kit.Danger}, "Nothing is credited, and the mismatch is closed.").Render(templ.WithChildren(ctx, templ_7745c5c3_Var12), templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
 				return nil
 			})
-			templ_7745c5c3_Err = PageHeader(Header{Title: "Payment inv_8841", Back: Link{Label: "Payments", URL: "/payments"}, Badge: Badge(Warning, "Held")}).Render(templ.WithChildren(ctx, templ_7745c5c3_Var11), templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = kit.PageHeader(kit.Header{Title: "Payment inv_8841", Back: kit.Link{Label: "Payments", URL: "/payments"}, Badge: kit.Badge(kit.Warning, "Held")}).Render(templ.WithChildren(ctx, templ_7745c5c3_Var11), templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
@@ -371,13 +372,13 @@ func Detail(now time.Time) templ.Component {
 					}()
 				}
 				ctx = templ.InitializeContext(ctx)
-				templ_7745c5c3_Err = LinkButton("/mismatches", Button{Label: "Open the mismatch"}).Render(ctx, templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = kit.LinkButton("/mismatches", kit.Button{Label: "Open the mismatch"}).Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
 				return nil
 			})
-			templ_7745c5c3_Err = Verdict(Warning, "Paid, but 5.00 USD less than the order asks.", "An admin must approve or dismiss the mismatch.").Render(templ.WithChildren(ctx, templ_7745c5c3_Var13), templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = kit.Verdict(kit.Warning, "Paid, but 5.00 USD less than the order asks.", "An admin must approve or dismiss the mismatch.").Render(templ.WithChildren(ctx, templ_7745c5c3_Var13), templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
@@ -417,14 +418,14 @@ func Detail(now time.Time) templ.Component {
 							}()
 						}
 						ctx = templ.InitializeContext(ctx)
-						templ_7745c5c3_Err = Comparison("Here", "At the provider", Compared{Label: "State", Left: Text("paid"), Right: Text("paid")},
-							Compared{Label: "Amount", Left: Money(usd("25.00")), Right: Money(usd("20.00")), Differs: true}).Render(ctx, templ_7745c5c3_Buffer)
+						templ_7745c5c3_Err = kit.Comparison("Here", "At the provider", kit.Compared{Label: "State", Left: kit.Text("paid"), Right: kit.Text("paid")},
+							kit.Compared{Label: "Amount", Left: kit.Money(usd("25.00")), Right: kit.Money(usd("20.00")), Differs: true}).Render(ctx, templ_7745c5c3_Buffer)
 						if templ_7745c5c3_Err != nil {
 							return templ_7745c5c3_Err
 						}
 						return nil
 					})
-					templ_7745c5c3_Err = Card("Records").Render(templ.WithChildren(ctx, templ_7745c5c3_Var16), templ_7745c5c3_Buffer)
+					templ_7745c5c3_Err = kit.Card("Records").Render(templ.WithChildren(ctx, templ_7745c5c3_Var16), templ_7745c5c3_Buffer)
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err
 					}
@@ -470,7 +471,7 @@ func Detail(now time.Time) templ.Component {
 								}
 								return nil
 							})
-							templ_7745c5c3_Err = TimelineEntry(Moment{At: now, Title: "invoice.paid received", Tone: Good, URL: "/deliveries/1"}).Render(templ.WithChildren(ctx, templ_7745c5c3_Var19), templ_7745c5c3_Buffer)
+							templ_7745c5c3_Err = kit.TimelineEntry(kit.Moment{At: now, Title: "invoice.paid received", Tone: kit.Good, URL: "/deliveries/1"}).Render(templ.WithChildren(ctx, templ_7745c5c3_Var19), templ_7745c5c3_Buffer)
 							if templ_7745c5c3_Err != nil {
 								return templ_7745c5c3_Err
 							}
@@ -492,19 +493,19 @@ func Detail(now time.Time) templ.Component {
 								}
 								return nil
 							})
-							templ_7745c5c3_Err = TimelineEntry(Moment{At: now, Title: "Note", Icon: IconNote}).Render(templ.WithChildren(ctx, templ_7745c5c3_Var20), templ_7745c5c3_Buffer)
+							templ_7745c5c3_Err = kit.TimelineEntry(kit.Moment{At: now, Title: "Note", Icon: kit.IconNote}).Render(templ.WithChildren(ctx, templ_7745c5c3_Var20), templ_7745c5c3_Buffer)
 							if templ_7745c5c3_Err != nil {
 								return templ_7745c5c3_Err
 							}
 							return nil
 						})
-						templ_7745c5c3_Err = Timeline().Render(templ.WithChildren(ctx, templ_7745c5c3_Var18), templ_7745c5c3_Buffer)
+						templ_7745c5c3_Err = kit.Timeline().Render(templ.WithChildren(ctx, templ_7745c5c3_Var18), templ_7745c5c3_Buffer)
 						if templ_7745c5c3_Err != nil {
 							return templ_7745c5c3_Err
 						}
 						return nil
 					})
-					templ_7745c5c3_Err = Card("Timeline").Render(templ.WithChildren(ctx, templ_7745c5c3_Var17), templ_7745c5c3_Buffer)
+					templ_7745c5c3_Err = kit.Card("Timeline").Render(templ.WithChildren(ctx, templ_7745c5c3_Var17), templ_7745c5c3_Buffer)
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err
 					}
@@ -520,17 +521,17 @@ func Detail(now time.Time) templ.Component {
 							}()
 						}
 						ctx = templ.InitializeContext(ctx)
-						templ_7745c5c3_Err = CodeBlock("the body", "{\n  \"id\": 9007199254740993\n}").Render(ctx, templ_7745c5c3_Buffer)
+						templ_7745c5c3_Err = kit.CodeBlock("the body", "{\n  \"id\": 9007199254740993\n}").Render(ctx, templ_7745c5c3_Buffer)
 						if templ_7745c5c3_Err != nil {
 							return templ_7745c5c3_Err
 						}
-						templ_7745c5c3_Err = Diff("Differences", []DiffLine{{Text: "{"}, {Text: `  "n": 1`, Removed: true}, {Text: `  "n": 2`, Added: true}, {Text: "}"}}).Render(ctx, templ_7745c5c3_Buffer)
+						templ_7745c5c3_Err = kit.Diff("Differences", []kit.DiffLine{{Text: "{"}, {Text: `  "n": 1`, Removed: true}, {Text: `  "n": 2`, Added: true}, {Text: "}"}}).Render(ctx, templ_7745c5c3_Buffer)
 						if templ_7745c5c3_Err != nil {
 							return templ_7745c5c3_Err
 						}
 						return nil
 					})
-					templ_7745c5c3_Err = Card("Body").Render(templ.WithChildren(ctx, templ_7745c5c3_Var21), templ_7745c5c3_Buffer)
+					templ_7745c5c3_Err = kit.Card("Body").Render(templ.WithChildren(ctx, templ_7745c5c3_Var21), templ_7745c5c3_Buffer)
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err
 					}
@@ -570,21 +571,21 @@ func Detail(now time.Time) templ.Component {
 									}()
 								}
 								ctx = templ.InitializeContext(ctx)
-								templ_7745c5c3_Err = TextField(Field{Name: "name", Label: "Name", Help: "Part of the webhook URL."}).Render(ctx, templ_7745c5c3_Buffer)
+								templ_7745c5c3_Err = kit.TextField(kit.Field{Name: "name", Label: "Name", Help: "Part of the webhook URL."}).Render(ctx, templ_7745c5c3_Buffer)
 								if templ_7745c5c3_Err != nil {
 									return templ_7745c5c3_Err
 								}
-								templ_7745c5c3_Err = SelectField(Field{Name: "provider", Label: "Provider"}, NameOptions([]string{"qvard"})).Render(ctx, templ_7745c5c3_Buffer)
+								templ_7745c5c3_Err = kit.SelectField(kit.Field{Name: "provider", Label: "Provider"}, kit.NameOptions([]string{"qvard"})).Render(ctx, templ_7745c5c3_Buffer)
 								if templ_7745c5c3_Err != nil {
 									return templ_7745c5c3_Err
 								}
 								return nil
 							})
-							templ_7745c5c3_Err = Columns().Render(templ.WithChildren(ctx, templ_7745c5c3_Var24), templ_7745c5c3_Buffer)
+							templ_7745c5c3_Err = kit.Columns().Render(templ.WithChildren(ctx, templ_7745c5c3_Var24), templ_7745c5c3_Buffer)
 							if templ_7745c5c3_Err != nil {
 								return templ_7745c5c3_Err
 							}
-							templ_7745c5c3_Err = TextArea(Field{Name: "secrets", Label: "Secrets", Mono: true, Help: "One a line."}).Render(ctx, templ_7745c5c3_Buffer)
+							templ_7745c5c3_Err = kit.TextArea(kit.Field{Name: "secrets", Label: "Secrets", Mono: true, Help: "One a line."}).Render(ctx, templ_7745c5c3_Buffer)
 							if templ_7745c5c3_Err != nil {
 								return templ_7745c5c3_Err
 							}
@@ -600,21 +601,21 @@ func Detail(now time.Time) templ.Component {
 									}()
 								}
 								ctx = templ.InitializeContext(ctx)
-								templ_7745c5c3_Err = RadioField(Field{Name: "repair", Label: "Repair", Value: "auto"}, []Option{{Value: "auto", Label: "Automatic", Help: "Credit and log."}, {Value: "review", Label: "After review"}}).Render(ctx, templ_7745c5c3_Buffer)
+								templ_7745c5c3_Err = kit.RadioField(kit.Field{Name: "repair", Label: "Repair", Value: "auto"}, []kit.Option{{Value: "auto", Label: "Automatic", Help: "Credit and log."}, {Value: "review", Label: "After review"}}).Render(ctx, templ_7745c5c3_Buffer)
 								if templ_7745c5c3_Err != nil {
 									return templ_7745c5c3_Err
 								}
-								templ_7745c5c3_Err = Checkbox(Field{Name: "dry_run", Label: "Dry run", Help: "Changes nothing."}, true).Render(ctx, templ_7745c5c3_Buffer)
+								templ_7745c5c3_Err = kit.Checkbox(kit.Field{Name: "dry_run", Label: "Dry run", Help: "Changes nothing."}, true).Render(ctx, templ_7745c5c3_Buffer)
 								if templ_7745c5c3_Err != nil {
 									return templ_7745c5c3_Err
 								}
 								return nil
 							})
-							templ_7745c5c3_Err = Fieldset("Policies").Render(templ.WithChildren(ctx, templ_7745c5c3_Var25), templ_7745c5c3_Buffer)
+							templ_7745c5c3_Err = kit.Fieldset("Policies").Render(templ.WithChildren(ctx, templ_7745c5c3_Var25), templ_7745c5c3_Buffer)
 							if templ_7745c5c3_Err != nil {
 								return templ_7745c5c3_Err
 							}
-							templ_7745c5c3_Err = FileField(Field{Name: "file", Label: "Statement"}, ".csv,.xlsx").Render(ctx, templ_7745c5c3_Buffer)
+							templ_7745c5c3_Err = kit.FileField(kit.Field{Name: "file", Label: "Statement"}, ".csv,.xlsx").Render(ctx, templ_7745c5c3_Buffer)
 							if templ_7745c5c3_Err != nil {
 								return templ_7745c5c3_Err
 							}
@@ -630,31 +631,31 @@ func Detail(now time.Time) templ.Component {
 									}()
 								}
 								ctx = templ.InitializeContext(ctx)
-								templ_7745c5c3_Err = SubmitButton(Button{Label: "Save", Style: Primary}).Render(ctx, templ_7745c5c3_Buffer)
+								templ_7745c5c3_Err = kit.SubmitButton(kit.Button{Label: "Save", Style: kit.Primary}).Render(ctx, templ_7745c5c3_Buffer)
 								if templ_7745c5c3_Err != nil {
 									return templ_7745c5c3_Err
 								}
 								return nil
 							})
-							templ_7745c5c3_Err = Actions().Render(templ.WithChildren(ctx, templ_7745c5c3_Var26), templ_7745c5c3_Buffer)
+							templ_7745c5c3_Err = kit.Actions().Render(templ.WithChildren(ctx, templ_7745c5c3_Var26), templ_7745c5c3_Buffer)
 							if templ_7745c5c3_Err != nil {
 								return templ_7745c5c3_Err
 							}
 							return nil
 						})
-						templ_7745c5c3_Err = UploadForm("/deliveries/replay").Render(templ.WithChildren(ctx, templ_7745c5c3_Var23), templ_7745c5c3_Buffer)
+						templ_7745c5c3_Err = kit.UploadForm("/deliveries/replay").Render(templ.WithChildren(ctx, templ_7745c5c3_Var23), templ_7745c5c3_Buffer)
 						if templ_7745c5c3_Err != nil {
 							return templ_7745c5c3_Err
 						}
 						return nil
 					})
-					templ_7745c5c3_Err = Card("Settings").Render(templ.WithChildren(ctx, templ_7745c5c3_Var22), templ_7745c5c3_Buffer)
+					templ_7745c5c3_Err = kit.Card("Settings").Render(templ.WithChildren(ctx, templ_7745c5c3_Var22), templ_7745c5c3_Buffer)
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err
 					}
 					return nil
 				})
-				templ_7745c5c3_Err = Stack().Render(templ.WithChildren(ctx, templ_7745c5c3_Var15), templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = kit.Stack().Render(templ.WithChildren(ctx, templ_7745c5c3_Var15), templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
@@ -694,7 +695,7 @@ func Detail(now time.Time) templ.Component {
 								}()
 							}
 							ctx = templ.InitializeContext(ctx)
-							templ_7745c5c3_Err = TextFact("Customer", "").Render(ctx, templ_7745c5c3_Buffer)
+							templ_7745c5c3_Err = kit.TextFact("Customer", "").Render(ctx, templ_7745c5c3_Buffer)
 							if templ_7745c5c3_Err != nil {
 								return templ_7745c5c3_Err
 							}
@@ -710,13 +711,13 @@ func Detail(now time.Time) templ.Component {
 									}()
 								}
 								ctx = templ.InitializeContext(ctx)
-								templ_7745c5c3_Err = ID("0x5c504ed432cb51138bcf09aa5e8a410dd4a1e204ef84bfed1be16dfba1b22060").Render(ctx, templ_7745c5c3_Buffer)
+								templ_7745c5c3_Err = kit.ID("0x5c504ed432cb51138bcf09aa5e8a410dd4a1e204ef84bfed1be16dfba1b22060").Render(ctx, templ_7745c5c3_Buffer)
 								if templ_7745c5c3_Err != nil {
 									return templ_7745c5c3_Err
 								}
 								return nil
 							})
-							templ_7745c5c3_Err = Fact("Transaction").Render(templ.WithChildren(ctx, templ_7745c5c3_Var30), templ_7745c5c3_Buffer)
+							templ_7745c5c3_Err = kit.Fact("Transaction").Render(templ.WithChildren(ctx, templ_7745c5c3_Var30), templ_7745c5c3_Buffer)
 							if templ_7745c5c3_Err != nil {
 								return templ_7745c5c3_Err
 							}
@@ -732,13 +733,13 @@ func Detail(now time.Time) templ.Component {
 									}()
 								}
 								ctx = templ.InitializeContext(ctx)
-								templ_7745c5c3_Err = Money(payment.Money{}).Render(ctx, templ_7745c5c3_Buffer)
+								templ_7745c5c3_Err = kit.Money(payment.Money{}).Render(ctx, templ_7745c5c3_Buffer)
 								if templ_7745c5c3_Err != nil {
 									return templ_7745c5c3_Err
 								}
 								return nil
 							})
-							templ_7745c5c3_Err = Fact("Fee").Render(templ.WithChildren(ctx, templ_7745c5c3_Var31), templ_7745c5c3_Buffer)
+							templ_7745c5c3_Err = kit.Fact("Fee").Render(templ.WithChildren(ctx, templ_7745c5c3_Var31), templ_7745c5c3_Buffer)
 							if templ_7745c5c3_Err != nil {
 								return templ_7745c5c3_Err
 							}
@@ -754,19 +755,19 @@ func Detail(now time.Time) templ.Component {
 									}()
 								}
 								ctx = templ.InitializeContext(ctx)
-								templ_7745c5c3_Err = Ago(now.Add(-5*time.Minute)).Render(ctx, templ_7745c5c3_Buffer)
+								templ_7745c5c3_Err = kit.Ago(now.Add(-5*time.Minute)).Render(ctx, templ_7745c5c3_Buffer)
 								if templ_7745c5c3_Err != nil {
 									return templ_7745c5c3_Err
 								}
 								return nil
 							})
-							templ_7745c5c3_Err = Fact("Seen").Render(templ.WithChildren(ctx, templ_7745c5c3_Var32), templ_7745c5c3_Buffer)
+							templ_7745c5c3_Err = kit.Fact("Seen").Render(templ.WithChildren(ctx, templ_7745c5c3_Var32), templ_7745c5c3_Buffer)
 							if templ_7745c5c3_Err != nil {
 								return templ_7745c5c3_Err
 							}
 							return nil
 						})
-						templ_7745c5c3_Err = Facts().Render(templ.WithChildren(ctx, templ_7745c5c3_Var29), templ_7745c5c3_Buffer)
+						templ_7745c5c3_Err = kit.Facts().Render(templ.WithChildren(ctx, templ_7745c5c3_Var29), templ_7745c5c3_Buffer)
 						if templ_7745c5c3_Err != nil {
 							return templ_7745c5c3_Err
 						}
@@ -782,19 +783,19 @@ func Detail(now time.Time) templ.Component {
 								}()
 							}
 							ctx = templ.InitializeContext(ctx)
-							templ_7745c5c3_Err = ProgressBar("Replay", 1200, 4000).Render(ctx, templ_7745c5c3_Buffer)
+							templ_7745c5c3_Err = kit.ProgressBar("Replay", 1200, 4000).Render(ctx, templ_7745c5c3_Buffer)
 							if templ_7745c5c3_Err != nil {
 								return templ_7745c5c3_Err
 							}
 							return nil
 						})
-						templ_7745c5c3_Err = Disclosure("Progress", true).Render(templ.WithChildren(ctx, templ_7745c5c3_Var33), templ_7745c5c3_Buffer)
+						templ_7745c5c3_Err = kit.Disclosure("Progress", true).Render(templ.WithChildren(ctx, templ_7745c5c3_Var33), templ_7745c5c3_Buffer)
 						if templ_7745c5c3_Err != nil {
 							return templ_7745c5c3_Err
 						}
 						return nil
 					})
-					templ_7745c5c3_Err = Card("Details").Render(templ.WithChildren(ctx, templ_7745c5c3_Var28), templ_7745c5c3_Buffer)
+					templ_7745c5c3_Err = kit.Card("Details").Render(templ.WithChildren(ctx, templ_7745c5c3_Var28), templ_7745c5c3_Buffer)
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err
 					}
@@ -822,7 +823,7 @@ func Detail(now time.Time) templ.Component {
 								}()
 							}
 							ctx = templ.InitializeContext(ctx)
-							templ_7745c5c3_Err = FirstStep("Add a source", true).Render(ctx, templ_7745c5c3_Buffer)
+							templ_7745c5c3_Err = kit.FirstStep("Add a source", true).Render(ctx, templ_7745c5c3_Buffer)
 							if templ_7745c5c3_Err != nil {
 								return templ_7745c5c3_Err
 							}
@@ -838,25 +839,25 @@ func Detail(now time.Time) templ.Component {
 									}()
 								}
 								ctx = templ.InitializeContext(ctx)
-								templ_7745c5c3_Err = CodeBlock("the command", "tallyhook send").Render(ctx, templ_7745c5c3_Buffer)
+								templ_7745c5c3_Err = kit.CodeBlock("the command", "tallyhook send").Render(ctx, templ_7745c5c3_Buffer)
 								if templ_7745c5c3_Err != nil {
 									return templ_7745c5c3_Err
 								}
 								return nil
 							})
-							templ_7745c5c3_Err = FirstStep("Send a test", false).Render(templ.WithChildren(ctx, templ_7745c5c3_Var36), templ_7745c5c3_Buffer)
+							templ_7745c5c3_Err = kit.FirstStep("Send a test", false).Render(templ.WithChildren(ctx, templ_7745c5c3_Var36), templ_7745c5c3_Buffer)
 							if templ_7745c5c3_Err != nil {
 								return templ_7745c5c3_Err
 							}
 							return nil
 						})
-						templ_7745c5c3_Err = FirstSteps().Render(templ.WithChildren(ctx, templ_7745c5c3_Var35), templ_7745c5c3_Buffer)
+						templ_7745c5c3_Err = kit.FirstSteps().Render(templ.WithChildren(ctx, templ_7745c5c3_Var35), templ_7745c5c3_Buffer)
 						if templ_7745c5c3_Err != nil {
 							return templ_7745c5c3_Err
 						}
 						return nil
 					})
-					templ_7745c5c3_Err = Card("First steps").Render(templ.WithChildren(ctx, templ_7745c5c3_Var34), templ_7745c5c3_Buffer)
+					templ_7745c5c3_Err = kit.Card("First steps").Render(templ.WithChildren(ctx, templ_7745c5c3_Var34), templ_7745c5c3_Buffer)
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err
 					}
@@ -878,7 +879,7 @@ func Detail(now time.Time) templ.Component {
 						}
 						return nil
 					})
-					templ_7745c5c3_Err = Callout(Info, "No list").Render(templ.WithChildren(ctx, templ_7745c5c3_Var37), templ_7745c5c3_Buffer)
+					templ_7745c5c3_Err = kit.Callout(kit.Info, "No list").Render(templ.WithChildren(ctx, templ_7745c5c3_Var37), templ_7745c5c3_Buffer)
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err
 					}
@@ -906,37 +907,37 @@ func Detail(now time.Time) templ.Component {
 								}()
 							}
 							ctx = templ.InitializeContext(ctx)
-							templ_7745c5c3_Err = LinkButton("/destinations", Button{Label: "Add a destination"}).Render(ctx, templ_7745c5c3_Buffer)
+							templ_7745c5c3_Err = kit.LinkButton("/destinations", kit.Button{Label: "Add a destination"}).Render(ctx, templ_7745c5c3_Buffer)
 							if templ_7745c5c3_Err != nil {
 								return templ_7745c5c3_Err
 							}
 							return nil
 						})
-						templ_7745c5c3_Err = EmptyState(IconSend, "No notifications", "Add a destination to tell your app about payments.").Render(templ.WithChildren(ctx, templ_7745c5c3_Var39), templ_7745c5c3_Buffer)
+						templ_7745c5c3_Err = kit.EmptyState(kit.IconSend, "No notifications", "Add a destination to tell your app about payments.").Render(templ.WithChildren(ctx, templ_7745c5c3_Var39), templ_7745c5c3_Buffer)
 						if templ_7745c5c3_Err != nil {
 							return templ_7745c5c3_Err
 						}
 						return nil
 					})
-					templ_7745c5c3_Err = Card("Notifications").Render(templ.WithChildren(ctx, templ_7745c5c3_Var38), templ_7745c5c3_Buffer)
+					templ_7745c5c3_Err = kit.Card("Notifications").Render(templ.WithChildren(ctx, templ_7745c5c3_Var38), templ_7745c5c3_Buffer)
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err
 					}
 					return nil
 				})
-				templ_7745c5c3_Err = Stack().Render(templ.WithChildren(ctx, templ_7745c5c3_Var27), templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = kit.Stack().Render(templ.WithChildren(ctx, templ_7745c5c3_Var27), templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
 				return nil
 			})
-			templ_7745c5c3_Err = MainAndAside().Render(templ.WithChildren(ctx, templ_7745c5c3_Var14), templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = kit.MainAndAside().Render(templ.WithChildren(ctx, templ_7745c5c3_Var14), templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
 			return nil
 		})
-		templ_7745c5c3_Err = Layout("Payment").Render(templ.WithChildren(ctx, templ_7745c5c3_Var10), templ_7745c5c3_Buffer)
+		templ_7745c5c3_Err = templates.Layout("Payment").Render(templ.WithChildren(ctx, templ_7745c5c3_Var10), templ_7745c5c3_Buffer)
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}

@@ -2,7 +2,7 @@
 
 // templ: version: v0.3.1118
 
-package templates
+package kit
 
 //lint:file-ignore SA4006 This context is only used if a nested component is present.
 
@@ -46,7 +46,7 @@ func FilterBar() templ.Component {
 		var templ_7745c5c3_Var2 string
 		templ_7745c5c3_Var2, templ_7745c5c3_Err = templruntime.NewAttributeExpression(VisitOf(ctx).URL.EscapedPath()).ResolveURL(ctx)
 		if templ_7745c5c3_Err != nil {
-			return templ.Error{Err: templ_7745c5c3_Err, FileName: `web/templates/kit_filters.templ`, Line: 16, Col: 62}
+			return templ.Error{Err: templ_7745c5c3_Err, FileName: `web/templates/kit/filters.templ`, Line: 16, Col: 62}
 		}
 		_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ_7745c5c3_Var2)
 		if templ_7745c5c3_Err != nil {
@@ -76,7 +76,7 @@ func FilterBar() templ.Component {
 			var templ_7745c5c3_Var3 string
 			templ_7745c5c3_Var3, templ_7745c5c3_Err = templruntime.NewAttributeExpression(VisitOf(ctx).URL.EscapedPath()).ResolveURL(ctx)
 			if templ_7745c5c3_Err != nil {
-				return templ.Error{Err: templ_7745c5c3_Err, FileName: `web/templates/kit_filters.templ`, Line: 21, Col: 44}
+				return templ.Error{Err: templ_7745c5c3_Err, FileName: `web/templates/kit/filters.templ`, Line: 21, Col: 44}
 			}
 			_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ_7745c5c3_Var3)
 			if templ_7745c5c3_Err != nil {
@@ -99,8 +99,8 @@ func filterField(ctx context.Context, name, label string) Field {
 	return Field{ID: "filter-" + name, Name: name, Label: label, Value: VisitOf(ctx).URL.Query().Get(name)}
 }
 
-// withChosen adds a value that only the URL knows, so that the filter in force is the one shown.
-func withChosen(options []Option, chosen string) []Option {
+// WithChosen adds a value that only the URL knows, so that the filter in force is the one shown.
+func WithChosen(options []Option, chosen string) []Option {
 	options = append([]Option{{Label: "Any"}}, options...)
 	if !slices.ContainsFunc(options, func(option Option) bool { return option.Value == chosen }) {
 		options = append(options, Option{Value: chosen, Label: chosen})
@@ -127,7 +127,7 @@ func FilterSelect(name, label string, options []Option) templ.Component {
 		ctx = templ.InitializeContext(ctx)
 		ctx = templ.ClearChildren(ctx)
 		field := filterField(ctx, name, label)
-		templ_7745c5c3_Err = SelectField(field, withChosen(options, field.Value)).Render(ctx, templ_7745c5c3_Buffer)
+		templ_7745c5c3_Err = SelectField(field, WithChosen(options, field.Value)).Render(ctx, templ_7745c5c3_Buffer)
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}
@@ -307,7 +307,7 @@ func Menu(button Button, links ...Link) templ.Component {
 		var templ_7745c5c3_Var9 string
 		templ_7745c5c3_Var9, templ_7745c5c3_Err = templ.JoinStringErrs(button.Label)
 		if templ_7745c5c3_Err != nil {
-			return templ.Error{Err: templ_7745c5c3_Err, FileName: `web/templates/kit_filters.templ`, Line: 94, Col: 17}
+			return templ.Error{Err: templ_7745c5c3_Err, FileName: `web/templates/kit/filters.templ`, Line: 94, Col: 17}
 		}
 		_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ.EscapeString(templ_7745c5c3_Var9))
 		if templ_7745c5c3_Err != nil {
@@ -325,7 +325,7 @@ func Menu(button Button, links ...Link) templ.Component {
 			var templ_7745c5c3_Var10 string
 			templ_7745c5c3_Var10, templ_7745c5c3_Err = templruntime.NewAttributeExpression(link.URL).ResolveURL(ctx)
 			if templ_7745c5c3_Err != nil {
-				return templ.Error{Err: templ_7745c5c3_Err, FileName: `web/templates/kit_filters.templ`, Line: 98, Col: 22}
+				return templ.Error{Err: templ_7745c5c3_Err, FileName: `web/templates/kit/filters.templ`, Line: 98, Col: 22}
 			}
 			_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ_7745c5c3_Var10)
 			if templ_7745c5c3_Err != nil {
@@ -338,7 +338,7 @@ func Menu(button Button, links ...Link) templ.Component {
 			var templ_7745c5c3_Var11 string
 			templ_7745c5c3_Var11, templ_7745c5c3_Err = templ.JoinStringErrs(link.Label)
 			if templ_7745c5c3_Err != nil {
-				return templ.Error{Err: templ_7745c5c3_Err, FileName: `web/templates/kit_filters.templ`, Line: 98, Col: 37}
+				return templ.Error{Err: templ_7745c5c3_Err, FileName: `web/templates/kit/filters.templ`, Line: 98, Col: 37}
 			}
 			_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ.EscapeString(templ_7745c5c3_Var11))
 			if templ_7745c5c3_Err != nil {
@@ -357,7 +357,8 @@ func Menu(button Button, links ...Link) templ.Component {
 	})
 }
 
-func exportLinks(dataset string, query url.Values) []Link {
+// ExportLinks lead to a dataset in each format.
+func ExportLinks(dataset string, query url.Values) []Link {
 	path := "/exports/" + url.PathEscape(dataset)
 	semicolon := url.Values{"separator": {"semicolon"}}
 	maps.Copy(semicolon, query)
@@ -388,7 +389,7 @@ func ExportMenu(dataset string, query url.Values) templ.Component {
 		ctx = templ.InitializeContext(ctx)
 		ctx = templ.ClearChildren(ctx)
 		if Can(ctx, auth.ExportPermission(dataset)) {
-			templ_7745c5c3_Err = Menu(Button{Label: "Export", Icon: IconDownload}, exportLinks(dataset, query)...).Render(ctx, templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = Menu(Button{Label: "Export", Icon: IconDownload}, ExportLinks(dataset, query)...).Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}

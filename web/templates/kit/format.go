@@ -1,4 +1,4 @@
-package templates
+package kit
 
 import (
 	"context"
@@ -12,10 +12,11 @@ import (
 
 // FormatTime writes a time in the business zone, with that zone.
 func FormatTime(ctx context.Context, moment time.Time) string {
-	return moment.In(VisitOf(ctx).Zone).Format(time.DateTime) + " " + zoneName(ctx, moment)
+	return moment.In(VisitOf(ctx).Zone).Format(time.DateTime) + " " + ZoneName(ctx, moment)
 }
 
-func zoneName(ctx context.Context, moment time.Time) string {
+// ZoneName is the business zone's short name at a moment, such as CET or UTC+03.
+func ZoneName(ctx context.Context, moment time.Time) string {
 	name, _ := moment.In(VisitOf(ctx).Zone).Zone()
 	if strings.HasPrefix(name, "+") || strings.HasPrefix(name, "-") {
 		return "UTC" + name
@@ -25,7 +26,7 @@ func zoneName(ctx context.Context, moment time.Time) string {
 
 // FormatCount writes a whole number with its thousands apart: 12,345.
 func FormatCount[N ~int | ~int32 | ~int64](count N) string {
-	return groupThousands(strconv.FormatInt(int64(count), 10))
+	return GroupThousands(strconv.FormatInt(int64(count), 10))
 }
 
 // Plural writes a count with the right noun: "1 delivery", "1,200 deliveries".
@@ -70,7 +71,8 @@ func Printable(text string) string {
 	return strings.ReplaceAll(strings.ToValidUTF8(text, "\uFFFD"), "\x00", "\uFFFD")
 }
 
-func groupThousands(decimal string) string {
+// GroupThousands puts commas into the whole part of a decimal.
+func GroupThousands(decimal string) string {
 	end := strings.IndexByte(decimal+".", '.')
 	start := len(decimal) - len(strings.TrimPrefix(decimal, "-"))
 	for at := end - 3; at > start; at -= 3 {
@@ -79,7 +81,8 @@ func groupThousands(decimal string) string {
 	return decimal
 }
 
-func relativeTime(moment time.Time) string {
+// RelativeTime writes a time as "5 min ago" or "in 2 h".
+func RelativeTime(moment time.Time) string {
 	switch age := time.Since(moment); {
 	case age <= -10*time.Second:
 		return "in " + FormatDuration(-age)
@@ -92,15 +95,16 @@ func relativeTime(moment time.Time) string {
 	}
 }
 
-func shortened(text string, limit int) string {
+// Shortened cuts a text to limit letters, and makes it fit to show.
+func Shortened(text string, limit int) string {
 	if letters := []rune(text); len(letters) > limit {
 		text = string(letters[:limit]) + "…"
 	}
 	return Printable(text)
 }
 
-// cappedCount writes a count that stopped at limit as "1,000+".
-func cappedCount(count, limit int64) string {
+// CappedCount writes a count that stopped at limit as "1,000+".
+func CappedCount(count, limit int64) string {
 	if count >= limit {
 		return FormatCount(limit) + "+"
 	}

@@ -1,11 +1,9 @@
-// Package templates holds the pages and the components that they are made of.
+// Package kit holds the components that pages share. Package gallery shows each in use.
 //
-// A page wraps its content in Layout and builds it from the components in the
-// kit_ files; package gallery shows each in use. Siblings inside Layout, Card and
-// Form are spaced for you. Pages need no CSS of their own, and the
-// Content-Security-Policy forbids inline style and script. A few classes are for
-// direct use: num and wrap on a table cell, muted and mono on any text.
-package templates
+// Siblings inside a page's layout, a Card or a Form are spaced for you.
+// Pages need no CSS of their own, and the Content-Security-Policy forbids inline style and script.
+// A few classes are for direct use: num and wrap on a table cell, muted and mono on any text.
+package kit
 
 import (
 	"context"

@@ -1,4 +1,4 @@
-package templates
+package kit
 
 import (
 	"fmt"
@@ -86,7 +86,7 @@ func (c Chart) ticks() []chartTick {
 	ticks := make([]chartTick, chartTicks+1)
 	for i := range ticks {
 		ticks[i] = chartTick{
-			label: groupThousands(step.Mul(decimal.NewFromInt(int64(i))).String()),
+			label: GroupThousands(step.Mul(decimal.NewFromInt(int64(i))).String()),
 			y:     strconv.Itoa(plotTop + plotHeight - i*plotHeight/chartTicks),
 		}
 	}
@@ -136,7 +136,7 @@ func (c Chart) summary(bar ChartBar) string {
 	var values []string
 	for i, value := range bar.Values[:min(len(bar.Values), len(c.Series))] {
 		if !value.IsZero() {
-			written := groupThousands(value.StringFixed(max(0, -value.Exponent())))
+			written := GroupThousands(value.StringFixed(max(0, -value.Exponent())))
 			values = append(values, strings.TrimSpace(c.Series[i].Label+" "+written+" "+c.Unit))
 		}
 	}
