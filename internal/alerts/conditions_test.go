@@ -17,7 +17,7 @@ import (
 	"tallyhook/internal/deliveries"
 	"tallyhook/internal/dev/apptest"
 	"tallyhook/internal/dev/expect"
-	"tallyhook/internal/ledger"
+	"tallyhook/internal/mismatches"
 	"tallyhook/internal/notify"
 	"tallyhook/internal/platform/listing"
 	"tallyhook/internal/provider"
@@ -220,8 +220,8 @@ func TestNewMismatchesAreNewsWhileOldOnesStayOpen(t *testing.T) {
 		return len(slack.holding("Update: Mismatches need a decision*\n2 mismatches are open")) == 1
 	})
 	w.expectRows(w.expectOpen(alerts.Mismatches)[0], 2)
-	for _, m := range w.Mismatches(ledger.MismatchFilter{}) {
-		apptest.Must(w.Ledger.Dismiss(t.Context(), ledger.Decision{MismatchID: m.ID, Actor: audit.System, Reason: "Refunded by hand."}))(t)
+	for _, m := range w.Mismatches(mismatches.Filter{}) {
+		apptest.Must(w.Decisions.Dismiss(t.Context(), mismatches.Decision{MismatchID: m.ID, Actor: audit.System, Reason: "Refunded by hand."}))(t)
 	}
 	w.expectOpen()
 }

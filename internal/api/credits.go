@@ -5,6 +5,7 @@ import (
 
 	"tallyhook/internal/auth"
 	"tallyhook/internal/ledger"
+	"tallyhook/internal/ledger/rules"
 	"tallyhook/internal/payment"
 	"tallyhook/internal/postgres"
 )
@@ -20,23 +21,23 @@ func (c Credits) Routes() []Route {
 }
 
 type entryShape struct {
-	ID        int64            `json:"id"`
-	Kind      ledger.EntryKind `json:"kind"`
-	Source    string           `json:"source"`
-	PaymentID string           `json:"payment_id"`
-	OrderID   string           `json:"order_id"`
+	ID        int64           `json:"id"`
+	Kind      rules.EntryKind `json:"kind"`
+	Source    string          `json:"source"`
+	PaymentID string          `json:"payment_id"`
+	OrderID   string          `json:"order_id"`
 	payment.Money
-	CreditedAt time.Time  `json:"credited_at"`
-	Via        ledger.Via `json:"via"`
-	Test       bool       `json:"test"`
-	Adjusts    string     `json:"adjusts"`
+	CreditedAt time.Time `json:"credited_at"`
+	Via        rules.Via `json:"via"`
+	Test       bool      `json:"test"`
+	Adjusts    string    `json:"adjusts"`
 
-	Standing        ledger.Standing `json:"standing"`
-	CurrentAmount   payment.Amount  `json:"current_amount"`
-	CurrentCurrency string          `json:"current_currency"`
+	Standing        rules.Standing `json:"standing"`
+	CurrentAmount   payment.Amount `json:"current_amount"`
+	CurrentCurrency string         `json:"current_currency"`
 }
 
-func shapeEntry(e ledger.Entry) entryShape {
+func shapeEntry(e rules.Entry) entryShape {
 	return entryShape{
 		ID: e.ID, Kind: e.Kind, Source: e.Source, PaymentID: e.PaymentID, OrderID: e.OrderID,
 		Money: e.Money, CreditedAt: e.BookedAt.UTC(), Via: e.Via, Test: e.Test, Adjusts: e.Adjusts,

@@ -8,6 +8,9 @@ import (
 	"tallyhook/internal/audit"
 	"tallyhook/internal/auth"
 	"tallyhook/internal/ledger"
+	"tallyhook/internal/ledger/rules"
+	"tallyhook/internal/mismatches"
+	"tallyhook/internal/notes"
 	"tallyhook/internal/payment"
 	"tallyhook/internal/platform/listing"
 	"tallyhook/internal/postgres"
@@ -15,8 +18,9 @@ import (
 
 // Mismatches serves /mismatches.
 type Mismatches struct {
-	DB     postgres.Querier
-	Ledger *ledger.Service
+	DB        postgres.Querier
+	Decisions *mismatches.Service
+	Notes     *notes.Service
 }
 
 // Routes lists the operations.
@@ -25,9 +29,9 @@ func (m Mismatches) Routes() []Route {
 		{Pattern: "GET /mismatches", Permission: auth.Read, Handler: m.list},
 		{Pattern: "GET /mismatches/{id}", Permission: auth.Read, Handler: m.get},
 		{Pattern: "GET /mismatches/{id}/preview", Permission: auth.Read, Handler: m.preview},
-		{Pattern: "POST /mismatches/{id}/approve", Permission: auth.DecideMismatches, Handler: decideMismatch(m.Ledger.Approve)},
-		{Pattern: "POST /mismatches/{id}/dismiss", Permission: auth.DecideMismatches, Handler: decideMismatch(m.Ledger.Dismiss)},
-		{Pattern: "POST /mismatches/{id}/reopen", Permission: auth.DecideMismatches, Handler: decideMismatch(m.Ledger.Reopen)},
+		{Pattern: "POST /mismatches/{id}/approve", Permission: auth.DecideMismatches, Handler: decideMismatch(m.Decisions.Approve)},
+		{Pattern: "POST /mismatches/{id}/dismiss", Permission: auth.DecideMismatches, Handler: decideMismatch(m.Decisions.Dismiss)},
+		{Pattern: "POST /mismatches/{id}/reopen", Permission: auth.DecideMismatches, Handler: decideMismatch(m.Decisions.Reopen)},
 		{Pattern: "GET /mismatches/{id}/notes", Permission: auth.Read, Handler: m.notes},
 		{Pattern: "POST /mismatches/{id}/notes", Permission: auth.Annotate, Handler: m.addNote},
 	}
@@ -41,26 +45,26 @@ type mismatchSideShape struct {
 }
 
 type mismatchShape struct {
-	ID        int64                `json:"id"`
-	Kind      ledger.MismatchKind  `json:"kind"`
-	State     ledger.MismatchState `json:"state"`
-	Against   ledger.Against       `json:"against"`
-	Source    string               `json:"source"`
-	PaymentID string               `json:"payment_id"`
-	OrderID   string               `json:"order_id"`
-	Summary   string               `json:"summary"`
+	ID        int64               `json:"id"`
+	Kind      rules.MismatchKind  `json:"kind"`
+	State     rules.MismatchState `json:"state"`
+	Against   rules.Against       `json:"against"`
+	Source    string              `json:"source"`
+	PaymentID string              `json:"payment_id"`
+	OrderID   string              `json:"order_id"`
+	Summary   string              `json:"summary"`
 	payment.Money
 	Ours          mismatchSideShape `json:"ours"`
 	Theirs        mismatchSideShape `json:"theirs"`
 	Fingerprint   string            `json:"fingerprint"`
-	Cause         *ledger.Cause     `json:"cause"`
-	Via           ledger.Via        `json:"via"`
+	Cause         *rules.Cause      `json:"cause"`
+	Via           rules.Via         `json:"via"`
 	RunID         *int64            `json:"run_id"`
 	OpenedAt      time.Time         `json:"opened_at"`
 	ClosedAt      *time.Time        `json:"closed_at"`
-	ClosedBy      audit.Actor       `json:"closed_by"`
+	ClosedBy      string            `json:"closed_by"`
 	Reason        string            `json:"reason"`
-	FirstApprover audit.Actor       `json:"first_approver"`
+	FirstApprover string            `json:"first_approver"`
 	LinkedOrder   string            `json:"linked_order_id"`
 }
 
@@ -69,8 +73,8 @@ type mismatchDecisionShape struct {
 	Effects []string `json:"effects"`
 }
 
-func shapeMismatch(m *ledger.Mismatch) mismatchShape {
-	side := func(s ledger.Side) mismatchSideShape {
+func shapeMismatch(m *rules.Mismatch) mismatchShape {
+	side := func(s rules.Side) mismatchSideShape {
 		return mismatchSideShape{State: s.State, OrderID: s.OrderID, Money: s.Price, RefundedAmount: s.Refunded}
 	}
 	return mismatchShape{
@@ -82,10 +86,10 @@ func shapeMismatch(m *ledger.Mismatch) mismatchShape {
 }
 
 func (m Mismatches) list(r *Request) error {
-	return serveList(r, m.DB, ledger.ParseMismatchFilter, ledger.ListMismatches, shapeMismatch)
+	return serveList(r, m.DB, mismatches.ParseFilter, mismatches.List, shapeMismatch)
 }
 
-func (m Mismatches) named(r *Request) (*ledger.Mismatch, error) {
+func (m Mismatches) named(r *Request) (*rules.Mismatch, error) {
 	id, err := r.ID()
 	if err != nil {
 		return nil, err
@@ -106,7 +110,7 @@ func (m Mismatches) preview(r *Request) error {
 	if err != nil {
 		return err
 	}
-	plan, err := m.Ledger.Preview(r.Context(), mismatch, r.URL.Query().Get("order_id"))
+	plan, err := m.Decisions.Preview(r.Context(), mismatch, r.URL.Query().Get("order_id"))
 	if err != nil {
 		return err
 	}
@@ -117,7 +121,7 @@ func (m Mismatches) preview(r *Request) error {
 	}{plan.Effects, plan.Digest, plan.NeedsTwoAdmins})
 }
 
-func decideMismatch(decide func(context.Context, ledger.Decision) (ledger.Result, error)) func(*Request) error {
+func decideMismatch(decide func(context.Context, mismatches.Decision) (mismatches.Result, error)) func(*Request) error {
 	return func(r *Request) error {
 		id, err := r.ID()
 		if err != nil {
@@ -132,7 +136,7 @@ func decideMismatch(decide func(context.Context, ledger.Decision) (ledger.Result
 		if err := r.ReadJSON(&body); err != nil {
 			return err
 		}
-		result, err := decide(r.Context(), ledger.Decision{
+		result, err := decide(r.Context(), mismatches.Decision{
 			MismatchID: id, Actor: r.Actor(), Reason: body.Reason, OrderID: body.OrderID, Fingerprint: body.Fingerprint, Plan: body.Plan,
 		})
 		if err != nil {
@@ -161,14 +165,14 @@ func (m Mismatches) addNote(r *Request) error {
 	if err := r.ReadJSON(&body); err != nil {
 		return err
 	}
-	if err := m.Ledger.AddMismatchNote(r.Context(), r.Actor(), id, body.Text); err != nil {
+	if err := m.Notes.AddToMismatch(r.Context(), r.Actor(), id, body.Text); err != nil {
 		return err
 	}
 	return m.writeNotes(r, id)
 }
 
 func (m Mismatches) writeNotes(r *Request, id int64) error {
-	notes, err := ledger.MismatchNotes(r.Context(), m.DB, id)
+	found, err := notes.OfMismatch(r.Context(), m.DB, id)
 	if err != nil {
 		return err
 	}
@@ -177,7 +181,7 @@ func (m Mismatches) writeNotes(r *Request, id int64) error {
 		Text      string      `json:"text"`
 		CreatedAt time.Time   `json:"created_at"`
 	}
-	return WriteList(r, listing.Page[ledger.Note]{Rows: notes}, func(note ledger.Note) shape {
+	return WriteList(r, listing.Page[notes.Note]{Rows: found}, func(note notes.Note) shape {
 		return shape{Author: note.Actor, Text: note.Text, CreatedAt: note.At.UTC()}
 	})
 }

@@ -7,7 +7,8 @@ import (
 	"strings"
 
 	"tallyhook/internal/auth"
-	"tallyhook/internal/ledger"
+	"tallyhook/internal/ledger/rules"
+	"tallyhook/internal/orders"
 	"tallyhook/internal/platform/fault"
 	"tallyhook/internal/platform/listing"
 	"tallyhook/internal/postgres"
@@ -17,8 +18,8 @@ import (
 // Orders serves /orders.
 type Orders struct {
 	DB       postgres.Querier
-	Ledger   *ledger.Service
-	Importer *ledger.Importer
+	Orders   *orders.Service
+	Importer *orders.Importer
 }
 
 // Routes lists the operations.
@@ -31,17 +32,17 @@ func (o Orders) Routes() []Route {
 	}
 }
 
-func shapeOrder(order ledger.Order) ledger.Order {
+func shapeOrder(order rules.Order) rules.Order {
 	order.CreatedAt, order.UpdatedAt = order.CreatedAt.UTC(), order.UpdatedAt.UTC()
 	return order
 }
 
 func (o Orders) list(r *Request) error {
-	return serveList(r, o.DB, ledger.ParseOrderFilter, ledger.ListOrders, shapeOrder)
+	return serveList(r, o.DB, orders.ParseFilter, orders.List, shapeOrder)
 }
 
 func (o Orders) get(r *Request) error {
-	order, err := ledger.GetOrder(r.Context(), o.DB, r.PathValue("id"))
+	order, err := orders.Get(r.Context(), o.DB, r.PathValue("id"))
 	if err != nil {
 		return err
 	}
@@ -61,7 +62,7 @@ func (t *idText) UnmarshalJSON(data []byte) error {
 
 func (o Orders) put(r *Request) error {
 	var body struct {
-		ledger.Order
+		rules.Order
 		ID        idText `json:"id"`
 		OrderID   idText `json:"order_id"`
 		PaymentID idText `json:"payment_id"`
@@ -75,7 +76,7 @@ func (o Orders) put(r *Request) error {
 	if order.ID != r.PathValue("id") {
 		return fault.New(fault.Invalid, "The body's id %.100q differs from the id in the address. Make them equal, or leave it out of the body.", order.ID)
 	}
-	order, err := o.Ledger.PutOrder(r.Context(), r.Actor(), order)
+	order, err := o.Orders.Put(r.Context(), r.Actor(), order)
 	if err != nil {
 		return err
 	}
@@ -87,7 +88,7 @@ func (o Orders) importFile(r *Request) error {
 		return fault.New(fault.Invalid, "Send the file itself as the body, not a form: with curl, --data-binary @orders.csv.")
 	}
 	params := listing.NewParams(r.URL.Query(), r.Zone)
-	file := ledger.OrderFile{Content: r.Body, Options: sheet.Options{
+	file := orders.File{Content: r.Body, Options: sheet.Options{
 		Decimal:   listing.Choice(params, "decimal", []sheet.Decimal{sheet.DecimalPoint, sheet.DecimalComma}),
 		Worksheet: params.Text("worksheet"),
 	}}
@@ -96,7 +97,7 @@ func (o Orders) importFile(r *Request) error {
 	if err != nil {
 		return err
 	}
-	var summary ledger.ImportSummary
+	var summary orders.ImportSummary
 	if dryRun {
 		summary, err = o.Importer.Preview(r.Context(), file)
 	} else {

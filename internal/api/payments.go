@@ -5,6 +5,7 @@ import (
 
 	"tallyhook/internal/auth"
 	"tallyhook/internal/ledger"
+	"tallyhook/internal/ledger/rules"
 	"tallyhook/internal/postgres"
 	"tallyhook/internal/sources"
 	"tallyhook/internal/support"
@@ -26,11 +27,11 @@ func (p Payments) Routes() []Route {
 	}
 }
 
-func paymentKey(r *Request) ledger.Key {
-	return ledger.Key{Source: r.PathValue("source"), PaymentID: r.PathValue("payment_id")}
+func paymentKey(r *Request) rules.Key {
+	return rules.Key{Source: r.PathValue("source"), PaymentID: r.PathValue("payment_id")}
 }
 
-func (p Payments) shape(found *ledger.Payment) ledger.View {
+func (p Payments) shape(found *rules.Payment) rules.View {
 	return found.View(p.Sources.Cached().ProviderOf(found.Source))
 }
 
@@ -50,7 +51,7 @@ type checkShape struct {
 	Found   bool            `json:"found"`
 	Result  string          `json:"result"`
 	Verdict support.Verdict `json:"verdict"`
-	Payment *ledger.View    `json:"payment"`
+	Payment *rules.View     `json:"payment"`
 }
 
 func (p Payments) check(r *Request) error {

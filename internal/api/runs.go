@@ -10,7 +10,7 @@ import (
 
 	"tallyhook/internal/audit"
 	"tallyhook/internal/auth"
-	"tallyhook/internal/ledger"
+	"tallyhook/internal/ledger/rules"
 	"tallyhook/internal/payment"
 	"tallyhook/internal/platform/listing"
 	"tallyhook/internal/postgres"
@@ -145,14 +145,14 @@ func (f Runs) cancel(r *Request) error {
 }
 
 type findingShape struct {
-	Outcome    reconcile.Outcome    `json:"outcome"`
-	Kind       *ledger.MismatchKind `json:"kind"`
-	MismatchID *int64               `json:"mismatch_id"`
-	PaymentID  string               `json:"payment_id"`
-	OrderID    string               `json:"order_id"`
-	Summary    string               `json:"summary"`
+	Outcome    reconcile.Outcome   `json:"outcome"`
+	Kind       *rules.MismatchKind `json:"kind"`
+	MismatchID *int64              `json:"mismatch_id"`
+	PaymentID  string              `json:"payment_id"`
+	OrderID    string              `json:"order_id"`
+	Summary    string              `json:"summary"`
 	payment.Money
-	Cause *ledger.Cause `json:"cause"`
+	Cause *rules.Cause `json:"cause"`
 }
 
 func (f Runs) findings(r *Request) error {

@@ -22,7 +22,7 @@ type Route struct {
 	// Pattern is a method and a path below Prefix, such as "GET /deliveries/{id}".
 	Pattern    string
 	Permission auth.Permission
-	// Handler's error becomes a problem reply, through fault.Explain.
+	// Handler's error becomes a problem reply, through route.Explain.
 	Handler func(*Request) error
 	// MaxBody is set by a route that takes a file. Zero means 1 MiB.
 	MaxBody int64

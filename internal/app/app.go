@@ -22,8 +22,12 @@ import (
 	"tallyhook/internal/deliveries"
 	"tallyhook/internal/export"
 	"tallyhook/internal/ledger"
+	"tallyhook/internal/ledger/rules"
 	"tallyhook/internal/metrics"
+	"tallyhook/internal/mismatches"
+	"tallyhook/internal/notes"
 	"tallyhook/internal/notify"
+	"tallyhook/internal/orders"
 	"tallyhook/internal/platform/keyring"
 	"tallyhook/internal/postgres"
 	"tallyhook/internal/reconcile"
@@ -57,6 +61,9 @@ type App struct {
 	Tasks      *tasks.Service
 	Notify     *notify.Service
 	Ledger     *ledger.Service
+	Orders     *orders.Service
+	Notes      *notes.Service
+	Decisions  *mismatches.Service
 	Deliveries *deliveries.Service
 	Runs       *reconcile.Service
 	Reports    *reports.Service
@@ -131,7 +138,7 @@ func (a *App) wireCore(context.Context) (err error) {
 	if err != nil {
 		return err
 	}
-	thresholds, err := ledger.ParseThresholds(a.Config.SecondApproval)
+	thresholds, err := rules.ParseThresholds(a.Config.SecondApproval)
 	if err != nil {
 		return fmt.Errorf("--second-approval: %w", err)
 	}
@@ -140,7 +147,10 @@ func (a *App) wireCore(context.Context) (err error) {
 	a.Notify = notify.New(a.Pool, a.Keys, a.jobs, notify.Options{
 		Logger: a.Logger, Now: a.Now, RetrySchedule: a.Config.NotifyRetries, OnAttempt: a.metrics.Attempted,
 	})
-	a.Ledger = ledger.New(a.Pool, a.Sources, a.Notify, ledger.Options{Logger: a.Logger, Now: a.Now, SecondApproval: thresholds})
+	a.Ledger = ledger.New(a.Pool, a.Sources, a.Notify, ledger.Options{Now: a.Now, SecondApproval: thresholds})
+	a.Orders = orders.New(a.Pool, a.Sources, a.Ledger, orders.Options{Logger: a.Logger, Now: a.Now})
+	a.Notes = notes.New(a.Pool, a.Now)
+	a.Decisions = mismatches.New(a.Pool, a.Sources, a.Ledger)
 	a.Deliveries = deliveries.New(
 		deliveries.Dependencies{Pool: a.Pool, IntakePool: a.intakePool, Sources: a.Sources, Ledger: a.Ledger, Outbox: a.Notify, Tasks: a.Tasks},
 		deliveries.Options{
@@ -148,7 +158,7 @@ func (a *App) wireCore(context.Context) (err error) {
 			RetryWaits: a.Config.EventRetries, OnAnswer: a.metrics.Answered, OnDecision: a.metrics.Decided,
 		})
 	a.Notify.Register(a.workers)
-	a.loops = append(a.loops, a.Ledger.Run, a.Deliveries.Run, a.Notify.StopWhenDone)
+	a.loops = append(a.loops, a.Orders.Run, a.Deliveries.Run, a.Notify.StopWhenDone)
 	return nil
 }
 

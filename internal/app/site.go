@@ -5,15 +5,16 @@ import (
 
 	"tallyhook/internal/api"
 	"tallyhook/internal/dashboard"
-	"tallyhook/internal/ledger"
+	"tallyhook/internal/mismatches"
 	"tallyhook/internal/notify"
+	"tallyhook/internal/orders"
 	"tallyhook/internal/support"
 )
 
 func (a *App) wireSite(ctx context.Context) error {
 	a.Pages = dashboard.NewShell(dashboard.Config{
 		Accounts: a.Accounts, Log: a.Logger, Zone: a.Zone, PublicURL: a.Config.PublicURL, DemoSignIns: a.DemoSignIns,
-		OpenMismatches: func(ctx context.Context) (int, error) { return ledger.CountOpenMismatches(ctx, a.Pool) },
+		OpenMismatches: func(ctx context.Context) (int, error) { return mismatches.CountOpen(ctx, a.Pool) },
 	})
 	a.API = api.NewServer(api.Config{Accounts: a.Accounts, Log: a.Logger, Zone: a.Zone, PublicURL: a.Config.PublicURL})
 	a.site.Handle("/", a.Pages)
@@ -27,19 +28,19 @@ func (a *App) wireSite(ctx context.Context) error {
 
 func (a *App) mountFeatures() {
 	bulkResend := notify.NewBulkResend(a.Notify, a.Tasks)
-	bulkDecider := ledger.NewBulkDecider(a.Ledger, a.Tasks)
-	importer := ledger.NewImporter(a.Ledger, a.Tasks)
-	supportDesk := support.New(a.Pool, a.Sources, a.Ledger)
+	bulkDecider := mismatches.NewBulkDecider(a.Decisions, a.Tasks)
+	importer := orders.NewImporter(a.Orders, a.Tasks)
+	supportDesk := support.New(a.Pool, a.Sources, a.Ledger, a.Notes)
 
 	a.Pages.Mount(
 		dashboard.OverviewPage{DB: a.Pool, Sources: a.Sources, Now: a.Now},
 		dashboard.DeliveryPages{DB: a.Pool, Deliveries: a.Deliveries},
-		dashboard.PaymentPages{DB: a.Pool, Sources: a.Sources, Ledger: a.Ledger, Support: supportDesk},
-		dashboard.OrderPages{DB: a.Pool, Sources: a.Sources, Ledger: a.Ledger, Importer: importer, Support: supportDesk},
+		dashboard.PaymentPages{DB: a.Pool, Sources: a.Sources, Decisions: a.Decisions, Notes: a.Notes, Support: supportDesk},
+		dashboard.OrderPages{DB: a.Pool, Sources: a.Sources, Orders: a.Orders, Importer: importer, Support: supportDesk},
 		dashboard.NotificationPages{DB: a.Pool, Notify: a.Notify, Bulk: bulkResend},
 		dashboard.RunPages{DB: a.Pool, Sources: a.Sources, Runs: a.Runs, Now: a.Now},
 		dashboard.StatementPages{Sources: a.Sources, Runs: a.Runs},
-		dashboard.MismatchPages{DB: a.Pool, Ledger: a.Ledger, Bulk: bulkDecider, Sources: a.Sources, Tasks: a.Tasks},
+		dashboard.MismatchPages{DB: a.Pool, Decisions: a.Decisions, Notes: a.Notes, Bulk: bulkDecider, Sources: a.Sources, Tasks: a.Tasks},
 		dashboard.ReportPages{DB: a.Pool, Reports: a.Reports, Sources: a.Sources},
 		dashboard.ExportPages{Reports: a.Reports, Sources: a.Sources},
 		dashboard.AlertPages{DB: a.Pool, Alerts: a.Alerts},
@@ -51,11 +52,11 @@ func (a *App) mountFeatures() {
 	a.API.Mount(
 		api.Deliveries{DB: a.Pool, Deliveries: a.Deliveries},
 		api.Payments{DB: a.Pool, Sources: a.Sources, Support: supportDesk},
-		api.Orders{DB: a.Pool, Ledger: a.Ledger, Importer: importer},
+		api.Orders{DB: a.Pool, Orders: a.Orders, Importer: importer},
 		api.Notifications{DB: a.Pool, Notify: a.Notify, Bulk: bulkResend},
 		api.Credits{DB: a.Pool},
 		api.Runs{DB: a.Pool, Runs: a.Runs},
-		api.Mismatches{DB: a.Pool, Ledger: a.Ledger},
+		api.Mismatches{DB: a.Pool, Decisions: a.Decisions, Notes: a.Notes},
 		api.Reports{DB: a.Pool, Reports: a.Reports},
 		api.Alerts{DB: a.Pool},
 		api.Tasks{Tasks: a.Tasks},

@@ -7,6 +7,9 @@ import (
 
 	"tallyhook/internal/auth"
 	"tallyhook/internal/ledger"
+	"tallyhook/internal/ledger/rules"
+	"tallyhook/internal/mismatches"
+	"tallyhook/internal/notes"
 	"tallyhook/internal/platform/fault"
 	"tallyhook/internal/platform/listing"
 	"tallyhook/internal/postgres"
@@ -17,11 +20,12 @@ import (
 
 // MismatchPages are the queue of mismatches and the decisions on them.
 type MismatchPages struct {
-	DB      postgres.Querier
-	Ledger  *ledger.Service
-	Bulk    *ledger.BulkDecider
-	Sources *sources.Store
-	Tasks   *tasks.Service
+	DB        postgres.Querier
+	Decisions *mismatches.Service
+	Notes     *notes.Service
+	Bulk      *mismatches.BulkDecider
+	Sources   *sources.Store
+	Tasks     *tasks.Service
 }
 
 // Routes lists the pages.
@@ -30,9 +34,9 @@ func (p MismatchPages) Routes() []Route {
 		{Pattern: "GET /mismatches", Permission: auth.Read, Handler: p.list},
 		{Pattern: "GET /mismatches/{id}", Permission: auth.Read, Handler: p.show},
 		{Pattern: "POST /mismatches/{id}/preview", Permission: auth.DecideMismatches, Handler: p.show},
-		{Pattern: "POST /mismatches/{id}/approve", Permission: auth.DecideMismatches, Handler: p.decide("Approved.", p.Ledger.Approve)},
-		{Pattern: "POST /mismatches/{id}/dismiss", Permission: auth.DecideMismatches, Handler: p.decide("Dismissed.", p.Ledger.Dismiss)},
-		{Pattern: "POST /mismatches/{id}/reopen", Permission: auth.DecideMismatches, Handler: p.decide("Reopened.", p.Ledger.Reopen)},
+		{Pattern: "POST /mismatches/{id}/approve", Permission: auth.DecideMismatches, Handler: p.decide("Approved.", p.Decisions.Approve)},
+		{Pattern: "POST /mismatches/{id}/dismiss", Permission: auth.DecideMismatches, Handler: p.decide("Dismissed.", p.Decisions.Dismiss)},
+		{Pattern: "POST /mismatches/{id}/reopen", Permission: auth.DecideMismatches, Handler: p.decide("Reopened.", p.Decisions.Reopen)},
 		{Pattern: "POST /mismatches/{id}/recheck", Permission: auth.Replay, Handler: p.recheck},
 		{Pattern: "POST /mismatches/{id}/notes", Permission: auth.Annotate, Handler: p.addNote},
 		{Pattern: "POST /mismatches/review", Permission: auth.DecideMismatches, Handler: p.review},
@@ -42,15 +46,15 @@ func (p MismatchPages) Routes() []Route {
 }
 
 // filter shows open mismatches unless the query names a state, or a run, whose repairs are what one came to see.
-func (p MismatchPages) filter(r *Request) (ledger.MismatchFilter, error) {
+func (p MismatchPages) filter(r *Request) (mismatches.Filter, error) {
 	query := r.URL.Query()
 	everyState := query.Get("state") == templates.EveryMismatchState
 	if everyState {
 		query.Del("state")
 	}
-	filter, err := ledger.ParseMismatchFilter(query, r.Zone)
+	filter, err := mismatches.ParseFilter(query, r.Zone)
 	if !everyState && filter.RunID == 0 {
-		filter.State = cmp.Or(filter.State, ledger.Open)
+		filter.State = cmp.Or(filter.State, rules.Open)
 	}
 	return filter, err
 }
@@ -64,10 +68,10 @@ func (p MismatchPages) list(r *Request) (err error) {
 	if err != nil {
 		return err
 	}
-	if queue.Page, err = ledger.ListMismatches(r.Context(), p.DB, queue.Filter, request); err != nil {
+	if queue.Page, err = mismatches.List(r.Context(), p.DB, queue.Filter, request); err != nil {
 		return err
 	}
-	if queue.Totals, err = ledger.MismatchTotals(r.Context(), p.DB, queue.Filter); err != nil {
+	if queue.Totals, err = mismatches.Totals(r.Context(), p.DB, queue.Filter); err != nil {
 		return err
 	}
 	queue.Sources = p.Sources.Cached().Names()
@@ -99,34 +103,34 @@ func (p MismatchPages) detail(r *Request) (detail templates.MismatchDetail, err 
 	if detail.MismatchProposal, err = p.propose(r.Context(), m, orderID); err != nil {
 		return detail, err
 	}
-	payments, err := ledger.FindPayments(r.Context(), p.DB, []ledger.Key{m.Key})
+	payments, err := ledger.FindPayments(r.Context(), p.DB, []rules.Key{m.Key})
 	if err != nil {
 		return detail, err
 	}
 	source := p.Sources.Cached().Find(m.Source)
 	detail.HasPayment, detail.AsksProvider = len(payments) > 0, source != nil && source.Fetcher() != nil && m.PaymentID != ""
-	detail.History, err = ledger.MismatchHistory(r.Context(), p.DB, id)
+	detail.History, err = mismatches.History(r.Context(), p.DB, id)
 	return detail, err
 }
 
-func (p MismatchPages) propose(ctx context.Context, m *ledger.Mismatch, orderID string) (proposal templates.MismatchProposal, err error) {
+func (p MismatchPages) propose(ctx context.Context, m *rules.Mismatch, orderID string) (proposal templates.MismatchProposal, err error) {
 	proposal = templates.MismatchProposal{Mismatch: m, Link: orderID}
-	if m.State != ledger.Open {
+	if m.State != rules.Open {
 		return proposal, nil
 	}
-	if proposal.Plan, err = p.Ledger.Preview(ctx, m, orderID); fault.KindOf(err) != fault.Internal {
+	if proposal.Plan, err = p.Decisions.Preview(ctx, m, orderID); fault.KindOf(err) != fault.Internal {
 		proposal.Obstacle, err = err.Error(), nil
 	}
 	return proposal, err
 }
 
-func (p MismatchPages) decide(done string, decide func(context.Context, ledger.Decision) (ledger.Result, error)) func(*Request) error {
+func (p MismatchPages) decide(done string, decide func(context.Context, mismatches.Decision) (mismatches.Result, error)) func(*Request) error {
 	return func(r *Request) error {
 		id, err := r.ID()
 		if err != nil {
 			return err
 		}
-		decision := ledger.Decision{
+		decision := mismatches.Decision{
 			MismatchID: id, Actor: r.Actor(), Reason: r.Field("reason"),
 			OrderID: r.Field("order_id"), Fingerprint: r.Field("fingerprint"), Plan: r.Field("plan"),
 		}
@@ -134,10 +138,10 @@ func (p MismatchPages) decide(done string, decide func(context.Context, ledger.D
 		switch {
 		case err != nil:
 			return p.showProblem(r, err)
-		case result.Mismatch.State == ledger.Open && result.Mismatch.FirstApprover != "":
+		case result.Mismatch.State == rules.Open && result.Mismatch.FirstApprover != "":
 			return r.Done(templates.MismatchAddress(id), "Your approval is recorded. Nothing changes until a second admin agrees.")
 		}
-		if result.Mismatch.State != ledger.Approved {
+		if result.Mismatch.State != rules.Approved {
 			return r.Done(templates.MismatchAddress(id), "%s", done)
 		}
 		return r.Done(templates.MismatchAddress(id), "%s What was done: %s", done, strings.Join(result.Effects, " "))
@@ -158,11 +162,11 @@ func (p MismatchPages) recheck(r *Request) error {
 	if err != nil {
 		return err
 	}
-	m, err := p.Ledger.Recheck(r.Context(), r.Actor(), id)
+	m, err := p.Decisions.Recheck(r.Context(), r.Actor(), id)
 	switch {
 	case err != nil:
 		return r.Refuse(templates.MismatchAddress(id), err)
-	case m.State == ledger.Open:
+	case m.State == rules.Open:
 		return r.Done(templates.MismatchAddress(id), "Checked again. It still needs a decision.")
 	}
 	return r.Done(templates.MismatchAddress(id), "Checked again. It no longer needs a decision.")
@@ -173,7 +177,7 @@ func (p MismatchPages) addNote(r *Request) error {
 	if err != nil {
 		return err
 	}
-	if err := p.Ledger.AddMismatchNote(r.Context(), r.Actor(), id, r.Field("text")); err != nil {
+	if err := p.Notes.AddToMismatch(r.Context(), r.Actor(), id, r.Field("text")); err != nil {
 		return p.showProblem(r, err)
 	}
 	return r.Done(templates.MismatchAddress(id), "The note is added.")

@@ -9,7 +9,7 @@ import (
 	"tallyhook/internal/auth"
 	"tallyhook/internal/dev/apptest"
 	"tallyhook/internal/dev/browsertest"
-	"tallyhook/internal/ledger"
+	"tallyhook/internal/mismatches"
 	"tallyhook/internal/sources"
 	"tallyhook/web/templates"
 )
@@ -39,7 +39,7 @@ func TestFromOutageToRunToApprovalInBrowser(t *testing.T) {
 		t.Fatalf("%d credits before any approval", len(credits))
 	}
 
-	first := s.Mismatches(ledger.MismatchFilter{PaymentID: "inv_8841"})[0]
+	first := s.Mismatches(mismatches.Filter{PaymentID: "inv_8841"})[0]
 	browser.Follow(`a[href="` + templates.MismatchAddress(first.ID) + `"]`)
 	browser.WaitForText("It never arrived.")
 	browser.WaitForText("Credit 49.90 USD for payment inv_8841.")

@@ -5,6 +5,8 @@ import (
 	"strings"
 
 	"tallyhook/internal/ledger"
+	"tallyhook/internal/ledger/rules"
+	"tallyhook/internal/mismatches"
 	"tallyhook/internal/platform/fault"
 	"tallyhook/internal/platform/listing"
 	"tallyhook/web/templates"
@@ -31,21 +33,21 @@ func (p MismatchPages) review(r *Request) error {
 }
 
 // chosen returns the ticked mismatches, or else as many as fit of the open ones that the query's filter matches.
-func (p MismatchPages) chosen(r *Request) (chosen []*ledger.Mismatch, more bool, err error) {
+func (p MismatchPages) chosen(r *Request) (chosen []*rules.Mismatch, more bool, err error) {
 	if r.Checked("all") {
 		filter, err := p.filter(r)
 		if err != nil {
 			return nil, false, err
 		}
-		filter.State = ledger.Open
-		page, err := ledger.ListMismatches(r.Context(), p.DB, filter, listing.Request{Limit: ledger.MaxBulkDecisions})
+		filter.State = rules.Open
+		page, err := mismatches.List(r.Context(), p.DB, filter, listing.Request{Limit: mismatches.MaxBulkDecisions})
 		return page.Rows, !page.Next.IsZero(), err
 	}
 	ids, err := r.Selected()
 	if err != nil {
 		return nil, false, err
 	}
-	if err := ledger.CheckBulkSize(len(ids)); err != nil {
+	if err := mismatches.CheckBulkSize(len(ids)); err != nil {
 		return nil, false, err
 	}
 	for _, id := range ids {
@@ -59,7 +61,7 @@ func (p MismatchPages) chosen(r *Request) (chosen []*ledger.Mismatch, more bool,
 }
 
 func (p MismatchPages) startBulk(r *Request) error {
-	bulk := ledger.BulkDecision{Approve: r.Field("verb") == "approve", Reason: r.Field("reason")}
+	bulk := mismatches.BulkDecision{Approve: r.Field("verb") == "approve", Reason: r.Field("reason")}
 	for _, text := range r.PostForm["shown"] {
 		number, digests, _ := strings.Cut(text, ":")
 		fingerprint, plan, _ := strings.Cut(digests, ":")
@@ -67,13 +69,13 @@ func (p MismatchPages) startBulk(r *Request) error {
 		if err != nil {
 			return fault.New(fault.Invalid, "%.50q is not the id of a mismatch.", number)
 		}
-		bulk.Mismatches = append(bulk.Mismatches, ledger.Shown{ID: id, Fingerprint: fingerprint, Plan: plan})
+		bulk.Mismatches = append(bulk.Mismatches, mismatches.Shown{ID: id, Fingerprint: fingerprint, Plan: plan})
 	}
 	task, err := p.Bulk.Start(r.Context(), r.Actor(), bulk)
 	if err != nil {
 		return r.Refuse("/mismatches", err)
 	}
-	return r.Redirect(ledger.BulkReportPath(task.ID))
+	return r.Redirect(mismatches.BulkReportPath(task.ID))
 }
 
 func (p MismatchPages) bulkReport(r *Request) error {
@@ -85,10 +87,10 @@ func (p MismatchPages) bulkReport(r *Request) error {
 	if err != nil {
 		return err
 	}
-	if task.Kind != ledger.BulkDecisionTask {
+	if task.Kind != mismatches.BulkDecisionTask {
 		return fault.New(fault.NotFound, "Task %d is not a decision on mismatches.", id)
 	}
-	lines, err := ledger.BulkReport(r.Context(), p.DB, id)
+	lines, err := mismatches.BulkReport(r.Context(), p.DB, id)
 	if err != nil {
 		return err
 	}

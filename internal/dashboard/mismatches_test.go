@@ -16,7 +16,7 @@ import (
 	"tallyhook/internal/dev/authtest"
 	"tallyhook/internal/dev/dashboardtest"
 	"tallyhook/internal/dev/expect"
-	"tallyhook/internal/ledger"
+	"tallyhook/internal/mismatches"
 	"tallyhook/internal/simulator"
 )
 
@@ -28,7 +28,7 @@ func twoAdminsAbove1000(config *app.Config, _ *app.Environment) {
 func holdPayment(s *apptest.Server, shop *apptest.Provider, id, amount, currency string) string {
 	s.Order("order-"+id, "1"+amount, currency)
 	shop.Send(apptest.Paid(id, "order-"+id, amount, currency))
-	return fmt.Sprint("/mismatches/", s.Mismatches(ledger.MismatchFilter{PaymentID: id})[0].ID)
+	return fmt.Sprint("/mismatches/", s.Mismatches(mismatches.Filter{PaymentID: id})[0].ID)
 }
 
 var hiddenFieldPattern = regexp.MustCompile(`<input type="hidden" name="(\w+)" value="([^"]*)"`)

@@ -2,7 +2,8 @@ package dashboard
 
 import (
 	"tallyhook/internal/auth"
-	"tallyhook/internal/ledger"
+	"tallyhook/internal/ledger/rules"
+	"tallyhook/internal/orders"
 	"tallyhook/internal/payment"
 	"tallyhook/internal/platform/fault"
 	"tallyhook/internal/platform/route"
@@ -17,14 +18,14 @@ import (
 type OrderPages struct {
 	DB       postgres.Querier
 	Sources  *sources.Store
-	Ledger   *ledger.Service
-	Importer *ledger.Importer
+	Orders   *orders.Service
+	Importer *orders.Importer
 	Support  *support.Service
 }
 
 // Routes lists the pages.
 func (p OrderPages) Routes() []Route {
-	const preview = ledger.ImportPreviewPath + "{id}"
+	const preview = orders.ImportPreviewPath + "{id}"
 	return []Route{
 		{Pattern: "GET /orders", Permission: auth.Read, Handler: p.list},
 		{Pattern: "GET /orders/{id}", Permission: auth.Read, Handler: p.show},
@@ -40,7 +41,7 @@ func (p OrderPages) Routes() []Route {
 }
 
 func (p OrderPages) list(r *Request) error {
-	page, err := route.List(r.Request, r.Zone, p.DB, ledger.ParseOrderFilter, ledger.ListOrders)
+	page, err := route.List(r.Request, r.Zone, p.DB, orders.ParseFilter, orders.List)
 	if err != nil {
 		return err
 	}
@@ -60,7 +61,7 @@ func (p OrderPages) newForm(r *Request) error {
 }
 
 func (p OrderPages) editForm(r *Request) error {
-	order, err := ledger.GetOrder(r.Context(), p.DB, r.URL.Query().Get("id"))
+	order, err := orders.Get(r.Context(), p.DB, r.URL.Query().Get("id"))
 	if err != nil {
 		return err
 	}
@@ -79,9 +80,9 @@ func (p OrderPages) save(r *Request, id string, editing bool) error {
 		Editing: editing, ID: id, Amount: r.Field("amount"), Currency: r.Field("currency"),
 		Status: r.Field("status"), Source: r.Field("source"), PaymentID: r.Field("payment_id"), Customer: r.Field("customer"),
 	}
-	write := p.Ledger.AddOrder
+	write := p.Orders.Add
 	if editing {
-		write = p.Ledger.PutOrder
+		write = p.Orders.Put
 	}
 	order, err := typedOrder(form)
 	if err == nil {
@@ -93,14 +94,14 @@ func (p OrderPages) save(r *Request, id string, editing bool) error {
 	return r.Done(templates.OrderAddress(order.ID), "Order %s is saved, for %s. Its payments are checked against it in a moment.", order.ID, order.Money)
 }
 
-func typedOrder(form templates.OrderForm) (ledger.Order, error) {
+func typedOrder(form templates.OrderForm) (rules.Order, error) {
 	amount, err := payment.ParseAmount(form.Amount)
 	if err != nil {
-		return ledger.Order{}, fault.New(fault.Invalid, "The amount cannot be read: %v. Write it like 1234.50.", err)
+		return rules.Order{}, fault.New(fault.Invalid, "The amount cannot be read: %v. Write it like 1234.50.", err)
 	}
-	return ledger.Order{
+	return rules.Order{
 		ID: form.ID, Money: payment.Money{Amount: amount, Currency: form.Currency},
-		Status: ledger.OrderStatus(form.Status), Source: form.Source, PaymentID: form.PaymentID, Customer: form.Customer,
+		Status: rules.OrderStatus(form.Status), Source: form.Source, PaymentID: form.PaymentID, Customer: form.Customer,
 	}, nil
 }
 
@@ -115,14 +116,14 @@ func (p OrderPages) upload(r *Request) error {
 		return r.RenderProblem(err, templates.OrderImportPage(options))
 	}
 	defer func() { _ = content.Close() }()
-	previewID, taskID, err := p.Importer.Upload(r.Context(), r.Actor(), ledger.OrderFile{Name: header.Filename, Content: content, Options: options})
+	previewID, taskID, err := p.Importer.Upload(r.Context(), r.Actor(), orders.File{Name: header.Filename, Content: content, Options: options})
 	switch {
 	case err != nil:
 		return r.RenderProblem(err, templates.OrderImportPage(options))
 	case taskID != 0:
 		return r.Redirect(templates.TaskAddress(taskID))
 	}
-	return r.Redirect(ledger.ImportPreviewPath + previewID)
+	return r.Redirect(orders.ImportPreviewPath + previewID)
 }
 
 func (p OrderPages) preview(r *Request) error {

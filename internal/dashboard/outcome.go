@@ -58,7 +58,7 @@ func (r *Request) Refuse(address string, err error) error {
 	if fault.KindOf(err) == fault.Internal {
 		return err
 	}
-	_, message := fault.Explain(err)
+	message := fault.Message(err)
 	return r.conclude(outcome{address, kit.Flash{Tone: kit.Bad, Message: message}})
 }
 

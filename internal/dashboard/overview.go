@@ -10,6 +10,7 @@ import (
 	"tallyhook/internal/auth"
 	"tallyhook/internal/deliveries"
 	"tallyhook/internal/ledger"
+	"tallyhook/internal/ledger/rules"
 	"tallyhook/internal/notify"
 	"tallyhook/internal/platform/listing"
 	"tallyhook/internal/postgres"
@@ -58,11 +59,11 @@ func (p OverviewPage) show(r *Request) error {
 
 func (p OverviewPage) waiting(ctx context.Context) (waiting templates.WaitingWork, err error) {
 	var errs [4]error
-	var payments listing.Page[*ledger.Payment]
+	var payments listing.Page[*rules.Payment]
 	waiting.Events, errs[0] = deliveries.FindBacklog(ctx, p.DB)
 	waiting.Unsent, errs[1] = notify.Count(ctx, p.DB, notify.Filter{Status: notify.Pending}, templates.MaxOverviewCount)
 	waiting.Undelivered, errs[2] = notify.Count(ctx, p.DB, notify.Filter{Status: notify.Failed}, templates.MaxOverviewCount)
-	payments, errs[3] = ledger.ListPayments(ctx, p.DB, ledger.PaymentFilter{Standing: ledger.Waiting}, listing.Request{Limit: templates.MaxOverviewPayments})
+	payments, errs[3] = ledger.ListPayments(ctx, p.DB, ledger.PaymentFilter{Standing: rules.Waiting}, listing.Request{Limit: templates.MaxOverviewPayments})
 	waiting.WithoutOrder = int64(len(payments.Rows))
 	return waiting, errors.Join(errs[:]...)
 }

@@ -5,6 +5,9 @@ import (
 
 	"tallyhook/internal/auth"
 	"tallyhook/internal/ledger"
+	"tallyhook/internal/ledger/rules"
+	"tallyhook/internal/mismatches"
+	"tallyhook/internal/notes"
 	"tallyhook/internal/platform/route"
 	"tallyhook/internal/postgres"
 	"tallyhook/internal/sources"
@@ -14,10 +17,11 @@ import (
 
 // PaymentPages find payments, show them and act on them.
 type PaymentPages struct {
-	DB      postgres.Querier
-	Sources *sources.Store
-	Ledger  *ledger.Service
-	Support *support.Service
+	DB        postgres.Querier
+	Sources   *sources.Store
+	Decisions *mismatches.Service
+	Notes     *notes.Service
+	Support   *support.Service
 }
 
 // Routes lists the pages.
@@ -41,8 +45,8 @@ func recordID(r *Request) string {
 }
 
 // postedPayment takes an id in the address as it is, and trims a typed one.
-func postedPayment(r *Request) ledger.Key {
-	key := ledger.Key{Source: r.Form.Get("source"), PaymentID: r.Form.Get("payment_id")}
+func postedPayment(r *Request) rules.Key {
+	key := rules.Key{Source: r.Form.Get("source"), PaymentID: r.Form.Get("payment_id")}
 	if r.PostForm.Has("payment_id") {
 		key.PaymentID = strings.TrimSpace(key.PaymentID)
 	}
@@ -66,7 +70,7 @@ func (p PaymentPages) list(r *Request) error {
 }
 
 func (p PaymentPages) show(r *Request) error {
-	history, err := p.Support.History(r.Context(), ledger.Key{Source: r.PathValue("source"), PaymentID: recordID(r)})
+	history, err := p.Support.History(r.Context(), rules.Key{Source: r.PathValue("source"), PaymentID: recordID(r)})
 	if err != nil {
 		return err
 	}
@@ -88,7 +92,7 @@ func (p PaymentPages) check(r *Request) error {
 
 func (p PaymentPages) note(r *Request) error {
 	key := postedPayment(r)
-	if err := p.Ledger.AddNote(r.Context(), r.Actor(), key, r.Field("text")); err != nil {
+	if err := p.Notes.AddToPayment(r.Context(), r.Actor(), key, r.Field("text")); err != nil {
 		return r.Refuse(r.Back("/payments"), err)
 	}
 	return r.Done(templates.PaymentAddress(key.Source, key.PaymentID), "The note is added to the timeline.")
@@ -96,7 +100,7 @@ func (p PaymentPages) note(r *Request) error {
 
 func (p PaymentPages) flag(r *Request) error {
 	key := postedPayment(r)
-	m, err := p.Ledger.Flag(r.Context(), r.Actor(), key, r.Field("reason"))
+	m, err := p.Decisions.Flag(r.Context(), r.Actor(), key, r.Field("reason"))
 	if err != nil {
 		return r.Refuse(r.Back("/payments"), err)
 	}

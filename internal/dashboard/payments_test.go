@@ -11,7 +11,8 @@ import (
 	"tallyhook/internal/auth"
 	"tallyhook/internal/dev/apptest"
 	"tallyhook/internal/dev/dashboardtest"
-	"tallyhook/internal/ledger"
+	"tallyhook/internal/ledger/rules"
+	"tallyhook/internal/mismatches"
 	"tallyhook/internal/payment"
 	"tallyhook/web/templates"
 )
@@ -48,7 +49,7 @@ func TestThePaymentPageTellsTheStoryInOrder(t *testing.T) {
 			t.Fatalf("%q is missing or out of order: %s", moment, page.Text())
 		}
 	}
-	if flags := s.Mismatches(ledger.MismatchFilter{Kind: ledger.Flagged, State: ledger.Open}); len(flags) != 1 {
+	if flags := s.Mismatches(mismatches.Filter{Kind: rules.Flagged, State: rules.Open}); len(flags) != 1 {
 		t.Errorf("%d flags are open", len(flags))
 	}
 	s.As(auth.RoleFinance).Get("/payments/main/inv_1").Expect(http.StatusOK, "Add note").Lacks("Resend", "Check with provider")

@@ -8,6 +8,7 @@ import (
 	"github.com/a-h/templ"
 
 	"tallyhook/internal/platform/fault"
+	"tallyhook/internal/platform/route"
 	"tallyhook/web/templates"
 	"tallyhook/web/templates/kit"
 )
@@ -23,7 +24,7 @@ func (r *Request) RenderProblem(err error, page templ.Component) error {
 	if fault.KindOf(err) == fault.Internal {
 		return err
 	}
-	status, message := fault.Explain(err)
+	status, message := route.Explain(err)
 	return r.render(status, kit.Flash{Tone: kit.Bad, Message: message}, page)
 }
 

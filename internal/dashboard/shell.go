@@ -28,7 +28,7 @@ type Route struct {
 	// Pattern is a method and a path, such as "GET /deliveries/{id}". The overview is "GET /{$}".
 	Pattern    string
 	Permission auth.Permission
-	// Handler's error becomes an error page, through fault.Explain.
+	// Handler's error becomes an error page, through route.Explain.
 	Handler func(*Request) error
 	// MaxBody is set by a route that takes a file. Zero means 1 MiB.
 	MaxBody int64

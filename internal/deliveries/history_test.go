@@ -11,7 +11,7 @@ import (
 	"tallyhook/internal/app"
 	"tallyhook/internal/deliveries"
 	"tallyhook/internal/dev/apptest"
-	"tallyhook/internal/ledger"
+	"tallyhook/internal/ledger/rules"
 )
 
 func TestHistoryPagesAndFilters(t *testing.T) {
@@ -61,7 +61,7 @@ func TestHistoryPagesAndFilters(t *testing.T) {
 		server.Admin.Get("/deliveries?" + query).Expect(http.StatusUnprocessableEntity)
 	}
 	causes := apptest.Must(deliveries.Causes(t.Context(), server.Pool, "shop", []string{"p2", "p3"}))(t)
-	if want := (map[string]ledger.Cause{"p2": ledger.WasRejected, "p3": ledger.NeverArrived}); fmt.Sprint(causes) != fmt.Sprint(want) {
+	if want := (map[string]rules.Cause{"p2": rules.WasRejected, "p3": rules.NeverArrived}); fmt.Sprint(causes) != fmt.Sprint(want) {
 		t.Errorf("causes %v, want %v", causes, want)
 	}
 }

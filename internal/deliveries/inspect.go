@@ -9,6 +9,7 @@ import (
 	"github.com/jackc/pgx/v5"
 
 	"tallyhook/internal/ledger"
+	"tallyhook/internal/ledger/rules"
 	"tallyhook/internal/platform/fault"
 	"tallyhook/internal/platform/listing"
 	"tallyhook/internal/sources"
@@ -74,7 +75,7 @@ func (s *Service) Inspect(ctx context.Context, id int64) (i Inspection, err erro
 		return i, err
 	}
 	if i.PaymentID != "" {
-		_, err := ledger.GetPayment(ctx, s.deps.Pool, ledger.Key{Source: i.Source, PaymentID: i.PaymentID})
+		_, err := ledger.GetPayment(ctx, s.deps.Pool, rules.Key{Source: i.Source, PaymentID: i.PaymentID})
 		if i.HasPayment = err == nil; err != nil && fault.KindOf(err) != fault.NotFound {
 			return i, err
 		}

@@ -5,7 +5,7 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
-	"tallyhook/internal/ledger"
+	"tallyhook/internal/ledger/rules"
 	"tallyhook/internal/platform/listing"
 	"tallyhook/internal/postgres"
 )
@@ -26,10 +26,10 @@ func InFlight(ctx context.Context, db postgres.Querier, source string, paymentID
 }
 
 // Causes says, for each of a source's payments, why no webhook brought it up to date.
-func Causes(ctx context.Context, db postgres.Querier, source string, paymentIDs []string) (map[string]ledger.Cause, error) {
-	causes := make(map[string]ledger.Cause, len(paymentIDs))
+func Causes(ctx context.Context, db postgres.Querier, source string, paymentIDs []string) (map[string]rules.Cause, error) {
+	causes := make(map[string]rules.Cause, len(paymentIDs))
 	for _, id := range paymentIDs {
-		causes[id] = ledger.NeverArrived
+		causes[id] = rules.NeverArrived
 	}
 	rows, _ := db.Query(ctx, `
 		SELECT payment_id, bool_and(status = 'rejected')
@@ -40,8 +40,8 @@ func Causes(ctx context.Context, db postgres.Querier, source string, paymentIDs 
 	var id string
 	var onlyRejected bool
 	_, err := pgx.ForEachRow(rows, []any{&id, &onlyRejected}, func() error {
-		if causes[id] = ledger.FailedHere; onlyRejected {
-			causes[id] = ledger.WasRejected
+		if causes[id] = rules.FailedHere; onlyRejected {
+			causes[id] = rules.WasRejected
 		}
 		return nil
 	})

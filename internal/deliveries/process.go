@@ -10,7 +10,7 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
-	"tallyhook/internal/ledger"
+	"tallyhook/internal/ledger/rules"
 	"tallyhook/internal/notify"
 	"tallyhook/internal/payment"
 	"tallyhook/internal/platform/wait"
@@ -155,7 +155,7 @@ func (j *job) parse(set *sources.Set) error {
 }
 
 func (s *Service) apply(ctx context.Context, tx pgx.Tx, jobs []*job, answers map[int64]answer) error {
-	var observations []ledger.Observation
+	var observations []rules.Observation
 	var observed []*job
 	var forwarded []notify.Message
 	for _, j := range jobs {
@@ -170,9 +170,9 @@ func (s *Service) apply(ctx context.Context, tx pgx.Tx, jobs []*job, answers map
 			j.decide(Ignored, j.event.Ignored)
 			continue
 		}
-		seen := ledger.Observation{Source: j.source, EventKey: j.eventID, Via: ledger.ViaWebhook, Report: report, Current: answers[j.id].current}
+		seen := rules.Observation{Source: j.source, EventKey: j.eventID, Via: rules.ViaWebhook, Report: report, Current: answers[j.id].current}
 		if j.replay {
-			seen.Via = ledger.ViaReplay
+			seen.Via = rules.ViaReplay
 		}
 		observations, observed = append(observations, seen), append(observed, j)
 	}
@@ -191,11 +191,11 @@ func (s *Service) apply(ctx context.Context, tx pgx.Tx, jobs []*job, answers map
 	return nil
 }
 
-func decisionFor(outcome ledger.Outcome) Decision {
+func decisionFor(outcome rules.Outcome) Decision {
 	switch {
-	case outcome.Stopped == ledger.Held:
+	case outcome.Stopped == rules.Held:
 		return Held
-	case outcome.Stopped == ledger.Waiting:
+	case outcome.Stopped == rules.Waiting:
 		return UnknownOrder
 	case outcome.Movement == payment.Forward:
 		return Applied

@@ -13,7 +13,8 @@ import (
 	. "tallyhook/internal/deliveries" //nolint:revive // The decisions read better unqualified.
 	"tallyhook/internal/dev/apptest"
 	"tallyhook/internal/dev/expect"
-	"tallyhook/internal/ledger"
+	"tallyhook/internal/ledger/rules"
+	"tallyhook/internal/mismatches"
 	"tallyhook/internal/payment"
 	"tallyhook/internal/simulator"
 )
@@ -22,10 +23,10 @@ func refund(eventID, total string) string {
 	return invoice(eventID, "refunded", "p", "", `,"refunded_amount":"`+total+`"`)
 }
 
-func (in inbox) expectOpenMismatches(want ...ledger.MismatchKind) {
+func (in inbox) expectOpenMismatches(want ...rules.MismatchKind) {
 	in.t.Helper()
-	var got []ledger.MismatchKind
-	for _, m := range in.Mismatches(ledger.MismatchFilter{Source: in.name, State: ledger.Open}) {
+	var got []rules.MismatchKind
+	for _, m := range in.Mismatches(mismatches.Filter{Source: in.name, State: rules.Open}) {
 		got = append(got, m.Kind)
 	}
 	if fmt.Sprint(got) != fmt.Sprint(want) {
@@ -67,15 +68,15 @@ func TestCrediting(t *testing.T) {
 			in.send(invoice("1", "paid", "p1", "twice", ""), invoice("2", "paid", "p2", "twice", ""))
 			in.expectDecisions(Applied, Held)
 			in.expectEntries(oneCredit)
-			in.expectOpenMismatches(ledger.PaidTwice)
+			in.expectOpenMismatches(rules.PaidTwice)
 		},
 		"order-differs-then-is-put-right": func(_ *testing.T, in inbox) {
 			in.Order("differs", "10", "EUR")
 			in.send(invoice("1", "paid", "p", "differs", ""))
 			in.expectDecisions(Held)
-			in.expectOpenMismatches(ledger.WrongCurrency)
+			in.expectOpenMismatches(rules.WrongCurrency)
 			in.Order("differs", "12", "usd")
-			in.expectOpenMismatches(ledger.WrongAmount)
+			in.expectOpenMismatches(rules.WrongAmount)
 			in.expectEntries()
 			in.Order("differs", "10", "USD")
 			in.expectOpenMismatches()
@@ -85,7 +86,7 @@ func TestCrediting(t *testing.T) {
 			in.send(invoice("1", "paid", "p", "afterwards", ""))
 			in.Order("afterwards", "99", "USD")
 			in.expectEntries(oneCredit)
-			in.expectOpenMismatches(ledger.WrongAmount)
+			in.expectOpenMismatches(rules.WrongAmount)
 		},
 		"orders-required": func(t *testing.T, in inbox) {
 			newInbox(t, in.Server, in.name, `,"orders":"required"`)
@@ -96,7 +97,7 @@ func TestCrediting(t *testing.T) {
 			in.Order("awaited", "10.0", "USD")
 			in.expectEntries(oneCredit)
 			newInbox(t, in.Server, in.name, "")
-			expect.Eventually(t, "the other is released", func() bool { return in.Payment(in.name, "p2").Standing == ledger.Credited })
+			expect.Eventually(t, "the other is released", func() bool { return in.Payment(in.name, "p2").Standing == rules.Credited })
 		},
 	})
 }
@@ -130,8 +131,8 @@ func TestRacingEventsOrdersAndServersCreditOnce(t *testing.T) {
 			}
 		}
 		race.Go(func() {
-			wanted := ledger.Order{ID: order, Money: apptest.Paid("", "", "10", "USD").Price}
-			if _, err := second.Ledger.PutOrder(t.Context(), audit.System, wanted); err != nil {
+			wanted := rules.Order{ID: order, Money: apptest.Paid("", "", "10", "USD").Price}
+			if _, err := second.Orders.Put(t.Context(), audit.System, wanted); err != nil {
 				t.Error(err)
 			}
 		})
@@ -142,7 +143,7 @@ func TestRacingEventsOrdersAndServersCreditOnce(t *testing.T) {
 	for _, credit := range first.Credits() {
 		credited[credit.OrderID] = true
 	}
-	held := first.Mismatches(ledger.MismatchFilter{State: ledger.Open, Kind: ledger.PaidTwice})
+	held := first.Mismatches(mismatches.Filter{State: rules.Open, Kind: rules.PaidTwice})
 	if len(first.Credits()) != orders || len(credited) != orders || len(held) != orders {
 		t.Errorf("%d credits for %d orders, %d held; want %d of each", len(first.Credits()), len(credited), len(held), orders)
 	}

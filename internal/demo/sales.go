@@ -7,14 +7,14 @@ import (
 
 	"github.com/shopspring/decimal"
 
-	"tallyhook/internal/ledger"
+	"tallyhook/internal/ledger/rules"
 	"tallyhook/internal/payment"
 )
 
 // sale is one customer's purchase.
 type sale struct {
 	account *account
-	order   ledger.Order
+	order   rules.Order
 	// paid is the payment as it stands once it is paid in full.
 	paid payment.Report
 }
@@ -28,7 +28,7 @@ func (w *World) sell(at time.Time) {
 	}
 	if luck < 0.6 || s.account.source == "qvard" || w.chance(50) {
 		w.schedule(at, func(ctx context.Context) error {
-			_, err := w.server.Ledger.PutOrder(ctx, "token:shop", s.order)
+			_, err := w.server.Orders.Put(ctx, "token:shop", s.order)
 			return err
 		})
 	}
@@ -85,7 +85,7 @@ func (w *World) newSale(at time.Time) sale {
 		}
 		paid.Received = paid.Due
 	}
-	order := ledger.Order{ID: paid.OrderID, Money: price, Source: a.source, Customer: paid.Customer}
+	order := rules.Order{ID: paid.OrderID, Money: price, Source: a.source, Customer: paid.Customer}
 	if a.source == "qvard" {
 		order.PaymentID = paid.PaymentID
 	}

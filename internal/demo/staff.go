@@ -6,6 +6,8 @@ import (
 
 	"tallyhook/internal/audit"
 	"tallyhook/internal/ledger"
+	"tallyhook/internal/ledger/rules"
+	"tallyhook/internal/mismatches"
 	"tallyhook/internal/platform/fault"
 	"tallyhook/internal/platform/listing"
 	"tallyhook/internal/reconcile"
@@ -82,21 +84,21 @@ func (w *World) reconcile(ctx context.Context, actor audit.Actor, sources ...str
 }
 
 func (w *World) decideMismatches(ctx context.Context) error {
-	open, err := ledger.ListMismatches(ctx, w.server.Pool, ledger.MismatchFilter{State: ledger.Open}, listing.Request{Limit: 100})
+	open, err := mismatches.List(ctx, w.server.Pool, mismatches.Filter{State: rules.Open}, listing.Request{Limit: 100})
 	if err != nil {
 		return err
 	}
 	for _, m := range open.Rows {
-		decide, reason := w.server.Ledger.Approve, "Confirmed in the provider's portal."
+		decide, reason := w.server.Decisions.Approve, "Confirmed in the provider's portal."
 		switch m.Kind {
-		case ledger.PaidTwice:
-			decide, reason = w.server.Ledger.Dismiss, "Charged twice; the second charge goes back to the customer."
-		case ledger.WrongAmount:
+		case rules.PaidTwice:
+			decide, reason = w.server.Decisions.Dismiss, "Charged twice; the second charge goes back to the customer."
+		case rules.WrongAmount:
 			reason = "The customer used a coupon that the order left out."
 		default:
 		}
 		// A refusal leaves the mismatch open, as it would for a person.
-		if _, err := decide(ctx, ledger.Decision{MismatchID: m.ID, Actor: admin, Reason: reason}); err != nil && fault.KindOf(err) == fault.Internal {
+		if _, err := decide(ctx, mismatches.Decision{MismatchID: m.ID, Actor: admin, Reason: reason}); err != nil && fault.KindOf(err) == fault.Internal {
 			return err
 		}
 	}
@@ -104,14 +106,14 @@ func (w *World) decideMismatches(ctx context.Context) error {
 }
 
 func (w *World) answerCustomer(ctx context.Context) error {
-	credits, err := ledger.ListEntries(ctx, w.server.Pool, ledger.EntryFilter{Kind: ledger.EntryCredit}, listing.Request{Limit: 1})
+	credits, err := ledger.ListEntries(ctx, w.server.Pool, ledger.EntryFilter{Kind: rules.EntryCredit}, listing.Request{Limit: 1})
 	if err != nil || len(credits.Rows) == 0 {
 		return err
 	}
 	key := credits.Rows[0].Key
-	if err := w.server.Ledger.AddNote(ctx, support, key, "The customer wrote in: they do not recognise this charge."); err != nil {
+	if err := w.server.Notes.AddToPayment(ctx, support, key, "The customer wrote in: they do not recognise this charge."); err != nil {
 		return err
 	}
-	_, err = w.server.Ledger.Flag(ctx, support, key, "Please check before we ship.")
+	_, err = w.server.Decisions.Flag(ctx, support, key, "Please check before we ship.")
 	return err
 }

@@ -1,124 +1,51 @@
 package ledger
 
 import (
-	"cmp"
 	"context"
-	"fmt"
+	"slices"
 
 	"github.com/jackc/pgx/v5"
 
-	"tallyhook/internal/payment"
+	"tallyhook/internal/ledger/rules"
 )
 
-// Observation is what one event says of a payment.
-type Observation struct {
-	Source   string
-	EventKey string
-	Via      Via
-	Report   payment.Report
-	// Current is the provider's own answer, when its API was asked.
-	Current *payment.Report
-}
-
-// Outcome is what an Observation did.
-type Outcome struct {
-	Movement payment.Movement
-	// Stopped is Held or Waiting when the event says paid and the payment could not be credited.
-	Stopped Standing
-	// Reason is one sentence for people.
-	Reason string
-}
-
 // Apply records events in tx, in order, and credits what has become paid.
-func (s *Service) Apply(ctx context.Context, tx pgx.Tx, observations []Observation) ([]Outcome, error) {
+func (s *Service) Apply(ctx context.Context, tx pgx.Tx, observations []rules.Observation) ([]rules.Outcome, error) {
 	if len(observations) == 0 {
 		return nil, nil
 	}
-	var wanted scope
+	var scope Scope
 	for _, seen := range observations {
-		wanted.add(Key{seen.Source, seen.Report.PaymentID}, seen.Report.OrderID)
+		scope.Keys = append(scope.Keys, rules.Key{Source: seen.Source, PaymentID: seen.Report.PaymentID})
+		scope.OrderIDs = append(scope.OrderIDs, seen.Report.OrderID)
 		if seen.Current != nil {
-			wanted.orderIDs = append(wanted.orderIDs, seen.Current.OrderID)
+			scope.OrderIDs = append(scope.OrderIDs, seen.Current.OrderID)
 		}
 	}
-	b, err := s.lockedBook(ctx, tx, wanted)
+	book, err := s.LockBook(ctx, tx, scope)
 	if err != nil {
 		return nil, err
 	}
-	outcomes := make([]Outcome, len(observations))
+	outcomes := make([]rules.Outcome, len(observations))
 	for i, seen := range observations {
-		outcomes[i] = b.observe(seen)
+		outcomes[i] = book.Observe(seen)
 	}
-	return outcomes, s.save(ctx, tx, b)
+	return outcomes, s.Save(ctx, tx, book)
 }
 
-func (b *book) observe(seen Observation) Outcome {
-	b.origin, b.raised = origin{via: seen.Via, eventKey: seen.EventKey}, nil
-	p := b.payment(Key{seen.Source, seen.Report.PaymentID})
-	before := *p
-	var outcome Outcome
-	b.change(p, func() {
-		report := seen.Report
-		if seen.Current != nil {
-			report.OrderID = cmp.Or(seen.Current.OrderID, report.OrderID)
-		}
-		p.Facts, outcome.Movement = p.Facts.Merge(report)
-		if seen.Current != nil && p.mergeCurrent(*seen.Current) == payment.Forward {
-			outcome.Movement = payment.Forward
-		}
-		if p.Facts.IsPaid() {
-			p.EventKey = cmp.Or(p.EventKey, seen.EventKey)
-		}
-	})
-	if p.Standing != before.Standing {
-		outcome.Movement = payment.Forward
+// Compare repairs, raises and clears in tx. It is safe to repeat, and safe beside live webhooks.
+func (s *Service) Compare(ctx context.Context, tx pgx.Tx, comparison rules.Comparison) (rules.Findings, error) {
+	scope := Scope{OrderIDs: slices.Clone(comparison.UnpaidOrders)}
+	for _, record := range comparison.Records {
+		scope.AddRecord(comparison.Source, record)
 	}
-	stopped := p.Standing == Held || p.Standing == Waiting
-	if stopped && (seen.Report.State == payment.Paid || p.Standing != before.Standing) {
-		outcome.Stopped = p.Standing
+	book, err := s.LockBook(ctx, tx, scope)
+	if err != nil {
+		return rules.Findings{}, err
 	}
-	outcome.Reason = b.explain(outcome, &before, p)
-	return outcome
-}
-
-// mergeCurrent takes in an answer from the provider's API.
-func (p *Payment) mergeCurrent(report payment.Report) (movement payment.Movement) {
-	p.Facts, movement = p.Facts.MergeCurrent(report)
-	p.Confirmed = p.Confirmed || report.State == payment.Paid
-	return movement
-}
-
-func (b *book) explain(outcome Outcome, before, p *Payment) string {
-	switch {
-	case outcome.Stopped == Held:
-		return "Paid, but not credited. " + b.raised[0].Summary
-	case outcome.Stopped == Waiting && p.Facts.OrderID == "":
-		return "Paid, but the source requires orders and the payment names none."
-	case outcome.Stopped == Waiting:
-		return fmt.Sprintf("Paid, and waiting for order %s to be registered.", p.Facts.OrderID)
-	case outcome.Movement == payment.Behind:
-		return fmt.Sprintf("Older than what we know: the payment is already %s.", p.State())
-	case outcome.Movement == payment.Level:
-		return fmt.Sprintf("Nothing new: the payment is already %s.", p.State())
-	case p.Standing == Credited && before.Standing != Credited:
-		return explainCredit(p)
-	case !p.Refunded().Equal(before.Refunded()):
-		return fmt.Sprintf("The refunded total is now %s.", payment.Money{Amount: p.Refunded(), Currency: p.Worth().Currency})
-	case p.Facts.Dispute != before.Facts.Dispute:
-		return fmt.Sprintf("The payer's dispute is now %s.", p.Facts.Dispute)
-	case p.State() == before.State() && p.ID != 0 && p.Facts.OrderID != before.Facts.OrderID:
-		return fmt.Sprintf("The payment is for order %s.", p.Facts.OrderID)
+	findings, err := book.Compare(comparison)
+	if err != nil || comparison.DryRun {
+		return findings, err
 	}
-	return fmt.Sprintf("The payment is now %s.", p.State())
-}
-
-func explainCredit(p *Payment) string {
-	sentence := "Credited " + p.Credit.String()
-	if p.Facts.PaidLate() {
-		sentence += ", paid late"
-	}
-	if p.Confirmed {
-		sentence += ", confirmed with the provider"
-	}
-	return sentence + "."
+	return findings, s.Save(ctx, tx, book)
 }

@@ -8,6 +8,8 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
+	"tallyhook/internal/ledger/rules"
+	"tallyhook/internal/payment"
 	"tallyhook/internal/platform/listing"
 	"tallyhook/internal/postgres"
 )
@@ -15,7 +17,7 @@ import (
 var entryFacets = listing.Facets{Table: "entries", Columns: []string{"source", "kind", "currency", "test"}, Time: "booked_at"}
 
 // AnyEntryKind is the kind parameter that selects adjustments as well as credits.
-const AnyEntryKind EntryKind = "all"
+const AnyEntryKind rules.EntryKind = "all"
 
 // EntryTrait is what an entry may have beside its kind.
 type EntryTrait string
@@ -39,7 +41,7 @@ func EntryTraits() []EntryTrait {
 type EntryFilter struct {
 	Source string
 	// Kind is empty for every kind.
-	Kind     EntryKind
+	Kind     rules.EntryKind
 	Currency string
 	Mode     Mode
 	With     EntryTrait
@@ -57,8 +59,8 @@ func ParseEntryFilter(query url.Values, zone *time.Location) (EntryFilter, error
 	params := listing.NewParams(query, zone)
 	filter := EntryFilter{
 		Source:    params.Text("source"),
-		Kind:      listing.Choice(params, "kind", append(EntryKinds(), AnyEntryKind)),
-		Currency:  normalCurrency(params.Text("currency")),
+		Kind:      listing.Choice(params, "kind", append(rules.EntryKinds(), AnyEntryKind)),
+		Currency:  payment.NormalCurrency(params.Text("currency")),
 		Mode:      listing.Choice(params, "mode", []Mode{Live, Test}),
 		With:      listing.Choice(params, "with", EntryTraits()),
 		Adjusts:   params.Text("adjusts"),
@@ -68,13 +70,13 @@ func ParseEntryFilter(query url.Values, zone *time.Location) (EntryFilter, error
 		Range:     params.Range(),
 	}
 	if filter.With == HasNetworkFee || filter.With == HasOverpayment || filter.With == HasProviderFee {
-		filter.Unit = normalCurrency(params.Text("unit"))
+		filter.Unit = payment.NormalCurrency(params.Text("unit"))
 	}
 	switch {
 	case filter.Kind == AnyEntryKind:
 		filter.Kind = ""
 	case filter.Kind == "" && !filter.wantsLate():
-		filter.Kind = EntryCredit
+		filter.Kind = rules.EntryCredit
 	}
 	return filter, params.Err()
 }
@@ -124,24 +126,33 @@ func (f EntryFilter) restrictTrait(where *listing.Where) {
 }
 
 // ListEntries returns a page of entries, newest first.
-func ListEntries(ctx context.Context, db postgres.Querier, filter EntryFilter, request listing.Request) (listing.Page[Entry], error) {
+func ListEntries(ctx context.Context, db postgres.Querier, filter EntryFilter, request listing.Request) (listing.Page[rules.Entry], error) {
 	var where listing.Where
 	matching := filter.matching(&where, func() string { return where.Paged("booked_at", "id", request) })
 	rows, err := postgres.Collect(ctx, db, scanEntry, fmt.Sprintf(`
 		SELECT id, source, payment_id, order_id, standing, credited_amount, credited_currency, kind, amount, currency, test, booked_at, via, event_key, confirmed,
-		       coalesce(run_id, 0), coalesce(mismatch_id, 0), coin, network_fee, overpaid, provider_fee, provider_fee_currency, notifications,
-		       CASE WHEN kind = 'credit' THEN '' ELSE coalesce((SELECT month FROM late_entries WHERE entry = entries.id), '') END
+		       coalesce(run_id, 0) AS run_id, coalesce(mismatch_id, 0) AS mismatch_id, coin, network_fee, overpaid, provider_fee, provider_fee_currency, notifications,
+		       CASE WHEN kind = 'credit' THEN '' ELSE coalesce((SELECT month FROM late_entries WHERE entry = entries.id), '') END AS adjusts
 		FROM entries, LATERAL (SELECT payment_id, order_id, standing, credited_amount, credited_currency FROM payments WHERE id = entries.payment OFFSET 0) paid
 		WHERE id = ANY (ARRAY(SELECT id FROM (%s) matching ORDER BY booked_at DESC, id DESC LIMIT %d))
 		ORDER BY booked_at DESC, id DESC`, matching, request.Size()+1), where.Args()...)
-	return listing.NewPage(rows, request, func(e Entry) listing.Cursor { return listing.Cursor{Time: e.BookedAt, ID: e.ID} }), err
+	return listing.NewPage(rows, request, func(e rules.Entry) listing.Cursor { return listing.Cursor{Time: e.BookedAt, ID: e.ID} }), err
 }
 
-func scanEntry(row pgx.CollectableRow) (e Entry, err error) {
-	err = row.Scan(&e.ID, &e.Source, &e.PaymentID, &e.OrderID, &e.Standing, &e.Current.Amount, &e.Current.Currency,
-		&e.Kind, &e.Money.Amount, &e.Money.Currency, &e.Test, &e.BookedAt,
-		&e.Via, &e.EventKey, &e.Confirmed, &e.RunID, &e.MismatchID, &e.Coin, &e.NetworkFee, &e.Overpaid,
-		&e.ProviderFee.Amount, &e.ProviderFee.Currency, &e.Notifications, &e.Adjusts)
+// entryRow is a row that ListEntries selects.
+type entryRow struct {
+	rules.Entry
+	payment.Money
+	CreditedAmount, ProviderFee           payment.Amount
+	CreditedCurrency, ProviderFeeCurrency string
+}
+
+func scanEntry(row pgx.CollectableRow) (rules.Entry, error) {
+	stored, err := pgx.RowToStructByName[entryRow](row)
+	e := stored.Entry
+	e.Money = stored.Money
+	e.Current = payment.Money{Amount: stored.CreditedAmount, Currency: stored.CreditedCurrency}
+	e.ProviderFee = payment.Money{Amount: stored.ProviderFee, Currency: stored.ProviderFeeCurrency}
 	return e, err
 }
 

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"time"
 
+	"tallyhook/internal/ledger/rules"
 	"tallyhook/internal/postgres"
 	"tallyhook/internal/provider"
 	"tallyhook/internal/sources"
@@ -36,31 +37,31 @@ func CompleteLookups(ctx context.Context, db postgres.Querier, source string, lo
 
 // Fetch asks the provider for one payment, on record here or not. It fails with
 // provider.ErrCannotLookUp when the source has no way to ask.
-func (s *Service) Fetch(ctx context.Context, source *sources.Source, lookup provider.Lookup) (Record, error) {
+func (s *Service) Fetch(ctx context.Context, source *sources.Source, lookup provider.Lookup) (rules.Record, error) {
 	fetcher := source.Fetcher()
 	if fetcher == nil {
-		return Record{}, provider.ErrCannotLookUp
+		return rules.Record{}, provider.ErrCannotLookUp
 	}
-	known, err := FindPayments(ctx, s.pool, []Key{{source.Name, lookup.PaymentID}})
+	known, err := FindPayments(ctx, s.pool, []rules.Key{{Source: source.Name, PaymentID: lookup.PaymentID}})
 	if err != nil {
-		return Record{}, err
+		return rules.Record{}, err
 	}
 	for _, p := range known {
 		lookup.Kind, lookup.Store, lookup.OrderID = p.Kind(), p.Facts.Store, p.Facts.OrderID
 	}
 	lookups := []provider.Lookup{lookup}
 	if err := CompleteLookups(ctx, s.pool, source.Name, lookups); err != nil {
-		return Record{}, err
+		return rules.Record{}, err
 	}
 	ctx, cancel := context.WithTimeout(ctx, FetchTimeout)
 	defer cancel()
-	record := Record{PaymentID: lookup.PaymentID, ReadAt: s.options.Now()}
+	record := rules.Record{PaymentID: lookup.PaymentID, ReadAt: s.options.Now()}
 	report, err := fetcher.Fetch(ctx, lookups[0])
 	if errors.Is(err, provider.ErrNotFound) {
 		return record, nil
 	}
 	if err != nil {
-		return Record{}, ProviderError{err}
+		return rules.Record{}, ProviderError{err}
 	}
 	record.PaymentID, record.Report = cmp.Or(report.PaymentID, lookup.PaymentID), &report
 	return record, nil

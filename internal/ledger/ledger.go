@@ -1,19 +1,18 @@
-// Package ledger keeps orders, payments, credits and mismatches. Every change
-// loads the rows it touches into a book, runs the rules over them in memory, and
-// writes the result as sets, together with its notifications.
+// Package ledger stores the books: payments, entries and mismatches. Every change takes the lock,
+// loads the rows that it touches into a rules.Book, runs the rules over them in memory, and writes
+// the result as sets, together with its notifications.
 package ledger
 
 import (
 	"context"
 	"fmt"
-	"log/slog"
 	"time"
 
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgxpool"
 
+	"tallyhook/internal/ledger/rules"
 	"tallyhook/internal/notify"
-	"tallyhook/internal/platform/wait"
 	"tallyhook/internal/sources"
 )
 
@@ -22,11 +21,10 @@ const lockKey = 0x7461_6c6c_7901
 
 // Options are the Service's settings.
 type Options struct {
-	Logger *slog.Logger
 	// Now dates entries; the demo winds it back to make history.
 	Now func() time.Time
 	// SecondApproval holds the amounts above which two admins must agree.
-	SecondApproval Thresholds
+	SecondApproval rules.Thresholds
 }
 
 // Service changes the books.
@@ -35,13 +33,11 @@ type Service struct {
 	sources *sources.Store
 	outbox  *notify.Service
 	options Options
-	// ordersChanged wakes Run.
-	ordersChanged wait.Signal
 }
 
-// New returns a Service. Call Run to have payments follow their orders.
+// New returns a Service.
 func New(pool *pgxpool.Pool, store *sources.Store, outbox *notify.Service, options Options) *Service {
-	return &Service{pool: pool, sources: store, outbox: outbox, options: options, ordersChanged: wait.NewSignal()}
+	return &Service{pool: pool, sources: store, outbox: outbox, options: options}
 }
 
 // Lock takes the lock on the books until tx ends. One lock for all of them is

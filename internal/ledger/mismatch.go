@@ -1,252 +1,45 @@
 package ledger
 
 import (
-	"cmp"
-	"crypto/sha256"
-	"encoding/json"
+	"context"
 	"fmt"
 	"time"
 
-	"tallyhook/internal/audit"
+	"github.com/jackc/pgx/v5"
+
+	"tallyhook/internal/ledger/rules"
 	"tallyhook/internal/payment"
+	"tallyhook/internal/platform/fault"
+	"tallyhook/internal/postgres"
 )
 
-// MismatchKind is the sort of disagreement.
-type MismatchKind string
+const mismatchColumns = `id, kind, subject, against, state, source, payment_id, order_id, summary, amount, currency, ours, theirs,
+	report, fingerprint, cause, via, coalesce(run_id, 0) AS run_id, opened_at, closed_at, closed_by, reason, first_approver, agreed_plan, linked_order`
 
-// The kinds of mismatch.
-const (
-	MissingCredit MismatchKind = "missing_credit"
-	NotPaid       MismatchKind = "not_paid"
-	WrongAmount   MismatchKind = "amount"
-	WrongCurrency MismatchKind = "currency"
-	WrongRefund   MismatchKind = "refund"
-	PaidTwice     MismatchKind = "paid_twice"
-	UnknownOrder  MismatchKind = "unknown_order"
-	NeedsReview   MismatchKind = "review"
-	DisputeLost   MismatchKind = "dispute_lost"
-	Flagged       MismatchKind = "flagged"
-)
-
-// MismatchKinds lists every kind.
-func MismatchKinds() []MismatchKind {
-	return []MismatchKind{MissingCredit, NotPaid, WrongAmount, WrongCurrency, WrongRefund, PaidTwice, UnknownOrder, NeedsReview, DisputeLost, Flagged}
+// mismatchRow is a row of mismatchColumns.
+type mismatchRow struct {
+	rules.Mismatch
+	payment.Money
+	ClosedAt *time.Time
 }
 
-// MismatchState is what became of a mismatch.
-type MismatchState string
-
-// The states of a mismatch. Repaired and Cleared need no person.
-const (
-	Open      MismatchState = "open"
-	Repaired  MismatchState = "repaired"
-	Approved  MismatchState = "approved"
-	Dismissed MismatchState = "dismissed"
-	Cleared   MismatchState = "cleared"
-)
-
-// MismatchStates lists every state.
-func MismatchStates() []MismatchState {
-	return []MismatchState{Open, Repaired, Approved, Dismissed, Cleared}
+func scanMismatch(row pgx.CollectableRow) (*rules.Mismatch, error) {
+	stored, err := pgx.RowToStructByName[mismatchRow](row)
+	m := &stored.Mismatch
+	m.Money, m.ClosedAt = stored.Money, postgres.OrZero(stored.ClosedAt)
+	return m, err
 }
 
-// Against says which two records disagree.
-type Against string
-
-// AgainstProvider sets our books (Ours) beside the provider's record (Theirs);
-// AgainstOrder sets the order (Ours) beside the payment (Theirs).
-const (
-	AgainstProvider Against = "provider"
-	AgainstOrder    Against = "order"
-	AgainstStaff    Against = "staff"
-)
-
-// Cause says why a webhook did not do what a run or a check had to.
-type Cause string
-
-// The causes.
-const (
-	NeverArrived Cause = "never_arrived"
-	WasRejected  Cause = "rejected"
-	FailedHere   Cause = "failed_here"
-)
-
-// Side is one party's record in a mismatch. State is empty when it has none.
-type Side struct {
-	State    string         `json:"state"`
-	OrderID  string         `json:"order_id"`
-	Price    payment.Money  `json:"price"`
-	Refunded payment.Amount `json:"refunded"`
+// SelectMismatches returns the mismatches that clauses, such as a WHERE and an ORDER BY, select.
+func SelectMismatches(ctx context.Context, db postgres.Querier, clauses string, args ...any) ([]*rules.Mismatch, error) {
+	return postgres.Collect(ctx, db, scanMismatch, `SELECT `+mismatchColumns+` FROM mismatches `+clauses, args...)
 }
 
-// Mismatch is one disagreement that a person should see. It is the same row across runs.
-type Mismatch struct {
-	ID      int64
-	Kind    MismatchKind
-	Against Against
-	State   MismatchState
-	// Key's PaymentID may be empty, or name a payment that is not on record.
-	Key
-	OrderID string
-	Summary string
-	// Money is what is at stake.
-	Money        payment.Money
-	Ours, Theirs Side
-	// Fingerprint changes when the disagreeing facts do.
-	Fingerprint string
-	Cause       Cause
-	// Via and RunID say what found it.
-	Via      Via
-	RunID    int64
-	OpenedAt time.Time
-	ClosedAt time.Time
-	ClosedBy audit.Actor
-	Reason   string
-	// FirstApprover is the first of two admins. While the mismatch is open, Reason is theirs.
-	FirstApprover audit.Actor
-	// LinkedOrder is the order that an approval linked the payment to, or that a first approval would.
-	LinkedOrder string
+// MismatchSubject is how the audit log names a mismatch.
+func MismatchSubject(id int64) string { return fmt.Sprintf("mismatch %d", id) }
 
-	subject string
-	// agreedPlan is the digest of the Plan that FirstApprover agreed to.
-	agreedPlan string
-	// report is the provider's record, kept for an approval that cannot fetch it again.
-	report *payment.Report
+// GetMismatch returns one mismatch.
+func GetMismatch(ctx context.Context, db postgres.Querier, id int64) (*rules.Mismatch, error) {
+	return postgres.One(ctx, db, scanMismatch, fault.New(fault.NotFound, "There is no mismatch %d.", id),
+		`SELECT `+mismatchColumns+` FROM mismatches WHERE id = $1`, id)
 }
-
-type mismatchKey struct {
-	subject string
-	kind    MismatchKind
-}
-
-func (m *Mismatch) key() mismatchKey { return mismatchKey{m.subject, m.Kind} }
-
-// IsAboutOrder reports whether the subject is an order marked paid, not a payment.
-func (m *Mismatch) IsAboutOrder() bool { return m.subject == orderSubject(m.OrderID) }
-
-// CanLink reports whether an approval may name the order that the payment belongs to.
-func (m *Mismatch) CanLink() bool { return m.Against != AgainstProvider }
-
-func (k Key) subject(against Against) string {
-	return "payment/" + string(against) + "/" + k.Source + "/" + k.PaymentID
-}
-
-func orderSubject(orderID string) string { return "order/" + orderID }
-
-func (p *Payment) side() Side {
-	return Side{State: string(p.Standing), OrderID: p.Facts.OrderID, Price: p.Worth(), Refunded: p.Refunded()}
-}
-
-func sideOf(report payment.Report) Side {
-	state := string(report.Shown())
-	if report.State == "" && !report.FullyRefunded {
-		state = cmp.Or(report.Status, state)
-	}
-	return Side{State: state, OrderID: report.OrderID, Price: report.Price, Refunded: report.RefundedAmount()}
-}
-
-func (p *Payment) mismatch(kind MismatchKind, against Against, ours, theirs Side, summary string, args ...any) Mismatch {
-	money := theirs.Price
-	if kind == NotPaid || !money.Amount.Known() {
-		money = p.Worth()
-	}
-	return Mismatch{
-		Kind: kind, Against: against, Key: p.Key, OrderID: cmp.Or(p.Facts.OrderID, theirs.OrderID), subject: p.subject(against),
-		Summary: fmt.Sprintf(summary, args...), Money: money, Ours: ours, Theirs: theirs,
-	}
-}
-
-// fingerprint digests only the facts that the kind is about, so that an
-// unrelated change does not reopen a decided mismatch.
-func (m *Mismatch) fingerprint() string {
-	money := func(side Side) string { return side.Price.Amount.Decimal().String() + side.Price.Currency }
-	var facts []string
-	switch m.Kind {
-	case WrongAmount, WrongCurrency:
-		// A price without a currency takes the order's when it is credited, which is no new fact.
-		theirs := m.Theirs
-		theirs.Price.Currency = cmp.Or(theirs.Price.Currency, m.Ours.Price.Currency)
-		facts = []string{m.Ours.OrderID, money(m.Ours), money(theirs)}
-		if m.Against == AgainstProvider {
-			facts = facts[1:]
-		}
-	case WrongRefund:
-		facts = []string{m.Ours.Refunded.Decimal().String(), m.Theirs.Refunded.Decimal().String()}
-	case MissingCredit:
-		facts = []string{money(m.Theirs), fmt.Sprint(m.Ours.State == string(Reversed))}
-	case NotPaid:
-		facts = []string{m.Theirs.State, money(m.Ours)}
-	case PaidTwice:
-		facts = []string{m.Ours.OrderID, m.Ours.State}
-	case Flagged:
-		facts = []string{m.Summary}
-	case UnknownOrder, NeedsReview, DisputeLost:
-	}
-	return fmt.Sprintf("%.8x", sha256.Sum256(fmt.Appendf(nil, "%q", facts)))
-}
-
-// raise opens a mismatch, unless it is already open or a decision on the same facts stands.
-func (b *book) raise(found Mismatch) *Mismatch {
-	found.Fingerprint = found.fingerprint()
-	found.State, found.OpenedAt, found.Via, found.RunID = Open, b.now, b.origin.via, b.origin.runID
-	m := b.mismatches[found.key()]
-	switch {
-	case m == nil:
-		m = &found
-		b.mismatches[m.key()] = m
-		b.changedMismatches.add(m)
-	case m.Fingerprint != found.Fingerprint || !m.stands():
-		found.ID = m.ID
-		if m.State == Open {
-			found.OpenedAt, found.Via, found.RunID, found.Cause = m.OpenedAt, m.Via, m.RunID, cmp.Or(found.Cause, m.Cause)
-		}
-		*m = found
-		b.changedMismatches.add(m)
-	case m.State == Open && m.details() != found.details():
-		// The same fault, but an approval must rest on the latest record.
-		m.OrderID, m.Summary, m.Money, m.Ours, m.Theirs, m.report = found.OrderID, found.Summary, found.Money, found.Ours, found.Theirs, found.report
-		b.changedMismatches.add(m)
-	}
-	b.raised = append(b.raised, m)
-	return m
-}
-
-func (m *Mismatch) details() string {
-	encoded, _ := json.Marshal([]any{m.OrderID, m.Summary, m.Money, m.Ours, m.Theirs, m.report}) // What cannot be encoded fails when it is saved.
-	return string(encoded)
-}
-
-// openAgainstProvider returns the payment's open mismatch of that kind, or nil.
-func (b *book) openAgainstProvider(key Key, kind MismatchKind) *Mismatch {
-	if len(b.mismatches) == 0 {
-		return nil
-	}
-	if m := b.mismatches[mismatchKey{key.subject(AgainstProvider), kind}]; m != nil && m.State == Open {
-		return m
-	}
-	return nil
-}
-
-// stands reports whether the state holds when the same fault is found again.
-// Approving a difference from an order accepts it; any other approval removed
-// the fault, so finding it again is news.
-func (m *Mismatch) stands() bool {
-	return m.State == Open || m.State == Dismissed || (m.State == Approved && m.Against == AgainstOrder)
-}
-
-// clear closes a mismatch whose sides now agree.
-func (b *book) clear(subject string, kind MismatchKind) {
-	if m := b.mismatches[mismatchKey{subject, kind}]; m != nil && m.State == Open {
-		b.close(m, Cleared, audit.System, "The two sides now agree.")
-	}
-}
-
-func (b *book) close(m *Mismatch, state MismatchState, by audit.Actor, reason string) {
-	m.State, m.ClosedAt, m.ClosedBy, m.Reason = state, b.now, by, reason
-	if state != Approved {
-		m.forgetApproval()
-	}
-	b.changedMismatches.add(m)
-}
-
-func (m *Mismatch) forgetApproval() { m.FirstApprover, m.agreedPlan, m.LinkedOrder = "", "", "" }

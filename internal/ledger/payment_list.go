@@ -5,6 +5,7 @@ import (
 	"net/url"
 	"time"
 
+	"tallyhook/internal/ledger/rules"
 	"tallyhook/internal/payment"
 	"tallyhook/internal/platform/listing"
 	"tallyhook/internal/postgres"
@@ -16,7 +17,7 @@ var paymentFacets = listing.Facets{Table: "payments", Columns: []string{"source"
 type PaymentFilter struct {
 	Source             string
 	State              payment.State
-	Standing           Standing
+	Standing           rules.Standing
 	Mode               Mode
 	PaymentID, OrderID string
 	// Search matches a payment id, order id, customer, transaction hash or address, in any letter case.
@@ -45,7 +46,7 @@ func ParsePaymentFilter(query url.Values, zone *time.Location) (PaymentFilter, e
 	filter := PaymentFilter{
 		Source:    params.Text("source"),
 		State:     listing.Choice(params, "state", payment.States()),
-		Standing:  listing.Choice(params, "standing", Standings()),
+		Standing:  listing.Choice(params, "standing", rules.Standings()),
 		Mode:      listing.Choice(params, "mode", []Mode{Live, Test}),
 		PaymentID: params.Text("payment_id"),
 		OrderID:   params.Text("order_id"),
@@ -64,12 +65,12 @@ func (f PaymentFilter) restrict(where *listing.Where) (narrow bool) {
 }
 
 // ListPayments returns a page of payments, newest first.
-func ListPayments(ctx context.Context, db postgres.Querier, filter PaymentFilter, request listing.Request) (listing.Page[*Payment], error) {
+func ListPayments(ctx context.Context, db postgres.Querier, filter PaymentFilter, request listing.Request) (listing.Page[*rules.Payment], error) {
 	var where listing.Where
 	narrow := filter.restrict(&where)
 	query := `SELECT ` + paymentColumns + ` FROM payments` + paymentFacets.Page(&where, narrow, filter.Range, request)
 	rows, err := postgres.Collect(ctx, db, scanPayment, query, where.Args()...)
-	return listing.NewPage(rows, request, func(p *Payment) listing.Cursor { return listing.Cursor{Time: p.FirstSeenAt, ID: p.ID} }), err
+	return listing.NewPage(rows, request, func(p *rules.Payment) listing.Cursor { return listing.Cursor{Time: p.FirstSeenAt, ID: p.ID} }), err
 }
 
 // CountPayments returns how many payments match, up to limit.

@@ -11,7 +11,7 @@ import (
 
 	"tallyhook/internal/alerts"
 	"tallyhook/internal/deliveries"
-	"tallyhook/internal/ledger"
+	"tallyhook/internal/mismatches"
 	"tallyhook/internal/notify"
 	"tallyhook/internal/sources"
 )
@@ -91,7 +91,7 @@ func (s *State) destinations(ctx context.Context, gauge gauges) error {
 }
 
 func (s *State) attention(ctx context.Context, gauge gauges) error {
-	mismatches, err := ledger.CountOpenMismatches(ctx, s.Pool)
+	mismatches, err := mismatches.CountOpen(ctx, s.Pool)
 	if err != nil {
 		return err
 	}

@@ -8,6 +8,7 @@ import (
 
 	"tallyhook/internal/auth"
 	"tallyhook/internal/dev/apptest"
+	"tallyhook/internal/ledger/rules"
 	"tallyhook/internal/notify"
 )
 
@@ -18,7 +19,7 @@ func TestACreditIsSentSignedAndCanBeResentUnderItsID(t *testing.T) {
 	server.Connect("main", "mercanpay").Send(apptest.Paid("inv_1", "order-1", "1.000000000000000001", "USD"))
 
 	first := shop.Await(1)[0]
-	if paid := first.Payment; first.Type != notify.PaymentCredited || paid.OrderID != "order-1" || !paid.Credited ||
+	if paid := first.Payment; first.Type != rules.PaymentCredited || paid.OrderID != "order-1" || !paid.Credited ||
 		!strings.Contains(string(first.Body), `"amount":"1.000000000000000001"`) || !strings.HasPrefix(string(first.Body), `{"id":"`+first.ID+`"`) {
 		t.Fatalf("the shop heard %s", first.Body)
 	}

@@ -11,6 +11,7 @@ import (
 	"tallyhook/internal/deliveries"
 	"tallyhook/internal/dev/apptest"
 	"tallyhook/internal/dev/expect"
+	"tallyhook/internal/ledger/rules"
 	"tallyhook/internal/notify"
 	"tallyhook/internal/payment"
 	"tallyhook/internal/platform/listing"
@@ -93,7 +94,7 @@ func TestEveryMixOfFiltersListsEachMatchOnce(t *testing.T) {
 	setPaused(t, server, "b", true)
 	messages := credits("p", 12)
 	for i := range messages {
-		messages[i].Source, messages[i].Type = []string{"one", "two"}[i%2], notify.PaymentTypes()[i%3]
+		messages[i].Source, messages[i].Type = []string{"one", "two"}[i%2], rules.MessageTypes()[i%3]
 	}
 	enqueue(t, server, messages...) // They share one timestamp.
 	expect.Eventually(t, "a has them all", func() bool { return len(server.Notifications(notify.Filter{Status: notify.Delivered})) == 12 })

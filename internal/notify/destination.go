@@ -14,6 +14,7 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
+	"tallyhook/internal/ledger/rules"
 	"tallyhook/internal/payment"
 	"tallyhook/internal/platform/fault"
 	"tallyhook/internal/postgres"
@@ -98,9 +99,9 @@ func (s Settings) normalised() (Settings, error) {
 	}
 	for _, pattern := range s.Types {
 		// A misspelt type would silently keep credits from the app.
-		if !s.Events && !slices.ContainsFunc(PaymentTypes(), func(name string) bool { return matchesType(pattern, name) }) {
+		if !s.Events && !slices.ContainsFunc(rules.MessageTypes(), func(name string) bool { return matchesType(pattern, name) }) {
 			return s, fault.New(fault.Invalid, "%q is not a type of payment notification. The types are %s.",
-				pattern, strings.Join(PaymentTypes(), ", "))
+				pattern, strings.Join(rules.MessageTypes(), ", "))
 		}
 	}
 	return s, nil

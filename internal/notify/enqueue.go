@@ -13,35 +13,10 @@ import (
 	"tallyhook/internal/platform/listing"
 )
 
-// The types of payment notification.
-const (
-	PaymentCredited   = "payment.credited"
-	PaymentRefunded   = "payment.refunded"
-	PaymentReversed   = "payment.reversed"
-	PaymentCorrected  = "payment.corrected"
-	PaymentHeld       = "payment.held"
-	PaymentDisputed   = "payment.disputed"
-	PaymentUpdated    = "payment.updated"
-	PaymentPending    = "payment.pending"
-	PaymentConfirming = "payment.confirming"
-	PaymentUnderpaid  = "payment.underpaid"
-	PaymentExpired    = "payment.expired"
-	PaymentFailed     = "payment.failed"
-	PaymentCancelled  = "payment.cancelled"
-)
-
-// PaymentTypes lists the types of payment notification.
-func PaymentTypes() []string {
-	return []string{
-		PaymentCredited, PaymentRefunded, PaymentReversed, PaymentCorrected, PaymentHeld, PaymentDisputed, PaymentUpdated,
-		PaymentPending, PaymentConfirming, PaymentUnderpaid, PaymentExpired, PaymentFailed, PaymentCancelled,
-	}
-}
-
 // Message is something to tell every destination that wants it. Its text must be
 // valid UTF-8 without NUL.
 type Message struct {
-	// Type is one of PaymentTypes, or the provider's own type for an event.
+	// Type is one of rules.MessageTypes, or the provider's own type for an event.
 	Type                       string
 	Source, PaymentID, OrderID string
 	// Data is the "data" of a payment notification. It is encoded only if a destination wants it.

@@ -10,7 +10,7 @@ import (
 
 	"tallyhook/internal/audit"
 	"tallyhook/internal/dev/apptest"
-	"tallyhook/internal/ledger"
+	"tallyhook/internal/ledger/rules"
 	"tallyhook/internal/notify"
 	"tallyhook/internal/payment"
 )
@@ -21,8 +21,8 @@ func credits(prefix string, count int) []notify.Message {
 	for i := range messages {
 		id := fmt.Sprint(prefix, i)
 		messages[i] = notify.Message{
-			Type: notify.PaymentCredited, Source: "main", PaymentID: id, OrderID: "order-" + id,
-			Data: ledger.View{Source: "main", PaymentID: id, OrderID: "order-" + id, Amount: payment.MustAmount("25.00"), Currency: "USD"},
+			Type: rules.PaymentCredited, Source: "main", PaymentID: id, OrderID: "order-" + id,
+			Data: rules.View{Source: "main", PaymentID: id, OrderID: "order-" + id, Amount: payment.MustAmount("25.00"), Currency: "USD"},
 		}
 	}
 	return messages

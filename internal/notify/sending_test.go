@@ -15,6 +15,7 @@ import (
 	"tallyhook/internal/audit"
 	"tallyhook/internal/dev/apptest"
 	"tallyhook/internal/dev/expect"
+	"tallyhook/internal/ledger/rules"
 	"tallyhook/internal/notify"
 )
 
@@ -97,7 +98,7 @@ func TestAPausedDestinationGathersAndThenKeepsToItsRateLimit(t *testing.T) {
 	setPaused(t, server, "paused", true)
 	refunds := credits("p", 5)
 	for i := range refunds {
-		refunds[i].Type = notify.PaymentRefunded
+		refunds[i].Type = rules.PaymentRefunded
 	}
 	enqueue(t, server, append(credits("p", 6), refunds...)...)
 	other.Await(12)
@@ -120,15 +121,15 @@ func TestRequestsAboutOnePaymentGoOneAfterAnother(t *testing.T) {
 	shop := server.OpenShop("shop")
 	release := hold(t, shop)
 	messages := append(credits("same", 1), credits("same", 1)...)
-	messages[1].Type = notify.PaymentRefunded
+	messages[1].Type = rules.PaymentRefunded
 	enqueue(t, server, append(messages, credits("other", 8)...)...)
 	for _, heard := range shop.Await(9) {
-		if heard.Type != notify.PaymentCredited {
+		if heard.Type != rules.PaymentCredited {
 			t.Errorf("%s was sent before the credit was answered", heard.Type)
 		}
 	}
 	release()
-	if last := shop.Await(10)[9]; last.Type != notify.PaymentRefunded {
+	if last := shop.Await(10)[9]; last.Type != rules.PaymentRefunded {
 		t.Errorf("the last was %s", last.Type)
 	}
 }

@@ -160,3 +160,6 @@ func (m Money) String() string {
 	}
 	return strings.TrimSpace(m.Amount.String() + " " + m.Currency)
 }
+
+// NormalCurrency is a currency or coin code as it is stored.
+func NormalCurrency(code string) string { return strings.ToUpper(strings.TrimSpace(code)) }

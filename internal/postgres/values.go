@@ -27,3 +27,11 @@ func JSONText[T any](value *T) *string {
 func Storable(text string) string {
 	return strings.ReplaceAll(strings.ToValidUTF8(text, "\uFFFD"), "\x00", "\uFFFD")
 }
+
+// OrZero is the inverse of Null.
+func OrZero[V any](value *V) (v V) {
+	if value != nil {
+		v = *value
+	}
+	return v
+}

@@ -8,7 +8,7 @@ import (
 	"github.com/jackc/pgx/v5"
 
 	"tallyhook/internal/deliveries"
-	"tallyhook/internal/ledger"
+	"tallyhook/internal/ledger/rules"
 	"tallyhook/internal/platform/wait"
 )
 
@@ -74,24 +74,24 @@ func (j *job) compareRecords(ctx context.Context, tx pgx.Tx, records []record) e
 	if err != nil {
 		return err
 	}
-	var comparison ledger.Comparison
+	var comparison rules.Comparison
 	for _, r := range records {
 		if r.verdict == absent && j.Cause != "" {
 			continue
 		}
 		j.countReport(r.report)
-		comparison.Records = append(comparison.Records, ledger.Record{PaymentID: r.paymentID, Report: r.report, ReadAt: r.readAt, Cause: causes[r.paymentID]})
+		comparison.Records = append(comparison.Records, rules.Record{PaymentID: r.paymentID, Report: r.report, ReadAt: r.readAt, Cause: causes[r.paymentID]})
 	}
 	return j.compare(ctx, tx, comparison)
 }
 
-func (j *job) compare(ctx context.Context, tx pgx.Tx, comparison ledger.Comparison) error {
+func (j *job) compare(ctx context.Context, tx pgx.Tx, comparison rules.Comparison) error {
 	if len(comparison.Records)+len(comparison.UnpaidOrders) == 0 {
 		return nil
 	}
-	comparison.Source, comparison.RunID, comparison.DryRun, comparison.Via = j.Source, j.ID, j.DryRun, ledger.ViaRun
+	comparison.Source, comparison.RunID, comparison.DryRun, comparison.Via = j.Source, j.ID, j.DryRun, rules.ViaRun
 	if j.Method == ByStatement {
-		comparison.Via = ledger.ViaStatement
+		comparison.Via = rules.ViaStatement
 	}
 	found, err := j.Ledger.Compare(ctx, tx, comparison)
 	if err != nil {

@@ -15,7 +15,8 @@ import (
 	"tallyhook/internal/audit"
 	"tallyhook/internal/dev/apptest"
 	"tallyhook/internal/dev/expect"
-	"tallyhook/internal/ledger"
+	"tallyhook/internal/ledger/rules"
+	"tallyhook/internal/mismatches"
 	"tallyhook/internal/payment"
 	"tallyhook/internal/platform/listing"
 	"tallyhook/internal/reconcile"
@@ -49,11 +50,11 @@ func TestEachDifferenceIsOneMismatchAcrossRuns(t *testing.T) {
 	r.expectFindings(r.complete("shop"), append(lasting, "repaired refund refund")...)
 	equal(t, "refunded", r.Payment("shop", "refund").Refunded().String(), "4")
 	equal(t, "credits", len(r.credits("shop")), 7)
-	before := len(r.Mismatches(ledger.MismatchFilter{}))
+	before := len(r.Mismatches(mismatches.Filter{}))
 	r.expectFindings(r.complete("shop"), lasting...)
-	equal(t, "mismatches after another run", len(r.Mismatches(ledger.MismatchFilter{})), before)
+	equal(t, "mismatches after another run", len(r.Mismatches(mismatches.Filter{})), before)
 
-	dismissed := r.Mismatches(ledger.MismatchFilter{PaymentID: "amount"})[0]
+	dismissed := r.Mismatches(mismatches.Filter{PaymentID: "amount"})[0]
 	r.Admin.Send(http.MethodPost, fmt.Sprintf("/mismatches/%d/dismiss", dismissed.ID), `{"reason":"Agreed discount."}`).Expect(http.StatusOK)
 	shop.Put(invoice("gone", aged(30*day)))
 	rest := slices.Concat(lasting[1:2], lasting[3:])
@@ -61,7 +62,7 @@ func TestEachDifferenceIsOneMismatchAcrossRuns(t *testing.T) {
 
 	shop.Put(invoice("amount", priced("13.00", "USD")))
 	r.expectFindings(r.complete("shop"), append(rest, "open amount amount")...)
-	equal(t, "the reopened mismatch", r.Mismatches(ledger.MismatchFilter{PaymentID: "amount", State: ledger.Open})[0].ID, dismissed.ID)
+	equal(t, "the reopened mismatch", r.Mismatches(mismatches.Filter{PaymentID: "amount", State: rules.Open})[0].ID, dismissed.ID)
 }
 
 func TestARunThatFindsNothingNewRewritesNoPayment(t *testing.T) {
@@ -80,13 +81,13 @@ func TestReviewLeavesTheCreditToAnAdminOrALateWebhook(t *testing.T) {
 	t.Parallel()
 	r := newRig(t)
 	shop := r.Connect("shop", "mercanpay", byReview)
-	r.putOrder(ledger.Order{ID: "order-1", Source: "shop", Status: ledger.OrderPaid})
+	r.putOrder(rules.Order{ID: "order-1", Source: "shop", Status: rules.OrderPaid})
 	late := shop.Change(invoice("1"))
 	r.expectFindings(r.complete("shop"), "open missing_credit 1")
 	equal(t, "credits", len(r.credits("shop")), 0)
 	shop.Deliver(late...)
 	r.Settle()
-	equal(t, "the mismatch", r.Mismatches(ledger.MismatchFilter{})[0].State, ledger.Cleared)
+	equal(t, "the mismatch", r.Mismatches(mismatches.Filter{})[0].State, rules.Cleared)
 }
 
 func TestARepairSaysWhyTheWebhookDidNotDoIt(t *testing.T) {
@@ -100,7 +101,7 @@ func TestARepairSaysWhyTheWebhookDidNotDoIt(t *testing.T) {
 	shop.Recover()
 	shop.Put(invoice("never_arrived", func(report *payment.Report) { report.Kind, report.OrderID = payment.Deposit, "" }))
 	equal(t, "repaired", r.complete("shop").Repaired, 3)
-	for _, m := range r.Mismatches(ledger.MismatchFilter{}) {
+	for _, m := range r.Mismatches(mismatches.Filter{}) {
 		equal(t, "cause", string(m.Cause), m.PaymentID)
 	}
 }
@@ -112,9 +113,9 @@ func TestOrdersMarkedPaid(t *testing.T) {
 	r.Connect("other", "stripe")
 	shop.Put(invoice("old", aged(20*day)), invoice("new"))
 	for id, paymentID := range map[string]string{"order-old": "old", "order-new": "", "nothing": "", "wrong": "unknown"} {
-		r.putOrder(ledger.Order{ID: id, Source: "shop", PaymentID: paymentID, Status: ledger.OrderPaid})
+		r.putOrder(rules.Order{ID: id, Source: "shop", PaymentID: paymentID, Status: rules.OrderPaid})
 	}
-	r.putOrder(ledger.Order{ID: "anywhere", Status: ledger.OrderPaid})
+	r.putOrder(rules.Order{ID: "anywhere", Status: rules.OrderPaid})
 	run := r.complete("shop")
 	r.expectFindings(run, "repaired missing_credit old", "repaired missing_credit new", "open not_paid nothing", "open not_paid unknown")
 	equal(t, "orders that name no source", run.Unchecked, 1)
@@ -127,9 +128,9 @@ func TestQvardListsWhatItCannotLookUp(t *testing.T) {
 	t.Parallel()
 	r := newRig(t)
 	shop := r.Connect("shop", "qvard")
-	r.putOrder(ledger.Order{ID: "order-known", PaymentID: "known"})
-	r.putOrder(ledger.Order{ID: "order-unknown", Source: "shop"})
-	r.putOrder(ledger.Order{ID: "order-heard", Source: "shop"})
+	r.putOrder(rules.Order{ID: "order-known", PaymentID: "known"})
+	r.putOrder(rules.Order{ID: "order-unknown", Source: "shop"})
+	r.putOrder(rules.Order{ID: "order-heard", Source: "shop"})
 	partial := shop.Change(invoice("partial"))[0]
 	partial.Type = "partial"
 	shop.Deliver(partial)
@@ -151,7 +152,7 @@ func TestNOWPaymentsWithoutItsSignInGoesByID(t *testing.T) {
 	shop := r.Connect("shop", "nowpayments", withoutSettings)
 	shop.Send(invoice("1", in(payment.Confirming)))
 	shop.Put(invoice("1"), invoice("2"))
-	r.putOrder(ledger.Order{ID: "order-2", Source: "shop", Status: ledger.OrderPaid})
+	r.putOrder(rules.Order{ID: "order-2", Source: "shop", Status: rules.OrderPaid})
 	run := r.complete("shop")
 	r.expectFindings(run, "repaired missing_credit 1")
 	equal(t, "method and unchecked orders", fmt.Sprint(run.Method, " ", run.Unchecked), "lookup 1")
@@ -181,7 +182,7 @@ func TestTwoPaidEventsAndARunGiveOneCredit(t *testing.T) {
 	r.Settle()
 	equal(t, "status", r.await(id).Status, reconcile.Complete)
 	equal(t, "credits", len(r.credits("shop")), 40)
-	equal(t, "open mismatches", len(r.Mismatches(ledger.MismatchFilter{State: ledger.Open})), 0)
+	equal(t, "open mismatches", len(r.Mismatches(mismatches.Filter{State: rules.Open})), 0)
 }
 
 func TestAWebhookInFlightIsLeftToDoItsWork(t *testing.T) {
@@ -203,8 +204,8 @@ func TestAPaymentThatChangedAfterItWasReadIsLeftAlone(t *testing.T) {
 	readAt := r.Now()
 	r.Connect("shop", "cryptomerchant").Send(invoice("1"))
 	err := pgx.BeginFunc(t.Context(), r.Pool, func(tx pgx.Tx) error {
-		found, err := r.Ledger.Compare(t.Context(), tx, ledger.Comparison{
-			Source: "shop", Via: ledger.ViaRun, Records: []ledger.Record{{PaymentID: "1", Report: new(invoice("1", in(payment.Pending))), ReadAt: readAt}},
+		found, err := r.Ledger.Compare(t.Context(), tx, rules.Comparison{
+			Source: "shop", Via: rules.ViaRun, Records: []rules.Record{{PaymentID: "1", Report: new(invoice("1", in(payment.Pending))), ReadAt: readAt}},
 		})
 		equal(t, "mismatches", len(found.Mismatches), 0)
 		return err
@@ -227,13 +228,13 @@ func TestADepositTooOldToFindIsNotCreditedOnItsSignature(t *testing.T) {
 	equal(t, reply.Body, strings.Contains(reply.Body, "not among the newest 5,000"), true)
 
 	// The provider's own record, as a run meets it, is enough for an admin.
-	var found ledger.Findings
+	var found rules.Findings
 	err := pgx.BeginFunc(t.Context(), r.Pool, func(tx pgx.Tx) (err error) {
-		record := ledger.Record{PaymentID: deposits[0].PaymentID, Report: &deposits[0], ReadAt: r.Now()}
-		found, err = r.Ledger.Compare(t.Context(), tx, ledger.Comparison{Source: "shop", Via: ledger.ViaRun, Records: []ledger.Record{record}})
+		record := rules.Record{PaymentID: deposits[0].PaymentID, Report: &deposits[0], ReadAt: r.Now()}
+		found, err = r.Ledger.Compare(t.Context(), tx, rules.Comparison{Source: "shop", Via: rules.ViaRun, Records: []rules.Record{record}})
 		return err
 	})
 	equal(t, "error", err, nil)
-	apptest.Must(r.Ledger.Approve(t.Context(), ledger.Decision{MismatchID: found.Mismatches[0].ID, Actor: audit.System, Reason: "It is in the list."}))(t)
+	apptest.Must(r.Decisions.Approve(t.Context(), mismatches.Decision{MismatchID: found.Mismatches[0].ID, Actor: audit.System, Reason: "It is in the list."}))(t)
 	equal(t, "credits once approved", len(r.credits("shop")), 1)
 }

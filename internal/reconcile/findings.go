@@ -8,7 +8,7 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
-	"tallyhook/internal/ledger"
+	"tallyhook/internal/ledger/rules"
 	"tallyhook/internal/payment"
 	"tallyhook/internal/platform/listing"
 	"tallyhook/internal/postgres"
@@ -33,13 +33,13 @@ type Finding struct {
 	ID      int64
 	Outcome Outcome
 	// Kind is empty for ToResend.
-	Kind ledger.MismatchKind
+	Kind rules.MismatchKind
 	// MismatchID is 0 for ToResend, and for a mismatch that only a dry run has met.
 	MismatchID         int64
 	PaymentID, OrderID string
 	Summary            string
 	Money              payment.Money
-	Cause              ledger.Cause
+	Cause              rules.Cause
 }
 
 // Findings returns a page of a run's findings with one outcome, or with any if that is empty, in the order in which they were met.
@@ -72,19 +72,19 @@ func WalkFindings(ctx context.Context, db postgres.Querier, runID int64, visit f
 	return nil
 }
 
-var findingSet = postgres.Set[*ledger.Mismatch]{
-	postgres.Col("outcome", "text", func(m *ledger.Mismatch) string { return string(m.State) }),
-	postgres.Col("kind", "text", func(m *ledger.Mismatch) string { return string(m.Kind) }),
-	postgres.Col("mismatch_id", "bigint", func(m *ledger.Mismatch) *int64 { return postgres.Null(m.ID) }),
-	postgres.Col("payment_id", "text", func(m *ledger.Mismatch) string { return m.PaymentID }),
-	postgres.Col("order_id", "text", func(m *ledger.Mismatch) string { return m.OrderID }),
-	postgres.Col("summary", "text", func(m *ledger.Mismatch) string { return m.Summary }),
-	postgres.Col("amount", "numeric", func(m *ledger.Mismatch) *string { return postgres.Null(m.Money.Amount.String()) }),
-	postgres.Col("currency", "text", func(m *ledger.Mismatch) string { return m.Money.Currency }),
-	postgres.Col("cause", "text", func(m *ledger.Mismatch) string { return string(m.Cause) }),
+var findingSet = postgres.Set[*rules.Mismatch]{
+	postgres.Col("outcome", "text", func(m *rules.Mismatch) string { return string(m.State) }),
+	postgres.Col("kind", "text", func(m *rules.Mismatch) string { return string(m.Kind) }),
+	postgres.Col("mismatch_id", "bigint", func(m *rules.Mismatch) *int64 { return postgres.Null(m.ID) }),
+	postgres.Col("payment_id", "text", func(m *rules.Mismatch) string { return m.PaymentID }),
+	postgres.Col("order_id", "text", func(m *rules.Mismatch) string { return m.OrderID }),
+	postgres.Col("summary", "text", func(m *rules.Mismatch) string { return m.Summary }),
+	postgres.Col("amount", "numeric", func(m *rules.Mismatch) *string { return postgres.Null(m.Money.Amount.String()) }),
+	postgres.Col("currency", "text", func(m *rules.Mismatch) string { return m.Money.Currency }),
+	postgres.Col("cause", "text", func(m *rules.Mismatch) string { return string(m.Cause) }),
 }
 
-func saveFindings(ctx context.Context, tx pgx.Tx, runID int64, found ledger.Findings) error {
+func saveFindings(ctx context.Context, tx pgx.Tx, runID int64, found rules.Findings) error {
 	mismatches := slices.Concat(found.Mismatches, found.Cleared)
 	if len(mismatches) == 0 {
 		return nil

@@ -13,6 +13,7 @@ import (
 	"tallyhook/internal/dev/apptest"
 	"tallyhook/internal/dev/expect"
 	"tallyhook/internal/ledger"
+	"tallyhook/internal/ledger/rules"
 	"tallyhook/internal/platform/listing"
 	"tallyhook/internal/reconcile"
 	"tallyhook/internal/simulator"
@@ -78,7 +79,7 @@ func TestARunGoesOnAfterARestart(t *testing.T) {
 	r := newRig(t)
 	shop := r.Connect("shop", "cryptomerchant")
 	shop.Put(append(invoices(600), invoice("old", aged(9*day)))...)
-	r.putOrder(ledger.Order{ID: "order-old", Source: "shop", PaymentID: "old"})
+	r.putOrder(rules.Order{ID: "order-old", Source: "shop", PaymentID: "old"})
 	restart := func(fault simulator.Fault) {
 		r.Stop()
 		shop.Fail(fault)

@@ -6,7 +6,7 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
-	"tallyhook/internal/ledger"
+	"tallyhook/internal/ledger/rules"
 	"tallyhook/internal/postgres"
 )
 
@@ -89,7 +89,7 @@ func (j *job) checkOrders(ctx context.Context) (err error) {
 				return err
 			}
 			j.Done += int64(len(orderIDs))
-			return j.compare(ctx, tx, ledger.Comparison{UnpaidOrders: orderIDs})
+			return j.compare(ctx, tx, rules.Comparison{UnpaidOrders: orderIDs})
 		})
 	}
 	return err

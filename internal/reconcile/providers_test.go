@@ -8,7 +8,8 @@ import (
 
 	"tallyhook/internal/app"
 	"tallyhook/internal/dev/apptest"
-	"tallyhook/internal/ledger"
+	"tallyhook/internal/ledger/rules"
+	"tallyhook/internal/mismatches"
 	"tallyhook/internal/payment"
 	"tallyhook/internal/reconcile"
 	"tallyhook/internal/simulator"
@@ -28,7 +29,7 @@ func TestOneRunRepairsAnOutage(t *testing.T) {
 			old, unpaid := invoice("4", own, aged(8*day), in(payment.Underpaid)), invoice("5", own, in(payment.Expired))
 			if name == "qvard" {
 				for _, report := range append(missed, heard, old, unpaid) {
-					r.putOrder(ledger.Order{ID: report.OrderID, Source: name, PaymentID: report.PaymentID})
+					r.putOrder(rules.Order{ID: report.OrderID, Source: name, PaymentID: report.PaymentID})
 				}
 			}
 			account.Send(heard, old)
@@ -37,7 +38,7 @@ func TestOneRunRepairsAnOutage(t *testing.T) {
 
 			dry := r.complete(name, `"dry_run":true`)
 			equal(t, "credits after the dry run", len(r.credits(name)), 1)
-			equal(t, "mismatches after the dry run", len(r.Mismatches(ledger.MismatchFilter{Source: name})), 0)
+			equal(t, "mismatches after the dry run", len(r.Mismatches(mismatches.Filter{Source: name})), 0)
 
 			run := r.complete(name)
 			var want []string
@@ -52,7 +53,7 @@ func TestOneRunRepairsAnOutage(t *testing.T) {
 			credits := r.credits(name)
 			equal(t, "credits", len(credits), 4)
 			equal(t, "the evidence", fmt.Sprint(credits[3].Via, " ", credits[3].RunID), fmt.Sprint("run ", run.ID))
-			equal(t, "the cause", r.Mismatches(ledger.MismatchFilter{Source: name})[0].Cause, ledger.NeverArrived)
+			equal(t, "the cause", r.Mismatches(mismatches.Filter{Source: name})[0].Cause, rules.NeverArrived)
 
 			again := r.complete(name)
 			r.expectFindings(again)
@@ -75,10 +76,10 @@ func TestAFaultEndsTheRunIncompleteAndProvesNoAbsence(t *testing.T) {
 			r := rig{server, t}
 			account := r.Connect(name, name)
 			gone := invoice("9", aged(day), func(report *payment.Report) { report.OrderID += name })
-			r.putOrder(ledger.Order{ID: gone.OrderID, Source: name, PaymentID: gone.PaymentID})
+			r.putOrder(rules.Order{ID: gone.OrderID, Source: name, PaymentID: gone.PaymentID})
 			account.Send(gone)
 			account.Remove(gone.PaymentID)
-			r.putOrder(ledger.Order{ID: "marked-" + name, Source: name, PaymentID: "8", Status: ledger.OrderPaid})
+			r.putOrder(rules.Order{ID: "marked-" + name, Source: name, PaymentID: "8", Status: rules.OrderPaid})
 			account.Put(invoices(250)...)
 			for _, kind := range simulator.FaultKinds() {
 				fault := simulator.Fault{Kind: kind, RetryAfter: time.Hour}
@@ -93,7 +94,7 @@ func TestAFaultEndsTheRunIncompleteAndProvesNoAbsence(t *testing.T) {
 				if run.Status != reconcile.Incomplete || !strings.Contains(run.Cause, causes[kind]) || strings.Contains(run.Summary(), "No mismatch") {
 					t.Errorf("after %s the run is %s: %s", kind, run.Status, run.Summary())
 				}
-				equal(t, "conclusions from absence", len(r.Mismatches(ledger.MismatchFilter{Source: name, Kind: ledger.NotPaid})), 0)
+				equal(t, "conclusions from absence", len(r.Mismatches(mismatches.Filter{Source: name, Kind: rules.NotPaid})), 0)
 			}
 			account.Recover()
 			equal(t, "mismatches once the API is back", r.complete(name).Open, 2)

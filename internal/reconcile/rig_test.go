@@ -12,6 +12,7 @@ import (
 	"tallyhook/internal/dev/apptest"
 	"tallyhook/internal/dev/expect"
 	"tallyhook/internal/ledger"
+	"tallyhook/internal/ledger/rules"
 	"tallyhook/internal/payment"
 	"tallyhook/internal/reconcile"
 	"tallyhook/internal/sources"
@@ -59,10 +60,10 @@ func (r rig) complete(source string, more ...string) reconcile.Run {
 	return run
 }
 
-func (r rig) putOrder(order ledger.Order) {
+func (r rig) putOrder(order rules.Order) {
 	r.t.Helper()
 	order.Money = payment.Money{Amount: payment.MustAmount("10.00"), Currency: "USD"}
-	apptest.Must(r.Ledger.PutOrder(r.t.Context(), audit.System, order))(r.t)
+	apptest.Must(r.Orders.Put(r.t.Context(), audit.System, order))(r.t)
 	r.Settle()
 }
 
@@ -90,9 +91,9 @@ func (r rig) expectFindings(run reconcile.Run, want ...string) {
 	}
 }
 
-func (r rig) credits(source string) []ledger.Entry {
+func (r rig) credits(source string) []rules.Entry {
 	r.t.Helper()
-	return r.Entries(ledger.EntryFilter{Source: source, Kind: ledger.EntryCredit})
+	return r.Entries(ledger.EntryFilter{Source: source, Kind: rules.EntryCredit})
 }
 
 func equal[T comparable](t testing.TB, what string, got, want T) {

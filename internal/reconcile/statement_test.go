@@ -13,7 +13,8 @@ import (
 	"tallyhook/internal/auth"
 	"tallyhook/internal/dev/apitest"
 	"tallyhook/internal/dev/apptest"
-	"tallyhook/internal/ledger"
+	"tallyhook/internal/ledger/rules"
+	"tallyhook/internal/mismatches"
 	"tallyhook/internal/payment"
 	"tallyhook/internal/reconcile"
 )
@@ -59,7 +60,7 @@ func TestAStatementServesEveryProviderAndRepairsOnlyByApproval(t *testing.T) {
 
 			r.expectFindings(r.runStatement(name+thisWeek(), content), "open not_paid "+account.PaymentID(unlisted), "open missing_credit "+account.PaymentID(missed))
 			equal(t, "credits before approval", len(r.credits(name)), 2)
-			m := r.Mismatches(ledger.MismatchFilter{Source: name, Kind: ledger.MissingCredit})[0]
+			m := r.Mismatches(mismatches.Filter{Source: name, Kind: rules.MissingCredit})[0]
 			r.Admin.Send(http.MethodPost, fmt.Sprintf("/mismatches/%d/approve", m.ID), `{"reason":"It is on the statement."}`).Expect(http.StatusOK)
 			equal(t, "the credit", r.Payment(name, account.PaymentID(missed)).Credit.String(), "10 USD")
 
@@ -75,7 +76,7 @@ func TestAStatementsSilenceIsCheckedWithTheAPI(t *testing.T) {
 	shop.Send(invoice("listed"), invoice("unlisted"), invoice("gone"))
 	shop.Remove("gone")
 	shop.Put(invoice("missed"))
-	r.putOrder(ledger.Order{ID: "marked", Source: "shop", Status: ledger.OrderPaid})
+	r.putOrder(rules.Order{ID: "marked", Source: "shop", Status: rules.OrderPaid})
 	content := "id,order,amount,currency\nlisted,order-listed,12.00,usd\nmissed,order-missed,10.00,usd\n"
 	r.expectFindings(r.runStatement("shop"+thisWeek(), content), "open amount listed", "open missing_credit missed", "open not_paid gone", "open not_paid marked")
 	equal(t, "credits", len(r.credits("shop")), 3)
@@ -101,7 +102,7 @@ func TestStatementsAreReadAsPeopleSaveThem(t *testing.T) {
 		r.expectFindings(run, "open missing_credit tx_1", "open missing_credit tx_3", "open missing_credit tx_4")
 		equal(t, "the sums", fmt.Sprint(run.Totals[0].Paid, run.Totals[1].Paid), "{2 1324.75} {1 9.99}")
 	}
-	equal(t, "mismatches after dry runs", len(r.Mismatches(ledger.MismatchFilter{})), 0)
+	equal(t, "mismatches after dry runs", len(r.Mismatches(mismatches.Filter{})), 0)
 }
 
 func TestAStatementThatCannotBeReadOneWayIsRefused(t *testing.T) {
@@ -133,7 +134,7 @@ func TestAnOldStatementDoesNotUndoALaterPayment(t *testing.T) {
 	r := newRig(t)
 	r.Connect("wallet", "merxian").Send(apptest.Paid("tx_2", "A-2", "20.00", "EUR"))
 	r.runStatement("wallet"+january, statement)
-	equal(t, "mismatches", len(r.Mismatches(ledger.MismatchFilter{Kind: ledger.NotPaid})), 0)
+	equal(t, "mismatches", len(r.Mismatches(mismatches.Filter{Kind: rules.NotPaid})), 0)
 	equal(t, "state", r.Payment("wallet", "tx_2").State(), payment.Paid)
 }
 

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"tallyhook/internal/ledger"
+	"tallyhook/internal/ledger/rules"
 	"tallyhook/internal/payment"
 	"tallyhook/internal/platform/plural"
 )
@@ -72,10 +72,10 @@ func (t *Tally) countReport(report *payment.Report) {
 	}
 }
 
-func (t *Tally) countFindings(found ledger.Findings) {
+func (t *Tally) countFindings(found rules.Findings) {
 	t.Cleared += int64(len(found.Cleared))
 	for _, m := range found.Mismatches {
-		if m.State == ledger.Repaired {
+		if m.State == rules.Repaired {
 			t.Repaired++
 			continue
 		}
@@ -84,9 +84,9 @@ func (t *Tally) countFindings(found ledger.Findings) {
 	}
 	for _, entry := range found.Entries {
 		switch entry.Kind {
-		case ledger.EntryCredit:
+		case rules.EntryCredit:
 			t.totalOf(entry.Money).Credited.add(entry.Money.Amount)
-		case ledger.EntryRefund:
+		case rules.EntryRefund:
 			t.totalOf(entry.Money).Refunded.add(entry.Money.Amount.Neg())
 		}
 	}

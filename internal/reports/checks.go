@@ -10,7 +10,7 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
-	"tallyhook/internal/ledger"
+	"tallyhook/internal/mismatches"
 	"tallyhook/internal/platform/listing"
 	"tallyhook/internal/postgres"
 	"tallyhook/internal/reconcile"
@@ -57,7 +57,7 @@ func DescribeDays(rows []Days) string {
 	return strings.Join(words, ", ")
 }
 
-// OpenMismatches counts up to ledger.MaxCountedMismatches.
+// OpenMismatches counts up to mismatches.MaxCounted.
 func (c Checks) OpenMismatches() (count int64) {
 	for _, check := range c {
 		count += check.OpenMismatches
@@ -127,7 +127,7 @@ func (c *Check) divide(days, covered []listing.Range) {
 
 func countOpenMismatches(ctx context.Context, db postgres.Querier) (map[string]int64, error) {
 	rows, _ := db.Query(ctx, `SELECT source, count(*) FROM (SELECT source FROM mismatches WHERE state = 'open' LIMIT $1) counted GROUP BY 1`,
-		freshPlan(ledger.MaxCountedMismatches)...) // ForEachRow returns the query's error.
+		freshPlan(mismatches.MaxCounted)...) // ForEachRow returns the query's error.
 	counts := map[string]int64{}
 	var source string
 	var count int64

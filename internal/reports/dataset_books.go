@@ -3,8 +3,9 @@ package reports
 import (
 	"time"
 
-	"tallyhook/internal/audit"
 	"tallyhook/internal/ledger"
+	"tallyhook/internal/ledger/rules"
+	"tallyhook/internal/mismatches"
 	"tallyhook/internal/payment"
 )
 
@@ -16,12 +17,12 @@ func bothModes(mode ledger.Mode) []string {
 	return []string{"mode: live and test"}
 }
 
-func entryList() list[ledger.EntryFilter, ledger.Entry] {
-	type row = ledger.Entry
+func entryList() list[ledger.EntryFilter, rules.Entry] {
+	type row = rules.Entry
 	return list[ledger.EntryFilter, row]{
 		title: "Credits", dated: "booked", parse: ledger.ParseEntryFilter, page: ledger.ListEntries, count: ledger.CountEntries,
 		implied: func(filter ledger.EntryFilter) []string {
-			if filter.Kind == ledger.EntryCredit {
+			if filter.Kind == rules.EntryCredit {
 				return append(bothModes(filter.Mode), "credits only, without refunds or other changes")
 			}
 			return bothModes(filter.Mode)
@@ -32,10 +33,10 @@ func entryList() list[ledger.EntryFilter, ledger.Entry] {
 			text("source", "Source", func(e row) string { return e.Source }),
 			id("payment_id", "Payment id", func(e row) string { return e.PaymentID }),
 			id("order_id", "Order id", func(e row) string { return e.OrderID }),
-			text("kind", "Kind", func(e row) ledger.EntryKind { return e.Kind }),
+			text("kind", "Kind", func(e row) rules.EntryKind { return e.Kind }),
 			amount("amount", "Amount", "currency", func(e row) payment.Amount { return e.Money.Amount }),
 			text("currency", "Currency", func(e row) string { return e.Money.Currency }),
-			text("via", "Via", func(e row) ledger.Via { return e.Via }),
+			text("via", "Via", func(e row) rules.Via { return e.Via }),
 			text("adjusts", "Adjusts", func(e row) string { return e.Adjusts }),
 			flag("test", "Test", func(e row) bool { return e.Test }),
 			optionalAmount("network_fee", "Network fee", "coin", func(e row) payment.Amount { return e.NetworkFee }).notPrinted(),
@@ -48,8 +49,8 @@ func entryList() list[ledger.EntryFilter, ledger.Entry] {
 	}
 }
 
-func paymentList() list[ledger.PaymentFilter, *ledger.Payment] {
-	type row = *ledger.Payment
+func paymentList() list[ledger.PaymentFilter, *rules.Payment] {
+	type row = *rules.Payment
 	return list[ledger.PaymentFilter, row]{
 		title: "Payments", dated: "first seen", parse: ledger.ParsePaymentFilter, page: ledger.ListPayments, count: ledger.CountPayments,
 		implied: func(filter ledger.PaymentFilter) []string { return bothModes(filter.Mode) },
@@ -59,18 +60,18 @@ func paymentList() list[ledger.PaymentFilter, *ledger.Payment] {
 			id("payment_id", "Payment id", func(p row) string { return p.PaymentID }),
 			id("order_id", "Order id", func(p row) string { return p.Facts.OrderID }),
 			text("state", "State", row.State),
-			text("standing", "Standing", func(p row) ledger.Standing { return p.Standing }),
+			text("standing", "Standing", func(p row) rules.Standing { return p.Standing }),
 			amount("amount", "Amount", "currency", func(p row) payment.Amount { return p.Worth().Amount }),
 			text("currency", "Currency", func(p row) string { return p.Worth().Currency }),
 			optionalAmount("credited_amount", "Credited", "currency", func(p row) payment.Amount {
-				if p.Standing != ledger.Credited {
+				if p.Standing != rules.Credited {
 					return payment.Amount{}
 				}
 				return p.Credit.Amount
 			}),
 			amount("refunded_amount", "Refunded", "currency", row.Refunded),
 			moment("credited_at", "Credited at", func(p row) time.Time { return p.CreditedAt }).notPrinted(),
-			text("via", "Via", func(p row) ledger.Via { return p.Via }).notPrinted(),
+			text("via", "Via", func(p row) rules.Via { return p.Via }).notPrinted(),
 			flag("test", "Test", func(p row) bool { return p.Facts.Test }),
 			text("kind", "Kind", row.Kind).notPrinted(),
 			id("customer", "Customer", func(p row) string { return p.Facts.Customer }).notPrinted(),
@@ -81,25 +82,25 @@ func paymentList() list[ledger.PaymentFilter, *ledger.Payment] {
 	}
 }
 
-func mismatchList() list[ledger.MismatchFilter, *ledger.Mismatch] {
-	type row = *ledger.Mismatch
-	return list[ledger.MismatchFilter, row]{
-		title: "Mismatches", dated: "opened", parse: ledger.ParseMismatchFilter, page: ledger.ListMismatches, count: ledger.CountMismatches,
+func mismatchList() list[mismatches.Filter, *rules.Mismatch] {
+	type row = *rules.Mismatch
+	return list[mismatches.Filter, row]{
+		title: "Mismatches", dated: "opened", parse: mismatches.ParseFilter, page: mismatches.List, count: mismatches.Count,
 		fields: fields[row]{
 			id("id", "Id", func(m row) string { return number(m.ID) }),
 			moment("opened_at", "Opened", func(m row) time.Time { return m.OpenedAt }),
 			text("source", "Source", func(m row) string { return m.Source }),
-			text("kind", "Kind", func(m row) ledger.MismatchKind { return m.Kind }),
-			text("state", "State", func(m row) ledger.MismatchState { return m.State }),
+			text("kind", "Kind", func(m row) rules.MismatchKind { return m.Kind }),
+			text("state", "State", func(m row) rules.MismatchState { return m.State }),
 			id("payment_id", "Payment id", func(m row) string { return m.PaymentID }),
 			id("order_id", "Order id", func(m row) string { return m.OrderID }),
 			amount("amount", "At stake", "currency", func(m row) payment.Amount { return m.Money.Amount }),
 			text("currency", "Currency", func(m row) string { return m.Money.Currency }),
 			text("summary", "Summary", func(m row) string { return m.Summary }),
-			text("cause", "Cause", func(m row) ledger.Cause { return m.Cause }).notPrinted(),
+			text("cause", "Cause", func(m row) rules.Cause { return m.Cause }).notPrinted(),
 			id("run_id", "Run", func(m row) string { return number(m.RunID) }).notPrinted(),
 			moment("closed_at", "Closed", func(m row) time.Time { return m.ClosedAt }).notPrinted(),
-			text("closed_by", "Closed by", func(m row) audit.Actor { return m.ClosedBy }),
+			text("closed_by", "Closed by", func(m row) string { return m.ClosedBy }),
 			text("reason", "Reason", func(m row) string { return m.Reason }),
 		},
 	}

@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"tallyhook/internal/export"
-	"tallyhook/internal/ledger"
+	"tallyhook/internal/ledger/rules"
 	"tallyhook/internal/payment"
 	"tallyhook/internal/postgres"
 )
@@ -67,7 +67,7 @@ func (t Totals) lines(label string) (lines []line) {
 	return lines
 }
 
-func lineFields(kinds []ledger.EntryKind, leading ...field[line]) fields[line] {
+func lineFields(kinds []rules.EntryKind, leading ...field[line]) fields[line] {
 	all := append(fields[line](leading),
 		text("currency", "Currency", func(l line) string { return cmp.Or(l.Currency, "unknown") }),
 		count("payments", "Payments", func(l line) int64 { return l.Payments }))
@@ -149,7 +149,7 @@ func (r Report) flatTable() export.Table {
 		late[l.Currency] = late[l.Currency].Add(l.Amount)
 	}
 	closing := cmp.Or(r.Closing, &Closing{})
-	return append(lineFields(ledger.EntryKinds(),
+	return append(lineFields(rules.EntryKinds(),
 		moment("from", "", func(line) time.Time { return r.From }),
 		moment("to", "", func(line) time.Time { return r.To }),
 		text("time_zone", "", func(line) string { return r.Zone.String() }),

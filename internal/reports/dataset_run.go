@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"tallyhook/internal/export"
-	"tallyhook/internal/ledger"
+	"tallyhook/internal/ledger/rules"
 	"tallyhook/internal/payment"
 	"tallyhook/internal/platform/fault"
 	"tallyhook/internal/postgres"
@@ -74,13 +74,13 @@ func findingFields() fields[reconcile.Finding] {
 	type row = reconcile.Finding
 	return fields[row]{
 		text("outcome", "Outcome", func(f row) reconcile.Outcome { return f.Outcome }),
-		text("kind", "Kind", func(f row) ledger.MismatchKind { return f.Kind }),
+		text("kind", "Kind", func(f row) rules.MismatchKind { return f.Kind }),
 		id("mismatch_id", "Mismatch", func(f row) string { return number(f.MismatchID) }),
 		id("payment_id", "Payment id", func(f row) string { return f.PaymentID }),
 		id("order_id", "Order id", func(f row) string { return f.OrderID }),
 		amount("amount", "Amount", "", func(f row) payment.Amount { return f.Money.Amount }),
 		text("currency", "Currency", func(f row) string { return f.Money.Currency }),
-		text("cause", "Cause", func(f row) ledger.Cause { return f.Cause }),
+		text("cause", "Cause", func(f row) rules.Cause { return f.Cause }),
 		text("summary", "Summary", func(f row) string { return f.Summary }),
 	}
 }

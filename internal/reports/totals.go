@@ -7,6 +7,7 @@ import (
 	"github.com/shopspring/decimal"
 
 	"tallyhook/internal/ledger"
+	"tallyhook/internal/ledger/rules"
 	"tallyhook/internal/payment"
 )
 
@@ -36,17 +37,17 @@ type CurrencyTotal struct {
 }
 
 // Of is the sum of one kind of entry.
-func (t CurrencyTotal) Of(kind ledger.EntryKind) payment.Amount { return *t.field(kind) }
+func (t CurrencyTotal) Of(kind rules.EntryKind) payment.Amount { return *t.field(kind) }
 
-func (t *CurrencyTotal) field(kind ledger.EntryKind) *payment.Amount {
+func (t *CurrencyTotal) field(kind rules.EntryKind) *payment.Amount {
 	switch kind {
-	case ledger.EntryCredit:
+	case rules.EntryCredit:
 		return &t.Credited
-	case ledger.EntryRefund:
+	case rules.EntryRefund:
 		return &t.Refunded
-	case ledger.EntryReversal:
+	case rules.EntryReversal:
 		return &t.Reversed
-	case ledger.EntryReinstatement:
+	case rules.EntryReinstatement:
 		return &t.Reinstated
 	default:
 		return &t.Corrected
@@ -54,10 +55,10 @@ func (t *CurrencyTotal) field(kind ledger.EntryKind) *payment.Amount {
 }
 
 // FigureName is what a report calls the sum of a kind of entry.
-func FigureName(kind ledger.EntryKind) string {
-	return map[ledger.EntryKind]string{
-		ledger.EntryCredit: "Credited", ledger.EntryRefund: "Refunded", ledger.EntryReversal: "Reversed",
-		ledger.EntryCorrection: "Corrected", ledger.EntryReinstatement: "Reinstated",
+func FigureName(kind rules.EntryKind) string {
+	return map[rules.EntryKind]string{
+		rules.EntryCredit: "Credited", rules.EntryRefund: "Refunded", rules.EntryReversal: "Reversed",
+		rules.EntryCorrection: "Corrected", rules.EntryReinstatement: "Reinstated",
 	}[kind]
 }
 
@@ -91,9 +92,9 @@ func (t Totals) In(currency string) CurrencyTotal {
 }
 
 // Kinds are the kinds of entry worth a column: the rare ones only if they moved money.
-func (t Totals) Kinds() []ledger.EntryKind {
-	return slices.DeleteFunc(ledger.EntryKinds(), func(kind ledger.EntryKind) bool {
-		rare := kind == ledger.EntryCorrection || kind == ledger.EntryReinstatement
+func (t Totals) Kinds() []rules.EntryKind {
+	return slices.DeleteFunc(rules.EntryKinds(), func(kind rules.EntryKind) bool {
+		rare := kind == rules.EntryCorrection || kind == rules.EntryReinstatement
 		return rare && !slices.ContainsFunc(t.Currencies, func(c CurrencyTotal) bool { return c.Of(kind).Sign() != 0 })
 	})
 }
@@ -110,7 +111,7 @@ func total(sums []sum, source string) Totals {
 		// A kind with no entries is zero, with the decimal places of the net but at most two.
 		c := &totals.Currencies[i]
 		zero := payment.AmountOf(decimal.New(0, max(c.Net.Decimal().Exponent(), -2)))
-		for _, kind := range ledger.EntryKinds() {
+		for _, kind := range rules.EntryKinds() {
 			*c.field(kind) = c.Of(kind).Add(zero)
 		}
 	}
@@ -137,20 +138,20 @@ func (t *Totals) add(s sum) {
 		}[trait]
 		*field = field.Add(s.Amount)
 	default:
-		t.addEntries(ledger.EntryKind(s.Figure), s)
+		t.addEntries(rules.EntryKind(s.Figure), s)
 	}
 }
 
-func (t *Totals) addEntries(kind ledger.EntryKind, s sum) {
+func (t *Totals) addEntries(kind rules.EntryKind, s sum) {
 	switch {
-	case s.Currency == "" && kind == ledger.EntryCredit:
+	case s.Currency == "" && kind == rules.EntryCredit:
 		t.UnknownPayments += s.Entries
 	case s.Currency == "":
 		t.UnknownChanges += s.Entries
 	default:
 		c := rowOf(&t.Currencies, CurrencyTotal{Currency: s.Currency}, func(c CurrencyTotal) bool { return c.Currency == s.Currency })
 		*c.field(kind), c.Net = c.Of(kind).Add(s.Amount), c.Net.Add(s.Amount)
-		if kind == ledger.EntryCredit {
+		if kind == rules.EntryCredit {
 			c.Payments += s.Entries
 		}
 	}

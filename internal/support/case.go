@@ -12,6 +12,9 @@ import (
 
 	"tallyhook/internal/deliveries"
 	"tallyhook/internal/ledger"
+	"tallyhook/internal/ledger/rules"
+	"tallyhook/internal/mismatches"
+	"tallyhook/internal/notes"
 	"tallyhook/internal/notify"
 	"tallyhook/internal/platform/fault"
 	"tallyhook/internal/platform/listing"
@@ -26,22 +29,23 @@ type Service struct {
 	pool    *pgxpool.Pool
 	sources *sources.Store
 	ledger  *ledger.Service
+	notes   *notes.Service
 }
 
 // New returns a Service.
-func New(pool *pgxpool.Pool, store *sources.Store, books *ledger.Service) *Service {
-	return &Service{pool: pool, sources: store, ledger: books}
+func New(pool *pgxpool.Pool, store *sources.Store, books *ledger.Service, timeline *notes.Service) *Service {
+	return &Service{pool: pool, sources: store, ledger: books, notes: timeline}
 }
 
 // Case is what is known of one payment. Its lists are oldest first.
 type Case struct {
-	ledger.Key
+	rules.Key
 	// Payment is nil when only deliveries, mismatches or checks name it.
-	Payment *ledger.Payment
+	Payment *rules.Payment
 	// Order is nil unless the payment's order is registered.
-	Order         *ledger.Order
+	Order         *rules.Order
 	Deliveries    []deliveries.Delivery
-	Mismatches    []*ledger.Mismatch
+	Mismatches    []*rules.Mismatch
 	Notifications []notify.Notification
 	// Uncheckable says why the provider cannot be asked; it is empty when it can.
 	Uncheckable string
@@ -50,17 +54,17 @@ type Case struct {
 // History is a Case with the rest of its timeline.
 type History struct {
 	Case
-	Entries []ledger.Entry
-	Notes   []ledger.Note
+	Entries []rules.Entry
+	Notes   []notes.Note
 }
 
 // History returns everything known of a payment, on record or not.
-func (s *Service) History(ctx context.Context, key ledger.Key) (history History, err error) {
+func (s *Service) History(ctx context.Context, key rules.Key) (history History, err error) {
 	missing := fault.New(fault.NotFound, "Source %.100q has no payment %.100q on record. Search for the id to check it with the provider.", key.Source, key.PaymentID)
 	if key.Source == "" || key.PaymentID == "" {
 		return history, missing
 	}
-	cases, err := s.cases(ctx, []ledger.Key{key})
+	cases, err := s.cases(ctx, []rules.Key{key})
 	if err != nil {
 		return history, err
 	}
@@ -69,7 +73,7 @@ func (s *Service) History(ctx context.Context, key ledger.Key) (history History,
 	if err != nil {
 		return history, err
 	}
-	if history.Notes, err = ledger.PaymentNotes(ctx, s.pool, key); err != nil {
+	if history.Notes, err = notes.OfPayment(ctx, s.pool, key); err != nil {
 		return history, err
 	}
 	if history.Payment == nil && len(history.Deliveries)+len(history.Mismatches)+len(history.Notes) == 0 {
@@ -78,7 +82,7 @@ func (s *Service) History(ctx context.Context, key ledger.Key) (history History,
 	return history, nil
 }
 
-func (s *Service) cases(ctx context.Context, keys []ledger.Key) ([]Case, error) {
+func (s *Service) cases(ctx context.Context, keys []rules.Key) ([]Case, error) {
 	set, err := s.sources.Current(ctx)
 	if err != nil {
 		return nil, err
@@ -87,7 +91,7 @@ func (s *Service) cases(ctx context.Context, keys []ledger.Key) ([]Case, error) 
 	if err != nil {
 		return nil, err
 	}
-	recorded, orderIDs := map[ledger.Key]*ledger.Payment{}, []string{}
+	recorded, orderIDs := map[rules.Key]*rules.Payment{}, []string{}
 	for _, p := range payments {
 		recorded[p.Key], orderIDs = p, append(orderIDs, p.Facts.OrderID)
 	}
@@ -114,7 +118,7 @@ func (s *Service) gather(ctx context.Context, c *Case) (err error) {
 	if err != nil {
 		return err
 	}
-	c.Mismatches, err = oldestFirst(ledger.ListMismatches(ctx, s.pool, ledger.MismatchFilter{Source: c.Source, PaymentID: c.PaymentID}, caseRows()))
+	c.Mismatches, err = oldestFirst(mismatches.List(ctx, s.pool, mismatches.Filter{Source: c.Source, PaymentID: c.PaymentID}, caseRows()))
 	if err != nil {
 		return err
 	}
@@ -162,8 +166,8 @@ func (c Case) FirstSeen() time.Time {
 }
 
 // Flag is the open request for an admin to look at the payment, or nil.
-func (c Case) Flag() *ledger.Mismatch {
-	return c.mismatch(func(m *ledger.Mismatch) bool { return m.State == ledger.Open && m.Kind == ledger.Flagged })
+func (c Case) Flag() *rules.Mismatch {
+	return c.mismatch(func(m *rules.Mismatch) bool { return m.State == rules.Open && m.Kind == rules.Flagged })
 }
 
 // InFlight reports whether a delivery or a notification is still being worked on.
@@ -172,7 +176,7 @@ func (c Case) InFlight() bool {
 		slices.ContainsFunc(c.Notifications, func(n notify.Notification) bool { return n.Status == notify.Pending })
 }
 
-func (c Case) mismatch(wanted func(*ledger.Mismatch) bool) *ledger.Mismatch {
+func (c Case) mismatch(wanted func(*rules.Mismatch) bool) *rules.Mismatch {
 	if index := slices.IndexFunc(c.Mismatches, wanted); index >= 0 {
 		return c.Mismatches[index]
 	}

@@ -12,6 +12,8 @@ import (
 	"tallyhook/internal/audit"
 	"tallyhook/internal/deliveries"
 	"tallyhook/internal/ledger"
+	"tallyhook/internal/ledger/rules"
+	"tallyhook/internal/notes"
 	"tallyhook/internal/payment"
 	"tallyhook/internal/platform/fault"
 	"tallyhook/internal/provider"
@@ -21,7 +23,7 @@ import (
 // Checked is what a check with the provider found.
 type Checked struct {
 	// Key holds the id under which webhooks name the payment, which may not be the one asked for.
-	ledger.Key
+	rules.Key
 	Found bool
 	// Sentence says what the provider answered and what that changed.
 	Sentence string
@@ -42,7 +44,7 @@ func whyUncheckable(source *sources.Source) string {
 
 // Check fetches one payment, on record here or not, and applies the answer as a
 // run would. Whether or not the provider answers, the payment's timeline and the audit log tell of it.
-func (s *Service) Check(ctx context.Context, actor audit.Actor, key ledger.Key) (Checked, error) {
+func (s *Service) Check(ctx context.Context, actor audit.Actor, key rules.Key) (Checked, error) {
 	if strings.TrimSpace(key.PaymentID) == "" || len(key.PaymentID) > payment.MaxIDBytes {
 		return Checked{}, fault.New(fault.Invalid, "A payment id has from 1 to %d bytes.", payment.MaxIDBytes)
 	}
@@ -65,27 +67,27 @@ func (s *Service) Check(ctx context.Context, actor audit.Actor, key ledger.Key) 
 		return Checked{}, err
 	}
 	record.Cause = causes[record.PaymentID]
-	checked := Checked{Key: ledger.Key{Source: source.Name, PaymentID: record.PaymentID}, Found: record.Report != nil}
+	checked := Checked{Key: rules.Key{Source: source.Name, PaymentID: record.PaymentID}, Found: record.Report != nil}
 	err = pgx.BeginFunc(ctx, s.pool, func(tx pgx.Tx) error {
-		findings, err := s.ledger.Compare(ctx, tx, ledger.Comparison{Source: source.Name, Via: ledger.ViaCheck, Records: []ledger.Record{record}})
+		findings, err := s.ledger.Compare(ctx, tx, rules.Comparison{Source: source.Name, Via: rules.ViaCheck, Records: []rules.Record{record}})
 		if err != nil {
 			return err
 		}
 		checked.Sentence = describeAnswer(record.Report) + " " + describeFindings(findings)
-		return s.ledger.WriteNote(ctx, tx, ledger.Note{Key: checked.Key, Kind: ledger.CheckNote, Actor: actor, Text: checked.Sentence, At: record.ReadAt})
+		return s.notes.Write(ctx, tx, notes.Note{Key: checked.Key, Kind: notes.Check, Actor: actor, Text: checked.Sentence, At: record.ReadAt})
 	})
 	return checked, err
 }
 
 // noteFailure returns the fault to show.
-func (s *Service) noteFailure(ctx context.Context, actor audit.Actor, key ledger.Key, failure error) error {
+func (s *Service) noteFailure(ctx context.Context, actor audit.Actor, key rules.Key, failure error) error {
 	problem := fault.New(fault.Unavailable, "The provider could not be asked: %.500s. Nothing was changed.", strings.TrimSuffix(failure.Error(), "."))
 	if errors.Is(failure, provider.ErrCannotLookUp) {
 		problem = fault.New(fault.Conflict, "The provider's API cannot look up this id, which does not prove that it is unpaid. "+
 			"If the provider has another id for the payment, put that in the order as its payment id and check again.")
 	}
 	err := pgx.BeginFunc(ctx, s.pool, func(tx pgx.Tx) error {
-		return s.ledger.WriteNote(ctx, tx, ledger.Note{Key: key, Kind: ledger.CheckNote, Actor: actor, Text: problem.Error()})
+		return s.notes.Write(ctx, tx, notes.Note{Key: key, Kind: notes.Check, Actor: actor, Text: problem.Error()})
 	})
 	return cmp.Or(err, problem)
 }
@@ -102,17 +104,17 @@ func describeAnswer(report *payment.Report) string {
 	return fmt.Sprintf("The provider has it as %s.", report.Shown())
 }
 
-func describeFindings(findings ledger.Findings) string {
+func describeFindings(findings rules.Findings) string {
 	var sentences []string
 	for _, entry := range findings.Entries {
-		if entry.Kind == ledger.EntryCredit {
+		if entry.Kind == rules.EntryCredit {
 			sentences = append(sentences, "It is now credited.")
 		} else {
 			sentences = append(sentences, fmt.Sprintf("A %s of %s is booked.", entry.Kind, entry.Money))
 		}
 	}
 	for _, m := range findings.Mismatches {
-		if m.State == ledger.Open {
+		if m.State == rules.Open {
 			sentences = append(sentences, fmt.Sprintf("Mismatch %d is open for an admin.", m.ID))
 		}
 	}

@@ -7,7 +7,8 @@ import (
 
 	"tallyhook/internal/auth"
 	"tallyhook/internal/dev/apptest"
-	"tallyhook/internal/ledger"
+	"tallyhook/internal/ledger/rules"
+	"tallyhook/internal/mismatches"
 	"tallyhook/internal/payment"
 	"tallyhook/internal/simulator"
 	"tallyhook/internal/sources"
@@ -27,8 +28,8 @@ func TestCheckCreditsAPaymentNeverSeenOnce(t *testing.T) {
 	main.Deliver(lost...)
 	s.Settle()
 
-	repaired := s.Mismatches(ledger.MismatchFilter{State: ledger.Repaired})
-	if len(s.Credits()) != 1 || len(repaired) != 1 || repaired[0].Cause != ledger.NeverArrived {
+	repaired := s.Mismatches(mismatches.Filter{State: rules.Repaired})
+	if len(s.Credits()) != 1 || len(repaired) != 1 || repaired[0].Cause != rules.NeverArrived {
 		t.Errorf("%d credits, and the repairs are %+v", len(s.Credits()), repaired)
 	}
 	if audited := s.Scalar(`SELECT count(*) FROM audit_entries WHERE action = 'payment.check'`); audited != 2 {

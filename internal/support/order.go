@@ -5,32 +5,34 @@ import (
 	"fmt"
 
 	"tallyhook/internal/deliveries"
-	"tallyhook/internal/ledger"
+	"tallyhook/internal/ledger/rules"
+	"tallyhook/internal/mismatches"
+	"tallyhook/internal/orders"
 )
 
 // OrderCase is an order with the payments that name it.
 type OrderCase struct {
-	ledger.Order
+	rules.Order
 	// Cases are newest first, and include those that only a delivery or a mismatch tells of.
 	Cases []Case
 	// More is set when there are more than MaxHits of them.
 	More bool
 	// Mismatch is open because the order is marked paid without a payment; otherwise nil.
-	Mismatch *ledger.Mismatch
+	Mismatch *rules.Mismatch
 	// Checkable names the sources whose provider can be asked for a payment.
 	Checkable []string
 }
 
 // Order returns a registered order with its payments.
 func (s *Service) Order(ctx context.Context, id string) (found OrderCase, err error) {
-	if found.Order, err = ledger.GetOrder(ctx, s.pool, id); err != nil {
+	if found.Order, err = orders.Get(ctx, s.pool, id); err != nil {
 		return found, err
 	}
-	payments, _, err := s.paymentsOf(ctx, []ledger.Order{found.Order})
+	payments, _, err := s.paymentsOf(ctx, []rules.Order{found.Order})
 	if err != nil {
 		return found, err
 	}
-	mismatches, err := ledger.ListMismatches(ctx, s.pool, ledger.MismatchFilter{OrderID: id}, caseRows())
+	mismatches, err := mismatches.List(ctx, s.pool, mismatches.Filter{OrderID: id}, caseRows())
 	if err != nil {
 		return found, err
 	}
@@ -45,12 +47,12 @@ func (s *Service) Order(ctx context.Context, id string) (found OrderCase, err er
 	for _, m := range mismatches.Rows {
 		if !m.IsAboutOrder() {
 			keys.add(m.Key)
-		} else if m.State == ledger.Open {
+		} else if m.State == rules.Open {
 			found.Mismatch = m
 		}
 	}
 	for _, d := range received.Rows {
-		keys.add(ledger.Key{Source: d.Source, PaymentID: d.PaymentID})
+		keys.add(rules.Key{Source: d.Source, PaymentID: d.PaymentID})
 	}
 	found.More = len(keys) > MaxHits
 	if found.Cases, err = s.cases(ctx, firstHits(keys)); err != nil {
@@ -64,9 +66,9 @@ func (s *Service) Order(ctx context.Context, id string) (found OrderCase, err er
 const NoPayment Finding = "no_payment"
 
 // WithoutPayment is the verdict on an order that no payment names.
-func WithoutPayment(order ledger.Order) Verdict {
+func WithoutPayment(order rules.Order) Verdict {
 	sentence := fmt.Sprintf("The order asks for %s, and no payment for it has arrived.", order.Money)
-	if order.Status != ledger.OrderOpen {
+	if order.Status != rules.OrderOpen {
 		sentence = fmt.Sprintf("The shop has the order of %s as %s, and no payment for it has arrived.", order.Money, order.Status)
 	}
 	return Verdict{

@@ -7,6 +7,9 @@ import (
 
 	"tallyhook/internal/deliveries"
 	"tallyhook/internal/ledger"
+	"tallyhook/internal/ledger/rules"
+	"tallyhook/internal/mismatches"
+	"tallyhook/internal/orders"
 	"tallyhook/internal/platform/listing"
 )
 
@@ -18,7 +21,7 @@ type Results struct {
 	Query string
 	Cases []Case
 	// Orders have no payment among Cases.
-	Orders []ledger.Order
+	Orders []rules.Order
 	// Deliveries name no payment.
 	Deliveries []deliveries.Delivery
 	// More is set when something was left out.
@@ -70,7 +73,7 @@ func (s *Service) find(ctx context.Context, text string, results *Results) error
 	if err != nil {
 		return err
 	}
-	orders, err := ledger.ListOrders(ctx, s.pool, ledger.OrderFilter{Search: text}, request)
+	orders, err := orders.List(ctx, s.pool, orders.Filter{Search: text}, request)
 	if err != nil {
 		return err
 	}
@@ -78,7 +81,7 @@ func (s *Service) find(ctx context.Context, text string, results *Results) error
 	if err != nil {
 		return err
 	}
-	mismatches, err := ledger.ListMismatches(ctx, s.pool, ledger.MismatchFilter{Search: text}, request)
+	mismatches, err := mismatches.List(ctx, s.pool, mismatches.Filter{Search: text}, request)
 	if err != nil {
 		return err
 	}
@@ -96,7 +99,7 @@ func (s *Service) find(ctx context.Context, text string, results *Results) error
 		}
 	}
 	for _, d := range received.Rows {
-		if keys.add(ledger.Key{Source: d.Source, PaymentID: d.PaymentID}); d.PaymentID == "" {
+		if keys.add(rules.Key{Source: d.Source, PaymentID: d.PaymentID}); d.PaymentID == "" {
 			results.Deliveries = append(results.Deliveries, d)
 		}
 	}
@@ -107,7 +110,7 @@ func (s *Service) find(ctx context.Context, text string, results *Results) error
 }
 
 // paymentsOf returns the orders' payments, newest first, and the orders that have none.
-func (s *Service) paymentsOf(ctx context.Context, orders []ledger.Order) (payments []*ledger.Payment, without []ledger.Order, err error) {
+func (s *Service) paymentsOf(ctx context.Context, orders []rules.Order) (payments []*rules.Payment, without []rules.Order, err error) {
 	ids := make([]string, len(orders))
 	for i, order := range orders {
 		ids[i] = order.ID
@@ -115,7 +118,7 @@ func (s *Service) paymentsOf(ctx context.Context, orders []ledger.Order) (paymen
 	payments, err = ledger.PaymentsOfOrders(ctx, s.pool, ids)
 	slices.Reverse(payments)
 	for _, order := range orders {
-		if !slices.ContainsFunc(payments, func(p *ledger.Payment) bool { return p.Facts.OrderID == order.ID }) {
+		if !slices.ContainsFunc(payments, func(p *rules.Payment) bool { return p.Facts.OrderID == order.ID }) {
 			without = append(without, order)
 		}
 	}
@@ -123,9 +126,9 @@ func (s *Service) paymentsOf(ctx context.Context, orders []ledger.Order) (paymen
 }
 
 // keyList holds distinct payments in the order in which they were found, with one to spare past MaxHits.
-type keyList []ledger.Key
+type keyList []rules.Key
 
-func (l *keyList) add(key ledger.Key) {
+func (l *keyList) add(key rules.Key) {
 	if key.PaymentID != "" && len(*l) <= MaxHits && !slices.Contains(*l, key) {
 		*l = append(*l, key)
 	}

@@ -6,7 +6,7 @@ import (
 	"strings"
 
 	"tallyhook/internal/deliveries"
-	"tallyhook/internal/ledger"
+	"tallyhook/internal/ledger/rules"
 	"tallyhook/internal/notify"
 	"tallyhook/internal/payment"
 )
@@ -59,24 +59,24 @@ const adminDecides = "An admin must approve or dismiss the mismatch."
 func (c Case) Verdict() Verdict {
 	p := c.Payment
 	switch {
-	case p != nil && p.Standing == ledger.Reversed:
+	case p != nil && p.Standing == rules.Reversed:
 		return c.reversed()
 	case p != nil && p.State() == payment.Refunded:
 		return c.refunded()
-	case p == nil || p.Standing == ledger.Unpaid:
+	case p == nil || p.Standing == rules.Unpaid:
 		return c.unpaid()
-	case p.Standing == ledger.Held:
+	case p.Standing == rules.Held:
 		return c.held()
-	case p.Standing == ledger.Waiting:
+	case p.Standing == rules.Waiting:
 		return c.waiting()
 	}
 	return c.credited()
 }
 
 // objection is the mismatch in the given state that says most about the money.
-func (c Case) objection(state ledger.MismatchState) *ledger.Mismatch {
-	about := func(m *ledger.Mismatch) bool { return m.State == state && m.Kind != ledger.Flagged }
-	if m := c.mismatch(func(m *ledger.Mismatch) bool { return about(m) && m.Against == ledger.AgainstOrder }); m != nil {
+func (c Case) objection(state rules.MismatchState) *rules.Mismatch {
+	about := func(m *rules.Mismatch) bool { return m.State == state && m.Kind != rules.Flagged }
+	if m := c.mismatch(func(m *rules.Mismatch) bool { return about(m) && m.Against == rules.AgainstOrder }); m != nil {
 		return m
 	}
 	return c.mismatch(about)
@@ -98,7 +98,7 @@ func (c Case) reversed() Verdict {
 	if c.Payment.CreditedAt.IsZero() {
 		verdict.Sentence = "This payment was reversed before it was credited, so it does not count."
 	}
-	if m := c.objection(ledger.Open); m != nil {
+	if m := c.objection(rules.Open); m != nil {
 		verdict.NextStep, verdict.MismatchID = m.Summary+" "+adminDecides, m.ID
 	}
 	return verdict
@@ -109,27 +109,27 @@ func (c Case) refunded() Verdict {
 	if amount := c.Payment.Refunded(); amount.Sign() > 0 {
 		verdict.Sentence = fmt.Sprintf("Refunded in full: %s went back to the payer.", payment.Money{Amount: amount, Currency: c.Payment.Worth().Currency})
 	}
-	if m := c.objection(ledger.Open); m != nil {
+	if m := c.objection(rules.Open); m != nil {
 		verdict.NextStep, verdict.MismatchID = verdict.NextStep+" A mismatch is still open for an admin.", m.ID
-	} else if n, _ := c.untold(notify.PaymentRefunded); n != nil {
+	} else if n, _ := c.untold(rules.PaymentRefunded); n != nil {
 		verdict.NextStep, verdict.NotificationID = verdict.NextStep+" The shop has not been told yet.", resendable(n)
 	}
 	return verdict
 }
 
 func (c Case) held() Verdict {
-	m := c.objection(ledger.Open)
-	if m == nil || m.Against != ledger.AgainstOrder {
+	m := c.objection(rules.Open)
+	if m == nil || m.Against != rules.AgainstOrder {
 		return c.dismissed()
 	}
 	verdict := Verdict{Finding: Held, Sentence: "Paid, but held: " + clause(m.Summary), NextStep: adminDecides, MismatchID: m.ID}
 	switch difference := minus(m.Theirs.Price, m.Ours.Price); {
-	case m.Kind == ledger.WrongCurrency:
+	case m.Kind == rules.WrongCurrency:
 		verdict.Finding = WrongCoin
 		verdict.Sentence = fmt.Sprintf("Paid in the wrong coin or currency, and held: %s instead of %s.", m.Theirs.Price, m.Ours.Price)
-	case m.Kind == ledger.WrongAmount && difference.Amount.Sign() < 0:
+	case m.Kind == rules.WrongAmount && difference.Amount.Sign() < 0:
 		verdict.Sentence = fmt.Sprintf("Paid %s less than the %s that its order asks, so it is held.", negated(difference), m.Ours.Price)
-	case m.Kind == ledger.WrongAmount && difference.Amount.Sign() > 0:
+	case m.Kind == rules.WrongAmount && difference.Amount.Sign() > 0:
 		verdict.Sentence = fmt.Sprintf("Paid %s more than the %s that its order asks, so it is held.", difference, m.Ours.Price)
 	}
 	if m.FirstApprover != "" {
@@ -143,7 +143,7 @@ func (c Case) dismissed() Verdict {
 		Finding: NotCredited, Sentence: "Paid at the provider, but an admin decided not to credit it.",
 		NextStep: "Read the admin's reason. The customer may be owed a refund at the provider.",
 	}
-	if m := c.objection(ledger.Dismissed); m != nil {
+	if m := c.objection(rules.Dismissed); m != nil {
 		verdict.MismatchID = m.ID
 	}
 	return verdict
@@ -160,7 +160,7 @@ func (c Case) waiting() Verdict {
 		Finding: WaitingForOrder, Sentence: "Paid, but it names no order, and its source requires one.",
 		NextStep: "Flag it with the order's id, so that an admin can link the two.",
 	}
-	if m := c.objection(ledger.Open); m != nil {
+	if m := c.objection(rules.Open); m != nil {
 		verdict.NextStep, verdict.MismatchID = "An admin must link it to its order, or approve it without one.", m.ID
 	}
 	return verdict
@@ -168,13 +168,13 @@ func (c Case) waiting() Verdict {
 
 func (c Case) credited() Verdict {
 	p, credited := c.Payment, c.creditPhrase()
-	if m := c.objection(ledger.Open); m != nil {
+	if m := c.objection(rules.Open); m != nil {
 		return Verdict{Finding: InQuestion, Sentence: credited + ", but in question: " + clause(m.Summary), NextStep: adminDecides, MismatchID: m.ID}
 	}
 	if p.Facts.Dispute == payment.DisputeOpen {
 		return Verdict{Finding: Disputed, Sentence: credited + ", but the payer disputes it.", NextStep: "Answer the dispute at the provider. The credit stands meanwhile."}
 	}
-	n, sent := c.untold(notify.PaymentCredited)
+	n, sent := c.untold(rules.PaymentCredited)
 	if n != nil {
 		return Verdict{Finding: ShopNotTold, Sentence: credited + ", but the shop has not been told yet.", NextStep: deliveryAdvice(n), NotificationID: resendable(n)}
 	}

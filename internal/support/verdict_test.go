@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"tallyhook/internal/deliveries"
-	"tallyhook/internal/ledger"
+	"tallyhook/internal/ledger/rules"
 	"tallyhook/internal/notify"
 	"tallyhook/internal/payment"
 )
@@ -19,9 +19,9 @@ func money(text string) payment.Money {
 type change func(*Case)
 
 // invoice is a payment of 25.00 USD for order A-1.
-func invoice(state payment.State, standing ledger.Standing, changes ...change) Case {
-	p := &ledger.Payment{Standing: standing, Facts: payment.Facts{Report: payment.Report{OrderID: "A-1", State: state, Price: money("25.00 USD")}}}
-	if standing == ledger.Credited || standing == ledger.Reversed {
+func invoice(state payment.State, standing rules.Standing, changes ...change) Case {
+	p := &rules.Payment{Standing: standing, Facts: payment.Facts{Report: payment.Report{OrderID: "A-1", State: state, Price: money("25.00 USD")}}}
+	if standing == rules.Credited || standing == rules.Reversed {
 		p.Credit, p.CreditedAt = p.Facts.Price, time.Now()
 	}
 	return with(Case{Payment: p}, changes...)
@@ -35,10 +35,10 @@ func with(c Case, changes ...change) Case {
 }
 
 func unpaid(state payment.State, changes ...change) Case {
-	return invoice(state, ledger.Unpaid, changes...)
+	return invoice(state, rules.Unpaid, changes...)
 }
-func credited(changes ...change) Case { return invoice(payment.Paid, ledger.Credited, changes...) }
-func held(changes ...change) Case     { return invoice(payment.Paid, ledger.Held, changes...) }
+func credited(changes ...change) Case { return invoice(payment.Paid, rules.Credited, changes...) }
+func held(changes ...change) Case     { return invoice(payment.Paid, rules.Held, changes...) }
 
 func facts(edit func(*payment.Facts)) change { return func(c *Case) { edit(&c.Payment.Facts) } }
 
@@ -53,21 +53,21 @@ func refund(amount string) change {
 }
 
 func order(amount string) change {
-	return func(c *Case) { c.Order = &ledger.Order{ID: "A-1", Money: money(amount)} }
+	return func(c *Case) { c.Order = &rules.Order{ID: "A-1", Money: money(amount)} }
 }
 
-func mismatch(kind ledger.MismatchKind, state ledger.MismatchState, asked string) change {
+func mismatch(kind rules.MismatchKind, state rules.MismatchState, asked string) change {
 	return func(c *Case) {
-		c.Mismatches = append(c.Mismatches, &ledger.Mismatch{
-			ID: 7, Kind: kind, State: state, Against: ledger.AgainstOrder, Summary: "Order A-1 objects.", Money: money("25.00 USD"),
-			Ours: ledger.Side{Price: money(asked)}, Theirs: ledger.Side{Price: money("25.00 USD")},
+		c.Mismatches = append(c.Mismatches, &rules.Mismatch{
+			ID: 7, Kind: kind, State: state, Against: rules.AgainstOrder, Summary: "Order A-1 objects.", Money: money("25.00 USD"),
+			Ours: rules.Side{Price: money(asked)}, Theirs: rules.Side{Price: money("25.00 USD")},
 		})
 	}
 }
 
 func told(destination string, status notify.Status) change {
 	return func(c *Case) {
-		c.Notifications = append(c.Notifications, notify.Notification{ID: "to-" + destination, Destination: destination, Type: notify.PaymentCredited, Status: status})
+		c.Notifications = append(c.Notifications, notify.Notification{ID: "to-" + destination, Destination: destination, Type: rules.PaymentCredited, Status: status})
 	}
 }
 
@@ -96,29 +96,29 @@ func TestVerdict(t *testing.T) {
 		"expired part-paid":      {unpaid(payment.Expired, coins("2", "1")), Expired, "after 1 BTC had arrived"},
 		"failed":                 {unpaid(payment.Failed), Failed, "failed at the provider"},
 		"cancelled":              {unpaid(payment.Cancelled), Cancelled, "Cancelled"},
-		"repair under review":    {with(Case{}, mismatch(ledger.MissingCredit, ledger.Open, "0")), AwaitingApproval, "paid, for 25.00 USD"},
-		"repair dismissed":       {with(Case{}, mismatch(ledger.MissingCredit, ledger.Dismissed, "0")), NotCredited, "decided not to credit"},
-		"waiting":                {invoice(payment.Paid, ledger.Waiting), WaitingForOrder, "waiting for order A-1"},
-		"waiting, no order id":   {invoice(payment.Paid, ledger.Waiting, facts(func(f *payment.Facts) { f.OrderID = "" })), WaitingForOrder, "names no order"},
-		"held short":             {held(mismatch(ledger.WrongAmount, ledger.Open, "30.00 USD")), Held, "5.00 USD less than the 30.00 USD"},
-		"held over":              {held(mismatch(ledger.WrongAmount, ledger.Open, "24.99 USD")), Held, "0.01 USD more"},
-		"held currency":          {held(mismatch(ledger.WrongCurrency, ledger.Open, "25.00 EUR")), WrongCoin, "25.00 USD instead of 25.00 EUR"},
-		"held twice":             {held(mismatch(ledger.PaidTwice, ledger.Open, "25.00 USD")), Held, "held: order A-1 objects."},
-		"held, dismissed":        {held(mismatch(ledger.PaidTwice, ledger.Dismissed, "0")), NotCredited, "decided not to credit"},
-		"held, then refunded":    {held(mismatch(ledger.PaidTwice, ledger.Open, "0"), refund("25")), Refunded, "25 USD went back"},
+		"repair under review":    {with(Case{}, mismatch(rules.MissingCredit, rules.Open, "0")), AwaitingApproval, "paid, for 25.00 USD"},
+		"repair dismissed":       {with(Case{}, mismatch(rules.MissingCredit, rules.Dismissed, "0")), NotCredited, "decided not to credit"},
+		"waiting":                {invoice(payment.Paid, rules.Waiting), WaitingForOrder, "waiting for order A-1"},
+		"waiting, no order id":   {invoice(payment.Paid, rules.Waiting, facts(func(f *payment.Facts) { f.OrderID = "" })), WaitingForOrder, "names no order"},
+		"held short":             {held(mismatch(rules.WrongAmount, rules.Open, "30.00 USD")), Held, "5.00 USD less than the 30.00 USD"},
+		"held over":              {held(mismatch(rules.WrongAmount, rules.Open, "24.99 USD")), Held, "0.01 USD more"},
+		"held currency":          {held(mismatch(rules.WrongCurrency, rules.Open, "25.00 EUR")), WrongCoin, "25.00 USD instead of 25.00 EUR"},
+		"held twice":             {held(mismatch(rules.PaidTwice, rules.Open, "25.00 USD")), Held, "held: order A-1 objects."},
+		"held, dismissed":        {held(mismatch(rules.PaidTwice, rules.Dismissed, "0")), NotCredited, "decided not to credit"},
+		"held, then refunded":    {held(mismatch(rules.PaidTwice, rules.Open, "0"), refund("25")), Refunded, "25 USD went back"},
 		"done":                   {credited(shopKnows), Done, "Credited 25.00 USD, and the shop has been told."},
-		"done, despite noise":    {credited(shopKnows, delivery(deliveries.Rejected), mismatch(ledger.Flagged, ledger.Open, "0")), Done, "has been told"},
+		"done, despite noise":    {credited(shopKnows, delivery(deliveries.Rejected), mismatch(rules.Flagged, rules.Open, "0")), Done, "has been told"},
 		"amount unknown":         {credited(shopKnows, func(c *Case) { c.Payment.Credit = payment.Money{} }), Done, "an unknown amount"},
 		"no destination":         {credited(), Credited, "no notification"},
 		"one of two untold":      {credited(told("crm", notify.Failed), shopKnows), ShopNotTold, "not been told yet"},
 		"told the second time":   {credited(told("shop", notify.Failed), shopKnows), Done, "has been told"},
 		"forwarded, untold":      {credited(told("shop", notify.Pending), forwarded), ShopNotTold, "not been told yet"},
 		"late":                   {credited(shopKnows, facts(func(f *payment.Facts) { f.Expired = true })), PaidLate, "Paid late and credited 25.00 USD"},
-		"order disagrees later":  {credited(shopKnows, mismatch(ledger.WrongAmount, ledger.Open, "30 USD")), InQuestion, "order A-1 objects."},
+		"order disagrees later":  {credited(shopKnows, mismatch(rules.WrongAmount, rules.Open, "30 USD")), InQuestion, "order A-1 objects."},
 		"disputed":               {credited(facts(func(f *payment.Facts) { f.Dispute = payment.DisputeOpen })), Disputed, "disputes it"},
 		"partly refunded":        {credited(shopKnows, refund("5.00")), PartlyRefunded, "of which 5.00 USD was refunded"},
 		"refunded":               {credited(shopKnows, refund("25.00")), Refunded, "in full"},
-		"reversed":               {invoice(payment.Paid, ledger.Reversed, shopKnows), Reversed, "25.00 USD was reversed"},
+		"reversed":               {invoice(payment.Paid, rules.Reversed, shopKnows), Reversed, "25.00 USD was reversed"},
 	} {
 		if got := c.Verdict(); got.Finding != c.finding || !strings.Contains(got.Sentence, c.sentence) || got.NextStep == "" {
 			t.Errorf("%s: got %+v, want %s with %q", name, got, c.finding, c.sentence)
@@ -130,7 +130,7 @@ func TestTheNextStepNamesWhatItActsOn(t *testing.T) {
 	if got := credited(told("crm", notify.Failed), told("shop", notify.Pending)).Verdict(); got.NotificationID != "to-crm" {
 		t.Errorf("the failed notification is not the one to resend: %+v", got)
 	}
-	if got := held(mismatch(ledger.PaidTwice, ledger.Open, "0")).Verdict(); got.MismatchID != 7 {
+	if got := held(mismatch(rules.PaidTwice, rules.Open, "0")).Verdict(); got.MismatchID != 7 {
 		t.Errorf("the mismatch is not named: %+v", got)
 	}
 	if got := unpaid(payment.Pending, func(c *Case) { c.Uncheckable = "No API." }).Verdict(); strings.Contains(got.NextStep, "check with") {

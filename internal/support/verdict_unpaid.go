@@ -4,22 +4,22 @@ import (
 	"fmt"
 
 	"tallyhook/internal/deliveries"
-	"tallyhook/internal/ledger"
+	"tallyhook/internal/ledger/rules"
 	"tallyhook/internal/payment"
 )
 
 // unpaid judges a payment that the books do not have as paid, or do not have at all.
 func (c Case) unpaid() Verdict {
-	missingCredit := func(state ledger.MismatchState) *ledger.Mismatch {
-		return c.mismatch(func(m *ledger.Mismatch) bool { return m.Kind == ledger.MissingCredit && m.State == state })
+	missingCredit := func(state rules.MismatchState) *rules.Mismatch {
+		return c.mismatch(func(m *rules.Mismatch) bool { return m.Kind == rules.MissingCredit && m.State == state })
 	}
-	if m := missingCredit(ledger.Open); m != nil {
+	if m := missingCredit(rules.Open); m != nil {
 		return Verdict{
 			Finding: AwaitingApproval, Sentence: fmt.Sprintf("The provider has it as paid, for %s, and the credit awaits approval.", m.Money),
 			NextStep: adminDecides, MismatchID: m.ID,
 		}
 	}
-	if missingCredit(ledger.Dismissed) != nil {
+	if missingCredit(rules.Dismissed) != nil {
 		return c.dismissed()
 	}
 	if d := c.unprocessed(); d != nil {

@@ -123,7 +123,7 @@ func (s *Service) finish(jobCtx context.Context, progress *Progress, result Resu
 		}
 		return river.JobSnooze(0)
 	case fault.KindOf(cause) != fault.Internal:
-		_, message := fault.Explain(cause)
+		message := fault.Message(cause)
 		return update(`UPDATE tasks SET status = 'failed', error = $3, finished_at = now()`+mine, postgres.Storable(message))
 	default:
 		s.logger.ErrorContext(ctx, "task will be tried again", "task", progress.ID, "error", cause)

@@ -12,7 +12,8 @@ import (
 	"tallyhook/internal/audit"
 	"tallyhook/internal/dev/apptest"
 	"tallyhook/internal/dev/expect"
-	"tallyhook/internal/ledger"
+	"tallyhook/internal/ledger/rules"
+	"tallyhook/internal/mismatches"
 	"tallyhook/internal/notify"
 	"tallyhook/internal/payment"
 	"tallyhook/internal/reconcile"
@@ -30,8 +31,8 @@ func books(t *testing.T) *apptest.Server {
 	for _, name := range []string{"app", "warehouse"} {
 		apptest.Must(server.Notify.Save(t.Context(), audit.System, notify.Change{Name: name, Settings: notify.Settings{URL: shopApp.URL, Payments: true}}))(t)
 	}
-	approve := func(m *ledger.Mismatch) {
-		apptest.Must(server.Ledger.Approve(t.Context(), ledger.Decision{MismatchID: m.ID, Actor: "admin@example.com", Reason: "Checked."}))(t)
+	approve := func(m *rules.Mismatch) {
+		apptest.Must(server.Decisions.Approve(t.Context(), mismatches.Decision{MismatchID: m.ID, Actor: "admin@example.com", Reason: "Checked."}))(t)
 	}
 
 	refunded := apptest.Paid("refunded", "order-2", "10.00", "USD")
@@ -42,12 +43,12 @@ func books(t *testing.T) *apptest.Server {
 	cards.Send(disputed)
 	disputed.Dispute = payment.DisputeLost
 	cards.Send(disputed)
-	approve(server.Mismatches(ledger.MismatchFilter{Kind: ledger.DisputeLost})[0])
+	approve(server.Mismatches(mismatches.Filter{Kind: rules.DisputeLost})[0])
 
 	server.Order("order-4", "20.00", "USD")
 	server.Order("order-5", "20.00", "USD")
 	shop.Send(apptest.Paid("approved", "order-4", "10.00", "USD"), apptest.Paid("held", "order-5", "10.00", "USD"))
-	approve(server.Mismatches(ledger.MismatchFilter{PaymentID: "approved"})[0])
+	approve(server.Mismatches(mismatches.Filter{PaymentID: "approved"})[0])
 
 	unpriced.Send(apptest.Paid("unknown", "order-6", "10.00", "USD"), apptest.Paid("corrected", "order-7", "10.00", "USD"))
 	server.Order("order-7", "10.00", "USD")
@@ -118,8 +119,8 @@ func TestAStatementIsEvidenceForAPaymentThatWaitedForItsOrder(t *testing.T) {
 	period := reconcile.Request{Since: time.Now().Add(-48 * time.Hour), Until: time.Now().Add(-time.Hour)}
 	run := apptest.Must(server.Runs.StartStatement(t.Context(), audit.System, draft, period))(t)
 	expect.Eventually(t, "the run ends", func() bool { return apptest.Must(reconcile.Get(t.Context(), server.Pool, run.ID))(t).Finished() })
-	for _, m := range server.Mismatches(ledger.MismatchFilter{State: ledger.Open, Kind: ledger.MissingCredit}) {
-		apptest.Must(server.Ledger.Approve(t.Context(), ledger.Decision{MismatchID: m.ID, Actor: "admin@example.com", Reason: "Checked."}))(t)
+	for _, m := range server.Mismatches(mismatches.Filter{State: rules.Open, Kind: rules.MissingCredit}) {
+		apptest.Must(server.Decisions.Approve(t.Context(), mismatches.Decision{MismatchID: m.ID, Actor: "admin@example.com", Reason: "Checked."}))(t)
 	}
 	server.Order("order-2", "10.00", "USD")
 	if report := apptest.Must(verify.Run(t.Context(), server.Pool))(t); report.Failed() > 0 || report.Credits != 2 {

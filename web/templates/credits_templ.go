@@ -13,6 +13,7 @@ import (
 	"cmp"
 
 	"tallyhook/internal/ledger"
+	"tallyhook/internal/ledger/rules"
 	"tallyhook/internal/payment"
 	"tallyhook/internal/platform/listing"
 	"tallyhook/internal/reports"
@@ -20,11 +21,11 @@ import (
 )
 
 func creditKindOptions() []kit.Option {
-	return append([]kit.Option{{Value: string(ledger.AnyEntryKind), Label: "Any"}}, kit.WordOptions(ledger.EntryKinds())...)
+	return append([]kit.Option{{Value: string(ledger.AnyEntryKind), Label: "Any"}}, kit.WordOptions(rules.EntryKinds())...)
 }
 
 // CreditsPage lists the entries of the books.
-func CreditsPage(page listing.Page[ledger.Entry], filter ledger.EntryFilter, choices ledger.EntryChoices) templ.Component {
+func CreditsPage(page listing.Page[rules.Entry], filter ledger.EntryFilter, choices ledger.EntryChoices) templ.Component {
 	return templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
 		templ_7745c5c3_W, ctx := templ_7745c5c3_Input.Writer, templ_7745c5c3_Input.Context
 		if templ_7745c5c3_CtxErr := ctx.Err(); templ_7745c5c3_CtxErr != nil {
@@ -199,7 +200,7 @@ func CreditsPage(page listing.Page[ledger.Entry], filter ledger.EntryFilter, cho
 }
 
 // creditBeside is the fee or overpayment that the filter asks for, if it asks for one.
-func creditBeside(entry ledger.Entry, with ledger.EntryTrait) (money payment.Money, asked bool) {
+func creditBeside(entry rules.Entry, with ledger.EntryTrait) (money payment.Money, asked bool) {
 	switch with {
 	case ledger.HasNetworkFee:
 		return payment.Money{Amount: entry.NetworkFee, Currency: entry.Coin}, true
@@ -210,18 +211,18 @@ func creditBeside(entry ledger.Entry, with ledger.EntryTrait) (money payment.Mon
 	}
 }
 
-func entryTone(kind ledger.EntryKind) kit.Tone {
+func entryTone(kind rules.EntryKind) kit.Tone {
 	switch kind {
-	case ledger.EntryCredit, ledger.EntryReinstatement:
+	case rules.EntryCredit, rules.EntryReinstatement:
 		return kit.Good
-	case ledger.EntryReversal:
+	case rules.EntryReversal:
 		return kit.Bad
 	default:
 		return kit.Info
 	}
 }
 
-func creditTable(entries []ledger.Entry, with ledger.EntryTrait) templ.Component {
+func creditTable(entries []rules.Entry, with ledger.EntryTrait) templ.Component {
 	return templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
 		templ_7745c5c3_W, ctx := templ_7745c5c3_Input.Writer, templ_7745c5c3_Input.Context
 		if templ_7745c5c3_CtxErr := ctx.Err(); templ_7745c5c3_CtxErr != nil {
@@ -238,7 +239,7 @@ func creditTable(entries []ledger.Entry, with ledger.EntryTrait) templ.Component
 		}
 		ctx = templ.InitializeContext(ctx)
 		ctx = templ.ClearChildren(ctx)
-		_, showsBeside := creditBeside(ledger.Entry{}, with)
+		_, showsBeside := creditBeside(rules.Entry{}, with)
 		templ_7745c5c3_Var7 := templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
 			templ_7745c5c3_W, ctx := templ_7745c5c3_Input.Writer, templ_7745c5c3_Input.Context
 			templ_7745c5c3_Buffer, templ_7745c5c3_IsBuffer := templruntime.GetBuffer(templ_7745c5c3_W)
@@ -309,7 +310,7 @@ func creditTable(entries []ledger.Entry, with ledger.EntryTrait) templ.Component
 				var templ_7745c5c3_Var9 string
 				templ_7745c5c3_Var9, templ_7745c5c3_Err = templ.JoinStringErrs(entry.Source)
 				if templ_7745c5c3_Err != nil {
-					return templ.Error{Err: templ_7745c5c3_Err, FileName: `web/templates/credits.templ`, Line: 95, Col: 22}
+					return templ.Error{Err: templ_7745c5c3_Err, FileName: `web/templates/credits.templ`, Line: 96, Col: 22}
 				}
 				_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ.EscapeString(templ_7745c5c3_Var9))
 				if templ_7745c5c3_Err != nil {
@@ -338,7 +339,7 @@ func creditTable(entries []ledger.Entry, with ledger.EntryTrait) templ.Component
 				var templ_7745c5c3_Var10 string
 				templ_7745c5c3_Var10, templ_7745c5c3_Err = templ.JoinStringErrs(kit.Humanize(entry.Via))
 				if templ_7745c5c3_Err != nil {
-					return templ.Error{Err: templ_7745c5c3_Err, FileName: `web/templates/credits.templ`, Line: 102, Col: 33}
+					return templ.Error{Err: templ_7745c5c3_Err, FileName: `web/templates/credits.templ`, Line: 103, Col: 33}
 				}
 				_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ.EscapeString(templ_7745c5c3_Var10))
 				if templ_7745c5c3_Err != nil {

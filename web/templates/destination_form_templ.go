@@ -14,6 +14,7 @@ import (
 	"strconv"
 	"strings"
 
+	"tallyhook/internal/ledger/rules"
 	"tallyhook/internal/notify"
 	"tallyhook/web/templates/kit"
 )
@@ -150,7 +151,7 @@ func DestinationFormPage(change notify.Change, sources []string) templ.Component
 						}
 						templ_7745c5c3_Err = kit.TextArea(kit.Field{Name: "types", Label: "Only these types", Value: strings.Join(change.Types, "\n"), Mono: true,
 							Help: "One a line; empty for all. End with * for a prefix. Provider events keep the provider's types. Payment notifications are " +
-								strings.Join(notify.PaymentTypes(), ", ") + "."}).Render(ctx, templ_7745c5c3_Buffer)
+								strings.Join(rules.MessageTypes(), ", ") + "."}).Render(ctx, templ_7745c5c3_Buffer)
 						if templ_7745c5c3_Err != nil {
 							return templ_7745c5c3_Err
 						}

@@ -15,7 +15,8 @@ import (
 	"slices"
 	"strings"
 
-	"tallyhook/internal/ledger"
+	"tallyhook/internal/ledger/rules"
+	"tallyhook/internal/mismatches"
 	"tallyhook/internal/tasks"
 	"tallyhook/web/templates/kit"
 )
@@ -39,7 +40,7 @@ func (r MismatchReview) verb() string {
 // leftOut says why the decision will not cover a mismatch, if it will not.
 func (r MismatchReview) leftOut(ctx context.Context, p MismatchProposal) string {
 	switch {
-	case p.State != ledger.Open:
+	case p.State != rules.Open:
 		return "It is already " + string(p.State) + "."
 	case p.approvedByViewer(ctx):
 		return "You have already approved it. A different admin must agree."
@@ -105,9 +106,9 @@ func MismatchReviewPage(review MismatchReview) templ.Component {
 						return templ_7745c5c3_Err
 					}
 					var templ_7745c5c3_Var4 string
-					templ_7745c5c3_Var4, templ_7745c5c3_Err = templ.JoinStringErrs(kit.FormatCount(ledger.MaxBulkDecisions))
+					templ_7745c5c3_Var4, templ_7745c5c3_Err = templ.JoinStringErrs(kit.FormatCount(mismatches.MaxBulkDecisions))
 					if templ_7745c5c3_Err != nil {
-						return templ.Error{Err: templ_7745c5c3_Err, FileName: `web/templates/mismatch_bulk.templ`, Line: 55, Col: 80}
+						return templ.Error{Err: templ_7745c5c3_Err, FileName: `web/templates/mismatch_bulk.templ`, Line: 56, Col: 84}
 					}
 					_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ.EscapeString(templ_7745c5c3_Var4))
 					if templ_7745c5c3_Err != nil {
@@ -299,7 +300,7 @@ func mismatchReviewTable(review MismatchReview) templ.Component {
 					var templ_7745c5c3_Var11 string
 					templ_7745c5c3_Var11, templ_7745c5c3_Err = templ.JoinStringErrs(kit.Printable(why))
 					if templ_7745c5c3_Err != nil {
-						return templ.Error{Err: templ_7745c5c3_Err, FileName: `web/templates/mismatch_bulk.templ`, Line: 90, Col: 26}
+						return templ.Error{Err: templ_7745c5c3_Err, FileName: `web/templates/mismatch_bulk.templ`, Line: 91, Col: 26}
 					}
 					_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ.EscapeString(templ_7745c5c3_Var11))
 					if templ_7745c5c3_Err != nil {
@@ -319,7 +320,7 @@ func mismatchReviewTable(review MismatchReview) templ.Component {
 					var templ_7745c5c3_Var12 string
 					templ_7745c5c3_Var12, templ_7745c5c3_Err = templ.JoinStringErrs(kit.Printable(strings.Join(p.Plan.Effects, " ")))
 					if templ_7745c5c3_Err != nil {
-						return templ.Error{Err: templ_7745c5c3_Err, FileName: `web/templates/mismatch_bulk.templ`, Line: 95, Col: 56}
+						return templ.Error{Err: templ_7745c5c3_Err, FileName: `web/templates/mismatch_bulk.templ`, Line: 96, Col: 56}
 					}
 					_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ.EscapeString(templ_7745c5c3_Var12))
 					if templ_7745c5c3_Err != nil {
@@ -329,7 +330,7 @@ func mismatchReviewTable(review MismatchReview) templ.Component {
 					var templ_7745c5c3_Var13 string
 					templ_7745c5c3_Var13, templ_7745c5c3_Err = templ.JoinStringErrs(kit.Humanize(mismatchDismissal(p.Mismatch)))
 					if templ_7745c5c3_Err != nil {
-						return templ.Error{Err: templ_7745c5c3_Err, FileName: `web/templates/mismatch_bulk.templ`, Line: 97, Col: 51}
+						return templ.Error{Err: templ_7745c5c3_Err, FileName: `web/templates/mismatch_bulk.templ`, Line: 98, Col: 51}
 					}
 					_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ.EscapeString(templ_7745c5c3_Var13))
 					if templ_7745c5c3_Err != nil {
@@ -359,7 +360,7 @@ func mismatchReviewTable(review MismatchReview) templ.Component {
 				var templ_7745c5c3_Var14 string
 				templ_7745c5c3_Var14, templ_7745c5c3_Err = templ.JoinStringErrs(p.Source)
 				if templ_7745c5c3_Err != nil {
-					return templ.Error{Err: templ_7745c5c3_Err, FileName: `web/templates/mismatch_bulk.templ`, Line: 104, Col: 18}
+					return templ.Error{Err: templ_7745c5c3_Err, FileName: `web/templates/mismatch_bulk.templ`, Line: 105, Col: 18}
 				}
 				_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ.EscapeString(templ_7745c5c3_Var14))
 				if templ_7745c5c3_Err != nil {
@@ -388,13 +389,13 @@ func mismatchReviewTable(review MismatchReview) templ.Component {
 	})
 }
 
-func mismatchOutcomeBadge(outcome ledger.BulkOutcome) templ.Component {
-	tones := map[ledger.BulkOutcome]kit.Tone{ledger.BulkApproved: kit.Good, ledger.BulkFirstApproval: kit.Waiting, ledger.BulkRefused: kit.Bad}
+func mismatchOutcomeBadge(outcome mismatches.BulkOutcome) templ.Component {
+	tones := map[mismatches.BulkOutcome]kit.Tone{mismatches.BulkApproved: kit.Good, mismatches.BulkFirstApproval: kit.Waiting, mismatches.BulkRefused: kit.Bad}
 	return kit.Badge(tones[outcome], kit.Humanize(outcome))
 }
 
 // MismatchReportPage follows a bulk decision, and says what was done and what was refused.
-func MismatchReportPage(task tasks.Task, lines []ledger.BulkLine) templ.Component {
+func MismatchReportPage(task tasks.Task, lines []mismatches.BulkLine) templ.Component {
 	return templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
 		templ_7745c5c3_W, ctx := templ_7745c5c3_Input.Writer, templ_7745c5c3_Input.Context
 		if templ_7745c5c3_CtxErr := ctx.Err(); templ_7745c5c3_CtxErr != nil {
@@ -445,7 +446,7 @@ func MismatchReportPage(task tasks.Task, lines []ledger.BulkLine) templ.Componen
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err
 					}
-				case slices.ContainsFunc(lines, func(line ledger.BulkLine) bool { return line.Outcome == ledger.BulkRefused }):
+				case slices.ContainsFunc(lines, func(line mismatches.BulkLine) bool { return line.Outcome == mismatches.BulkRefused }):
 					templ_7745c5c3_Err = kit.Verdict(kit.Warning, task.Result.Sentence, "Open each one that was refused to see how it stands now.").Render(ctx, templ_7745c5c3_Buffer)
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err
@@ -497,7 +498,7 @@ func MismatchReportPage(task tasks.Task, lines []ledger.BulkLine) templ.Componen
 							var templ_7745c5c3_Var19 string
 							templ_7745c5c3_Var19, templ_7745c5c3_Err = templ.JoinStringErrs(line.Sentence)
 							if templ_7745c5c3_Err != nil {
-								return templ.Error{Err: templ_7745c5c3_Err, FileName: `web/templates/mismatch_bulk.templ`, Line: 141, Col: 39}
+								return templ.Error{Err: templ_7745c5c3_Err, FileName: `web/templates/mismatch_bulk.templ`, Line: 142, Col: 39}
 							}
 							_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ.EscapeString(templ_7745c5c3_Var19))
 							if templ_7745c5c3_Err != nil {

@@ -16,28 +16,29 @@ import (
 	"slices"
 
 	"tallyhook/internal/auth"
-	"tallyhook/internal/ledger"
+	"tallyhook/internal/ledger/rules"
+	"tallyhook/internal/mismatches"
 	"tallyhook/web/templates/kit"
 )
 
 // MismatchProposal is a mismatch and what approving it would do.
 type MismatchProposal struct {
-	*ledger.Mismatch
+	*rules.Mismatch
 	// Link is the order that Plan links the payment to, if any.
 	Link string
-	Plan ledger.Plan
+	Plan rules.Plan
 	// Obstacle says why there is no Plan.
 	Obstacle string
 }
 
 func (p MismatchProposal) approvedByViewer(ctx context.Context) bool {
-	return p.Plan.NeedsTwoAdmins && p.Plan.FirstApprover == kit.VisitOf(ctx).Principal.Actor()
+	return p.Plan.NeedsTwoAdmins && p.Plan.FirstApprover == string(kit.VisitOf(ctx).Principal.Actor())
 }
 
 // MismatchDetail is the page of one mismatch.
 type MismatchDetail struct {
 	MismatchProposal
-	History                  []ledger.Step
+	History                  []mismatches.Step
 	HasPayment, AsksProvider bool
 	// Reason and Note are what was typed into a form that was refused.
 	Reason, Note string
@@ -45,15 +46,15 @@ type MismatchDetail struct {
 
 func (d MismatchDetail) outcome(ctx context.Context) string {
 	switch d.State {
-	case ledger.Open:
+	case rules.Open:
 		if kit.Can(ctx, auth.DecideMismatches) {
 			return ""
 		}
 		return "An admin must approve or dismiss it. You can add a note."
-	case ledger.Approved, ledger.Dismissed:
-		by := string(d.ClosedBy)
+	case rules.Approved, rules.Dismissed:
+		by := d.ClosedBy
 		if d.FirstApprover != "" {
-			by = string(d.FirstApprover) + " and " + by
+			by = d.FirstApprover + " and " + by
 		}
 		return fmt.Sprintf("%s by %s: %s", kit.Humanize(d.State), by, d.Mismatch.Reason)
 	default:
@@ -67,7 +68,7 @@ func (d MismatchDetail) timeline() (entries []mismatchEvent) {
 	for _, step := range d.History {
 		entries = append(entries, mismatchEvent{Moment: mismatchStepMoment(step), text: step.Reason, effects: step.Effects})
 	}
-	if d.State == ledger.Repaired || d.State == ledger.Cleared {
+	if d.State == rules.Repaired || d.State == rules.Cleared {
 		moment := kit.Moment{At: d.ClosedAt, Title: kit.Humanize(d.State), Tone: mismatchStateTone(d.Mismatch)}
 		entries = append(entries, mismatchEvent{Moment: moment, text: d.Mismatch.Reason})
 	}
@@ -124,7 +125,7 @@ func MismatchPage(detail MismatchDetail) templ.Component {
 					}()
 				}
 				ctx = templ.InitializeContext(ctx)
-				if m.State == ledger.Open && kit.Can(ctx, auth.Replay) {
+				if m.State == rules.Open && kit.Can(ctx, auth.Replay) {
 					templ_7745c5c3_Err = kit.PostButton(address+"/recheck", kit.Button{Label: "Check again", Icon: kit.IconRefresh, Hint: "Brings the facts up to date, and decides nothing."}).Render(ctx, templ_7745c5c3_Buffer)
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err
@@ -134,7 +135,7 @@ func MismatchPage(detail MismatchDetail) templ.Component {
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
-				if m.State == ledger.Dismissed && kit.Can(ctx, auth.DecideMismatches) {
+				if m.State == rules.Dismissed && kit.Can(ctx, auth.DecideMismatches) {
 					templ_7745c5c3_Var4 := templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
 						templ_7745c5c3_W, ctx := templ_7745c5c3_Input.Writer, templ_7745c5c3_Input.Context
 						templ_7745c5c3_Buffer, templ_7745c5c3_IsBuffer := templruntime.GetBuffer(templ_7745c5c3_W)
@@ -164,7 +165,7 @@ func MismatchPage(detail MismatchDetail) templ.Component {
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
-			if m.State == ledger.Open {
+			if m.State == rules.Open {
 				templ_7745c5c3_Err = kit.Verdict(kit.Warning, m.Summary, detail.outcome(ctx)).Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
@@ -245,7 +246,7 @@ func MismatchPage(detail MismatchDetail) templ.Component {
 							var templ_7745c5c3_Var9 string
 							templ_7745c5c3_Var9, templ_7745c5c3_Err = templ.JoinStringErrs(mismatchCauseWords(m.Cause))
 							if templ_7745c5c3_Err != nil {
-								return templ.Error{Err: templ_7745c5c3_Err, FileName: `web/templates/mismatch_detail.templ`, Line: 101, Col: 38}
+								return templ.Error{Err: templ_7745c5c3_Err, FileName: `web/templates/mismatch_detail.templ`, Line: 102, Col: 38}
 							}
 							_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ.EscapeString(templ_7745c5c3_Var9))
 							if templ_7745c5c3_Err != nil {
@@ -266,7 +267,7 @@ func MismatchPage(detail MismatchDetail) templ.Component {
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err
 					}
-					if m.State == ledger.Open {
+					if m.State == rules.Open {
 						templ_7745c5c3_Err = mismatchDecision(detail).Render(ctx, templ_7745c5c3_Buffer)
 						if templ_7745c5c3_Err != nil {
 							return templ_7745c5c3_Err
@@ -324,8 +325,8 @@ func MismatchPage(detail MismatchDetail) templ.Component {
 	})
 }
 
-func mismatchRecordsTitle(m *ledger.Mismatch) string {
-	if m.State == ledger.Open {
+func mismatchRecordsTitle(m *rules.Mismatch) string {
+	if m.State == rules.Open {
 		return "The two records"
 	}
 	return "The two records, as they were"
@@ -360,7 +361,7 @@ func mismatchEffects(effects []string) templ.Component {
 			var templ_7745c5c3_Var12 string
 			templ_7745c5c3_Var12, templ_7745c5c3_Err = templ.JoinStringErrs(kit.Printable(effect))
 			if templ_7745c5c3_Err != nil {
-				return templ.Error{Err: templ_7745c5c3_Err, FileName: `web/templates/mismatch_detail.templ`, Line: 126, Col: 30}
+				return templ.Error{Err: templ_7745c5c3_Err, FileName: `web/templates/mismatch_detail.templ`, Line: 127, Col: 30}
 			}
 			_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ.EscapeString(templ_7745c5c3_Var12))
 			if templ_7745c5c3_Err != nil {
@@ -429,7 +430,7 @@ func mismatchDecision(detail MismatchDetail) templ.Component {
 					var templ_7745c5c3_Var16 string
 					templ_7745c5c3_Var16, templ_7745c5c3_Err = templ.JoinStringErrs(kit.Printable(detail.Obstacle))
 					if templ_7745c5c3_Err != nil {
-						return templ.Error{Err: templ_7745c5c3_Err, FileName: `web/templates/mismatch_detail.templ`, Line: 136, Col: 39}
+						return templ.Error{Err: templ_7745c5c3_Err, FileName: `web/templates/mismatch_detail.templ`, Line: 137, Col: 39}
 					}
 					_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ.EscapeString(templ_7745c5c3_Var16))
 					if templ_7745c5c3_Err != nil {
@@ -520,7 +521,7 @@ func mismatchDecision(detail MismatchDetail) templ.Component {
 								var templ_7745c5c3_Var20 string
 								templ_7745c5c3_Var20, templ_7745c5c3_Err = templruntime.NewAttributeExpression(address + "/preview").ResolveURL(ctx)
 								if templ_7745c5c3_Err != nil {
-									return templ.Error{Err: templ_7745c5c3_Err, FileName: `web/templates/mismatch_detail.templ`, Line: 151, Col: 63}
+									return templ.Error{Err: templ_7745c5c3_Err, FileName: `web/templates/mismatch_detail.templ`, Line: 152, Col: 63}
 								}
 								_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ_7745c5c3_Var20)
 								if templ_7745c5c3_Err != nil {
@@ -590,7 +591,7 @@ func mismatchDecision(detail MismatchDetail) templ.Component {
 					var templ_7745c5c3_Var22 string
 					templ_7745c5c3_Var22, templ_7745c5c3_Err = templ.JoinStringErrs(mismatchDismissal(detail.Mismatch))
 					if templ_7745c5c3_Err != nil {
-						return templ.Error{Err: templ_7745c5c3_Err, FileName: `web/templates/mismatch_detail.templ`, Line: 163, Col: 76}
+						return templ.Error{Err: templ_7745c5c3_Err, FileName: `web/templates/mismatch_detail.templ`, Line: 164, Col: 76}
 					}
 					_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ.EscapeString(templ_7745c5c3_Var22))
 					if templ_7745c5c3_Err != nil {
@@ -619,7 +620,7 @@ func mismatchDecision(detail MismatchDetail) templ.Component {
 
 func mismatchRecheckWords(detail MismatchDetail) string {
 	switch {
-	case detail.Kind == ledger.Flagged && detail.Link == "":
+	case detail.Kind == rules.Flagged && detail.Link == "":
 		return "Kept in the audit log."
 	case detail.AsksProvider:
 		return "Kept in the audit log. Approving asks the provider first, and stops if the facts have changed."
@@ -663,9 +664,9 @@ func mismatchApprovers(detail MismatchDetail) templ.Component {
 					return templ_7745c5c3_Err
 				}
 				var templ_7745c5c3_Var25 string
-				templ_7745c5c3_Var25, templ_7745c5c3_Err = templ.JoinStringErrs(string(detail.FirstApprover))
+				templ_7745c5c3_Var25, templ_7745c5c3_Err = templ.JoinStringErrs(detail.FirstApprover)
 				if templ_7745c5c3_Err != nil {
-					return templ.Error{Err: templ_7745c5c3_Err, FileName: `web/templates/mismatch_detail.templ`, Line: 183, Col: 37}
+					return templ.Error{Err: templ_7745c5c3_Err, FileName: `web/templates/mismatch_detail.templ`, Line: 184, Col: 29}
 				}
 				_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ.EscapeString(templ_7745c5c3_Var25))
 				if templ_7745c5c3_Err != nil {
@@ -678,7 +679,7 @@ func mismatchApprovers(detail MismatchDetail) templ.Component {
 				var templ_7745c5c3_Var26 string
 				templ_7745c5c3_Var26, templ_7745c5c3_Err = templ.JoinStringErrs(kit.Printable(detail.Mismatch.Reason))
 				if templ_7745c5c3_Err != nil {
-					return templ.Error{Err: templ_7745c5c3_Err, FileName: `web/templates/mismatch_detail.templ`, Line: 183, Col: 106}
+					return templ.Error{Err: templ_7745c5c3_Err, FileName: `web/templates/mismatch_detail.templ`, Line: 184, Col: 98}
 				}
 				_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ.EscapeString(templ_7745c5c3_Var26))
 				if templ_7745c5c3_Err != nil {
@@ -714,7 +715,7 @@ func mismatchApprovers(detail MismatchDetail) templ.Component {
 				var templ_7745c5c3_Var28 string
 				templ_7745c5c3_Var28, templ_7745c5c3_Err = templruntime.NewAttributeExpression(MismatchAddress(detail.ID)).ResolveURL(ctx)
 				if templ_7745c5c3_Err != nil {
-					return templ.Error{Err: templ_7745c5c3_Err, FileName: `web/templates/mismatch_detail.templ`, Line: 187, Col: 78}
+					return templ.Error{Err: templ_7745c5c3_Err, FileName: `web/templates/mismatch_detail.templ`, Line: 188, Col: 78}
 				}
 				_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ_7745c5c3_Var28)
 				if templ_7745c5c3_Err != nil {
@@ -725,9 +726,9 @@ func mismatchApprovers(detail MismatchDetail) templ.Component {
 					return templ_7745c5c3_Err
 				}
 				var templ_7745c5c3_Var29 string
-				templ_7745c5c3_Var29, templ_7745c5c3_Err = templ.JoinStringErrs(string(detail.FirstApprover))
+				templ_7745c5c3_Var29, templ_7745c5c3_Err = templ.JoinStringErrs(detail.FirstApprover)
 				if templ_7745c5c3_Err != nil {
-					return templ.Error{Err: templ_7745c5c3_Err, FileName: `web/templates/mismatch_detail.templ`, Line: 187, Col: 120}
+					return templ.Error{Err: templ_7745c5c3_Err, FileName: `web/templates/mismatch_detail.templ`, Line: 188, Col: 112}
 				}
 				_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ.EscapeString(templ_7745c5c3_Var29))
 				if templ_7745c5c3_Err != nil {
@@ -761,9 +762,9 @@ func mismatchApprovers(detail MismatchDetail) templ.Component {
 					return templ_7745c5c3_Err
 				}
 				var templ_7745c5c3_Var31 string
-				templ_7745c5c3_Var31, templ_7745c5c3_Err = templ.JoinStringErrs(string(detail.FirstApprover))
+				templ_7745c5c3_Var31, templ_7745c5c3_Err = templ.JoinStringErrs(detail.FirstApprover)
 				if templ_7745c5c3_Err != nil {
-					return templ.Error{Err: templ_7745c5c3_Err, FileName: `web/templates/mismatch_detail.templ`, Line: 191, Col: 86}
+					return templ.Error{Err: templ_7745c5c3_Err, FileName: `web/templates/mismatch_detail.templ`, Line: 192, Col: 78}
 				}
 				_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ.EscapeString(templ_7745c5c3_Var31))
 				if templ_7745c5c3_Err != nil {
@@ -869,7 +870,7 @@ func mismatchHistory(detail MismatchDetail) templ.Component {
 							var templ_7745c5c3_Var37 string
 							templ_7745c5c3_Var37, templ_7745c5c3_Err = templ.JoinStringErrs(kit.Printable(event.text))
 							if templ_7745c5c3_Err != nil {
-								return templ.Error{Err: templ_7745c5c3_Err, FileName: `web/templates/mismatch_detail.templ`, Line: 206, Col: 36}
+								return templ.Error{Err: templ_7745c5c3_Err, FileName: `web/templates/mismatch_detail.templ`, Line: 207, Col: 36}
 							}
 							_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ.EscapeString(templ_7745c5c3_Var37))
 							if templ_7745c5c3_Err != nil {
@@ -1096,7 +1097,7 @@ func mismatchFacts(detail MismatchDetail) templ.Component {
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
-				if m.State == ledger.Approved && m.LinkedOrder != "" {
+				if m.State == rules.Approved && m.LinkedOrder != "" {
 					templ_7745c5c3_Var47 := templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
 						templ_7745c5c3_W, ctx := templ_7745c5c3_Input.Writer, templ_7745c5c3_Input.Context
 						templ_7745c5c3_Buffer, templ_7745c5c3_IsBuffer := templruntime.GetBuffer(templ_7745c5c3_W)
@@ -1145,7 +1146,7 @@ func mismatchFacts(detail MismatchDetail) templ.Component {
 						var templ_7745c5c3_Var49 string
 						templ_7745c5c3_Var49, templ_7745c5c3_Err = templ.JoinStringErrs(kit.Humanize(mismatchFoundBy(m)))
 						if templ_7745c5c3_Err != nil {
-							return templ.Error{Err: templ_7745c5c3_Err, FileName: `web/templates/mismatch_detail.templ`, Line: 254, Col: 39}
+							return templ.Error{Err: templ_7745c5c3_Err, FileName: `web/templates/mismatch_detail.templ`, Line: 255, Col: 39}
 						}
 						_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ.EscapeString(templ_7745c5c3_Var49))
 						if templ_7745c5c3_Err != nil {

@@ -17,7 +17,8 @@ import (
 	"slices"
 
 	"tallyhook/internal/auth"
-	"tallyhook/internal/ledger"
+	"tallyhook/internal/ledger/rules"
+	"tallyhook/internal/mismatches"
 	"tallyhook/internal/platform/listing"
 	"tallyhook/web/templates/kit"
 )
@@ -27,14 +28,14 @@ const EveryMismatchState = "all"
 
 // MismatchQueue is one page of the mismatches that Filter matches.
 type MismatchQueue struct {
-	Filter  ledger.MismatchFilter
-	Page    listing.Page[*ledger.Mismatch]
-	Totals  []ledger.Total
+	Filter  mismatches.Filter
+	Page    listing.Page[*rules.Mismatch]
+	Totals  []mismatches.Total
 	Sources []string
 }
 
 func (q MismatchQueue) tabs(ctx context.Context) (tabs []kit.Tab) {
-	for _, state := range append(ledger.MismatchStates(), "") {
+	for _, state := range append(rules.MismatchStates(), "") {
 		value := cmp.Or(string(state), EveryMismatchState)
 		tabs = append(tabs, kit.Tab{Label: kit.Humanize(value), URL: kit.AddressWith(ctx, "state", value), Current: state == q.Filter.State})
 	}
@@ -73,7 +74,7 @@ func (q MismatchQueue) counted() (count int) {
 }
 
 func (q MismatchQueue) decidable(ctx context.Context) bool {
-	return kit.Can(ctx, auth.DecideMismatches) && slices.ContainsFunc(q.Page.Rows, func(m *ledger.Mismatch) bool { return m.State == ledger.Open })
+	return kit.Can(ctx, auth.DecideMismatches) && slices.ContainsFunc(q.Page.Rows, func(m *rules.Mismatch) bool { return m.State == rules.Open })
 }
 
 // MismatchQueuePage lists mismatches.
@@ -118,7 +119,7 @@ func MismatchQueuePage(queue MismatchQueue) templ.Component {
 					}()
 				}
 				ctx = templ.InitializeContext(ctx)
-				if queue.decidable(ctx) && queue.Filter.State == ledger.Open {
+				if queue.decidable(ctx) && queue.Filter.State == rules.Open {
 					templ_7745c5c3_Var4 := templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
 						templ_7745c5c3_W, ctx := templ_7745c5c3_Input.Writer, templ_7745c5c3_Input.Context
 						templ_7745c5c3_Buffer, templ_7745c5c3_IsBuffer := templruntime.GetBuffer(templ_7745c5c3_W)
@@ -228,7 +229,7 @@ func MismatchQueuePage(queue MismatchQueue) templ.Component {
 				var templ_7745c5c3_Var7 string
 				templ_7745c5c3_Var7, templ_7745c5c3_Err = templruntime.NewAttributeExpression(RunAddress(run)).ResolveURL(ctx)
 				if templ_7745c5c3_Err != nil {
-					return templ.Error{Err: templ_7745c5c3_Err, FileName: `web/templates/mismatch_queue.templ`, Line: 94, Col: 45}
+					return templ.Error{Err: templ_7745c5c3_Err, FileName: `web/templates/mismatch_queue.templ`, Line: 95, Col: 45}
 				}
 				_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ_7745c5c3_Var7)
 				if templ_7745c5c3_Err != nil {
@@ -241,7 +242,7 @@ func MismatchQueuePage(queue MismatchQueue) templ.Component {
 				var templ_7745c5c3_Var8 string
 				templ_7745c5c3_Var8, templ_7745c5c3_Err = templ.JoinStringErrs(fmt.Sprint(run))
 				if templ_7745c5c3_Err != nil {
-					return templ.Error{Err: templ_7745c5c3_Err, FileName: `web/templates/mismatch_queue.templ`, Line: 94, Col: 69}
+					return templ.Error{Err: templ_7745c5c3_Err, FileName: `web/templates/mismatch_queue.templ`, Line: 95, Col: 69}
 				}
 				_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ.EscapeString(templ_7745c5c3_Var8))
 				if templ_7745c5c3_Err != nil {
@@ -266,15 +267,15 @@ func MismatchQueuePage(queue MismatchQueue) templ.Component {
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
-				if queue.counted() >= ledger.MaxCountedMismatches {
+				if queue.counted() >= mismatches.MaxCounted {
 					templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 6, "<p class=\"muted\">These sums cover only ")
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err
 					}
 					var templ_7745c5c3_Var9 string
-					templ_7745c5c3_Var9, templ_7745c5c3_Err = templ.JoinStringErrs(kit.FormatCount(ledger.MaxCountedMismatches))
+					templ_7745c5c3_Var9, templ_7745c5c3_Err = templ.JoinStringErrs(kit.FormatCount(mismatches.MaxCounted))
 					if templ_7745c5c3_Err != nil {
-						return templ.Error{Err: templ_7745c5c3_Err, FileName: `web/templates/mismatch_queue.templ`, Line: 102, Col: 89}
+						return templ.Error{Err: templ_7745c5c3_Err, FileName: `web/templates/mismatch_queue.templ`, Line: 103, Col: 83}
 					}
 					_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ.EscapeString(templ_7745c5c3_Var9))
 					if templ_7745c5c3_Err != nil {
@@ -362,7 +363,7 @@ func mismatchQueueEmpty(queue MismatchQueue) templ.Component {
 		ctx = templ.InitializeContext(ctx)
 		ctx = templ.ClearChildren(ctx)
 		switch queue.Filter {
-		case ledger.MismatchFilter{State: ledger.Open}, ledger.MismatchFilter{}:
+		case mismatches.Filter{State: rules.Open}, mismatches.Filter{}:
 			templ_7745c5c3_Var12 := templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
 				templ_7745c5c3_W, ctx := templ_7745c5c3_Input.Writer, templ_7745c5c3_Input.Context
 				templ_7745c5c3_Buffer, templ_7745c5c3_IsBuffer := templruntime.GetBuffer(templ_7745c5c3_W)
@@ -450,7 +451,7 @@ func mismatchQueueTable(queue MismatchQueue) templ.Component {
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
-				if decidable && m.State == ledger.Open {
+				if decidable && m.State == rules.Open {
 					templ_7745c5c3_Err = kit.SelectCell(m.ID, fmt.Sprint("mismatch ", m.ID)).Render(ctx, templ_7745c5c3_Buffer)
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err
@@ -480,7 +481,7 @@ func mismatchQueueTable(queue MismatchQueue) templ.Component {
 				var templ_7745c5c3_Var16 string
 				templ_7745c5c3_Var16, templ_7745c5c3_Err = templ.JoinStringErrs(m.Source)
 				if templ_7745c5c3_Err != nil {
-					return templ.Error{Err: templ_7745c5c3_Err, FileName: `web/templates/mismatch_queue.templ`, Line: 145, Col: 18}
+					return templ.Error{Err: templ_7745c5c3_Err, FileName: `web/templates/mismatch_queue.templ`, Line: 146, Col: 18}
 				}
 				_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ.EscapeString(templ_7745c5c3_Var16))
 				if templ_7745c5c3_Err != nil {
@@ -533,7 +534,7 @@ func mismatchQueueTable(queue MismatchQueue) templ.Component {
 	})
 }
 
-func mismatchTitleCell(m *ledger.Mismatch) templ.Component {
+func mismatchTitleCell(m *rules.Mismatch) templ.Component {
 	return templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
 		templ_7745c5c3_W, ctx := templ_7745c5c3_Input.Writer, templ_7745c5c3_Input.Context
 		if templ_7745c5c3_CtxErr := ctx.Err(); templ_7745c5c3_CtxErr != nil {
@@ -565,7 +566,7 @@ func mismatchTitleCell(m *ledger.Mismatch) templ.Component {
 		var templ_7745c5c3_Var18 string
 		templ_7745c5c3_Var18, templ_7745c5c3_Err = templ.JoinStringErrs(kit.Shortened(m.Summary, 140))
 		if templ_7745c5c3_Err != nil {
-			return templ.Error{Err: templ_7745c5c3_Err, FileName: `web/templates/mismatch_queue.templ`, Line: 168, Col: 50}
+			return templ.Error{Err: templ_7745c5c3_Err, FileName: `web/templates/mismatch_queue.templ`, Line: 169, Col: 50}
 		}
 		_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ.EscapeString(templ_7745c5c3_Var18))
 		if templ_7745c5c3_Err != nil {

@@ -13,7 +13,7 @@ import (
 	"fmt"
 	"strings"
 
-	"tallyhook/internal/ledger"
+	"tallyhook/internal/orders"
 	"tallyhook/internal/sheet"
 	"tallyhook/web/templates/kit"
 )
@@ -183,7 +183,7 @@ func OrderImportPage(options sheet.Options) templ.Component {
 }
 
 // OrderPreviewPage shows what an upload would change, and asks to go ahead.
-func OrderPreviewPage(preview ledger.ImportPreview) templ.Component {
+func OrderPreviewPage(preview orders.ImportPreview) templ.Component {
 	return templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
 		templ_7745c5c3_W, ctx := templ_7745c5c3_Input.Writer, templ_7745c5c3_Input.Context
 		if templ_7745c5c3_CtxErr := ctx.Err(); templ_7745c5c3_CtxErr != nil {
@@ -253,7 +253,7 @@ func OrderPreviewPage(preview ledger.ImportPreview) templ.Component {
 						}()
 					}
 					ctx = templ.InitializeContext(ctx)
-					templ_7745c5c3_Err = kit.PostButton(ledger.ImportPreviewPath+preview.ID, kit.Button{Label: "Import orders", Icon: kit.IconUpload, Style: kit.Primary}).Render(ctx, templ_7745c5c3_Buffer)
+					templ_7745c5c3_Err = kit.PostButton(orders.ImportPreviewPath+preview.ID, kit.Button{Label: "Import orders", Icon: kit.IconUpload, Style: kit.Primary}).Render(ctx, templ_7745c5c3_Buffer)
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err
 					}
@@ -419,7 +419,7 @@ func OrderPreviewPage(preview ledger.ImportPreview) templ.Component {
 	})
 }
 
-func orderPreviewRows(rows []ledger.ImportRow) templ.Component {
+func orderPreviewRows(rows []orders.ImportRow) templ.Component {
 	return templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
 		templ_7745c5c3_W, ctx := templ_7745c5c3_Input.Writer, templ_7745c5c3_Input.Context
 		if templ_7745c5c3_CtxErr := ctx.Err(); templ_7745c5c3_CtxErr != nil {

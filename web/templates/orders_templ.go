@@ -13,21 +13,21 @@ import (
 	"net/url"
 
 	"tallyhook/internal/auth"
-	"tallyhook/internal/ledger"
+	"tallyhook/internal/ledger/rules"
 	"tallyhook/internal/platform/listing"
 	"tallyhook/internal/support"
 	"tallyhook/web/templates/kit"
 )
 
-func orderBadge(status ledger.OrderStatus) templ.Component {
-	tones := map[ledger.OrderStatus]kit.Tone{ledger.OrderOpen: kit.Waiting, ledger.OrderPaid: kit.Good}
+func orderBadge(status rules.OrderStatus) templ.Component {
+	tones := map[rules.OrderStatus]kit.Tone{rules.OrderOpen: kit.Waiting, rules.OrderPaid: kit.Good}
 	return kit.Badge(tones[status], kit.Humanize(status))
 }
 
 func orderEditAddress(id string) string { return kit.Address("/orders/edit", url.Values{"id": {id}}) }
 
 // OrdersPage lists orders.
-func OrdersPage(page listing.Page[ledger.Order], sources []string) templ.Component {
+func OrdersPage(page listing.Page[rules.Order], sources []string) templ.Component {
 	return templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
 		templ_7745c5c3_W, ctx := templ_7745c5c3_Input.Writer, templ_7745c5c3_Input.Context
 		if templ_7745c5c3_CtxErr := ctx.Err(); templ_7745c5c3_CtxErr != nil {
@@ -110,7 +110,7 @@ func OrdersPage(page listing.Page[ledger.Order], sources []string) templ.Compone
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
-				templ_7745c5c3_Err = kit.FilterSelect("status", "Status", kit.WordOptions(ledger.OrderStatuses())).Render(ctx, templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = kit.FilterSelect("status", "Status", kit.WordOptions(rules.OrderStatuses())).Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
@@ -159,7 +159,7 @@ func OrdersPage(page listing.Page[ledger.Order], sources []string) templ.Compone
 	})
 }
 
-func orderTable(orders []ledger.Order) templ.Component {
+func orderTable(orders []rules.Order) templ.Component {
 	return templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
 		templ_7745c5c3_W, ctx := templ_7745c5c3_Input.Writer, templ_7745c5c3_Input.Context
 		if templ_7745c5c3_CtxErr := ctx.Err(); templ_7745c5c3_CtxErr != nil {
@@ -439,7 +439,7 @@ func OrderPage(order support.OrderCase) templ.Component {
 	})
 }
 
-func orderDetails(order ledger.Order) templ.Component {
+func orderDetails(order rules.Order) templ.Component {
 	return templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
 		templ_7745c5c3_W, ctx := templ_7745c5c3_Input.Writer, templ_7745c5c3_Input.Context
 		if templ_7745c5c3_CtxErr := ctx.Err(); templ_7745c5c3_CtxErr != nil {
@@ -727,7 +727,7 @@ func OrderFormPage(form OrderForm, sources []string) templ.Component {
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err
 					}
-					templ_7745c5c3_Err = kit.SelectField(kit.Field{Name: "status", Label: "Status in the shop", Value: form.Status, Help: "A run reports an order marked paid that has no payment."}, kit.WordOptions(ledger.OrderStatuses())).Render(ctx, templ_7745c5c3_Buffer)
+					templ_7745c5c3_Err = kit.SelectField(kit.Field{Name: "status", Label: "Status in the shop", Value: form.Status, Help: "A run reports an order marked paid that has no payment."}, kit.WordOptions(rules.OrderStatuses())).Render(ctx, templ_7745c5c3_Buffer)
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err
 					}

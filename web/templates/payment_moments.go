@@ -9,7 +9,8 @@ import (
 	"github.com/a-h/templ"
 
 	"tallyhook/internal/deliveries"
-	"tallyhook/internal/ledger"
+	"tallyhook/internal/ledger/rules"
+	"tallyhook/internal/notes"
 	"tallyhook/internal/notify"
 	"tallyhook/internal/support"
 	"tallyhook/web/templates/kit"
@@ -55,30 +56,30 @@ func paymentDeliveryMoments(d deliveries.Delivery) []paymentMoment {
 	return moments
 }
 
-func paymentNoteMoment(note ledger.Note) paymentMoment {
-	if note.Kind == ledger.CheckNote {
+func paymentNoteMoment(note notes.Note) paymentMoment {
+	if note.Kind == notes.Check {
 		return paymentMoment{kit.Moment{At: note.At, Title: "Provider check by " + string(note.Actor), Tone: kit.Info, Icon: kit.IconRefresh}, kit.Text(note.Text)}
 	}
 	return paymentMoment{kit.Moment{At: note.At, Title: "Note by " + string(note.Actor), Icon: kit.IconNote}, paymentNoteText(note.Text)}
 }
 
-func paymentMismatchMoments(m *ledger.Mismatch) []paymentMoment {
+func paymentMismatchMoments(m *rules.Mismatch) []paymentMoment {
 	address := MismatchAddress(m.ID)
 	moments := []paymentMoment{{kit.Moment{At: m.OpenedAt, Title: fmt.Sprintf("Mismatch %d opened", m.ID), URL: address, Tone: kit.Warning, Icon: kit.IconFlag}, kit.Text(m.Summary)}}
-	if m.State != ledger.Open {
+	if m.State != rules.Open {
 		title := fmt.Sprintf("Mismatch %d %s", m.ID, m.State)
-		if m.State == ledger.Approved || m.State == ledger.Dismissed {
-			title += " by " + string(m.ClosedBy)
+		if m.State == rules.Approved || m.State == rules.Dismissed {
+			title += " by " + m.ClosedBy
 		}
 		moments = append(moments, paymentMoment{kit.Moment{At: m.ClosedAt, Title: title, URL: address, Icon: kit.IconFlag}, kit.Text(m.Reason)})
 	}
 	return moments
 }
 
-func paymentEntryMoment(entry ledger.Entry) paymentMoment {
-	ways := map[ledger.Via]string{
-		ledger.ViaWebhook: "a webhook", ledger.ViaReplay: "a replay", ledger.ViaOrder: "a change to its order", ledger.ViaRun: fmt.Sprint("run ", entry.RunID),
-		ledger.ViaStatement: "a statement", ledger.ViaCheck: "a check with the provider", ledger.ViaApproval: "an admin's approval",
+func paymentEntryMoment(entry rules.Entry) paymentMoment {
+	ways := map[rules.Via]string{
+		rules.ViaWebhook: "a webhook", rules.ViaReplay: "a replay", rules.ViaOrder: "a change to its order", rules.ViaRun: fmt.Sprint("run ", entry.RunID),
+		rules.ViaStatement: "a statement", rules.ViaCheck: "a check with the provider", rules.ViaApproval: "an admin's approval",
 	}
 	detail := "Booked after " + cmp.Or(ways[entry.Via], string(entry.Via))
 	if entry.Confirmed {
@@ -97,11 +98,11 @@ func paymentAnnouncedAt(history support.History, n notify.Notification) time.Tim
 	const sameTransaction = 5 * time.Second
 	var changes []time.Time
 	switch n.Type {
-	case notify.PaymentCredited, notify.PaymentRefunded, notify.PaymentReversed, notify.PaymentCorrected:
+	case rules.PaymentCredited, rules.PaymentRefunded, rules.PaymentReversed, rules.PaymentCorrected:
 		for _, entry := range history.Entries {
 			changes = append(changes, entry.BookedAt)
 		}
-	case notify.PaymentHeld:
+	case rules.PaymentHeld:
 		for _, m := range history.Mismatches {
 			changes = append(changes, m.OpenedAt)
 		}

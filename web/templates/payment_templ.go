@@ -15,7 +15,7 @@ import (
 	"strings"
 
 	"tallyhook/internal/auth"
-	"tallyhook/internal/ledger"
+	"tallyhook/internal/ledger/rules"
 	"tallyhook/internal/payment"
 	"tallyhook/internal/support"
 	"tallyhook/web/templates/kit"
@@ -42,7 +42,7 @@ func verdictBadge(verdict support.Verdict) templ.Component {
 }
 
 // paymentAction names the payment in the query, since a form would change the line ends in an id.
-func paymentAction(action string, key ledger.Key) string {
+func paymentAction(action string, key rules.Key) string {
 	return kit.Address("/payments/"+action, url.Values{"source": {key.Source}, "payment_id": {key.PaymentID}})
 }
 
@@ -658,7 +658,7 @@ func paymentDetails(c support.Case) templ.Component {
 	})
 }
 
-func paymentFacts(c support.Case, p *ledger.Payment) templ.Component {
+func paymentFacts(c support.Case, p *rules.Payment) templ.Component {
 	return templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
 		templ_7745c5c3_W, ctx := templ_7745c5c3_Input.Writer, templ_7745c5c3_Input.Context
 		if templ_7745c5c3_CtxErr := ctx.Err(); templ_7745c5c3_CtxErr != nil {

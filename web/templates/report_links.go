@@ -9,6 +9,7 @@ import (
 	"github.com/shopspring/decimal"
 
 	"tallyhook/internal/ledger"
+	"tallyhook/internal/ledger/rules"
 	"tallyhook/internal/platform/listing"
 	"tallyhook/internal/reports"
 	"tallyhook/web/templates/kit"
@@ -45,7 +46,7 @@ func reportRows(report reports.Report, pairs ...string) string {
 }
 
 // reportFigureRows opens the entries behind one figure: those of a kind, or for the net all.
-func reportFigureRows(report reports.Report, currency string, kind ledger.EntryKind) string {
+func reportFigureRows(report reports.Report, currency string, kind rules.EntryKind) string {
 	return reportRows(report, "currency", currency, "kind", string(kind), "with", string(ledger.KnownAmount))
 }
 

@@ -14,7 +14,7 @@ import (
 	"net/url"
 
 	"tallyhook/internal/auth"
-	"tallyhook/internal/ledger"
+	"tallyhook/internal/ledger/rules"
 	"tallyhook/internal/platform/listing"
 	"tallyhook/internal/reconcile"
 	"tallyhook/web/templates/kit"
@@ -811,8 +811,8 @@ func runFacts(run reconcile.Run) templ.Component {
 	})
 }
 
-var runCauses = map[ledger.Cause]string{
-	ledger.NeverArrived: "Its webhook never arrived.", ledger.WasRejected: "Its webhook was rejected.", ledger.FailedHere: "Its webhook failed here.",
+var runCauses = map[rules.Cause]string{
+	rules.NeverArrived: "Its webhook never arrived.", rules.WasRejected: "Its webhook was rejected.", rules.FailedHere: "Its webhook failed here.",
 }
 
 func runFindings(run reconcile.Run, findings []reconcile.Finding) templ.Component {

@@ -14,7 +14,7 @@ import (
 
 	"tallyhook/internal/auth"
 	"tallyhook/internal/deliveries"
-	"tallyhook/internal/ledger"
+	"tallyhook/internal/ledger/rules"
 	"tallyhook/internal/support"
 	"tallyhook/web/templates/kit"
 )
@@ -475,7 +475,7 @@ func verdictLine(verdict support.Verdict) templ.Component {
 	})
 }
 
-func searchOrder(order ledger.Order, verdict support.Verdict) templ.Component {
+func searchOrder(order rules.Order, verdict support.Verdict) templ.Component {
 	return templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
 		templ_7745c5c3_W, ctx := templ_7745c5c3_Input.Writer, templ_7745c5c3_Input.Context
 		if templ_7745c5c3_CtxErr := ctx.Err(); templ_7745c5c3_CtxErr != nil {

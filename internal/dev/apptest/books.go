@@ -7,6 +7,8 @@ import (
 	"tallyhook/internal/deliveries"
 	"tallyhook/internal/dev/expect"
 	"tallyhook/internal/ledger"
+	"tallyhook/internal/ledger/rules"
+	"tallyhook/internal/mismatches"
 	"tallyhook/internal/payment"
 	"tallyhook/internal/platform/listing"
 )
@@ -39,15 +41,15 @@ func (s *Server) Exec(statement string, args ...any) {
 // Order registers an open order and waits for its payments to follow.
 func (s *Server) Order(id, amount, currency string) {
 	s.t.Helper()
-	order := ledger.Order{ID: id, Money: payment.Money{Amount: payment.MustAmount(amount), Currency: currency}}
-	Must(s.Ledger.PutOrder(s.t.Context(), audit.System, order))(s.t)
+	order := rules.Order{ID: id, Money: payment.Money{Amount: payment.MustAmount(amount), Currency: currency}}
+	Must(s.Orders.Put(s.t.Context(), audit.System, order))(s.t)
 	s.Settle()
 }
 
 // Payment returns a payment that must be on record.
-func (s *Server) Payment(source, id string) *ledger.Payment {
+func (s *Server) Payment(source, id string) *rules.Payment {
 	s.t.Helper()
-	return Must(ledger.GetPayment(s.t.Context(), s.Pool, ledger.Key{Source: source, PaymentID: id}))(s.t)
+	return Must(ledger.GetPayment(s.t.Context(), s.Pool, rules.Key{Source: source, PaymentID: id}))(s.t)
 }
 
 // History returns the matching deliveries, oldest first.
@@ -59,24 +61,24 @@ func (s *Server) History(filter deliveries.Filter) []deliveries.Delivery {
 }
 
 // Entries returns the matching entries, oldest first.
-func (s *Server) Entries(filter ledger.EntryFilter) []ledger.Entry {
+func (s *Server) Entries(filter ledger.EntryFilter) []rules.Entry {
 	s.t.Helper()
-	return oldestFirst(s, func(request listing.Request) (listing.Page[ledger.Entry], error) {
+	return oldestFirst(s, func(request listing.Request) (listing.Page[rules.Entry], error) {
 		return ledger.ListEntries(s.t.Context(), s.Pool, filter, request)
 	})
 }
 
 // Credits returns every credit, oldest first.
-func (s *Server) Credits() []ledger.Entry {
+func (s *Server) Credits() []rules.Entry {
 	s.t.Helper()
-	return s.Entries(ledger.EntryFilter{Kind: ledger.EntryCredit})
+	return s.Entries(ledger.EntryFilter{Kind: rules.EntryCredit})
 }
 
 // Mismatches returns the matching mismatches, oldest first.
-func (s *Server) Mismatches(filter ledger.MismatchFilter) []*ledger.Mismatch {
+func (s *Server) Mismatches(filter mismatches.Filter) []*rules.Mismatch {
 	s.t.Helper()
-	return oldestFirst(s, func(request listing.Request) (listing.Page[*ledger.Mismatch], error) {
-		return ledger.ListMismatches(s.t.Context(), s.Pool, filter, request)
+	return oldestFirst(s, func(request listing.Request) (listing.Page[*rules.Mismatch], error) {
+		return mismatches.List(s.t.Context(), s.Pool, filter, request)
 	})
 }
 

@@ -14,7 +14,7 @@ import (
 
 	"tallyhook/internal/audit"
 	"tallyhook/internal/dev/expect"
-	"tallyhook/internal/ledger"
+	"tallyhook/internal/ledger/rules"
 	"tallyhook/internal/notify"
 	"tallyhook/internal/platform/listing"
 )
@@ -37,7 +37,7 @@ type Heard struct {
 	Body   []byte
 	// Type and Payment are read from the body, unless it is a forwarded event.
 	Type    string
-	Payment ledger.View
+	Payment rules.View
 }
 
 // OpenShop adds a destination for payment notifications, whose app answers 200.
@@ -72,8 +72,8 @@ func (s *Shop) serve(w http.ResponseWriter, r *http.Request, verifier *standardw
 	heard := Heard{At: time.Now(), ID: r.Header.Get(standardwebhooks.HeaderWebhookID), Header: r.Header, Body: body}
 	if r.Header.Get("Tallyhook-Source") == "" {
 		var envelope struct {
-			Type string      `json:"type"`
-			Data ledger.View `json:"data"`
+			Type string     `json:"type"`
+			Data rules.View `json:"data"`
 		}
 		if err := json.Unmarshal(body, &envelope); err != nil {
 			s.server.t.Errorf("the shop %s could not read %s: %v", s.Name, body, err)

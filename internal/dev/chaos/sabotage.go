@@ -46,7 +46,7 @@ func sabotages() []sabotage {
 		},
 		{name: "wrong-amount", breaks: RightAmount, sql: trigger(`BEFORE INSERT ON entries`, someCredits, `NEW.amount = NEW.amount + 0.000001`)},
 		{
-			name: "credit-expired", breaks: NothingUnpaid, file: "internal/ledger/settle.go",
+			name: "credit-expired", breaks: NothingUnpaid, file: "internal/ledger/rules/settle.go",
 			before: "if !p.Facts.IsPaid() {", after: "if !p.Facts.IsPaid() && p.Facts.State != payment.Expired {",
 		},
 		{

@@ -15,7 +15,7 @@ import (
 	"tallyhook/internal/dev/apptest"
 	"tallyhook/internal/dev/dashboardtest"
 	"tallyhook/internal/dev/release"
-	"tallyhook/internal/notify"
+	"tallyhook/internal/ledger/rules"
 	"tallyhook/internal/provider"
 	"tallyhook/internal/provider/catalog"
 	"tallyhook/migrations"
@@ -87,7 +87,7 @@ func notificationPromises(sent []provider.Request) (promises []string) {
 			promises = append(promises, kind+" has the header "+name)
 		}
 	}
-	for _, name := range notify.PaymentTypes() {
+	for _, name := range rules.MessageTypes() {
 		promises = append(promises, "notification may be "+name)
 	}
 	return promises

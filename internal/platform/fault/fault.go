@@ -5,6 +5,8 @@ package fault
 import (
 	"errors"
 	"fmt"
+	"strings"
+	"unicode/utf8"
 )
 
 // Kind says what sort of mistake an Error is.
@@ -40,4 +42,23 @@ func KindOf(err error) Kind {
 		return found.Kind
 	}
 	return Internal
+}
+
+// Message is what people may be told of an error. It hides the text of an internal one.
+func Message(err error) string {
+	if found, ok := errors.AsType[*Error](err); ok {
+		return found.Message
+	}
+	return "Something went wrong on the server. The server's log has the cause."
+}
+
+// CheckText refuses input that is too long or that PostgreSQL cannot store. what names it, such as "The order id".
+func CheckText(what, text string, maxBytes int) error {
+	if len(text) > maxBytes {
+		return New(Invalid, "%s is %d bytes long; the limit is %d.", what, len(text), maxBytes)
+	}
+	if !utf8.ValidString(text) || strings.ContainsRune(text, 0) {
+		return New(Invalid, "%s holds bytes that are not text.", what)
+	}
+	return nil
 }

@@ -41,7 +41,7 @@ func Serve(w http.ResponseWriter, r *http.Request, log *slog.Logger,
 	}
 	w.Header().Del("Content-Disposition")
 	w.Header().Del("Content-Length")
-	explain(fault.Explain(err))
+	explain(Explain(err))
 }
 
 type watchedWriter struct {

@@ -50,7 +50,7 @@ func (v Value) Text(path string) string {
 
 // Currency reads the code of a currency or coin, in upper case.
 func (v Value) Currency(path string) string {
-	code := strings.ToUpper(strings.TrimSpace(v.ID(path)))
+	code := payment.NormalCurrency(v.ID(path))
 	if len(code) > payment.MaxCurrencyBytes {
 		v.Fail("The field %s is longer than %d bytes.", path, payment.MaxCurrencyBytes)
 		return ""

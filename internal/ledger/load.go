@@ -1,0 +1,92 @@
+package ledger
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+
+	"tallyhook/internal/ledger/rules"
+	"tallyhook/internal/platform/listing"
+	"tallyhook/internal/postgres"
+	"tallyhook/internal/sources"
+)
+
+// Scope names the payments and orders that a change may touch.
+type Scope struct {
+	Keys     []rules.Key
+	OrderIDs []string
+}
+
+// AddRecord adds the payment that a provider's record is about, and the order that it names.
+func (s *Scope) AddRecord(source string, record rules.Record) {
+	s.Keys = append(s.Keys, rules.Key{Source: source, PaymentID: record.PaymentID})
+	if record.Report != nil {
+		s.OrderIDs = append(s.OrderIDs, record.Report.OrderID)
+	}
+}
+
+// LockBook takes the lock and loads a book that can be saved in tx.
+func (s *Service) LockBook(ctx context.Context, tx pgx.Tx, scope Scope) (*rules.Book, error) {
+	if err := Lock(ctx, tx); err != nil {
+		return nil, err
+	}
+	return s.ReadBook(ctx, tx, scope)
+}
+
+// ReadBook loads a book without the lock, so it serves for a preview and must not be saved.
+func (s *Service) ReadBook(ctx context.Context, db postgres.Querier, scope Scope) (*rules.Book, error) {
+	set, err := s.sources.CurrentIn(ctx, db)
+	if err != nil {
+		return nil, err
+	}
+	policies := rules.Policies{Sources: map[string]rules.Source{}, SecondApproval: s.options.SecondApproval}
+	for _, source := range set.All() {
+		policies.Sources[source.Name] = rules.Source{
+			Provider: source.Provider, OrdersRequired: source.Orders == sources.OrdersRequired, AutoRepair: source.Repair == sources.RepairAuto,
+		}
+	}
+	now := s.options.Now().Truncate(time.Microsecond)
+	rows, err := loadRows(ctx, db, scope)
+	if err != nil {
+		return nil, err
+	}
+	return rules.NewBook(now, policies, rows), nil
+}
+
+func loadRows(ctx context.Context, db postgres.Querier, scope Scope) (rows rules.Rows, err error) {
+	if rows.Payments, err = FindPayments(ctx, db, scope.Keys); err != nil {
+		return rows, fmt.Errorf("load payments: %w", err)
+	}
+	orderIDs := slices.Clone(scope.OrderIDs)
+	for _, p := range rows.Payments {
+		orderIDs = append(orderIDs, p.Facts.OrderID)
+	}
+	slices.Sort(orderIDs)
+	orderIDs = slices.DeleteFunc(slices.Compact(orderIDs), func(id string) bool { return id == "" })
+	siblings, err := PaymentsOfOrders(ctx, db, orderIDs)
+	if err != nil {
+		return rows, fmt.Errorf("load the orders' payments: %w", err)
+	}
+	rows.Payments = append(rows.Payments, siblings...)
+	if rows.Orders, err = FindOrders(ctx, db, orderIDs); err != nil {
+		return rows, fmt.Errorf("load orders: %w", err)
+	}
+
+	var paymentTerms, orderTerms []int64
+	for _, key := range scope.Keys {
+		paymentTerms = append(paymentTerms, listing.Term(key.PaymentID))
+	}
+	for _, p := range siblings {
+		paymentTerms = append(paymentTerms, listing.Term(p.PaymentID))
+	}
+	for _, id := range orderIDs {
+		orderTerms = append(orderTerms, listing.Term(id))
+	}
+	if rows.Mismatches, err = SelectMismatches(ctx, db, `WHERE payment_term = ANY ($1) OR order_term = ANY ($2)`, paymentTerms, orderTerms); err != nil {
+		return rows, fmt.Errorf("load mismatches: %w", err)
+	}
+	return rows, nil
+}

@@ -1,0 +1,170 @@
+package rules
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"tallyhook/internal/payment"
+	"tallyhook/internal/platform/fault"
+)
+
+// Approval is an admin's agreement to a Plan.
+type Approval struct {
+	Actor, Reason string
+	// OrderID, if set, links the payment to that order.
+	OrderID string
+	Plan    Plan
+}
+
+// AwaitSecondApproval records the first of two approvals. The mismatch stays open.
+func (b *Book) AwaitSecondApproval(m *Mismatch, approval Approval) {
+	m.FirstApprover, m.AgreedPlan, m.LinkedOrder, m.Reason = approval.Actor, approval.Plan.Digest, approval.OrderID, approval.Reason
+	b.changedMismatches.add(m)
+}
+
+// Approve closes a mismatch, changes the books as it asks, and describes the effects.
+func (b *Book) Approve(m *Mismatch, proof Evidence, approval Approval) ([]string, error) {
+	b.origin, b.raised = origin{via: ViaApproval, mismatchID: m.ID, runID: m.RunID}, nil
+	firstEntry, firstMessage := len(b.entries), len(b.messages)
+	if err := b.checkLink(m, approval.OrderID); err != nil {
+		return nil, err
+	}
+	b.close(m, Approved, approval.Actor, approval.Reason)
+	m.FirstApprover, m.LinkedOrder = approval.Plan.FirstApprover, approval.OrderID
+	var effects []string
+	if m.IsAboutOrder() {
+		effects = append(effects, fmt.Sprintf("Mark order %s as open again.", m.OrderID))
+		b.notifyOrderUnpaid(m)
+	} else {
+		p := b.paymentOrNew(m.Key)
+		formerOrder := p.Facts.OrderID
+		b.change(p, func() { b.remedy(m, p, proof, approval.OrderID) })
+		b.settleOrder(formerOrder)
+		b.settleOrder(p.Facts.OrderID)
+		b.raiseUnknownOrder(p)
+		if m.State != Approved {
+			return nil, fault.New(fault.Conflict, "That would not settle it. %s", m.Summary)
+		}
+		if approval.OrderID != "" {
+			effects = append(effects, fmt.Sprintf("Link the payment to order %s.", approval.OrderID))
+		}
+		if m.Kind == NotPaid && p.CreditedAt.IsZero() {
+			effects = append(effects, fmt.Sprintf("Mark payment %s as reversed, so that it is not credited.", p.PaymentID))
+		}
+	}
+	return append(effects, b.describe(m, b.entries[firstEntry:], b.messages[firstMessage:])...), nil
+}
+
+// notifyOrderUnpaid tells the merchant's app that nothing paid an order which it holds paid.
+func (b *Book) notifyOrderUnpaid(m *Mismatch) {
+	order := b.orders[m.OrderID]
+	facts := payment.Facts{Report: payment.Report{OrderID: order.ID, Price: order.Money, Customer: order.Customer}}
+	told := &Payment{Key: m.Key, Facts: facts, Standing: Reversed, FirstSeenAt: m.OpenedAt}
+	switch p := b.payments[m.Key]; {
+	case p == nil:
+	case p.Facts.IsPaid():
+		// It paid another order, and its credit stands.
+		told.PaymentID = ""
+	default:
+		// A receiver drops a version that it has already seen.
+		p.Version++
+		told.Version = p.Version
+		b.changedPayments.add(p)
+	}
+	b.notify(PaymentReversed, told)
+}
+
+func (b *Book) checkLink(m *Mismatch, orderID string) error {
+	if orderID == "" {
+		return nil
+	}
+	if !m.CanLink() {
+		return fault.New(fault.Invalid, "This kind of mismatch is not settled by linking an order.")
+	}
+	if _, registered := b.orders[orderID]; !registered {
+		return fault.New(fault.Invalid, "Order %q is not registered. Register it first.", orderID)
+	}
+	if b.paymentOrNew(m.Key).Facts.OrderID == orderID {
+		return fault.New(fault.Invalid, "The payment already belongs to order %q.", orderID)
+	}
+	return nil
+}
+
+// remedy changes a payment as its approved mismatch asks. A mismatch against the
+// order needs nothing more than its approval, which settling then finds.
+func (b *Book) remedy(m *Mismatch, p *Payment, proof Evidence, orderID string) {
+	if orderID != "" {
+		former := p.Facts.OrderID
+		b.byOrder[former] = slices.DeleteFunc(b.byOrder[former], func(other *Payment) bool { return other == p })
+		p.Facts.OrderID, p.HoldsOrder = orderID, false
+	}
+	if m.Against != AgainstProvider {
+		return
+	}
+	switch report := proof.Report; m.Kind {
+	case MissingCredit:
+		p.Facts, _ = p.Facts.MergeCurrent(*report)
+		p.Confirmed = p.Confirmed || proof.Fresh
+		if p.Standing == Reversed {
+			b.reinstate(p)
+		}
+	case NotPaid, DisputeLost:
+		b.reverse(p)
+	case WrongAmount, WrongCurrency:
+		p.Facts.Price = payment.Money{Amount: report.Price.Amount, Currency: cmp.Or(report.Price.Currency, p.Credit.Currency)}
+		b.correct(p, p.Facts.Price)
+	case WrongRefund:
+		p.Facts.RefundedTotal, p.Facts.FullyRefunded = p.refundedIn(*report), report.FullyRefunded
+		if p.Refunded().Cmp(p.Facts.RefundedTotal) > 0 {
+			p.Facts.Refunds = report.Refunds
+		}
+	default:
+	}
+}
+
+func (b *Book) describe(m *Mismatch, entries []*Entry, messages []Message) []string {
+	var effects, types []string
+	for _, entry := range entries {
+		effects = append(effects, entry.describe())
+	}
+	if len(entries) == 0 {
+		effects = append(effects, "Add no entry to the books.")
+	}
+	var remaining orderedSet[*Mismatch]
+	for _, other := range b.raised {
+		if other != m && other.State == Open {
+			remaining.add(other)
+		}
+	}
+	for _, other := range remaining.rows {
+		effects = append(effects, "Leave another mismatch to decide: "+other.Summary)
+	}
+	for _, message := range messages {
+		types = append(types, message.Type)
+	}
+	if len(types) > 0 {
+		effects = append(effects, "Tell your app: "+strings.Join(types, ", ")+".")
+	}
+	return effects
+}
+
+func (e *Entry) describe() string {
+	size := payment.Money{Amount: e.Money.Amount.Max(e.Money.Amount.Neg()), Currency: e.Money.Currency}
+	switch {
+	case e.Kind == EntryCredit:
+		return fmt.Sprintf("Credit %s for payment %s.", size, e.PaymentID)
+	case e.Kind == EntryReversal:
+		return fmt.Sprintf("Reverse the credit of payment %s, taking back %s.", e.PaymentID, size)
+	case e.Kind == EntryReinstatement:
+		return fmt.Sprintf("Reinstate the credit of payment %s, adding %s.", e.PaymentID, size)
+	case e.Kind == EntryRefund && e.Money.Amount.Sign() < 0:
+		return fmt.Sprintf("Book a refund of %s.", size)
+	case e.Kind == EntryRefund:
+		return fmt.Sprintf("Take back %s of the booked refunds.", size)
+	case e.Money.Amount.Sign() < 0:
+		return fmt.Sprintf("Correct the credit by taking back %s.", size)
+	}
+	return fmt.Sprintf("Correct the credit by adding %s.", size)
+}

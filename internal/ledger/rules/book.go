@@ -1,0 +1,152 @@
+// Package rules decides what becomes of payments: what is credited, what is held,
+// which mismatches open and close, and what the merchant's app is told. It works
+// on a Book in memory and imports nothing that can reach a database or the network.
+package rules
+
+import (
+	"slices"
+	"time"
+)
+
+// System stands in for a person's name on what the rules decide by themselves.
+const System = "system"
+
+// Source is what the rules need to know of an account at a provider.
+type Source struct {
+	Provider string
+	// OrdersRequired makes a payment wait for its order to be registered.
+	OrdersRequired bool
+	// AutoRepair lets the provider's API credit a payment and book a refund without an approval.
+	AutoRepair bool
+}
+
+// Policies are the settings that the rules follow.
+type Policies struct {
+	// Sources are by name. One that has been removed is missing.
+	Sources map[string]Source
+	// SecondApproval holds the amounts above which two admins must agree.
+	SecondApproval Thresholds
+}
+
+// Rows are the stored rows that a change may touch: its payments, their orders,
+// those orders' other payments, and the mismatches of all of them.
+type Rows struct {
+	Payments   []*Payment
+	Orders     map[string]Order
+	Mismatches []*Mismatch
+}
+
+// Changes are what the rules did to a Book, in the order in which they did it.
+type Changes struct {
+	Payments   []*Payment
+	Entries    []*Entry
+	Mismatches []*Mismatch
+	Messages   []Message
+}
+
+// Book is the part of the ledger that one change touches, held in memory.
+// A dry run or a preview is a Book that is never saved.
+type Book struct {
+	now      time.Time
+	policies Policies
+	origin   origin
+
+	payments   map[Key]*Payment
+	byOrder    map[string][]*Payment
+	orders     map[string]Order
+	mismatches map[mismatchKey]*Mismatch
+
+	changedPayments   orderedSet[*Payment]
+	changedMismatches orderedSet[*Mismatch]
+	entries           []*Entry
+	messages          []Message
+	// raised collects the mismatches found to hold, whether new or not.
+	raised []*Mismatch
+}
+
+// origin is what brought about the change now being made.
+type origin struct {
+	via        Via
+	eventKey   string
+	runID      int64
+	mismatchID int64
+}
+
+// NewBook returns a Book of the rows, which it changes in place. now dates its changes.
+func NewBook(now time.Time, policies Policies, rows Rows) *Book {
+	b := &Book{
+		now: now, policies: policies, orders: rows.Orders,
+		payments: map[Key]*Payment{}, byOrder: map[string][]*Payment{}, mismatches: map[mismatchKey]*Mismatch{},
+	}
+	for _, p := range rows.Payments {
+		if b.payments[p.Key] == nil {
+			b.payments[p.Key] = p
+			b.indexByOrder(p)
+		}
+	}
+	for _, m := range rows.Mismatches {
+		b.mismatches[m.key()] = m
+	}
+	return b
+}
+
+// Now is the time that dates the book's changes.
+func (b *Book) Now() time.Time { return b.now }
+
+// Payment returns the payment with that key, or nil.
+func (b *Book) Payment(key Key) *Payment { return b.payments[key] }
+
+// Changes returns what there is to save.
+func (b *Book) Changes() Changes {
+	return Changes{Payments: b.changedPayments.rows, Entries: b.entries, Mismatches: b.changedMismatches.rows, Messages: b.messages}
+}
+
+func (b *Book) indexByOrder(p *Payment) {
+	if id := p.Facts.OrderID; id != "" && !slices.Contains(b.byOrder[id], p) {
+		b.byOrder[id] = append(b.byOrder[id], p)
+	}
+}
+
+// payment returns the payment with that key, starting one if there is none.
+func (b *Book) paymentOrNew(key Key) *Payment {
+	if b.payments[key] == nil {
+		b.payments[key] = &Payment{Key: key, Standing: Unpaid, FirstSeenAt: b.now, ChangedAt: b.now}
+	}
+	return b.payments[key]
+}
+
+// clone returns a book with the same rows and no pending changes.
+func (b *Book) clone() *Book {
+	copied := &Book{
+		now: b.now, policies: b.policies, origin: b.origin, orders: b.orders,
+		payments: map[Key]*Payment{}, byOrder: map[string][]*Payment{}, mismatches: map[mismatchKey]*Mismatch{},
+	}
+	for key, p := range b.payments {
+		copied.payments[key] = new(*p)
+	}
+	for orderID, payments := range b.byOrder {
+		for _, p := range payments {
+			copied.byOrder[orderID] = append(copied.byOrder[orderID], copied.payments[p.Key])
+		}
+	}
+	for key, m := range b.mismatches {
+		copied.mismatches[key] = new(*m)
+	}
+	return copied
+}
+
+// orderedSet is a set that keeps the order in which its rows were added.
+type orderedSet[T comparable] struct {
+	rows []T
+	seen map[T]bool
+}
+
+func (c *orderedSet[T]) add(row T) {
+	if c.seen == nil {
+		c.seen = map[T]bool{}
+	}
+	if !c.seen[row] {
+		c.seen[row] = true
+		c.rows = append(c.rows, row)
+	}
+}

@@ -1,0 +1,38 @@
+package rules
+
+import (
+	"time"
+
+	"tallyhook/internal/payment"
+)
+
+// OrderStatus is what the merchant's app holds an order to be.
+type OrderStatus string
+
+// The statuses of an order.
+const (
+	OrderOpen      OrderStatus = "open"
+	OrderPaid      OrderStatus = "paid"
+	OrderCancelled OrderStatus = "cancelled"
+)
+
+// OrderStatuses lists every status.
+func OrderStatuses() []OrderStatus { return []OrderStatus{OrderOpen, OrderPaid, OrderCancelled} }
+
+// Order is what the merchant expects to be paid.
+type Order struct {
+	ID string `json:"id" db:"order_id"`
+	payment.Money
+	Status OrderStatus `json:"status"`
+	// Source and PaymentID say where it is to be paid, when the app knows.
+	Source    string    `json:"source"`
+	PaymentID string    `json:"payment_id"`
+	Customer  string    `json:"customer"`
+	CreatedAt time.Time `json:"created_at"`
+	UpdatedAt time.Time `json:"updated_at"`
+
+	// Row is the number of the stored row, by which lists page.
+	Row int64 `json:"-" db:"id"`
+}
+
+func (o Order) side() Side { return Side{State: string(o.Status), OrderID: o.ID, Price: o.Money} }

@@ -1,0 +1,116 @@
+package rules
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"tallyhook/internal/payment"
+)
+
+// checkAgainstOrder raises what stands between a paid payment and its order,
+// clears what no longer does, and reports whether anything still lacks approval.
+func (b *Book) checkAgainstOrder(p *Payment) (blocked bool) {
+	var found []Mismatch
+	if p.Standing != Reversed {
+		found = b.objections(p)
+	}
+	for _, kind := range []MismatchKind{WrongAmount, WrongCurrency, PaidTwice, NeedsReview} {
+		index := slices.IndexFunc(found, func(m Mismatch) bool { return m.Kind == kind })
+		if index < 0 {
+			b.clear(p.subject(AgainstOrder), kind)
+		} else if b.raise(found[index]).State != Approved {
+			blocked = true
+		}
+	}
+	return blocked
+}
+
+func (b *Book) objections(p *Payment) []Mismatch {
+	order, registered := b.orders[p.Facts.OrderID]
+	paid := Side{State: string(payment.Paid), OrderID: p.Facts.OrderID, Price: offered(p)}
+	var found []Mismatch
+	if kind := difference(p, order); registered && kind != "" {
+		found = append(found, p.mismatch(kind, AgainstOrder, order.side(), paid,
+			"Order %s asks for %s, but the payment is for %s.", order.ID, order.Money, paid.Price))
+	}
+	if first, twice := b.firstPayment(p); twice {
+		found = append(found, p.mismatch(PaidTwice, AgainstOrder, Side{State: "paid by " + first, OrderID: p.Facts.OrderID, Price: order.Money}, paid,
+			"Order %s is already paid by payment %s.%s", p.Facts.OrderID, first, strings.TrimRight(" "+p.Facts.Review, " ")))
+	} else if p.Facts.Review != "" {
+		found = append(found, p.mismatch(NeedsReview, AgainstOrder, order.side(), paid, "%s", p.Facts.Review))
+	}
+	return found
+}
+
+// difference says how a payment differs from its order, if it does. Price is
+// compared with price: network fee and overpayment are no difference.
+func difference(p *Payment, order Order) MismatchKind {
+	price, coins := p.Worth(), inCoins(p)
+	switch {
+	case price.Amount.Known() && cmp.Or(price.Currency, order.Currency) == order.Currency:
+		if !price.Amount.Equal(order.Amount) {
+			return WrongAmount
+		}
+	case coins.Amount.Known() && coins.Currency == order.Currency:
+		// The order is in the coin, and the price is missing or in another currency.
+		if coins.Amount.Cmp(order.Amount) < 0 {
+			return WrongAmount
+		}
+	case cmp.Or(price.Currency, coins.Currency, order.Currency) != order.Currency:
+		return WrongCurrency
+	}
+	return ""
+}
+
+// inCoins is what arrived for the merchant.
+func inCoins(p *Payment) payment.Money {
+	if !p.Facts.Received.Known() {
+		return payment.Money{Currency: p.Facts.Coin}
+	}
+	return payment.Money{Amount: p.Facts.Received.Sub(p.Facts.NetworkFee).Sub(p.Facts.Overpaid), Currency: p.Facts.Coin}
+}
+
+// offered is the price, or failing that the coins that arrived.
+func offered(p *Payment) payment.Money {
+	if price := p.Worth(); price.Amount.Known() || !p.Facts.Received.Known() {
+		return price
+	}
+	return inCoins(p)
+}
+
+// firstPayment names the payment that paid p's order before p did. An order that
+// is not registered counts only within one source, since two accounts may serve
+// two shops that number their orders alike.
+func (b *Book) firstPayment(p *Payment) (string, bool) {
+	order, registered := b.orders[p.Facts.OrderID]
+	if p.Kind() == payment.Deposit && !registered {
+		return "", false
+	}
+	var first *Payment
+	for _, other := range b.byOrder[p.Facts.OrderID] {
+		if other == p || other.Standing != Credited || (!registered && other.Source != p.Source) {
+			continue
+		}
+		if other.Facts.Test && !p.Facts.Test {
+			// Test money pays for nothing.
+			continue
+		}
+		if (p.Standing != Credited || creditedBefore(other, p)) && (first == nil || creditedBefore(other, first)) {
+			first = other
+		}
+	}
+	if first != nil {
+		return first.PaymentID, true
+	}
+	// A provider that names payments after their orders has a second id for each, which the order holds.
+	paidElsewhere := order.Status == OrderPaid && order.PaymentID != "" && order.PaymentID != p.PaymentID && p.PaymentID != order.ID
+	return order.PaymentID, paidElsewhere && p.Standing != Credited
+}
+
+func creditedBefore(a, b *Payment) bool {
+	if a.Source == b.Source && a.HoldsOrder != b.HoldsOrder {
+		return a.HoldsOrder
+	}
+	return cmp.Or(a.CreditedAt.Compare(b.CreditedAt), cmp.Compare(a.Source, b.Source), cmp.Compare(a.PaymentID, b.PaymentID)) < 0
+}

@@ -1,0 +1,139 @@
+package ledger
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+
+	"tallyhook/internal/ledger/rules"
+	"tallyhook/internal/notify"
+	"tallyhook/internal/postgres"
+)
+
+// Save writes everything that the rules changed in a book from LockBook, and queues its notifications.
+func (s *Service) Save(ctx context.Context, tx pgx.Tx, book *rules.Book) error {
+	changes := book.Changes()
+	if err := s.enqueue(ctx, tx, changes.Messages); err != nil {
+		return err
+	}
+	if err := avoidClosedMonths(ctx, tx, book); err != nil {
+		return err
+	}
+	if err := savePayments(ctx, tx, book); err != nil {
+		return fmt.Errorf("write payments: %w", err)
+	}
+	var batch pgx.Batch
+	if len(changes.Entries) > 0 {
+		set := append(postgres.Set[*rules.Entry]{postgres.Col("payment", "bigint", func(e *rules.Entry) int64 { return book.Payment(e.Key).ID })}, entrySet...)
+		batch.Queue(set.Insert("entries"), set.Args(changes.Entries)...)
+	}
+	if len(changes.Mismatches) > 0 {
+		batch.Queue(mismatchSet.Upsert("mismatches", "subject, kind")+` RETURNING id, subject, kind`, mismatchSet.Args(changes.Mismatches)...).
+			Query(func(rows pgx.Rows) error { return setMismatchIDs(rows, changes.Mismatches) })
+	}
+	if err := tx.SendBatch(ctx, &batch).Close(); err != nil {
+		return fmt.Errorf("write the books: %w", err)
+	}
+	return nil
+}
+
+// enqueue queues the messages, and notes on each credit how many notifications announce it.
+func (s *Service) enqueue(ctx context.Context, tx pgx.Tx, messages []rules.Message) error {
+	if len(messages) == 0 {
+		return nil
+	}
+	outgoing := make([]notify.Message, len(messages))
+	for i, message := range messages {
+		p := message.Payment
+		outgoing[i] = notify.Message{Type: message.Type, Source: p.Source, PaymentID: p.PaymentID, OrderID: p.OrderID, Data: p}
+	}
+	counts, err := s.outbox.Enqueue(ctx, tx, outgoing)
+	if err != nil {
+		return err
+	}
+	for i, message := range messages {
+		if message.Credit != nil {
+			message.Credit.Notifications = counts[i]
+		}
+	}
+	return nil
+}
+
+// avoidClosedMonths moves entries that a slow clock dated in a closed month to the start of the open books.
+// Closing takes the lock that tx holds, so no month can close between this and the commit.
+func avoidClosedMonths(ctx context.Context, tx pgx.Tx, book *rules.Book) error {
+	entries := book.Changes().Entries
+	if len(entries) == 0 {
+		return nil
+	}
+	var open time.Time
+	if err := tx.QueryRow(ctx, `SELECT greatest(max(ends_at), $1) FROM closed_periods`, book.Now()).Scan(&open); err != nil {
+		return fmt.Errorf("read the closed months: %w", err)
+	}
+	if !open.After(book.Now()) {
+		return nil
+	}
+	for _, entry := range entries {
+		if entry.BookedAt = open; entry.Kind == rules.EntryCredit {
+			book.Payment(entry.Key).CreditedAt = open
+		}
+	}
+	return nil
+}
+
+func savePayments(ctx context.Context, tx pgx.Tx, book *rules.Book) error {
+	var released, holding, created []*rules.Payment
+	for _, p := range book.Changes().Payments {
+		switch {
+		case p.ID == 0:
+			created = append(created, p)
+		case p.HoldsOrder:
+			holding = append(holding, p)
+		default:
+			released = append(released, p)
+		}
+	}
+	var batch pgx.Batch
+	// Uniqueness is checked row by row, so a payment must let go of an order before another takes it.
+	if known := slices.Concat(released, holding); len(known) > 0 {
+		batch.Queue(paymentSet.Upsert("payments", "payment_id, source"), paymentSet.Args(known)...)
+	}
+	if len(created) > 0 {
+		batch.Queue(paymentSet.Insert("payments")+` RETURNING id, source, payment_id`, paymentSet.Args(created)...).
+			Query(func(rows pgx.Rows) error { return setPaymentIDs(rows, book) })
+	}
+	return tx.SendBatch(ctx, &batch).Close()
+}
+
+func setPaymentIDs(rows pgx.Rows, book *rules.Book) error {
+	written, err := pgx.CollectRows(rows, pgx.RowToStructByName[struct {
+		ID int64
+		rules.Key
+	}])
+	for _, row := range written {
+		book.Payment(row.Key).ID = row.ID
+	}
+	return err
+}
+
+func setMismatchIDs(rows pgx.Rows, mismatches []*rules.Mismatch) error {
+	type key struct {
+		Subject string
+		Kind    rules.MismatchKind
+	}
+	written, err := pgx.CollectRows(rows, pgx.RowToStructByName[struct {
+		ID int64
+		key
+	}])
+	ids := make(map[key]int64, len(written))
+	for _, row := range written {
+		ids[row.key] = row.ID
+	}
+	for _, m := range mismatches {
+		m.ID = ids[key{m.Subject, m.Kind}]
+	}
+	return err
+}

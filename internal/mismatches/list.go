@@ -1,0 +1,111 @@
+package mismatches
+
+import (
+	"context"
+	"net/url"
+	"strconv"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+
+	"tallyhook/internal/ledger"
+	"tallyhook/internal/ledger/rules"
+	"tallyhook/internal/payment"
+	"tallyhook/internal/platform/listing"
+	"tallyhook/internal/postgres"
+)
+
+var mismatchFacets = listing.Facets{Table: "mismatches", Columns: []string{"state", "source", "kind"}, Time: "opened_at"}
+
+// Filter selects mismatches. Range goes by when they were opened.
+type Filter struct {
+	Source             string
+	State              rules.MismatchState
+	Kind               rules.MismatchKind
+	PaymentID, OrderID string
+	// RunID selects those that one run opened.
+	RunID int64
+	// Search matches a payment id or an order id in any letter case.
+	Search string
+	listing.Range
+}
+
+// ParseFilter reads a filter from a URL query.
+func ParseFilter(query url.Values, zone *time.Location) (Filter, error) {
+	params := listing.NewParams(query, zone)
+	filter := Filter{
+		Source:    params.Text("source"),
+		State:     listing.Choice(params, "state", rules.MismatchStates()),
+		Kind:      listing.Choice(params, "kind", rules.MismatchKinds()),
+		PaymentID: params.Text("payment_id"),
+		OrderID:   params.Text("order_id"),
+		Search:    params.Text("q"),
+		Range:     params.Range(),
+	}
+	if run := params.Text("run"); run != "" {
+		var err error
+		if filter.RunID, err = strconv.ParseInt(run, 10, 64); err != nil || filter.RunID < 1 {
+			params.Fail("run must be the number of a run.")
+		}
+	}
+	return filter, params.Err()
+}
+
+func (f Filter) restrict(where *listing.Where) (narrow bool) {
+	where.Equal("source", f.Source)
+	where.Equal("state", string(f.State))
+	where.Equal("kind", string(f.Kind))
+	where.Equal("payment_id", f.PaymentID)
+	where.AnyTerm(f.PaymentID, "payment_term")
+	where.Equal("order_id", f.OrderID)
+	where.AnyTerm(f.OrderID, "order_term")
+	where.AnyTerm(f.Search, "payment_term", "order_term")
+	if f.RunID != 0 {
+		where.Add("run_id = ?", f.RunID)
+	}
+	return f.RunID != 0 || f.PaymentID+f.OrderID+f.Search != ""
+}
+
+// List returns a page of mismatches, newest first.
+func List(ctx context.Context, db postgres.Querier, filter Filter, request listing.Request) (listing.Page[*rules.Mismatch], error) {
+	var where listing.Where
+	narrow := filter.restrict(&where)
+	clauses := mismatchFacets.Page(&where, narrow, filter.Range, request)
+	rows, err := ledger.SelectMismatches(ctx, db, clauses, where.Args()...)
+	return listing.NewPage(rows, request, func(m *rules.Mismatch) listing.Cursor { return listing.Cursor{Time: m.OpenedAt, ID: m.ID} }), err
+}
+
+// Count returns how many mismatches match, up to limit.
+func Count(ctx context.Context, db postgres.Querier, filter Filter, limit int) (count int64, err error) {
+	var where listing.Where
+	query := mismatchFacets.Count(&where, filter.restrict(&where), filter.Range, limit)
+	err = db.QueryRow(ctx, query, where.Args()...).Scan(&count)
+	return count, err
+}
+
+// MaxCounted bounds the counts and totals that pages show.
+const MaxCounted = 10_000
+
+// CountOpen counts up to MaxCounted.
+func CountOpen(ctx context.Context, db postgres.Querier) (count int, err error) {
+	err = db.QueryRow(ctx, `SELECT count(*) FROM (SELECT FROM mismatches WHERE state = 'open' LIMIT $1) counted`, MaxCounted).Scan(&count)
+	return count, err
+}
+
+// Total is a number of rows and their sum in one currency. Rows of unknown amount have a Total of their own.
+type Total struct {
+	Count int
+	payment.Money
+}
+
+// Totals sums what is at stake per currency, over up to MaxCounted rows.
+func Totals(ctx context.Context, db postgres.Querier, filter Filter) ([]Total, error) {
+	var where listing.Where
+	filter.restrict(&where)
+	where.Within("opened_at", filter.Range)
+	query := `
+		SELECT count(*), sum(amount) AS amount, CASE WHEN amount IS NULL THEN '' ELSE currency END AS currency
+		FROM (SELECT amount, currency FROM mismatches` + where.SQL() + ` LIMIT ` + where.Arg(MaxCounted) + `) counted
+		GROUP BY 3, counted.amount IS NULL ORDER BY counted.amount IS NULL, 3`
+	return postgres.Collect(ctx, db, pgx.RowToStructByName[Total], query, where.Args()...)
+}

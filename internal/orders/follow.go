@@ -1,0 +1,50 @@
+package orders
+
+import (
+	"context"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+
+	"tallyhook/internal/ledger"
+	"tallyhook/internal/postgres"
+)
+
+// followEvery picks up orders registered through another server.
+const followEvery = time.Second
+
+// followImported queues the payments of one batch of imported orders.
+func (s *Service) followImported(ctx context.Context) (orders int, err error) {
+	err = pgx.BeginFunc(ctx, s.pool, func(tx pgx.Tx) error {
+		ids, err := postgres.Collect(ctx, tx, pgx.RowTo[string], `
+			WITH claimed AS (
+				DELETE FROM orders_to_follow
+				WHERE id = (SELECT id FROM orders_to_follow ORDER BY id LIMIT 1 FOR UPDATE SKIP LOCKED) RETURNING order_ids)
+			SELECT unnest(order_ids) FROM claimed`)
+		if orders = len(ids); err != nil || orders == 0 {
+			return err
+		}
+		return ledger.OrdersChanged(ctx, tx, ids...)
+	})
+	return orders, err
+}
+
+// Run settles payments whose orders have changed, until ctx ends.
+func (s *Service) Run(ctx context.Context) {
+	for ctx.Err() == nil {
+		settled, err := s.ledger.SettleQueued(ctx)
+		// An import is followed only as fast as it is settled, so that a single order never queues behind it.
+		if err == nil && settled < ledger.SettleBatch {
+			var followed int
+			followed, err = s.followImported(ctx)
+			settled += followed
+		}
+		if err != nil && ctx.Err() == nil {
+			s.options.Logger.Error("settling payments after their orders changed", "error", err)
+		}
+		if settled > 0 && err == nil {
+			continue
+		}
+		s.ordersChanged.Sleep(ctx, followEvery)
+	}
+}

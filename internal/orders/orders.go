@@ -1,0 +1,150 @@
+// Package orders registers what the merchant expects to be paid, one order at a time or from a file.
+package orders
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"log/slog"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgxpool"
+
+	"tallyhook/internal/audit"
+	"tallyhook/internal/ledger"
+	"tallyhook/internal/ledger/rules"
+	"tallyhook/internal/payment"
+	"tallyhook/internal/platform/fault"
+	"tallyhook/internal/platform/listing"
+	"tallyhook/internal/platform/wait"
+	"tallyhook/internal/postgres"
+	"tallyhook/internal/sources"
+)
+
+// Options are the Service's settings.
+type Options struct {
+	Logger *slog.Logger
+	Now    func() time.Time
+}
+
+// Service writes orders.
+type Service struct {
+	pool    *pgxpool.Pool
+	sources *sources.Store
+	ledger  *ledger.Service
+	options Options
+	// ordersChanged wakes Run.
+	ordersChanged wait.Signal
+}
+
+// New returns a Service. Call Run to have payments follow their orders.
+func New(pool *pgxpool.Pool, store *sources.Store, books *ledger.Service, options Options) *Service {
+	return &Service{pool: pool, sources: store, ledger: books, options: options, ordersChanged: wait.NewSignal()}
+}
+
+func normalStatus(text string) rules.OrderStatus {
+	return rules.OrderStatus(strings.Replace(strings.ToLower(strings.TrimSpace(text)), "canceled", string(rules.OrderCancelled), 1))
+}
+
+// normalize returns the order in its stored form, or says what is wrong with it.
+func normalize(o rules.Order) (rules.Order, error) {
+	o.Currency = payment.NormalCurrency(o.Currency)
+	o.Status = cmp.Or(normalStatus(string(o.Status)), rules.OrderOpen)
+	switch {
+	case strings.TrimSpace(o.ID) == "":
+		return o, fault.New(fault.Invalid, "The order id is missing.")
+	case !o.Amount.Known():
+		return o, fault.New(fault.Invalid, "The amount is missing.")
+	case o.Amount.Sign() < 0:
+		return o, fault.New(fault.Invalid, "The amount %s is negative.", o.Amount)
+	case o.Currency == "":
+		return o, fault.New(fault.Invalid, "The currency is missing.")
+	case !slices.Contains(rules.OrderStatuses(), o.Status):
+		return o, fault.New(fault.Invalid, "The status must be open, paid or cancelled, not %.40q.", o.Status)
+	}
+	return o, cmp.Or(
+		fault.CheckText("The order id", o.ID, payment.MaxIDBytes),
+		fault.CheckText("The currency", o.Currency, payment.MaxCurrencyBytes),
+		fault.CheckText("The source", o.Source, payment.MaxIDBytes),
+		fault.CheckText("The payment id", o.PaymentID, payment.MaxIDBytes),
+		fault.CheckText("The customer", o.Customer, payment.MaxIDBytes))
+}
+
+// orderSet is the columns that a registration states.
+var orderSet = postgres.Set[rules.Order]{
+	postgres.Col("order_id", "text", func(o rules.Order) string { return o.ID }),
+	postgres.Col("amount", "numeric", func(o rules.Order) *string { return postgres.Null(o.Amount.String()) }),
+	postgres.Col("currency", "text", func(o rules.Order) string { return o.Currency }),
+	postgres.Col("status", "text", func(o rules.Order) string { return string(o.Status) }),
+	postgres.Col("source", "text", func(o rules.Order) string { return o.Source }),
+	postgres.Col("payment_id", "text", func(o rules.Order) string { return o.PaymentID }),
+	postgres.Col("customer", "text", func(o rules.Order) string { return o.Customer }),
+	postgres.Col("order_term", "bigint", func(o rules.Order) int64 { return listing.Term(o.ID) }),
+	postgres.Col("payment_term", "bigint", func(o rules.Order) *int64 { return listing.OptionalTerm(o.PaymentID) }),
+	postgres.Col("customer_term", "bigint", func(o rules.Order) *int64 { return listing.OptionalTerm(o.Customer) }),
+}
+
+// upsertOrder takes orderSet's arguments, the time, and whether it may replace an order. It leaves an unchanged one alone.
+var upsertOrder = fmt.Sprintf(`
+	INSERT INTO orders (%[1]s, created_at, updated_at) SELECT *, $11::timestamptz, $11 FROM %[2]s
+	ON CONFLICT (order_id) DO UPDATE SET (%[1]s, updated_at) = (%[3]s, $11)
+	WHERE $12 AND (%[4]s) IS DISTINCT FROM (%[3]s)`,
+	orderSet.Names(""), orderSet.From(), orderSet.Names("excluded."), orderSet.Names("orders."))
+
+// Put registers an order or replaces it. Its payments are settled a moment later.
+func (s *Service) Put(ctx context.Context, actor audit.Actor, order rules.Order) (rules.Order, error) {
+	return s.write(ctx, actor, order, true)
+}
+
+// Add is Put, but refuses an id that is already registered.
+func (s *Service) Add(ctx context.Context, actor audit.Actor, order rules.Order) (rules.Order, error) {
+	return s.write(ctx, actor, order, false)
+}
+
+func (s *Service) write(ctx context.Context, actor audit.Actor, order rules.Order, replace bool) (rules.Order, error) {
+	order, err := normalize(order)
+	if err != nil {
+		return rules.Order{}, err
+	}
+	defer s.ordersChanged.Send()
+	err = pgx.BeginFunc(ctx, s.pool, func(tx pgx.Tx) error {
+		known, err := ledger.FindOrders(ctx, tx, []string{order.ID})
+		if err != nil {
+			return err
+		}
+		written, err := tx.Exec(ctx, upsertOrder, append(orderSet.Args([]rules.Order{order}), s.options.Now(), replace)...)
+		if err != nil {
+			return err
+		}
+		if written.RowsAffected() == 0 && !replace {
+			return fault.New(fault.Conflict, "Order %q is already registered. Open it to change it.", order.ID)
+		}
+		if order, err = Get(ctx, tx, order.ID); err != nil || written.RowsAffected() == 0 {
+			return err
+		}
+		action := audit.Action{Actor: actor, Name: "order.register", Subject: "order " + order.ID, After: order}
+		if before, found := known[order.ID]; found {
+			action.Name, action.Before = "order.update", before
+		}
+		if err := audit.Record(ctx, tx, action); err != nil {
+			return err
+		}
+		return ledger.OrdersChanged(ctx, tx, order.ID)
+	})
+	return order, err
+}
+
+// Lock locks an order until tx ends. Take it before the lock on the books, as registering an order does.
+func Lock(ctx context.Context, tx pgx.Tx, id string) error {
+	_, err := tx.Exec(ctx, `SELECT FROM orders WHERE order_id = $1 FOR UPDATE`, id)
+	return err
+}
+
+// Reopen marks an order as open again, once an admin has agreed that nothing paid it.
+func Reopen(ctx context.Context, tx pgx.Tx, id string, now time.Time) error {
+	_, err := tx.Exec(ctx, `UPDATE orders SET status = 'open', updated_at = $2 WHERE order_id = $1`, id, now)
+	return err
+}

@@ -1,0 +1,122 @@
+package orders
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"io"
+
+	"tallyhook/internal/audit"
+	"tallyhook/internal/platform/fault"
+	"tallyhook/internal/sheet"
+	"tallyhook/internal/tasks"
+)
+
+const (
+	// maxPromptPreview is the largest upload that is previewed while its sender waits.
+	maxPromptPreview = 1 << 20
+	previewType      = "application/vnd.tallyhook.order-preview+json"
+)
+
+// ImportPreviewPath, with a preview's id after it, is the page that confirms an import.
+const ImportPreviewPath = "/orders/import/"
+
+// Upload is a stored file of orders.
+type Upload struct {
+	FileID  string        `json:"file_id"`
+	Name    string        `json:"name"`
+	Options sheet.Options `json:"options"`
+}
+
+// ImportPreview is an upload that has been read whole and awaits confirmation. It is stored as a file of its own.
+type ImportPreview struct {
+	ID      string        `json:"-"`
+	Upload  Upload        `json:"upload"`
+	Summary ImportSummary `json:"summary"`
+}
+
+// Upload stores a file and previews it. It returns the preview's id or, for a
+// large file, the id of the task that leads to the preview.
+func (im *Importer) Upload(ctx context.Context, actor audit.Actor, file File) (previewID string, taskID int64, err error) {
+	stored, err := im.tasks.WriteFile(ctx, tasks.File{Name: file.Name, ContentType: "application/octet-stream", Owner: actor}, func(w io.Writer) error {
+		_, err := io.Copy(w, file.Content)
+		return err
+	})
+	if err != nil {
+		return "", 0, err
+	}
+	upload := Upload{FileID: stored.ID, Name: stored.Name, Options: file.Options}
+	if stored.Size > maxPromptPreview {
+		task, err := im.previewTask.Start(ctx, actor, "Check the orders in "+upload.Name, 0, upload)
+		return "", task.ID, err
+	}
+	preview, err := im.storePreview(ctx, actor, upload, unreported)
+	return preview.ID, 0, err
+}
+
+// GetPreview returns one of the actor's own previews.
+func (im *Importer) GetPreview(ctx context.Context, actor audit.Actor, id string) (ImportPreview, error) {
+	preview := ImportPreview{ID: id}
+	stored, content, err := im.tasks.OpenFile(ctx, id)
+	if err != nil {
+		return preview, err
+	}
+	if stored.Owner != actor || stored.ContentType != previewType {
+		return preview, fault.New(fault.NotFound, "This preview is not one of yours. Upload the file to see your own.")
+	}
+	err = json.NewDecoder(content).Decode(&preview)
+	return preview, err
+}
+
+// Confirm starts the import that a preview describes.
+func (im *Importer) Confirm(ctx context.Context, actor audit.Actor, previewID string) (tasks.Task, error) {
+	preview, err := im.GetPreview(ctx, actor, previewID)
+	if err != nil {
+		return tasks.Task{}, err
+	}
+	return im.importTask.Start(ctx, actor, "Import the orders in "+preview.Upload.Name, preview.Summary.Rows, preview.Upload)
+}
+
+func (im *Importer) open(ctx context.Context, upload Upload) (File, error) {
+	_, content, err := im.tasks.OpenFile(ctx, upload.FileID)
+	return File{Name: upload.Name, Content: content, Options: upload.Options}, err
+}
+
+func (im *Importer) storePreview(ctx context.Context, actor audit.Actor, upload Upload, report reporter) (ImportPreview, error) {
+	preview := ImportPreview{Upload: upload}
+	file, err := im.open(ctx, upload)
+	if err != nil {
+		return preview, err
+	}
+	if preview.Summary, err = im.preview(ctx, file, report); err != nil {
+		if fault.KindOf(err) != fault.Internal {
+			_ = im.tasks.DeleteFile(ctx, upload.FileID) // Failing that, it expires.
+		}
+		return preview, err
+	}
+	stored, err := im.tasks.WriteFile(ctx, tasks.File{Name: "preview.json", ContentType: previewType, Owner: actor}, func(w io.Writer) error {
+		return json.NewEncoder(w).Encode(preview)
+	})
+	preview.ID = stored.ID
+	return preview, err
+}
+
+// reportTo goes through the pool, since progress written in the import's transaction would show only at its end.
+func (im *Importer) reportTo(ctx context.Context, progress *tasks.Progress) reporter {
+	return func(rows int64) error { return progress.Report(ctx, im.orders.pool, rows, nil) }
+}
+
+func (im *Importer) runPreview(ctx context.Context, progress *tasks.Progress, upload Upload) (tasks.Result, error) {
+	preview, err := im.storePreview(ctx, progress.Actor, upload, im.reportTo(ctx, progress))
+	return tasks.Result{Sentence: "Every row can be read. Nothing is imported until you confirm the result.", Link: ImportPreviewPath + preview.ID}, err
+}
+
+func (im *Importer) runImport(ctx context.Context, progress *tasks.Progress, upload Upload) (tasks.Result, error) {
+	file, err := im.open(ctx, upload)
+	if err != nil {
+		return tasks.Result{}, err
+	}
+	summary, err := im.register(ctx, progress.Actor, file, im.reportTo(ctx, progress))
+	sentence := fmt.Sprintf("The orders are imported: %d new, %d changed, %d unchanged.", summary.New, summary.Changed, summary.Unchanged)
+	return tasks.Result{Sentence: sentence, Link: "/orders"}, err
+}
