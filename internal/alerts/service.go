@@ -59,9 +59,7 @@ func New(pool *pgxpool.Pool, store *sources.Store, jobs *river.Client[pgx.Tx], o
 // Run evaluates until ctx ends. It is not a job, so that it still notices when jobs have stopped.
 func (s *Service) Run(ctx context.Context) {
 	for wait.For(ctx, EvaluateEvery) == nil {
-		if err := s.Evaluate(ctx); err != nil && ctx.Err() == nil {
-			s.options.Logger.ErrorContext(ctx, "evaluating alerts", "error", err)
-		}
+		wait.LogError(ctx, s.options.Logger, "evaluating alerts", s.Evaluate(ctx))
 	}
 }
 

@@ -20,6 +20,8 @@ import (
 	"tallyhook/internal/auth"
 	"tallyhook/internal/dashboard"
 	"tallyhook/internal/deliveries"
+	"tallyhook/internal/deliveries/intake"
+	"tallyhook/internal/deliveries/process"
 	"tallyhook/internal/export"
 	"tallyhook/internal/ledger"
 	"tallyhook/internal/ledger/rules"
@@ -64,6 +66,7 @@ type App struct {
 	Orders     *orders.Service
 	Notes      *notes.Service
 	Decisions  *mismatches.Service
+	Intake     *intake.Service
 	Deliveries *deliveries.Service
 	Runs       *reconcile.Service
 	Reports    *reports.Service
@@ -95,7 +98,7 @@ func New(ctx context.Context, config Config, environment Environment) (*App, err
 	if a.Now == nil {
 		a.Now = time.Now
 	}
-	steps := []func(context.Context) error{a.connect, a.wireCore, a.useKey, a.wireBookkeeping, a.wireMonitoring, a.wireSite}
+	steps := []func(context.Context) error{a.connect, a.wireCore, a.wireDeliveries, a.useKey, a.wireBookkeeping, a.wireMonitoring, a.wireSite}
 	for _, step := range steps {
 		if err := step(ctx); err != nil {
 			a.Close()
@@ -121,7 +124,7 @@ func (a *App) connect(ctx context.Context) (err error) {
 	if err := postgres.Migrate(ctx, a.Pool); err != nil {
 		return err
 	}
-	if a.intakePool, err = postgres.Open(ctx, a.DatabaseURL, deliveries.IntakeConnections); err != nil {
+	if a.intakePool, err = postgres.Open(ctx, a.DatabaseURL, intake.Connections); err != nil {
 		return err
 	}
 	quiet := slog.New(warningsOnly{a.Logger.Handler()})
@@ -151,14 +154,21 @@ func (a *App) wireCore(context.Context) (err error) {
 	a.Orders = orders.New(a.Pool, a.Sources, a.Ledger, orders.Options{Logger: a.Logger, Now: a.Now})
 	a.Notes = notes.New(a.Pool, a.Now)
 	a.Decisions = mismatches.New(a.Pool, a.Sources, a.Ledger)
-	a.Deliveries = deliveries.New(
-		deliveries.Dependencies{Pool: a.Pool, IntakePool: a.intakePool, Sources: a.Sources, Ledger: a.Ledger, Outbox: a.Notify, Tasks: a.Tasks},
-		deliveries.Options{
-			Logger: a.Logger, Now: a.Now, MaxBody: a.Config.MaxBodyBytes, RejectedBytes: a.Config.RejectedMiB << 20,
-			RetryWaits: a.Config.EventRetries, OnAnswer: a.metrics.Answered, OnDecision: a.metrics.Decided,
-		})
 	a.Notify.Register(a.workers)
-	a.loops = append(a.loops, a.Orders.Run, a.Deliveries.Run, a.Notify.StopWhenDone)
+	a.loops = append(a.loops, a.Orders.Run, a.Notify.StopWhenDone)
+	return nil
+}
+
+func (a *App) wireDeliveries(context.Context) error {
+	queued := deliveries.NewSignals()
+	a.Intake = intake.New(
+		intake.Dependencies{Pool: a.Pool, IntakePool: a.intakePool, Sources: a.Sources, Queued: queued},
+		intake.Options{Logger: a.Logger, Now: a.Now, MaxBody: a.Config.MaxBodyBytes, RejectedBytes: a.Config.RejectedMiB << 20, OnAnswer: a.metrics.Answered})
+	processor := process.New(
+		process.Dependencies{Pool: a.Pool, Sources: a.Sources, Ledger: a.Ledger, Outbox: a.Notify, Queued: queued},
+		process.Options{Logger: a.Logger, Now: a.Now, RetryWaits: a.Config.EventRetries, OnDecision: a.metrics.Decided})
+	a.Deliveries = deliveries.New(deliveries.Dependencies{Pool: a.Pool, Sources: a.Sources, Tasks: a.Tasks, Queued: queued, Now: a.Now})
+	a.loops = append(a.loops, a.Intake.Run, processor.Run)
 	return nil
 }
 

@@ -6,7 +6,7 @@ import (
 	"net/http"
 	"time"
 
-	"tallyhook/internal/deliveries"
+	"tallyhook/internal/deliveries/intake"
 )
 
 const readyTimeout = 2 * time.Second
@@ -20,7 +20,7 @@ func (a *App) handler(site, webhooks bool) http.Handler {
 		mux.Handle("/", a.site)
 	}
 	if webhooks {
-		mux.HandleFunc(deliveries.Pattern, a.webhook)
+		mux.HandleFunc(intake.Pattern, a.webhook)
 		mux.HandleFunc("/webhooks/", func(w http.ResponseWriter, _ *http.Request) {
 			w.Header().Set("Allow", http.MethodPost)
 			http.Error(w, "This address takes webhooks by POST.", http.StatusMethodNotAllowed)
@@ -37,7 +37,7 @@ func (a *App) handler(site, webhooks bool) http.Handler {
 func (a *App) webhook(w http.ResponseWriter, r *http.Request) {
 	// Every connection of this server supports deadlines.
 	_ = http.NewResponseController(w).SetReadDeadline(time.Now().Add(webhookTimeout))
-	a.Deliveries.ServeHTTP(w, r)
+	a.Intake.ServeHTTP(w, r)
 }
 
 func (a *App) ready(w http.ResponseWriter, r *http.Request) {

@@ -45,7 +45,7 @@ func (a *App) mountFeatures() {
 		dashboard.ExportPages{Reports: a.Reports, Sources: a.Sources},
 		dashboard.AlertPages{DB: a.Pool, Alerts: a.Alerts},
 		dashboard.TaskPages{Tasks: a.Tasks},
-		dashboard.SourcePages{DB: a.Pool, Sources: a.Sources, Deliveries: a.Deliveries, WebhookURL: a.webhookURL},
+		dashboard.SourcePages{DB: a.Pool, Sources: a.Sources, Intake: a.Intake, WebhookURL: a.webhookURL},
 		dashboard.DestinationPages{DB: a.Pool, Notify: a.Notify, Sources: a.Sources},
 		dashboard.AuditPages{DB: a.Pool},
 	)

@@ -3,6 +3,7 @@ package dashboard
 import (
 	"tallyhook/internal/auth"
 	"tallyhook/internal/deliveries"
+	"tallyhook/internal/deliveries/intake"
 	"tallyhook/internal/platform/listing"
 	"tallyhook/internal/postgres"
 	"tallyhook/internal/provider/catalog"
@@ -17,9 +18,9 @@ const (
 
 // SourcePages manage sources and their secrets.
 type SourcePages struct {
-	DB         postgres.Querier
-	Sources    *sources.Store
-	Deliveries *deliveries.Service
+	DB      postgres.Querier
+	Sources *sources.Store
+	Intake  *intake.Service
 	// WebhookURL gives the address of the webhook endpoint.
 	WebhookURL func(publicURL string) string
 }
@@ -89,7 +90,7 @@ func (p SourcePages) retireSecret(r *Request) error {
 
 func (p SourcePages) sendTest(r *Request) error {
 	name := r.PathValue("name")
-	id, err := p.Deliveries.SendTest(r.Context(), r.Actor(), name)
+	id, err := p.Intake.SendTest(r.Context(), r.Actor(), name)
 	if err != nil {
 		return r.Refuse(templates.SourceAddress(name), err)
 	}

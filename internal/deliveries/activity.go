@@ -28,8 +28,8 @@ func Tallies(ctx context.Context, db postgres.Querier, source string, span listi
 	var where listing.Where
 	where.Equal("source", source)
 	where.Within("bucket", span)
-	return postgres.Collect(ctx, db, pgx.RowToStructByPos[Tally], `
-		SELECT bucket, decision, sum(stored)::bigint, sum(unstored)::bigint FROM delivery_counts`+where.SQL()+`
+	return postgres.Collect(ctx, db, pgx.RowToStructByName[Tally], `
+		SELECT bucket AS start, decision, sum(stored)::bigint AS stored, sum(unstored)::bigint AS unstored FROM delivery_counts`+where.SQL()+`
 		GROUP BY 1, 2 HAVING sum(stored + unstored) > 0 ORDER BY 1, 2`, where.Args()...)
 }
 
@@ -43,12 +43,12 @@ type Latency struct {
 }
 
 // RecentLatency measures the newest deliveries.
-func RecentLatency(ctx context.Context, db postgres.Querier) (latency Latency, err error) {
-	err = db.QueryRow(ctx, `
-		SELECT count(*), coalesce(percentile_disc(0.5) WITHIN GROUP (ORDER BY took), '0'), coalesce(percentile_disc(0.99) WITHIN GROUP (ORDER BY took), '0')
-		FROM (SELECT latency_us * interval '1 microsecond' AS took FROM deliveries ORDER BY id DESC LIMIT $1) newest`, latencySample).
-		Scan(&latency.Sample, &latency.P50, &latency.P99)
-	return latency, err
+func RecentLatency(ctx context.Context, db postgres.Querier) (Latency, error) {
+	return postgres.Row[Latency](ctx, db, `
+		SELECT count(*) AS sample,
+		       coalesce(percentile_disc(0.5) WITHIN GROUP (ORDER BY took), '0') AS p50,
+		       coalesce(percentile_disc(0.99) WITHIN GROUP (ORDER BY took), '0') AS p99
+		FROM (SELECT latency_us * interval '1 microsecond' AS took FROM deliveries ORDER BY id DESC LIMIT $1) newest`, latencySample)
 }
 
 // MaxCountedBacklog bounds the counts in a Backlog.
@@ -62,13 +62,12 @@ type Backlog struct {
 }
 
 // FindBacklog counts up to MaxCountedBacklog in each facet.
-func FindBacklog(ctx context.Context, db postgres.Querier) (backlog Backlog, err error) {
-	err = db.QueryRow(ctx, facets.With()+`
-		SELECT least(count(*) FILTER (WHERE status = 'pending'), $1), least(count(*) FILTER (WHERE status = 'failed'), $1), min(received_at)
+func FindBacklog(ctx context.Context, db postgres.Querier) (Backlog, error) {
+	return postgres.Row[Backlog](ctx, db, facets.With()+`
+		SELECT least(count(*) FILTER (WHERE status = 'pending'), $1) AS pending,
+		       least(count(*) FILTER (WHERE status = 'failed'), $1) AS failed, min(received_at) AS oldest
 		FROM (SELECT * FROM facets WHERE decision = '' OFFSET 0) facets,
-		     LATERAL (SELECT received_at FROM deliveries WHERE `+facets.Same()+` ORDER BY received_at LIMIT $1) waiting`, MaxCountedBacklog).
-		Scan(&backlog.Pending, &backlog.Failed, &backlog.Oldest)
-	return backlog, err
+		     LATERAL (SELECT received_at FROM deliveries WHERE `+facets.Same()+` ORDER BY received_at LIMIT $1) waiting`, MaxCountedBacklog)
 }
 
 // LastFailed returns when the newest event that is failing arrived; zero if none is.
@@ -94,4 +93,15 @@ func LastVerified(ctx context.Context, db postgres.Querier) (map[string]time.Tim
 		return nil
 	})
 	return last, err
+}
+
+// RejectedLabel is a source and type that rejected deliveries claim.
+type RejectedLabel struct {
+	Source, Type string
+}
+
+// RejectedLabels returns the labels in use.
+func RejectedLabels(ctx context.Context, db postgres.Querier) ([]RejectedLabel, error) {
+	return postgres.Collect(ctx, db, pgx.RowToStructByName[RejectedLabel],
+		facets.With()+`SELECT DISTINCT source, type FROM facets WHERE status = 'rejected'`)
 }

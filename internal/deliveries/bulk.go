@@ -54,7 +54,7 @@ func (s *Service) RecheckScope(ctx context.Context, filter Filter) (Scope, error
 }
 
 func (s *Service) scope(ctx context.Context, filter Filter) (Scope, error) {
-	if now := s.options.Now(); len(filter.IDs) == 0 && (filter.To.IsZero() || filter.To.After(now)) {
+	if now := s.deps.Now(); len(filter.IDs) == 0 && (filter.To.IsZero() || filter.To.After(now)) {
 		filter.To = now
 	}
 	count, err := Count(ctx, s.deps.Pool, filter, MaxBulk+1)
@@ -70,7 +70,7 @@ func (s *Service) ReplayAll(ctx context.Context, actor audit.Actor, filter Filte
 	if err != nil {
 		return tasks.Task{}, err
 	}
-	return scope.start(ctx, actor, s.bulk, "Replay", "verified")
+	return scope.start(ctx, actor, s.bulkReplay, "Replay", "verified")
 }
 
 // RecheckAll starts a task that re-checks every rejected delivery that filter matches.

@@ -4,8 +4,6 @@ import (
 	"cmp"
 	"time"
 
-	"github.com/jackc/pgx/v5"
-
 	"tallyhook/internal/platform/listing"
 	"tallyhook/internal/provider"
 )
@@ -61,7 +59,8 @@ func (d Decision) Status() Status {
 	}
 }
 
-const repeatReason = "This event had already been received."
+// RepeatReason is the reason of a delivery whose event was already claimed.
+const RepeatReason = "This event had already been received."
 
 // Delivery is one HTTP request received, valid or not.
 type Delivery struct {
@@ -110,12 +109,5 @@ func label(event provider.Event) (Labels, []int64) {
 }
 
 const deliveryColumns = `id, received_at, source, type, event_id, payment_id, order_id, reported_state, status, decision, reason, code,
-	latency_us, secret, coalesce(original_decision, ''), coalesce(original_reason, ''), replayed_at, coalesce(replay_reason, '')`
-
-func scanDelivery(row pgx.CollectableRow) (d Delivery, err error) {
-	var micros int64
-	err = row.Scan(&d.ID, &d.ReceivedAt, &d.Source, &d.Type, &d.EventID, &d.PaymentID, &d.OrderID, &d.ReportedState, &d.Status, &d.Decision,
-		&d.Reason, &d.Code, &micros, &d.Secret, &d.OriginalDecision, &d.OriginalReason, &d.ReplayedAt, &d.ReplayReason)
-	d.Latency = time.Duration(micros) * time.Microsecond
-	return d, err
-}
+	latency_us::bigint * 1000 AS latency, secret, coalesce(original_decision, '') AS original_decision,
+	coalesce(original_reason, '') AS original_reason, replayed_at, coalesce(replay_reason, '') AS replay_reason`

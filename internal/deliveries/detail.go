@@ -17,7 +17,7 @@ func Get(ctx context.Context, db postgres.Querier, id int64) (Delivery, error) {
 }
 
 func get(ctx context.Context, db postgres.Querier, id int64, lock string) (Delivery, error) {
-	return postgres.One(ctx, db, scanDelivery, fault.New(fault.NotFound, "There is no delivery %d.", id),
+	return postgres.One(ctx, db, pgx.RowToStructByName[Delivery], fault.New(fault.NotFound, "There is no delivery %d.", id),
 		`SELECT `+deliveryColumns+` FROM deliveries WHERE id = $1 `+lock, id)
 }
 
@@ -34,14 +34,13 @@ type Request struct {
 
 // GetRequest returns a delivery's request, or a fault.NotFound once it has been purged.
 func GetRequest(ctx context.Context, db postgres.Querier, id int64) (Request, error) {
-	return postgres.One(ctx, db, func(row pgx.CollectableRow) (request Request, err error) {
-		var headers []byte
-		err = row.Scan(&request.RemoteAddr, &headers, &request.Body)
-		request.original = provider.Request{Header: decodeHeaders(headers), Body: request.Body}
-		request.Headers = shownHeaders(request.original.Header)
-		return request, err
-	}, fault.New(fault.NotFound, "The body of delivery %d is no longer stored.", id),
+	stored, err := postgres.One(ctx, db, pgx.RowToStructByName[struct {
+		RemoteAddr    string
+		Headers, Body []byte
+	}], fault.New(fault.NotFound, "The body of delivery %d is no longer stored.", id),
 		`SELECT remote_addr, headers, body FROM delivery_requests WHERE delivery_id = $1`, id)
+	original := provider.Request{Header: DecodeHeaders(stored.Headers), Body: stored.Body}
+	return Request{RemoteAddr: stored.RemoteAddr, Headers: shownHeaders(original.Header), Body: stored.Body, original: original}, err
 }
 
 // FirstOfEvent returns the id of the delivery that claimed d's event, which may

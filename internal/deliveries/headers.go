@@ -16,9 +16,9 @@ func isCredential(name string) bool {
 		func(word string) bool { return strings.Contains(name, word) })
 }
 
-// encodeHeaders writes one header a line. Credentials are never stored, except
+// EncodeHeaders writes one header a line. Credentials are never stored, except
 // those named in needed, without which the signature could not be checked again.
-func encodeHeaders(header http.Header, needed []string) []byte {
+func EncodeHeaders(header http.Header, needed []string) []byte {
 	encoded := make([]byte, 0, 256)
 	for name, values := range header {
 		hide := isCredential(name) && !slices.ContainsFunc(needed, func(kept string) bool { return strings.EqualFold(kept, name) })
@@ -32,7 +32,8 @@ func encodeHeaders(header http.Header, needed []string) []byte {
 	return encoded
 }
 
-func decodeHeaders(encoded []byte) http.Header {
+// DecodeHeaders is the inverse of EncodeHeaders.
+func DecodeHeaders(encoded []byte) http.Header {
 	header := http.Header{}
 	for line := range bytes.Lines(encoded) {
 		name, value, _ := strings.Cut(strings.TrimSuffix(string(line), "\n"), ": ")

@@ -6,6 +6,8 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/jackc/pgx/v5"
+
 	"tallyhook/internal/platform/listing"
 	"tallyhook/internal/postgres"
 )
@@ -115,7 +117,7 @@ func List(ctx context.Context, db postgres.Querier, filter Filter, request listi
 	var where listing.Where
 	narrow := filter.restrict(&where)
 	query := `SELECT ` + deliveryColumns + ` FROM deliveries` + facets.Page(&where, narrow, filter.Range, request)
-	rows, err := postgres.Collect(ctx, db, scanDelivery, query, where.Args()...)
+	rows, err := postgres.Collect(ctx, db, pgx.RowToStructByName[Delivery], query, where.Args()...)
 	return listing.NewPage(rows, request, Delivery.position), err
 }
 
@@ -137,9 +139,8 @@ type Choices struct {
 }
 
 // FindChoices returns the values in order.
-func FindChoices(ctx context.Context, db postgres.Querier) (choices Choices, err error) {
-	err = db.QueryRow(ctx, facets.With()+`
-		SELECT array_agg(DISTINCT source), array_agg(DISTINCT type) FILTER (WHERE type <> ''), array_agg(DISTINCT code) FROM facets`).
-		Scan(&choices.Sources, &choices.Types, &choices.Codes)
-	return choices, err
+func FindChoices(ctx context.Context, db postgres.Querier) (Choices, error) {
+	return postgres.Row[Choices](ctx, db, facets.With()+`
+		SELECT array_agg(DISTINCT source) AS sources, array_agg(DISTINCT type) FILTER (WHERE type <> '') AS types, array_agg(DISTINCT code) AS codes
+		FROM facets`)
 }

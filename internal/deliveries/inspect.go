@@ -12,6 +12,7 @@ import (
 	"tallyhook/internal/ledger/rules"
 	"tallyhook/internal/platform/fault"
 	"tallyhook/internal/platform/listing"
+	"tallyhook/internal/postgres"
 	"tallyhook/internal/sources"
 )
 
@@ -111,9 +112,7 @@ func (s *Service) storedRequest(ctx context.Context, id int64) (*Request, error)
 }
 
 func (s *Service) queued(ctx context.Context, id int64) (*Queued, error) {
-	var queued Queued
-	err := s.deps.Pool.QueryRow(ctx, `SELECT attempts, nullif(due_at, 'infinity') FROM event_queue WHERE delivery_id = $1`, id).
-		Scan(&queued.Attempts, &queued.NextAt)
+	queued, err := postgres.Row[Queued](ctx, s.deps.Pool, `SELECT attempts, nullif(due_at, 'infinity') AS next_at FROM event_queue WHERE delivery_id = $1`, id)
 	if errors.Is(err, pgx.ErrNoRows) {
 		return nil, nil
 	}

@@ -12,6 +12,7 @@ import (
 
 	"tallyhook/internal/app"
 	. "tallyhook/internal/deliveries" //nolint:revive // The decisions read better unqualified.
+	"tallyhook/internal/deliveries/intake"
 	"tallyhook/internal/dev/apptest"
 	"tallyhook/internal/dev/expect"
 	"tallyhook/internal/platform/listing"
@@ -73,8 +74,8 @@ func TestIntake(t *testing.T) {
 				bare := invoice(id, "paid", id, "", `,"unknown":""`)
 				return invoice(id, "paid", id, "", `,"unknown":"`+strings.Repeat("x", size-len(bare))+`"`)
 			}
-			in.send(padded("a", 70<<10), padded("b", DefaultMaxBody))
-			over := signed(secret, time.Now(), padded("c", DefaultMaxBody+1))
+			in.send(padded("a", 70<<10), padded("b", intake.DefaultMaxBody))
+			over := signed(secret, time.Now(), padded("c", intake.DefaultMaxBody+1))
 			in.expectCode(http.StatusRequestEntityTooLarge, over)
 			chunked := apptest.Must(http.Post(in.URL+"/webhooks/"+in.name, "application/json", io.MultiReader(bytes.NewReader(over.Body))))(t)
 			if chunked.StatusCode != http.StatusRequestEntityTooLarge {
@@ -184,7 +185,7 @@ func TestAFloodOfForgeriesIsCountedNotStored(t *testing.T) {
 		}
 		return forged.Stored+forged.Unstored >= senders*each
 	})
-	if forged.Stored != RejectedPerMinute || forged.Unstored != senders*each-RejectedPerMinute {
+	if forged.Stored != intake.RejectedPerMinute || forged.Unstored != senders*each-intake.RejectedPerMinute {
 		t.Errorf("stored %d and counted %d", forged.Stored, forged.Unstored)
 	}
 	if types := apptest.Must(FindChoices(t.Context(), in.Pool))(t).Types; len(types) > 150 {

@@ -48,3 +48,11 @@ func deleteDeliveries(ctx context.Context, db postgres.Querier, where string, ar
 		SELECT count(*) FROM gone`, args...).Scan(&count)
 	return count, err
 }
+
+// EvictRejected deletes those of the oldest limit rejected deliveries that were received before a time.
+func EvictRejected(ctx context.Context, db postgres.Querier, before time.Time, limit int) error {
+	_, err := deleteDeliveries(ctx, db, `
+		WHERE id = ANY (ARRAY(SELECT id FROM deliveries WHERE status = 'rejected' ORDER BY id LIMIT $1))
+		AND status = 'rejected' AND received_at < $2`, limit, before)
+	return err
+}

@@ -7,6 +7,7 @@ import (
 	"github.com/jackc/pgx/v5"
 
 	"tallyhook/internal/audit"
+	"tallyhook/internal/ledger"
 	"tallyhook/internal/platform/fault"
 	"tallyhook/internal/sources"
 )
@@ -57,8 +58,8 @@ type auditState struct {
 func (d Delivery) auditState() auditState { return auditState{d.Status, d.Decision} }
 
 func (s *Service) wakeWorkers() {
-	s.eventsQueued.Send()
-	s.lookupsQueued.Send()
+	s.deps.Queued.Events.Send()
+	s.deps.Queued.Lookups.Send()
 }
 
 func replay(ctx context.Context, tx pgx.Tx, set *sources.Set, d Delivery) (int64, error) {
@@ -82,17 +83,17 @@ func replay(ctx context.Context, tx pgx.Tx, set *sources.Set, d Delivery) (int64
 		return 0, err
 	}
 	v := read(source, request.original)
-	if v.decision == Malformed {
-		return 0, fault.New(fault.Conflict, "Delivery %d cannot be read with the source's present settings. %s", first, v.reason)
+	if v.Decision == Malformed {
+		return 0, fault.New(fault.Conflict, "Delivery %d cannot be read with the source's present settings. %s", first, v.Reason)
 	}
 	if d.Decision == Malformed {
-		v.secret = d.Secret
+		v.Secret = d.Secret
 		return d.ID, admit(ctx, tx, d, v)
 	}
 	// The queue's row is locked before the delivery's, as processing does.
 	_, err = tx.Exec(ctx, `
 		INSERT INTO event_queue (delivery_id, due_at, forward, replay, lane) VALUES ($1, now(), false, true, $2)
-		ON CONFLICT (delivery_id) DO UPDATE SET due_at = now(), attempts = 0, replay = true, lane = $2`, first, v.lane)
+		ON CONFLICT (delivery_id) DO UPDATE SET due_at = now(), attempts = 0, replay = true, lane = $2`, first, v.Lane)
 	if err != nil {
 		return 0, err
 	}
@@ -112,15 +113,15 @@ func recheck(ctx context.Context, tx pgx.Tx, set *sources.Set, d Delivery) (int6
 	if err != nil {
 		return 0, err
 	}
-	v := verify(source, request.original, d.ReceivedAt)
-	if v.decision.Status() == Rejected {
-		return 0, fault.New(fault.Conflict, "Delivery %d is still rejected. %s", d.ID, v.reason)
+	v := Verify(source, request.original, d.ReceivedAt)
+	if v.Decision.Status() == Rejected {
+		return 0, fault.New(fault.Conflict, "Delivery %d is still rejected. %s", d.ID, v.Reason)
 	}
 	return d.ID, admit(ctx, tx, d, v)
 }
 
 // admit gives a delivery that claimed no event when it arrived the verdict that it would get now.
-func admit(ctx context.Context, tx pgx.Tx, d Delivery, v verdict) error {
+func admit(ctx context.Context, tx pgx.Tx, d Delivery, v Verdict) error {
 	locked, err := get(ctx, tx, d.ID, "FOR UPDATE")
 	if err != nil {
 		return err
@@ -128,22 +129,22 @@ func admit(ctx context.Context, tx pgx.Tx, d Delivery, v verdict) error {
 	if locked.Decision != d.Decision {
 		return fault.New(fault.Conflict, "Someone else has just done this to delivery %d.", d.ID)
 	}
-	if v.decision == "" {
+	if v.Decision == "" {
 		claimed, err := tx.Exec(ctx, `
 			WITH claimed AS (INSERT INTO events (delivery_id, key, source) VALUES ($1, $2, $3) ON CONFLICT DO NOTHING RETURNING delivery_id)
 			INSERT INTO event_queue (delivery_id, due_at, forward, replay, lane) SELECT delivery_id, now(), true, true, $4 FROM claimed`,
-			d.ID, v.EventID, d.Source, v.lane)
+			d.ID, v.EventID, d.Source, v.Lane)
 		if err != nil {
 			return err
 		}
 		if claimed.RowsAffected() == 0 {
-			v.decision, v.reason = Repeat, repeatReason
+			v.Decision, v.Reason = Repeat, RepeatReason
 		}
 	}
 	_, err = tx.Exec(ctx, `
 		UPDATE deliveries SET status = $2, decision = $3, reason = $4, secret = $5,
 			original_decision = coalesce(original_decision, decision), original_reason = coalesce(original_reason, reason)
-		WHERE id = $1`, d.ID, v.decision.Status(), v.decision, v.reason, v.secret)
+		WHERE id = $1`, d.ID, v.Decision.Status(), v.Decision, v.Reason, v.Secret)
 	if err != nil {
 		return err
 	}
@@ -151,7 +152,7 @@ func admit(ctx context.Context, tx pgx.Tx, d Delivery, v verdict) error {
 }
 
 // relabel stores what a body says under the source's present settings, if that is news.
-func relabel(ctx context.Context, tx pgx.Tx, id int64, v verdict) error {
+func relabel(ctx context.Context, tx pgx.Tx, id int64, v Verdict) error {
 	_, err := tx.Exec(ctx, `
 		WITH relabelled AS (
 			UPDATE deliveries SET (type, event_id, payment_id, order_id, reported_state) = ($2, $3, $4, $5, $6),
@@ -159,6 +160,35 @@ func relabel(ctx context.Context, tx pgx.Tx, id int64, v verdict) error {
 			WHERE id = $1 AND ((type, event_id, payment_id, order_id, reported_state) <> ($2, $3, $4, $5, $6) OR NOT terms @> $7)
 			RETURNING id, terms)
 		INSERT INTO delivery_terms SELECT unnest(terms), id FROM relabelled ON CONFLICT DO NOTHING`,
-		id, v.Type, v.EventID, v.PaymentID, v.OrderID, v.ReportedState, v.terms)
+		id, v.Type, v.EventID, v.PaymentID, v.OrderID, v.ReportedState, v.Terms)
 	return err
+}
+
+// Redeliver asks the provider to send a verified delivery's webhook again.
+func (s *Service) Redeliver(ctx context.Context, actor audit.Actor, id int64) error {
+	d, err := Get(ctx, s.deps.Pool, id)
+	if err != nil {
+		return err
+	}
+	source, err := s.deps.Sources.Get(ctx, d.Source)
+	if err != nil {
+		return err
+	}
+	if source.Redeliverer() == nil || !d.CanReplay() {
+		return fault.New(fault.Conflict, "Only a verified delivery can be asked for again, from a provider that offers it, with an API key.")
+	}
+	request, err := GetRequest(ctx, s.deps.Pool, id)
+	if err != nil {
+		return err
+	}
+	// Audited first: the request cannot be taken back if the entry then fails.
+	if err := audit.Record(ctx, s.deps.Pool, audit.Action{Actor: actor, Name: "delivery.redeliver", Subject: fmt.Sprint("delivery ", id)}); err != nil {
+		return err
+	}
+	ctx, cancel := context.WithTimeout(ctx, ledger.FetchTimeout)
+	defer cancel()
+	if err := source.Redeliverer().Redeliver(ctx, request.original); err != nil {
+		return fault.New(fault.Unavailable, "%s did not send it again. %s", source.Definition.Title, Sentence(err))
+	}
+	return nil
 }

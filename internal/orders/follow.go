@@ -7,6 +7,7 @@ import (
 	"github.com/jackc/pgx/v5"
 
 	"tallyhook/internal/ledger"
+	"tallyhook/internal/platform/wait"
 	"tallyhook/internal/postgres"
 )
 
@@ -39,9 +40,7 @@ func (s *Service) Run(ctx context.Context) {
 			followed, err = s.followImported(ctx)
 			settled += followed
 		}
-		if err != nil && ctx.Err() == nil {
-			s.options.Logger.Error("settling payments after their orders changed", "error", err)
-		}
+		wait.LogError(ctx, s.options.Logger, "settling payments after their orders changed", err)
 		if settled > 0 && err == nil {
 			continue
 		}

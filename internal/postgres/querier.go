@@ -38,3 +38,8 @@ func One[T any](ctx context.Context, db Querier, scan pgx.RowToFunc[T], missing 
 	}
 	return row, err
 }
+
+// Row runs a query that returns one row, and scans it into a struct by column name.
+func Row[T any](ctx context.Context, db Querier, sql string, args ...any) (T, error) {
+	return One(ctx, db, pgx.RowToStructByName[T], pgx.ErrNoRows, sql, args...)
+}

@@ -35,3 +35,8 @@ func OrZero[V any](value *V) (v V) {
 	}
 	return v
 }
+
+// StorablePrefix is Storable for the first maxBytes of text.
+func StorablePrefix(text string, maxBytes int) string {
+	return Storable(text[:min(len(text), maxBytes)])
+}

@@ -112,8 +112,6 @@ func (w *purgeWorker) Work(ctx context.Context, _ *river.Job[purgeArgs]) error {
 		w.service.Logger.InfoContext(ctx, "retention purged",
 			"deliveries", purged.Deliveries, "bodies", purged.Bodies, "notification_bodies", purged.NotificationBodies)
 	}
-	if err != nil && ctx.Err() == nil {
-		w.service.Logger.ErrorContext(ctx, "retention", "error", err)
-	}
+	wait.LogError(ctx, w.service.Logger, "retention", err)
 	return nil // The next purge is the retry.
 }

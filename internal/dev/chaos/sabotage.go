@@ -30,13 +30,13 @@ func trigger(when, condition, action string) string {
 
 func sabotages() []sabotage {
 	const (
-		writer, intake = "internal/deliveries/writer.go", "internal/deliveries/intake.go"
+		writer, intake = "internal/deliveries/intake/writer.go", "internal/deliveries/intake/handler.go"
 		someCredits    = `NEW.kind = 'credit' AND NEW.payment % 50 = 0`
 	)
 	return []sabotage{
 		{
-			name: "early-200", breaks: Stored, file: writer, before: "case lane <- a:",
-			after: "case lane <- &arrival{incoming: a.incoming, verdict: a.verdict, headers: a.headers, sourcesVersion: a.sourcesVersion, done: a.done}: return nil",
+			name: "early-200", breaks: Stored, file: writer, before: "case writer <- a:",
+			after: "case writer <- &arrival{incoming: a.incoming, Verdict: a.Verdict, headers: a.headers, sourcesVersion: a.sourcesVersion, done: a.done}: return nil",
 		},
 		{name: "lost-credit", breaks: CreditedOnce, sql: trigger(`BEFORE INSERT ON entries`, someCredits, `RETURN NULL`)},
 		{
@@ -69,15 +69,15 @@ func sabotages() []sabotage {
 		},
 		{
 			name: "crash-on-error", breaks: Recovers, file: writer,
-			before: `s.logError(ctx, "storing deliveries", err)`, after: "if err != nil && ctx.Err() == nil { panic(err) }",
+			before: `wait.LogError(ctx, s.options.Logger, "storing deliveries", err)`, after: "if err != nil && ctx.Err() == nil { panic(err) }",
 		},
 		{name: "500-on-error", breaks: OnlyTwoCodes, file: intake, before: "http.StatusServiceUnavailable", after: "http.StatusInternalServerError"},
 		{name: "slow-503", breaks: AnswersInTime, file: intake, before: "WithTimeout(ctx, storeTimeout)", after: "WithTimeout(ctx, 4*storeTimeout)"},
 		{
 			// It holds a mebibyte for each webhook, and stops at 250 to spare the machine.
-			name: "leak", breaks: BoundedMemory, file: intake, before: "func (s *Service) judge(set *sources.Set, in incoming) *arrival {",
+			name: "leak", breaks: BoundedMemory, file: intake, before: "func (s *Service) classify(set *sources.Set, in incoming) *arrival {",
 			after: `var leaked = make(chan []byte, 250)
-				func (s *Service) judge(set *sources.Set, in incoming) *arrival {
+				func (s *Service) classify(set *sources.Set, in incoming) *arrival {
 					if len(leaked) < cap(leaked) { select { case leaked <- bytes.Repeat([]byte{1}, 1<<20): default: } }`,
 		},
 	}

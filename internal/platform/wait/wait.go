@@ -3,6 +3,7 @@ package wait
 
 import (
 	"context"
+	"log/slog"
 	"time"
 )
 
@@ -32,5 +33,33 @@ func (s Signal) Sleep(ctx context.Context, most time.Duration) {
 	case <-s:
 	case <-ctx.Done():
 	case <-time.After(most):
+	}
+}
+
+// Batch waits for one item, and adds those that are ready behind it while the batch has fewer
+// than maxItems and their sizes add up to less than maxSize. It returns nil when ctx ends.
+func Batch[T any](ctx context.Context, queue <-chan T, maxItems, maxSize int, size func(T) int) []T {
+	var items []T
+	select {
+	case first := <-queue:
+		items = append(items, first)
+	case <-ctx.Done():
+		return nil
+	}
+	for total := size(items[0]); len(items) < maxItems && total < maxSize; {
+		select {
+		case next := <-queue:
+			items, total = append(items, next), total+size(next)
+		default:
+			return items
+		}
+	}
+	return items
+}
+
+// LogError logs a loop's failure, if there is one. It stays quiet about the errors of a shutdown.
+func LogError(ctx context.Context, logger *slog.Logger, doing string, err error) {
+	if err != nil && ctx.Err() == nil {
+		logger.ErrorContext(ctx, doing, "error", err)
 	}
 }

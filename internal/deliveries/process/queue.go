@@ -1,4 +1,4 @@
-package deliveries
+package process
 
 import (
 	"context"
@@ -7,6 +7,7 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
+	"tallyhook/internal/deliveries"
 	"tallyhook/internal/postgres"
 	"tallyhook/internal/provider"
 )
@@ -28,8 +29,8 @@ type job struct {
 	source, eventID string
 	request         provider.Request
 	// The delivery's status, decision and reason; processing changes them.
-	status       Status
-	decision     Decision
+	status       deliveries.Status
+	decision     deliveries.Decision
 	reason       string
 	replayReason string
 
@@ -38,16 +39,28 @@ type job struct {
 	wait *time.Duration
 }
 
+// jobRow is a row that claimJobs selects.
+type jobRow struct {
+	DeliveryID                    int64
+	Attempts                      int
+	Forward, Replay               bool
+	Lane, Source, EventID, Reason string
+	Status                        deliveries.Status
+	Decision                      deliveries.Decision
+	Headers, Body                 []byte
+}
+
+func scanJob(row pgx.CollectableRow) (*job, error) {
+	r, err := pgx.RowToStructByName[jobRow](row)
+	return &job{
+		id: r.DeliveryID, attempts: r.Attempts, forward: r.Forward, replay: r.Replay, lane: r.Lane, source: r.Source, eventID: r.EventID,
+		status: r.Status, decision: r.Decision, reason: r.Reason, request: provider.Request{Header: deliveries.DecodeHeaders(r.Headers), Body: r.Body},
+	}, err
+}
+
 // claimJobs reads the queue rows that a statement returns, with their deliveries, in order of arrival.
 func claimJobs(ctx context.Context, db postgres.Querier, statement string, args ...any) ([]*job, error) {
-	return postgres.Collect(ctx, db, func(row pgx.CollectableRow) (*job, error) {
-		j := &job{}
-		var headers []byte
-		err := row.Scan(&j.id, &j.attempts, &j.forward, &j.replay, &j.lane, &j.source, &j.eventID, &j.status, &j.decision, &j.reason,
-			&headers, &j.request.Body)
-		j.request.Header = decodeHeaders(headers)
-		return j, err
-	}, `
+	return postgres.Collect(ctx, db, scanJob, `
 		WITH claimed AS (`+statement+` RETURNING delivery_id, attempts, forward, replay, lane)
 		SELECT claimed.*, source, event_id, status, decision, reason, headers, body
 		FROM (SELECT * FROM claimed ORDER BY delivery_id) claimed
@@ -63,33 +76,33 @@ var dueIn = fmt.Sprintf(`
 			FROM (
 				SELECT delivery_id, (SELECT size FROM deliveries WHERE id = delivery_id) FROM event_queue
 				WHERE lane = $1 AND due_at <= now() ORDER BY due_at, delivery_id LIMIT $2 FOR UPDATE SKIP LOCKED) due) sized
-		WHERE coalesce(bytes_before, 0) < %d))`, maxGroupBytes)
+		WHERE coalesce(bytes_before, 0) < %d))`, maxBatchBytes)
 
 // decide records the outcome. A replay that changes nothing leaves the first decision standing.
-func (j *job) decide(decision Decision, reason string) {
+func (j *job) decide(decision deliveries.Decision, reason string) {
 	if j.replay {
 		j.replayReason = reason
-		if j.status == Processed && (decision == Repeat || decision == Stale) {
+		if j.status == deliveries.Processed && (decision == deliveries.Repeat || decision == deliveries.Stale) {
 			return
 		}
 	}
-	j.status, j.decision, j.reason = Processed, decision, reason
+	j.status, j.decision, j.reason = deliveries.Processed, decision, reason
 }
 
 // postpone schedules another attempt. When the quick ones have run out, the delivery is shown as failed.
 func (j *job) postpone(cause error, waits []time.Duration) {
 	j.attempts++
-	status, next := Failed, "It will not be tried again unless it is replayed."
+	status, next := deliveries.Failed, "It will not be tried again unless it is replayed."
 	if slow := j.attempts - len(waits); slow <= 0 {
-		status, j.wait, next = Pending, &waits[j.attempts-1], "It will be tried again shortly."
+		status, j.wait, next = deliveries.Pending, &waits[j.attempts-1], "It will be tried again shortly."
 	} else if slow <= hourlyRetries {
 		j.wait, next = new(min(time.Duration(slow)*5*time.Minute, time.Hour)), "It will be tried again within the hour."
 	}
-	reason := fmt.Sprintf("%s That was attempt %d. %s", sentence(cause), j.attempts, next)
+	reason := fmt.Sprintf("%s That was attempt %d. %s", deliveries.Sentence(cause), j.attempts, next)
 	if j.replay {
 		j.replayReason = reason
 	}
-	if j.status != Processed {
+	if j.status != deliveries.Processed {
 		j.status, j.reason = status, reason
 	}
 }

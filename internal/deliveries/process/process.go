@@ -1,4 +1,4 @@
-package deliveries
+package process
 
 import (
 	"context"
@@ -10,6 +10,7 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
+	"tallyhook/internal/deliveries"
 	"tallyhook/internal/ledger/rules"
 	"tallyhook/internal/notify"
 	"tallyhook/internal/payment"
@@ -18,7 +19,8 @@ import (
 )
 
 const (
-	maxBatch = 1000
+	maxBatch      = 1000
+	maxBatchBytes = 4 << 20
 	// pollEvery finds retries, and events that another server stored and did not get to.
 	pollEvery    = 250 * time.Millisecond
 	longestPause = 50 * time.Millisecond
@@ -40,19 +42,19 @@ func (s *Service) processQueue(ctx context.Context) {
 		taken, err := s.processBatch(ctx, nil)
 		switch {
 		case err != nil:
-			s.logError(ctx, "processing events", err)
+			wait.LogError(ctx, s.options.Logger, "processing events", err)
 			_ = wait.For(ctx, time.Second)
 		case taken == 0:
-			s.eventsQueued.Sleep(ctx, pollEvery)
+			s.deps.Queued.Events.Sleep(ctx, pollEvery)
 		case taken < maxBatch:
-			letGather(ctx, began)
+			pauseAfterBatch(ctx, began)
 		}
 	}
 }
 
-// letGather pauses after a batch that was not full, since each batch has a fixed cost.
+// pauseAfterBatch pauses after a batch that was not full, since each batch has a fixed cost.
 // The pause grows with the batch, so a trickle of events hardly waits.
-func letGather(ctx context.Context, batchBegan time.Time) {
+func pauseAfterBatch(ctx context.Context, batchBegan time.Time) {
 	_ = wait.For(ctx, min(2*time.Since(batchBegan), longestPause))
 }
 
@@ -68,7 +70,7 @@ func (s *Service) processBatch(ctx context.Context, answers map[int64]answer) (i
 		if err == nil {
 			continue
 		}
-		s.logError(ctx, fmt.Sprint("processing delivery ", j.id), err)
+		wait.LogError(ctx, s.options.Logger, fmt.Sprint("processing delivery ", j.id), err)
 		if _, err := s.process(ctx, map[int64]answer{j.id: {err: err}}); err != nil {
 			return 0, err
 		}
@@ -101,7 +103,7 @@ func (s *Service) process(ctx context.Context, answers map[int64]answer) (jobs [
 			return err
 		}
 		var again []*job
-		done, again = s.sortOut(set, jobs, answers)
+		done, again = s.partition(set, jobs, answers)
 		if err := s.apply(ctx, tx, done, answers); err != nil {
 			return err
 		}
@@ -119,8 +121,8 @@ func (s *Service) process(ctx context.Context, answers map[int64]answer) (jobs [
 // tables were small would go on using, and frees the claims of a frozen server.
 var indexedTx = pgx.TxOptions{BeginQuery: `BEGIN; SET LOCAL enable_seqscan = off; SET LOCAL idle_in_transaction_session_timeout = '30s'`}
 
-// sortOut parses the jobs, and separates those that can be applied now from those that go back in the queue.
-func (s *Service) sortOut(set *sources.Set, jobs []*job, answers map[int64]answer) (ready, again []*job) {
+// partition parses the jobs, and separates those that can be applied now from those that go back in the queue.
+func (s *Service) partition(set *sources.Set, jobs []*job, answers map[int64]answer) (ready, again []*job) {
 	for _, j := range jobs {
 		known := answers[j.id]
 		err := known.err
@@ -131,7 +133,7 @@ func (s *Service) sortOut(set *sources.Set, jobs []*job, answers map[int64]answe
 		case err != nil:
 			j.postpone(err, s.options.RetryWaits)
 			again = append(again, j)
-		case !known.asked && needsLookup(set.Find(j.source), j.event):
+		case !known.asked && deliveries.NeedsLookup(set.Find(j.source), j.event):
 			// The source was given an API key after the event arrived.
 			j.lane, j.wait = j.source, new(time.Duration(0))
 			again = append(again, j)
@@ -167,7 +169,7 @@ func (s *Service) apply(ctx context.Context, tx pgx.Tx, jobs []*job, answers map
 			})
 		}
 		if j.event.Ignored != "" {
-			j.decide(Ignored, j.event.Ignored)
+			j.decide(deliveries.Ignored, j.event.Ignored)
 			continue
 		}
 		seen := rules.Observation{Source: j.source, EventKey: j.eventID, Via: rules.ViaWebhook, Report: report, Current: answers[j.id].current}
@@ -191,16 +193,16 @@ func (s *Service) apply(ctx context.Context, tx pgx.Tx, jobs []*job, answers map
 	return nil
 }
 
-func decisionFor(outcome rules.Outcome) Decision {
+func decisionFor(outcome rules.Outcome) deliveries.Decision {
 	switch {
 	case outcome.Stopped == rules.Held:
-		return Held
+		return deliveries.Held
 	case outcome.Stopped == rules.Waiting:
-		return UnknownOrder
+		return deliveries.UnknownOrder
 	case outcome.Movement == payment.Forward:
-		return Applied
+		return deliveries.Applied
 	case outcome.Movement == payment.Behind:
-		return Stale
+		return deliveries.Stale
 	}
-	return Repeat
+	return deliveries.Repeat
 }

@@ -1,4 +1,4 @@
-package deliveries
+package process
 
 import (
 	"context"
@@ -9,6 +9,7 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
+	"tallyhook/internal/deliveries"
 	"tallyhook/internal/ledger"
 	"tallyhook/internal/payment"
 	"tallyhook/internal/platform/listing"
@@ -54,9 +55,9 @@ func (s *Service) lookUpQueue(ctx context.Context) {
 			wakers[name].Send()
 		}
 		if len(due) > 0 {
-			letGather(ctx, began)
+			pauseAfterBatch(ctx, began)
 		}
-		s.lookupsQueued.Sleep(ctx, pollEvery)
+		s.deps.Queued.Lookups.Sleep(ctx, pollEvery)
 	}
 }
 
@@ -67,7 +68,7 @@ func (s *Service) lookUpLane(ctx context.Context, name string, wake wait.Signal,
 	for ctx.Err() == nil {
 		deadline := time.Now().Add(ledger.FetchTimeout)
 		questions, err := s.leaseQuestions(ctx, name)
-		s.logError(ctx, "taking events to look up", err)
+		wait.LogError(ctx, s.options.Logger, "taking events to look up", err)
 		for _, q := range questions {
 			slots <- struct{}{}
 			fetches.Go(func() {
@@ -106,7 +107,7 @@ func (s *Service) leaseQuestions(ctx context.Context, name string) (questions []
 		lookups := make([]provider.Lookup, len(jobs))
 		for i, j := range jobs {
 			questions[i].id = j.id
-			if j.parse(set) == nil && needsLookup(set.Find(name), j.event) {
+			if j.parse(set) == nil && deliveries.NeedsLookup(set.Find(name), j.event) {
 				report := j.event.Report
 				questions[i].fetcher, questions[i].saysPaid = set.Find(name).Fetcher(), report.State == payment.Paid
 				lookups[i] = provider.Lookup{PaymentID: report.PaymentID, Kind: report.Kind, Store: report.Store, OrderID: report.OrderID}
@@ -149,7 +150,7 @@ func (q question) ask(ctx context.Context, deadline time.Time) answer {
 
 func (s *Service) commitAnswers(ctx context.Context, queue <-chan answer) {
 	for {
-		ready := takeWaiting(ctx, queue, maxBatch/4, func(answer) int { return 0 })
+		ready := wait.Batch(ctx, queue, maxBatch/4, maxBatchBytes, func(answer) int { return 0 })
 		if ready == nil {
 			return
 		}
@@ -158,9 +159,9 @@ func (s *Service) commitAnswers(ctx context.Context, queue <-chan answer) {
 			answers[a.id] = a
 		}
 		_, err := s.processBatch(ctx, answers)
-		s.logError(ctx, "processing events", err)
+		wait.LogError(ctx, s.options.Logger, "processing events", err)
 		if len(queue) < maxBatch/4 {
-			letGather(ctx, began)
+			pauseAfterBatch(ctx, began)
 		}
 	}
 }

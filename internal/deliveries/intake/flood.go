@@ -1,8 +1,10 @@
-package deliveries
+package intake
 
 import (
 	"sync"
 	"time"
+
+	"tallyhook/internal/deliveries"
 
 	"golang.org/x/time/rate"
 )
@@ -20,20 +22,16 @@ const (
 	OtherSource = "(other)"
 )
 
-type rejectedLabel struct {
-	Source, Type string
-}
-
 type unstoredKey struct {
 	source   string
-	decision Decision
+	decision deliveries.Decision
 }
 
 // floodGuard decides which rejected deliveries are stored, and counts the rest.
 type floodGuard struct {
 	mu          sync.Mutex
 	limiters    map[string]*rate.Limiter
-	labels      map[rejectedLabel]bool
+	labels      map[deliveries.RejectedLabel]bool
 	used, limit int64
 	// busy is set when something was admitted since the last measurement, which may have missed it.
 	busy     bool
@@ -42,7 +40,7 @@ type floodGuard struct {
 
 func newFloodGuard(limit int64) *floodGuard {
 	return &floodGuard{
-		limit: limit, limiters: map[string]*rate.Limiter{}, labels: map[rejectedLabel]bool{}, unstored: map[unstoredKey]int{},
+		limit: limit, limiters: map[string]*rate.Limiter{}, labels: map[deliveries.RejectedLabel]bool{}, unstored: map[unstoredKey]int{},
 	}
 }
 
@@ -59,11 +57,11 @@ func (g *floodGuard) admit(a *arrival) bool {
 	}
 	size := int64(a.size() + rowOverhead)
 	if g.used+size > g.limit || !g.limiters[account].AllowN(a.receivedAt, 1) {
-		g.unstored[unstoredKey{account, a.decision}]++
+		g.unstored[unstoredKey{account, a.Decision}]++
 		return false
 	}
 	g.used, g.busy = g.used+size, true
-	if label := (rejectedLabel{a.source, a.Type}); g.labels[label] || len(g.labels) < maxRejectedLabels {
+	if label := (deliveries.RejectedLabel{Source: a.source, Type: a.Type}); g.labels[label] || len(g.labels) < maxRejectedLabels {
 		g.labels[label] = true
 	} else {
 		a.source, a.Type = account, ""
@@ -72,7 +70,7 @@ func (g *floodGuard) admit(a *arrival) bool {
 }
 
 // observe takes in what all servers have stored.
-func (g *floodGuard) observe(used int64, labels []rejectedLabel) {
+func (g *floodGuard) observe(used int64, labels []deliveries.RejectedLabel) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	if !g.busy || used > g.used {

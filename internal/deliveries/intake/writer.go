@@ -1,4 +1,4 @@
-package deliveries
+package intake
 
 import (
 	"context"
@@ -11,6 +11,8 @@ import (
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgconn"
 
+	"tallyhook/internal/deliveries"
+	"tallyhook/internal/platform/wait"
 	"tallyhook/internal/postgres"
 )
 
@@ -21,12 +23,12 @@ const (
 	writeTimeout  = 5 * time.Second
 )
 
-var errSourcesChanged = errors.New("the sources changed while the delivery was judged")
+var errSourcesChanged = errors.New("the sources changed while the delivery was verified")
 
-// arrival is a judged webhook on its way to the database.
+// arrival is a webhook, with its verdict, on its way to the database.
 type arrival struct {
 	incoming
-	verdict
+	deliveries.Verdict
 	headers        []byte
 	sourcesVersion int64
 	unknownSource  bool
@@ -41,10 +43,10 @@ type arrival struct {
 func (a *arrival) size() int { return len(a.headers) + len(a.Body) }
 
 // store hands the arrival to a writer and waits for its commit.
-func (a *arrival) store(ctx context.Context, lane chan<- *arrival) error {
+func (a *arrival) store(ctx context.Context, writer chan<- *arrival) error {
 	a.abandoned, a.done = ctx.Done(), make(chan error, 1)
 	select {
-	case lane <- a:
+	case writer <- a:
 	case <-ctx.Done():
 		return ctx.Err()
 	}
@@ -67,9 +69,9 @@ func (a *arrival) isAbandoned() bool {
 
 // writeArrivals commits whatever is waiting as one group, with no timer: a lone
 // request goes at once, and groups grow by themselves under load.
-func (s *Service) writeArrivals(ctx context.Context, lane <-chan *arrival) {
+func (s *Service) writeArrivals(ctx context.Context, writer <-chan *arrival) {
 	for {
-		group := takeWaiting(ctx, lane, maxGroup, (*arrival).size)
+		group := wait.Batch(ctx, writer, maxGroup, maxGroupBytes, (*arrival).size)
 		if group == nil {
 			return
 		}
@@ -77,26 +79,6 @@ func (s *Service) writeArrivals(ctx context.Context, lane <-chan *arrival) {
 			s.writeGroup(ctx, group)
 		}
 	}
-}
-
-// takeWaiting waits for one item, and adds those that are ready behind it. It returns nil when ctx ends.
-func takeWaiting[T any](ctx context.Context, queue <-chan T, most int, size func(T) int) []T {
-	var items []T
-	select {
-	case first := <-queue:
-		items = append(items, first)
-	case <-ctx.Done():
-		return nil
-	}
-	for bytes := size(items[0]); len(items) < most && bytes < maxGroupBytes; {
-		select {
-		case next := <-queue:
-			items, bytes = append(items, next), bytes+size(next)
-		default:
-			return items
-		}
-	}
-	return items
 }
 
 func (s *Service) writeGroup(ctx context.Context, group []*arrival) {
@@ -108,7 +90,7 @@ func (s *Service) writeGroup(ctx context.Context, group []*arrival) {
 		}
 		return
 	}
-	s.logError(ctx, "storing deliveries", err)
+	wait.LogError(ctx, s.options.Logger, "storing deliveries", err)
 	for _, a := range group {
 		switch {
 		case err != nil:
@@ -117,10 +99,10 @@ func (s *Service) writeGroup(ctx context.Context, group []*arrival) {
 		case a.id == 0:
 			a.done <- errSourcesChanged
 			continue
-		case a.decision == "" && a.lane == "":
-			s.eventsQueued.Send()
-		case a.decision == "":
-			s.lookupsQueued.Send()
+		case a.Decision == "" && a.Lane == "":
+			s.deps.Queued.Events.Send()
+		case a.Decision == "":
+			s.deps.Queued.Lookups.Send()
 		}
 		a.done <- nil
 	}
@@ -168,7 +150,7 @@ var insertArrivals = `
 		SELECT id, received_at, source, type,
 		       CASE WHEN repeated THEN 'processed' ELSE status END,
 		       CASE WHEN repeated THEN 'repeat' ELSE decision END,
-		       CASE WHEN repeated THEN '` + repeatReason + `' ELSE reason END,
+		       CASE WHEN repeated THEN '` + deliveries.RepeatReason + `' ELSE reason END,
 		       code, secret, latency_us + date_part('epoch', clock_timestamp() - statement_timestamp()) * 1e6, size,
 		       event_id, payment_id, order_id, reported_state, terms
 		FROM judged
@@ -181,19 +163,19 @@ var arrivalSet = postgres.Set[*arrival]{
 	postgres.Col("received_at", "timestamptz", func(a *arrival) time.Time { return a.receivedAt }),
 	postgres.Col("source", "text", func(a *arrival) string { return a.source }),
 	postgres.Col("type", "text", func(a *arrival) string { return a.Type }),
-	postgres.Col("status", "text", func(a *arrival) string { return string(a.decision.Status()) }),
-	postgres.Col("decision", "text", func(a *arrival) string { return string(a.decision) }),
-	postgres.Col("reason", "text", func(a *arrival) string { return a.reason }),
-	postgres.Col("code", "smallint", func(a *arrival) int { return a.code }),
-	postgres.Col("secret", "integer", func(a *arrival) int { return a.secret }),
+	postgres.Col("status", "text", func(a *arrival) string { return string(a.Decision.Status()) }),
+	postgres.Col("decision", "text", func(a *arrival) string { return string(a.Decision) }),
+	postgres.Col("reason", "text", func(a *arrival) string { return a.Reason }),
+	postgres.Col("code", "smallint", func(a *arrival) int { return a.Code }),
+	postgres.Col("secret", "integer", func(a *arrival) int { return a.Secret }),
 	postgres.Col("latency_us", "integer", func(a *arrival) int64 { return min(time.Since(a.started).Microseconds(), math.MaxInt32/2) }),
 	postgres.Col("size", "integer", (*arrival).size),
 	postgres.Col("event_id", "text", func(a *arrival) string { return a.EventID }),
 	postgres.Col("payment_id", "text", func(a *arrival) string { return a.PaymentID }),
 	postgres.Col("order_id", "text", func(a *arrival) string { return a.OrderID }),
 	postgres.Col("reported_state", "text", func(a *arrival) string { return a.ReportedState }),
-	postgres.Col("term_list", "text", func(a *arrival) string { return arrayLiteral(a.terms) }),
-	postgres.Col("lane", "text", func(a *arrival) string { return a.lane }),
+	postgres.Col("term_list", "text", func(a *arrival) string { return arrayLiteral(a.Terms) }),
+	postgres.Col("lane", "text", func(a *arrival) string { return a.Lane }),
 	postgres.Col("remote_addr", "text", func(a *arrival) string { return a.remoteAddr }),
 	postgres.Col("headers", "bytea", func(a *arrival) []byte { return a.headers }),
 	postgres.Col("body", "bytea", func(a *arrival) []byte { return a.Body }),

@@ -1,14 +1,12 @@
-package deliveries
+package intake
 
 import (
 	"context"
 	"errors"
 	"time"
 
-	"github.com/jackc/pgx/v5"
-
+	"tallyhook/internal/deliveries"
 	"tallyhook/internal/platform/wait"
-	"tallyhook/internal/postgres"
 )
 
 const (
@@ -18,7 +16,8 @@ const (
 	evictBatch      = 5000
 )
 
-func (s *Service) keepHouse(ctx context.Context) {
+// maintain keeps the delivery counts and the flood guard up to date.
+func (s *Service) maintain(ctx context.Context) {
 	var folded time.Time
 	for ctx.Err() == nil {
 		// Rejections that are only counted never reach the version check, so the cache is refreshed here too.
@@ -28,7 +27,7 @@ func (s *Service) keepHouse(ctx context.Context) {
 		}
 		if time.Since(folded) > foldEvery {
 			folded = time.Now()
-			s.logError(ctx, "tidying the delivery history", errors.Join(err, s.foldCounts(ctx), s.measureRejected(ctx)))
+			wait.LogError(ctx, s.options.Logger, "tidying the delivery history", errors.Join(err, s.foldCounts(ctx), s.measureRejected(ctx)))
 		}
 		_ = wait.For(ctx, time.Second)
 	}
@@ -65,8 +64,7 @@ func (s *Service) measureRejected(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	labels, err := postgres.Collect(ctx, s.deps.Pool, pgx.RowToStructByPos[rejectedLabel],
-		facets.With()+`SELECT DISTINCT source, type FROM facets WHERE status = 'rejected'`)
+	labels, err := deliveries.RejectedLabels(ctx, s.deps.Pool)
 	if err != nil {
 		return err
 	}
@@ -74,8 +72,5 @@ func (s *Service) measureRejected(ctx context.Context) error {
 	if used < s.options.RejectedBytes/10*9 {
 		return nil
 	}
-	_, err = deleteDeliveries(ctx, s.deps.Pool, `
-		WHERE id = ANY (ARRAY(SELECT id FROM deliveries WHERE status = 'rejected' ORDER BY id LIMIT $1))
-		AND status = 'rejected' AND received_at < $2`, evictBatch, s.options.Now().Add(-rejectedKeptFor))
-	return err
+	return deliveries.EvictRejected(ctx, s.deps.Pool, s.options.Now().Add(-rejectedKeptFor), evictBatch)
 }

@@ -1,0 +1,75 @@
+// Package intake is the webhook endpoint. It verifies each request, commits it
+// together with the others that are waiting, and only then answers.
+package intake
+
+import (
+	"cmp"
+	"context"
+	"log/slog"
+	"sync"
+	"time"
+
+	"github.com/jackc/pgx/v5/pgxpool"
+
+	"tallyhook/internal/deliveries"
+	"tallyhook/internal/sources"
+)
+
+// Defaults of Options.
+const (
+	DefaultMaxBody       = 1 << 20
+	DefaultRejectedBytes = 512 << 20
+)
+
+// Connections serve the two writers, the reading of changed sources and the readiness check.
+const Connections = 4
+
+// Options are the Service's settings. Logger and Now are required.
+type Options struct {
+	Logger *slog.Logger
+	Now    func() time.Time
+	// MaxBody is the largest body accepted, in bytes.
+	MaxBody int64
+	// RejectedBytes is the total size of the rejected deliveries that are kept.
+	RejectedBytes int64
+	// OnAnswer, if set, is told of each answer, concurrently.
+	OnAnswer func(source string, code int, took time.Duration)
+}
+
+// Dependencies are what the Service works through.
+type Dependencies struct {
+	Pool *pgxpool.Pool
+	// IntakePool serves only the webhook endpoint, so that nothing else can starve it.
+	IntakePool *pgxpool.Pool
+	Sources    *sources.Store
+	Queued     deliveries.Signals
+}
+
+// Service is the webhook endpoint.
+type Service struct {
+	deps    Dependencies
+	options Options
+	// Each of these has its own writer, so that forgeries cannot hold up verified webhooks.
+	verified, rejected chan *arrival
+	flood              *floodGuard
+}
+
+// New returns a Service, which answers webhooks only while Run is running.
+func New(deps Dependencies, options Options) *Service {
+	options.MaxBody = cmp.Or(options.MaxBody, DefaultMaxBody)
+	options.RejectedBytes = cmp.Or(options.RejectedBytes, DefaultRejectedBytes)
+	return &Service{
+		deps: deps, options: options, flood: newFloodGuard(options.RejectedBytes),
+		verified: make(chan *arrival, maxWaiting), rejected: make(chan *arrival, maxWaiting),
+	}
+}
+
+// Run stores deliveries until ctx ends. Drain the HTTP server first.
+func (s *Service) Run(ctx context.Context) {
+	var workers sync.WaitGroup
+	// A second writer on one channel would halve the groups, and each statement has a fixed cost.
+	workers.Go(func() { s.writeArrivals(ctx, s.verified) })
+	workers.Go(func() { s.writeArrivals(ctx, s.rejected) })
+	workers.Go(func() { s.maintain(ctx) })
+	workers.Wait()
+}
