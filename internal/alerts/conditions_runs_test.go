@@ -44,8 +44,11 @@ func TestAnOverdueRun(t *testing.T) {
 	w.Connect("keyless", "mercanpay", daily, apptest.WithoutKey)
 	// A run whose server holds it and never ends stands in the way of the scheduled ones.
 	w.Exec(`
-		INSERT INTO runs (source, method, since, until, dry_run, actor, status, lease_until, created_at)
-		VALUES ('shop', 'list', now() - interval '1 day', now(), false, 'system', 'running', 'infinity', now() + interval '24 hours')`)
+		WITH held AS (
+			INSERT INTO tasks (internal, kind, title, actor, params, fingerprint, status, heartbeat_at)
+			VALUES (true, 'run', 'run 1', 'system', '{}', '', 'running', 'infinity') RETURNING id)
+		INSERT INTO runs (source, method, since, until, dry_run, actor, status, task_id, created_at)
+		SELECT 'shop', 'list', now() - interval '1 day', now(), false, 'system', 'running', id, now() + interval '24 hours' FROM held`)
 	w.wait(25 * time.Hour)
 	w.expectOpen()
 	w.wait(2 * time.Hour)

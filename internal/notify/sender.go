@@ -46,7 +46,8 @@ type outcome struct {
 type sender struct {
 	*Service
 	name string
-	turn int64
+	// fencingToken rises with each lease, which shuts out the sender before. Its column is "turn".
+	fencingToken int64
 
 	// These are shared with the goroutines that send.
 	endpoint atomic.Pointer[endpoint]

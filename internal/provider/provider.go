@@ -149,8 +149,8 @@ type Lister interface {
 
 // StoreLister is a Lister that lists by store.
 type StoreLister interface {
-	// Knowing returns a Lister that falls back on a store that a payment has named.
-	Knowing(store string) Lister
+	// WithStore returns a Lister that falls back on a store that a payment has named.
+	WithStore(store string) Lister
 }
 
 // Redeliverer is an Adapter whose provider can be asked to send a webhook again.

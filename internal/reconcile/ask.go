@@ -141,9 +141,9 @@ func (j *job) ask(ctx context.Context) error {
 		problems := j.answerAll(ctx, batch, &failures)
 		for i, r := range batch {
 			if problems[i] != nil && j.Cause == "" {
-				j.Cause = sentence(fmt.Sprintf("Payment %s could not be looked up", r.paymentID), problems[i])
+				j.Cause = sentence(fmt.Sprintf("Payment %s could not be looked up", r.PaymentID), problems[i])
 			}
-			if r.verdict != unanswered && j.source.Fetcher() != nil {
+			if r.Verdict != unanswered && j.source.Fetcher() != nil {
 				j.LookedUp++
 			}
 		}
@@ -155,21 +155,21 @@ func (j *job) ask(ctx context.Context) error {
 }
 
 func (j *job) answer(ctx context.Context, asked record) (record, error) {
-	fetched, err := j.Ledger.Fetch(ctx, j.source, provider.Lookup{PaymentID: asked.paymentID, Kind: asked.kind, OrderID: asked.orderID})
+	fetched, err := j.Ledger.Fetch(ctx, j.source, provider.Lookup{PaymentID: asked.PaymentID, Kind: asked.Kind, OrderID: asked.OrderID})
 	switch {
 	case errors.Is(err, provider.ErrCannotLookUp), errors.Is(err, provider.ErrOutOfReach):
 		if j.Method == ByStatement {
 			// The statement's silence is all the evidence there is.
-			asked.verdict = absent
+			asked.Verdict = absent
 		}
 		return asked, nil
 	case err != nil:
 		return asked, err
 	case fetched.Report == nil:
-		asked.verdict, asked.readAt = absent, fetched.ReadAt
+		asked.Verdict, asked.ReadAt = absent, fetched.ReadAt
 		return asked, nil
 	}
 	report := *fetched.Report
-	report.PaymentID = asked.paymentID
+	report.PaymentID = asked.PaymentID
 	return recordOf(&report, fetched.ReadAt), nil
 }

@@ -50,7 +50,7 @@ func (j *job) comparePass(ctx context.Context, last bool) (passedOver int, err e
 			if err != nil {
 				return err
 			}
-			ready := slices.DeleteFunc(slices.Clone(batch), func(r record) bool { return inFlight[r.paymentID] })
+			ready := slices.DeleteFunc(slices.Clone(batch), func(r record) bool { return inFlight[r.PaymentID] })
 			if last {
 				j.InFlight += int64(len(batch) - len(ready))
 			} else {
@@ -76,11 +76,11 @@ func (j *job) compareRecords(ctx context.Context, tx pgx.Tx, records []record) e
 	}
 	var comparison rules.Comparison
 	for _, r := range records {
-		if r.verdict == absent && j.Cause != "" {
+		if r.Verdict == absent && j.Cause != "" {
 			continue
 		}
-		j.countReport(r.report)
-		comparison.Records = append(comparison.Records, rules.Record{PaymentID: r.paymentID, Report: r.report, ReadAt: r.readAt, Cause: causes[r.paymentID]})
+		j.countReport(r.Report)
+		comparison.Records = append(comparison.Records, rules.Record{PaymentID: r.PaymentID, Report: r.Report, ReadAt: r.ReadAt, Cause: causes[r.PaymentID]})
 	}
 	return j.compare(ctx, tx, comparison)
 }
@@ -104,7 +104,7 @@ func (j *job) compare(ctx context.Context, tx pgx.Tx, comparison rules.Compariso
 func paymentIDs(records []record) []string {
 	ids := make([]string, len(records))
 	for i, r := range records {
-		ids[i] = r.paymentID
+		ids[i] = r.PaymentID
 	}
 	return ids
 }

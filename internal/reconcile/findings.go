@@ -38,8 +38,8 @@ type Finding struct {
 	MismatchID         int64
 	PaymentID, OrderID string
 	Summary            string
-	Money              payment.Money
-	Cause              rules.Cause
+	payment.Money
+	Cause rules.Cause
 }
 
 // Findings returns a page of a run's findings with one outcome, or with any if that is empty, in the order in which they were met.
@@ -48,11 +48,8 @@ func Findings(ctx context.Context, db postgres.Querier, runID int64, outcome Out
 	if outcome == "" {
 		outcomes = Outcomes()
 	}
-	rows, err := postgres.Collect(ctx, db, func(row pgx.CollectableRow) (f Finding, err error) {
-		err = row.Scan(&f.ID, &f.Outcome, &f.Kind, &f.MismatchID, &f.PaymentID, &f.OrderID, &f.Summary, &f.Money.Amount, &f.Money.Currency, &f.Cause)
-		return f, err
-	}, `
-		SELECT id, outcome, kind, coalesce(mismatch_id, 0), payment_id, order_id, summary, amount, currency, cause
+	rows, err := postgres.Collect(ctx, db, pgx.RowToStructByName[Finding], `
+		SELECT id, outcome, kind, coalesce(mismatch_id, 0) AS mismatch_id, payment_id, order_id, summary, amount, currency, cause
 		FROM unnest($2::text[]) wanted, LATERAL (
 			SELECT * FROM run_findings WHERE run_id = $1 AND outcome = wanted AND id > $3 ORDER BY id LIMIT $4) found
 		ORDER BY id LIMIT $4`, runID, outcomes, request.After.ID, request.Size()+1)

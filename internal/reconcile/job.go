@@ -14,16 +14,18 @@ import (
 	"tallyhook/internal/postgres"
 	"tallyhook/internal/provider"
 	"tallyhook/internal/sources"
+	"tallyhook/internal/tasks"
 )
 
 // clockSkew is how far a provider's clock may be ahead of ours.
 const clockSkew = 5 * time.Minute
 
-// job is one server's turn at a run. After an error it is of no more use.
+// job is one server's attempt at a run. After an error it is of no more use.
 type job struct {
 	Options
 	Run
-	source *sources.Source
+	progress *tasks.Progress
+	source   *sources.Source
 	// onlySource is set when an order that names no source can belong to no other.
 	onlySource bool
 }
@@ -31,6 +33,10 @@ type job struct {
 // advance goes through the stages that are left. A fault of the provider sets Cause;
 // what was read is still compared, but nothing is concluded from what was not.
 func (j *job) advance(ctx context.Context) error {
+	j.Status = Running
+	if err := j.step(ctx, func(pgx.Tx) error { return nil }); err != nil {
+		return err
+	}
 	if j.Stage == Reading {
 		if err := j.read(ctx); err != nil {
 			return err
@@ -73,24 +79,26 @@ func (j *job) enter(ctx context.Context, stage Stage, prepare func(context.Conte
 var stepTx = pgx.TxOptions{BeginQuery: `BEGIN; SET LOCAL enable_seqscan = off; SET LOCAL jit = off; SET LOCAL idle_in_transaction_session_timeout = '30s'`}
 
 // step commits some work together with the run's progress. So the work is neither
-// repeated after a crash, nor committed after a cancel.
+// repeated after a crash, nor committed after a cancel or a takeover.
 func (j *job) step(ctx context.Context, work func(pgx.Tx) error) error {
 	return pgx.BeginTxFunc(ctx, j.Pool, stepTx, func(tx pgx.Tx) error {
-		held, err := tx.Exec(ctx, `SELECT FROM runs WHERE `+mine+` FOR NO KEY UPDATE`, j.ID, j.turn)
+		held, err := tx.Exec(ctx, `SELECT FROM runs WHERE id = $1 AND `+unfinished+` FOR NO KEY UPDATE`, j.ID)
 		if err != nil {
 			return err
 		}
 		if held.RowsAffected() == 0 {
-			return errStopped
+			return tasks.ErrStopped
 		}
 		if err := work(tx); err != nil {
 			return err
 		}
-		_, err = tx.Exec(ctx, `
-			UPDATE runs SET method = $2, status = $3, stage = $4, done = $5, total = $6, cause = $7, tally = $8, finished_at = $9,
-				lease_until = clock_timestamp() + $10::interval
-			WHERE id = $1`, j.ID, j.Method, j.Status, j.Stage, j.Done, j.Total, j.Cause, j.Tally, j.FinishedAt, lease)
-		return err
+		_, err = tx.Exec(ctx, `UPDATE runs SET method = $2, status = $3, stage = $4, cause = $5, tally = $6, finished_at = $7 WHERE id = $1`,
+			j.ID, j.Method, j.Status, j.Stage, j.Cause, j.Tally, j.FinishedAt)
+		if err != nil {
+			return err
+		}
+		j.progress.Total = j.Total
+		return j.progress.Report(ctx, tx, j.Done, nil)
 	})
 }
 
@@ -167,7 +175,7 @@ func (j *job) lister(ctx context.Context) (provider.Lister, error) {
 	if err != nil || len(newest.Rows) == 0 {
 		return j.source.Lister(), err
 	}
-	return byStore.Knowing(newest.Rows[0].Facts.Store), nil
+	return byStore.WithStore(newest.Rows[0].Facts.Store), nil
 }
 
 // sentence joins what failed to the provider's cause, which is in plain words already.

@@ -115,11 +115,36 @@ func TestAServerThatLostItsRunCommitsNoMore(t *testing.T) {
 	})
 	equal(t, "error", err, nil)
 	expect.Eventually(t, "the run is taken up again", func() bool {
-		r.Exec(`UPDATE runs SET lease_until = now() WHERE turn = 1`)
+		r.Exec(`UPDATE tasks SET heartbeat_at = '-infinity' WHERE turn = 1`)
 		return r.get(id).Finished()
 	})
 	equal(t, "summary", r.get(id).Summary(), "Compared 3 records. 3 repaired.")
 	equal(t, "credits", len(r.credits("shop")), 3)
+}
+
+func TestARunIsNotAmongTheTasksThatPeopleSee(t *testing.T) {
+	t.Parallel()
+	r := newRig(t)
+	r.Connect("shop", "stripe")
+	task := r.Scalar(`SELECT task_id FROM runs WHERE id = $1`, r.complete("shop").ID)
+	r.Admin.Get("/tasks").Expect(http.StatusOK, `"data":[]`)
+	r.Admin.Get(fmt.Sprint("/tasks/", task)).Expect(http.StatusNotFound)
+	r.Admin.Send(http.MethodPost, fmt.Sprintf("/tasks/%d/cancel", task), "").Expect(http.StatusNotFound)
+}
+
+func TestARunThatKeepsBeingInterruptedEndsIncomplete(t *testing.T) {
+	t.Parallel()
+	r := newRig(t)
+	shop := r.Connect("shop", "cryptomerchant")
+	shop.Fail(simulator.Fault{Kind: simulator.Stall})
+	id := r.start("shop")
+	expect.Eventually(t, "the run hangs", func() bool { return r.get(id).Status == reconcile.Running })
+	r.Exec(`UPDATE tasks SET tries = 21`)
+	r.Stop()
+	r = rig{r.Another(), t}
+	run := r.await(id)
+	equal(t, "status", run.Status, reconcile.Incomplete)
+	equal(t, "cause", run.Cause, "The run was interrupted 20 times. The server's log has the cause.")
 }
 
 func TestAPassingFaultIsRiddenOut(t *testing.T) {

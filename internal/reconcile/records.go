@@ -31,36 +31,36 @@ const (
 
 // record is one row of run_records.
 type record struct {
-	paymentID, orderID string
-	kind               payment.Kind
-	// happenedAt orders the records, so that of two payments for an order the earlier is credited.
-	happenedAt time.Time
-	verdict    verdict
-	report     *payment.Report
-	readAt     time.Time
+	PaymentID, OrderID string
+	Kind               payment.Kind
+	// HappenedAt orders the records, so that of two payments for an order the earlier is credited.
+	HappenedAt time.Time
+	Verdict    verdict
+	Report     *payment.Report
+	ReadAt     time.Time
 }
 
 func recordOf(report *payment.Report, readAt time.Time) record {
 	r := record{
-		paymentID: report.PaymentID, orderID: report.OrderID, kind: report.Kind, verdict: notPaid, report: report, readAt: readAt,
-		happenedAt: cmp.Or(report.PaidAt, report.CreatedAt, readAt),
+		PaymentID: report.PaymentID, OrderID: report.OrderID, Kind: report.Kind, Verdict: notPaid, Report: report, ReadAt: readAt,
+		HappenedAt: cmp.Or(report.PaidAt, report.CreatedAt, readAt),
 	}
 	if report.FullyRefunded {
-		r.verdict = paidAndRefunded
+		r.Verdict = paidAndRefunded
 	} else if report.State == payment.Paid {
-		r.verdict = paid
+		r.Verdict = paid
 	}
 	return r
 }
 
 var recordSet = postgres.Set[record]{
-	postgres.Col("payment_id", "text", func(r record) string { return r.paymentID }),
-	postgres.Col("order_id", "text", func(r record) string { return r.orderID }),
-	postgres.Col("kind", "text", func(r record) string { return string(r.kind) }),
-	postgres.Col("happened_at", "timestamptz", func(r record) time.Time { return r.happenedAt }),
-	postgres.Col("verdict", "smallint", func(r record) int16 { return int16(r.verdict) }),
-	postgres.Col("read_at", "timestamptz", func(r record) time.Time { return r.readAt }),
-	postgres.Col("report", "json", func(r record) *string { return postgres.JSONText(r.report) }),
+	postgres.Col("payment_id", "text", func(r record) string { return r.PaymentID }),
+	postgres.Col("order_id", "text", func(r record) string { return r.OrderID }),
+	postgres.Col("kind", "text", func(r record) string { return string(r.Kind) }),
+	postgres.Col("happened_at", "timestamptz", func(r record) time.Time { return r.HappenedAt }),
+	postgres.Col("verdict", "smallint", func(r record) int16 { return int16(r.Verdict) }),
+	postgres.Col("read_at", "timestamptz", func(r record) time.Time { return r.ReadAt }),
+	postgres.Col("report", "json", func(r record) *string { return postgres.JSONText(r.Report) }),
 }
 
 var upsertRecords = fmt.Sprintf(`
@@ -81,16 +81,16 @@ func (j *job) stage(ctx context.Context, records []record) error {
 
 // waiting returns the next records after a given one that wait for a step.
 func (j *job) waiting(ctx context.Context, tx pgx.Tx, step string, after record, limit int) ([]record, error) {
-	return postgres.Collect(ctx, tx, func(row pgx.CollectableRow) (r record, err error) {
-		err = row.Scan(&r.paymentID, &r.orderID, &r.kind, &r.happenedAt, &r.verdict, &r.readAt, &r.report)
-		if err == nil && r.verdict > absent && r.report == nil {
-			err = fmt.Errorf("the record of payment %q could not be stored", r.paymentID)
+	return postgres.Collect(ctx, tx, func(row pgx.CollectableRow) (record, error) {
+		r, err := pgx.RowToStructByName[record](row)
+		if err == nil && r.Verdict > absent && r.Report == nil {
+			err = fmt.Errorf("the record of payment %q could not be stored", r.PaymentID)
 		}
 		return r, err
 	}, `
 		SELECT `+recordSet.Names("")+` FROM run_records
 		WHERE run_id = $1 AND step = `+step+` AND (happened_at, payment_id) > (coalesce($2::timestamptz, '-infinity'), $3)
-		ORDER BY happened_at, payment_id LIMIT $4`, j.ID, postgres.Null(after.happenedAt), after.paymentID, limit)
+		ORDER BY happened_at, payment_id LIMIT $4`, j.ID, postgres.Null(after.HappenedAt), after.PaymentID, limit)
 }
 
 // countWaiting makes a stage's Total the number of records that wait for a step.

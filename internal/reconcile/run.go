@@ -70,27 +70,32 @@ type Run struct {
 	// Done of Total is the progress within the stage. Total is zero while it is unknown.
 	Done, Total int64
 	// Cause says in a sentence why the run is incomplete.
-	Cause string
-	Tally
+	Cause      string
+	Tally      `db:"tally"`
 	CreatedAt  time.Time
 	FinishedAt *time.Time
-
-	turn int
 }
 
 // Finished reports whether the run has stopped for good.
 func (r Run) Finished() bool { return r.Status != Queued && r.Status != Running }
 
-const runColumns = `id, source, method, since, until, dry_run, actor, due_at IS NOT NULL, statement,
-	status, stage, done, total, cause, tally, created_at, finished_at, turn`
+// A run's progress is its task's. The run's own done and total are those that the first release wrote.
+const runColumns = `id, source, method, since, until, dry_run, actor, due_at IS NOT NULL AS scheduled, statement,
+	status, stage, cause, tally, created_at, finished_at,
+	coalesce((SELECT done FROM tasks WHERE tasks.id = task_id), done) AS done,
+	coalesce((SELECT total FROM tasks WHERE tasks.id = task_id), total) AS total`
 
 // unfinished is the condition of the index that allows a source one run at a time.
 const unfinished = `status IN ('queued', 'running')`
 
-func scanRun(row pgx.CollectableRow) (r Run, err error) {
-	err = row.Scan(&r.ID, &r.Source, &r.Method, &r.Since, &r.Until, &r.DryRun, &r.Actor, &r.Scheduled, &r.Statement,
-		&r.Status, &r.Stage, &r.Done, &r.Total, &r.Cause, &r.Tally, &r.CreatedAt, &r.FinishedAt, &r.turn)
-	return r, err
+func scanRun(row pgx.CollectableRow) (Run, error) {
+	// Lax, because the fields of the embedded Tally are stored together as JSON.
+	stored, err := pgx.RowToStructByNameLax[struct {
+		Run
+		Tally Tally
+	}](row)
+	stored.Run.Tally = stored.Tally
+	return stored.Run, err
 }
 
 // Get returns one run.
@@ -141,8 +146,8 @@ func Latest(ctx context.Context, db postgres.Querier) (map[string]Run, error) {
 // was not a dry run: oldest first, with those that touch joined into one.
 // It leaves out runs by the methods in except.
 func Coverage(ctx context.Context, db postgres.Querier, source string, span listing.Range, except ...Method) ([]listing.Range, error) {
-	return postgres.Collect(ctx, db, pgx.RowToStructByPos[listing.Range], `
-		SELECT lower(covered), upper(covered) FROM unnest((
+	return postgres.Collect(ctx, db, pgx.RowToStructByName[listing.Range], `
+		SELECT lower(covered) AS "from", upper(covered) AS "to" FROM unnest((
 			SELECT range_agg(tstzrange(since, until) * tstzrange($2, $3)) FROM runs
 			WHERE source = $1 AND status = 'complete' AND NOT dry_run AND method <> ALL (coalesce($4::text[], '{}')))) covered ORDER BY 1`,
 		source, postgres.Null(span.From), postgres.Null(span.To), except)

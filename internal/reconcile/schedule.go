@@ -27,7 +27,7 @@ func intervalOf(source *sources.Source) time.Duration {
 }
 
 // schedule queues the runs that are due. The database lets one server serve each
-// turn; served only spares this one from asking again.
+// due time; served only spares this one from asking again.
 func (s *Service) schedule(ctx context.Context, served map[string]time.Time) error {
 	set, err := s.options.Sources.Current(ctx)
 	if err != nil {
@@ -38,7 +38,7 @@ func (s *Service) schedule(ctx context.Context, served map[string]time.Time) err
 		if !due.After(source.CreatedAt) || due.Equal(served[source.Name]) {
 			continue
 		}
-		done, err := s.serveTurn(ctx, source, due)
+		done, err := s.queueScheduled(ctx, source, due)
 		if err != nil {
 			return err
 		}
@@ -49,8 +49,8 @@ func (s *Service) schedule(ctx context.Context, served map[string]time.Time) err
 	return nil
 }
 
-// serveTurn reports whether the turn has its run. It has none while another run is in the way.
-func (s *Service) serveTurn(ctx context.Context, source *sources.Source, due time.Time) (served bool, err error) {
+// queueScheduled reports whether the due time has its run. It has none while another run is in the way.
+func (s *Service) queueScheduled(ctx context.Context, source *sources.Source, due time.Time) (served bool, err error) {
 	run, err := s.plan(source, audit.System, Request{})
 	if err != nil {
 		return false, err

@@ -27,8 +27,8 @@ type Options struct {
 	Pool    *pgxpool.Pool
 	Sources *sources.Store
 	Ledger  *ledger.Service
-	// Files stores statements.
-	Files  *tasks.Service
+	// Tasks carries out runs and stores statements.
+	Tasks  *tasks.Service
 	Logger *slog.Logger
 	Now    func() time.Time
 	// Grace is how long a run waits for a payment's webhook that is being processed.
@@ -38,13 +38,16 @@ type Options struct {
 // Service starts, schedules and carries out runs.
 type Service struct {
 	options Options
-	// queued wakes Work.
+	task    *tasks.InternalKind
+	// queued wakes Run.
 	queued wait.Signal
 }
 
-// NewService returns a Service. Call Work to have runs carried out.
+// NewService returns a Service. Call Run to have runs carried out.
 func NewService(options Options) *Service {
-	return &Service{options: options, queued: wait.NewSignal()}
+	s := &Service{options: options, queued: wait.NewSignal()}
+	s.task = tasks.DefineInternal(options.Tasks, "run", runsAtOnce, s.execute)
+	return s
 }
 
 // Request asks for a run. Until is now unless it is earlier; Since defaults to the source's lookback before Until.
@@ -166,7 +169,9 @@ func recordStart(ctx context.Context, tx pgx.Tx, run Run) error {
 // Cancel stops a run; what it has repaired stays repaired. Cancelling twice is harmless.
 func (s *Service) Cancel(ctx context.Context, actor audit.Actor, id int64) (run Run, err error) {
 	err = pgx.BeginFunc(ctx, s.options.Pool, func(tx pgx.Tx) error {
-		tag, err := tx.Exec(ctx, `UPDATE runs SET status = 'cancelled', finished_at = $2 WHERE id = $1 AND `+unfinished, id, s.options.Now())
+		// The run is locked before its task, as in each of its steps.
+		taskIDs, err := postgres.Collect(ctx, tx, pgx.RowTo[int64], `
+			UPDATE runs SET status = 'cancelled', finished_at = $2 WHERE id = $1 AND `+unfinished+` RETURNING coalesce(task_id, 0)`, id, s.options.Now())
 		if err != nil {
 			return err
 		}
@@ -176,8 +181,11 @@ func (s *Service) Cancel(ctx context.Context, actor audit.Actor, id int64) (run 
 		if run.Status != Cancelled {
 			return fault.New(fault.Conflict, "Run %d had already ended, so there was nothing to cancel.", id)
 		}
-		if tag.RowsAffected() == 0 {
+		if len(taskIDs) == 0 {
 			return nil
+		}
+		if _, err := tasks.Stop(ctx, tx, taskIDs[0]); err != nil {
+			return err
 		}
 		if err := dropRecords(ctx, tx, id); err != nil {
 			return err

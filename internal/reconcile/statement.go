@@ -33,7 +33,7 @@ type Statement struct {
 
 // Upload stores a statement until its run has read it, and returns the file's id.
 func (s *Service) Upload(ctx context.Context, actor audit.Actor, name string, content io.Reader) (string, error) {
-	file, err := s.options.Files.WriteFile(ctx, tasks.File{Name: name, ContentType: "application/octet-stream", Owner: actor}, func(w io.Writer) error {
+	file, err := s.options.Tasks.WriteFile(ctx, tasks.File{Name: name, ContentType: "application/octet-stream", Owner: actor}, func(w io.Writer) error {
 		_, err := io.Copy(w, content)
 		return err
 	})
@@ -108,7 +108,7 @@ func (s *Service) OpenDraft(ctx context.Context, actor audit.Actor, sourceName, 
 	if err != nil && !errors.Is(err, pgx.ErrNoRows) {
 		return nil, err
 	}
-	file, name, err := openStatement(ctx, s.options.Files, actor, fileID)
+	file, name, err := openStatement(ctx, s.options.Tasks, actor, fileID)
 	if err != nil {
 		return nil, err
 	}
@@ -161,7 +161,7 @@ func rememberFormat(ctx context.Context, tx pgx.Tx, run Run) error {
 }
 
 func (j *job) readStatement(ctx context.Context) error {
-	file, _, err := openStatement(ctx, j.Files, j.Actor, j.Statement.FileID)
+	file, _, err := openStatement(ctx, j.Tasks, j.Actor, j.Statement.FileID)
 	if err != nil {
 		return err
 	}
@@ -169,9 +169,9 @@ func (j *job) readStatement(ctx context.Context) error {
 	var batch []record
 	_, err = j.Statement.Format.walk(ctx, file, j.source, func(_ sheet.Row, report *payment.Report) error {
 		r := recordOf(report, j.CreatedAt)
-		if r.verdict == notPaid {
+		if r.Verdict == notPaid {
 			// It may have been paid since the statement's period ended.
-			r.readAt = j.Until
+			r.ReadAt = j.Until
 		}
 		if batch = append(batch, r); len(batch) < compareBatch {
 			return nil

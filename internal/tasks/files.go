@@ -71,7 +71,7 @@ func (s *Service) WriteFile(ctx context.Context, file File, write func(io.Writer
 // OpenFile returns a file and its content. The reader holds a connection only
 // while it fetches a chunk, and needs no closing.
 func (s *Service) OpenFile(ctx context.Context, id string) (File, *io.SectionReader, error) {
-	file, err := postgres.One(ctx, s.pool, pgx.RowToStructByPos[File], missingFile(), `
+	file, err := postgres.One(ctx, s.pool, pgx.RowToStructByName[File], missingFile(), `
 		SELECT id, name, content_type, owner, size, expires_at FROM files
 		WHERE id = $1 AND size IS NOT NULL AND expires_at > now()`, postgres.Storable(id))
 	if err != nil {

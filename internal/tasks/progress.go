@@ -23,9 +23,12 @@ type Progress struct {
 	// Done and Total are as last reported, also by a server that has since died.
 	// A task that learns its total sets Total before it calls Report.
 	Done, Total int64
+	// Tries counts the starts, this one included, since the task last moved its cursor.
+	Tries int
 
-	turn   int
-	cursor []byte
+	// fencingToken rises each time a server takes the task, which shuts out the one before. Its column is "turn".
+	fencingToken int
+	cursor       []byte
 }
 
 // Resume decodes the cursor last reported into the value that cursor points to.
@@ -48,7 +51,7 @@ func (p *Progress) Report(ctx context.Context, db postgres.Querier, done int64, 
 	tag, err := db.Exec(ctx, `
 		UPDATE tasks SET done = $3, total = $4, cursor = $5, heartbeat_at = clock_timestamp(),
 			tries = CASE WHEN $6 AND $3 > done THEN 1 ELSE tries END
-		WHERE id = $1 AND turn = $2 AND status = 'running'`, p.ID, p.turn, done, p.Total, encoded, cursor != nil)
+		WHERE id = $1 AND turn = $2 AND status = 'running'`, p.ID, p.fencingToken, done, p.Total, encoded, cursor != nil)
 	if err != nil {
 		return fmt.Errorf("save progress: %w", err)
 	}

@@ -25,19 +25,25 @@ const (
 	doubleClick = 2 * time.Second
 )
 
+// definition is how the tasks of one kind are run.
+type definition struct {
+	workers int
+	run     func(ctx context.Context, progress *Progress, encodedParams []byte) (Result, error)
+}
+
 // Service starts, runs and cancels tasks.
 type Service struct {
 	pool   *pgxpool.Pool
 	jobs   *river.Client[pgx.Tx]
 	logger *slog.Logger
-	kinds  map[string]func(context.Context, *Progress, []byte) (Result, error)
+	kinds  map[string]definition
 }
 
 // New returns a Service with no kinds. Add them with Define.
 func New(pool *pgxpool.Pool, jobs *river.Client[pgx.Tx], logger *slog.Logger) *Service {
 	return &Service{
 		pool: pool, jobs: jobs, logger: logger,
-		kinds: map[string]func(context.Context, *Progress, []byte) (Result, error){},
+		kinds: map[string]definition{},
 	}
 }
 
@@ -48,8 +54,8 @@ func (s *Service) Register(config *river.Config) {
 	river.AddWorker(config.Workers, river.WorkFunc(func(ctx context.Context, _ *river.Job[sweepArgs]) error {
 		return s.sweep(ctx)
 	}))
-	for kind := range s.kinds {
-		config.Queues[queueOf(kind)] = river.QueueConfig{MaxWorkers: workersPerKind}
+	for kind, defined := range s.kinds {
+		config.Queues[queueOf(kind)] = river.QueueConfig{MaxWorkers: defined.workers}
 	}
 	config.Queues[sweepQueue] = river.QueueConfig{MaxWorkers: 1}
 	config.PeriodicJobs = append(config.PeriodicJobs, river.NewPeriodicJob(river.PeriodicInterval(sweepInterval),
@@ -72,14 +78,18 @@ type Kind[P any] struct {
 // run may be called again after a crash, so it must resume from its cursor or be
 // safe to repeat. A fault fails the task with that message; other errors are retried.
 func Define[P any](s *Service, name string, run func(ctx context.Context, progress *Progress, params P) (Result, error)) *Kind[P] {
-	s.kinds[name] = func(ctx context.Context, progress *Progress, encoded []byte) (Result, error) {
+	s.kinds[name] = definition{workers: workersPerKind, run: decodingParams(run)}
+	return &Kind[P]{service: s, name: name}
+}
+
+func decodingParams[P any](run func(context.Context, *Progress, P) (Result, error)) func(context.Context, *Progress, []byte) (Result, error) {
+	return func(ctx context.Context, progress *Progress, encoded []byte) (Result, error) {
 		var params P
 		if err := json.Unmarshal(encoded, &params); err != nil {
 			return Result{}, fmt.Errorf("decode the parameters: %w", err)
 		}
 		return run(ctx, progress, params)
 	}
-	return &Kind[P]{service: s, name: name}
 }
 
 // Start queues a task over total rows (zero if unknown) and audits it with its
@@ -93,7 +103,7 @@ func (k *Kind[P]) Start(ctx context.Context, actor audit.Actor, title string, to
 	fingerprint := sha256.Sum256(fmt.Appendf(nil, "%q %q %s", k.name, actor, encoded))
 	var task Task
 	err = pgx.BeginFunc(ctx, k.service.pool, func(tx pgx.Tx) error {
-		started, err := postgres.Collect(ctx, tx, scanTask, `
+		started, err := postgres.Collect(ctx, tx, pgx.RowToStructByName[Task], `
 			INSERT INTO tasks (kind, title, actor, params, fingerprint, total)
 			SELECT $1, $2, $3, $4, $5, $6 WHERE NOT EXISTS (
 				SELECT FROM tasks
@@ -104,7 +114,7 @@ func (k *Kind[P]) Start(ctx context.Context, actor audit.Actor, title string, to
 			return err
 		}
 		if len(started) == 0 {
-			task, err = postgres.One(ctx, tx, scanTask, pgx.ErrNoRows, `
+			task, err = postgres.One(ctx, tx, pgx.RowToStructByName[Task], pgx.ErrNoRows, `
 				SELECT `+taskColumns+` FROM tasks WHERE actor = $1 AND fingerprint = $2
 				ORDER BY created_at DESC LIMIT 1`, actor, fingerprint[:])
 			return err
@@ -129,12 +139,11 @@ func (s *Service) queue(ctx context.Context, tx pgx.Tx, task Task) error {
 // Cancel stops a task; what it has committed so far stays. Cancelling twice is harmless.
 func (s *Service) Cancel(ctx context.Context, actor audit.Actor, id int64) error {
 	return pgx.BeginFunc(ctx, s.pool, func(tx pgx.Tx) error {
-		tag, err := tx.Exec(ctx, `
-			UPDATE tasks SET status = 'cancelled', finished_at = now() WHERE id = $1 AND status IN ('queued', 'running')`, id)
+		stopped, err := Stop(ctx, tx, id)
 		if err != nil {
 			return err
 		}
-		if tag.RowsAffected() == 1 {
+		if stopped {
 			return audit.Record(ctx, tx, audit.Action{Actor: actor, Name: "task.cancel", Subject: subject(id)})
 		}
 		task, err := Get(ctx, tx, id)
@@ -143,6 +152,12 @@ func (s *Service) Cancel(ctx context.Context, actor audit.Actor, id int64) error
 		}
 		return fault.New(fault.Conflict, "Task %d had already finished, so there was nothing to cancel.", id)
 	})
+}
+
+// Stop marks a task as cancelled in tx, and reports whether it was still unfinished.
+func Stop(ctx context.Context, tx pgx.Tx, id int64) (bool, error) {
+	tag, err := tx.Exec(ctx, `UPDATE tasks SET status = 'cancelled', finished_at = now() WHERE id = $1 AND status IN ('queued', 'running')`, id)
+	return tag.RowsAffected() == 1, err
 }
 
 func subject(id int64) string { return fmt.Sprintf("task %d", id) }

@@ -36,15 +36,15 @@ type Task struct {
 	Status Status
 	// Done of Total rows are finished. Total is zero while it is unknown.
 	Done, Total int64
-	Result      Result
-	Error       string
-	CreatedAt   time.Time
-	FinishedAt  *time.Time
+	Result
+	Error      string
+	CreatedAt  time.Time
+	FinishedAt *time.Time
 }
 
 // Result is what a finished task reports.
 type Result struct {
-	Sentence string
+	Sentence string `db:"result"`
 	// Link is the path of a page or a download, if there is one.
 	Link string
 }
@@ -54,25 +54,19 @@ func (t Task) Finished() bool { return t.Status != Queued && t.Status != Running
 
 const taskColumns = `id, kind, title, actor, status, done, total, result, link, error, created_at, finished_at`
 
-func scanTask(row pgx.CollectableRow) (Task, error) {
-	var t Task
-	err := row.Scan(&t.ID, &t.Kind, &t.Title, &t.Actor, &t.Status, &t.Done, &t.Total,
-		&t.Result.Sentence, &t.Result.Link, &t.Error, &t.CreatedAt, &t.FinishedAt)
-	return t, err
-}
-
 // Get returns one task.
 func Get(ctx context.Context, db postgres.Querier, id int64) (Task, error) {
-	return postgres.One(ctx, db, scanTask, fault.New(fault.NotFound, "There is no task %d.", id),
-		`SELECT `+taskColumns+` FROM tasks WHERE id = $1`, id)
+	return postgres.One(ctx, db, pgx.RowToStructByName[Task], fault.New(fault.NotFound, "There is no task %d.", id),
+		`SELECT `+taskColumns+` FROM tasks WHERE id = $1 AND NOT internal`, id)
 }
 
 // List returns the tasks that actor started, or everyone's when actor is empty.
 func List(ctx context.Context, db postgres.Querier, actor audit.Actor, request listing.Request) (listing.Page[Task], error) {
 	var where listing.Where
+	where.Add("NOT internal")
 	where.Equal("actor", string(actor))
 	sql := `SELECT ` + taskColumns + ` FROM tasks` + where.Paged("created_at", "id", request)
-	rows, err := postgres.Collect(ctx, db, scanTask, sql, where.Args()...)
+	rows, err := postgres.Collect(ctx, db, pgx.RowToStructByName[Task], sql, where.Args()...)
 	return listing.NewPage(rows, request, func(t Task) listing.Cursor {
 		return listing.Cursor{Time: t.CreatedAt, ID: t.ID}
 	}), err

@@ -47,34 +47,40 @@ type runWorker struct {
 
 func (*runWorker) Timeout(*river.Job[runArgs]) time.Duration { return maxRunTime }
 
+// takenTask is the row of a task that this server has just taken.
+type takenTask struct {
+	Progress
+	Kind           string
+	Internal       bool
+	FencingToken   int
+	Params, Cursor []byte
+}
+
 func (w *runWorker) Work(ctx context.Context, job *river.Job[runArgs]) error {
 	s := w.service
-	progress := &Progress{ID: job.Args.TaskID}
-	var kind string
-	var params []byte
-	var tries int
-	err := s.pool.QueryRow(ctx, `
+	task, err := postgres.Row[takenTask](ctx, s.pool, `
 		UPDATE tasks SET status = 'running', turn = turn + 1, tries = tries + 1, heartbeat_at = now()
-		WHERE id = $1 AND status = 'queued' RETURNING kind, params, tries, actor, created_at, done, total, turn, cursor`, progress.ID,
-	).Scan(&kind, &params, &tries, &progress.Actor, &progress.CreatedAt, &progress.Done, &progress.Total, &progress.turn, &progress.cursor)
+		WHERE id = $1 AND status = 'queued'
+		RETURNING id, kind, internal, params, tries, actor, created_at, done, total, turn AS fencing_token, cursor`, job.Args.TaskID)
 	if errors.Is(err, pgx.ErrNoRows) {
 		return nil
 	} else if err != nil {
-		return fmt.Errorf("take task %d: %w", progress.ID, err)
+		return fmt.Errorf("take task %d: %w", job.Args.TaskID, err)
 	}
-	if tries > maxTries {
-		return s.finish(ctx, progress, Result{}, fault.New(fault.Unavailable,
+	task.fencingToken, task.cursor = task.FencingToken, task.Cursor
+	if task.Tries > maxTries && !task.Internal {
+		return s.finish(ctx, &task, Result{}, fault.New(fault.Unavailable,
 			"The task was tried %d times and got no further. The server's log has the cause.", maxTries))
 	}
-	result, err := s.run(ctx, progress, kind, params)
-	return s.finish(ctx, progress, result, err)
+	result, err := s.run(ctx, &task.Progress, task.Kind, task.Params)
+	return s.finish(ctx, &task, result, err)
 }
 
 // run calls the kind's function while a heartbeat shows that this server is alive.
 func (s *Service) run(ctx context.Context, progress *Progress, kind string, params []byte) (result Result, err error) {
 	ctx, stop := context.WithCancelCause(ctx)
-	var heartbeat sync.WaitGroup
-	heartbeat.Go(func() { stop(s.beat(ctx, progress.ID, progress.turn)) })
+	var beating sync.WaitGroup
+	beating.Go(func() { stop(s.heartbeat(ctx, progress.ID, progress.fencingToken)) })
 	defer func() {
 		if cause := recover(); cause != nil {
 			err = fmt.Errorf("panic: %v\n%s", cause, debug.Stack())
@@ -82,33 +88,33 @@ func (s *Service) run(ctx context.Context, progress *Progress, kind string, para
 			err = context.Cause(ctx)
 		}
 		stop(nil)
-		heartbeat.Wait()
+		beating.Wait()
 	}()
-	return s.kinds[kind](ctx, progress, params)
+	return s.kinds[kind].run(ctx, progress, params)
 }
 
-// beat returns when ctx ends or the task is no longer this server's to run.
-func (s *Service) beat(ctx context.Context, id int64, turn int) error {
+// heartbeat returns when ctx ends or the task is no longer this server's to run.
+func (s *Service) heartbeat(ctx context.Context, id int64, fencingToken int) error {
 	for {
 		if err := wait.For(ctx, heartbeatInterval); err != nil {
 			return err
 		}
 		tag, err := s.pool.Exec(ctx, `
-			UPDATE tasks SET heartbeat_at = clock_timestamp() WHERE id = $1 AND turn = $2 AND status = 'running'`, id, turn)
+			UPDATE tasks SET heartbeat_at = clock_timestamp() WHERE id = $1 AND turn = $2 AND status = 'running'`, id, fencingToken)
 		if err == nil && tag.RowsAffected() == 0 {
 			return ErrStopped
 		}
 	}
 }
 
-func (s *Service) finish(jobCtx context.Context, progress *Progress, result Result, cause error) error {
+func (s *Service) finish(jobCtx context.Context, task *takenTask, result Result, cause error) error {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(jobCtx), finishTimeout)
 	defer cancel()
 	update := func(sql string, args ...any) error {
-		_, err := s.pool.Exec(ctx, sql, append([]any{progress.ID, progress.turn}, args...)...)
+		_, err := s.pool.Exec(ctx, sql, append([]any{task.ID, task.fencingToken}, args...)...)
 		return err
 	}
-	const mine = ` WHERE id = $1 AND turn = $2 AND status = 'running'`
+	const held = ` WHERE id = $1 AND turn = $2 AND status = 'running'`
 	switch {
 	case cause == nil:
 		// A cancel that came too late to stop the work must not hide its result.
@@ -118,16 +124,15 @@ func (s *Service) finish(jobCtx context.Context, progress *Progress, result Resu
 		return nil
 	case errors.Is(jobCtx.Err(), context.Canceled):
 		// The server is shutting down: the next one carries on.
-		if err := update(`UPDATE tasks SET status = 'queued', tries = tries - 1` + mine); err != nil {
+		if err := update(`UPDATE tasks SET status = 'queued', tries = tries - 1` + held); err != nil {
 			return err
 		}
 		return river.JobSnooze(0)
-	case fault.KindOf(cause) != fault.Internal:
-		message := fault.Message(cause)
-		return update(`UPDATE tasks SET status = 'failed', error = $3, finished_at = now()`+mine, postgres.Storable(message))
+	case fault.KindOf(cause) != fault.Internal && !task.Internal:
+		return update(`UPDATE tasks SET status = 'failed', error = $3, finished_at = now()`+held, postgres.Storable(fault.Message(cause)))
 	default:
-		s.logger.ErrorContext(ctx, "task will be tried again", "task", progress.ID, "error", cause)
-		return update(`UPDATE tasks SET status = 'queued', heartbeat_at = now()` + mine)
+		s.logger.ErrorContext(ctx, "task will be tried again", "task", task.ID, "kind", task.Kind, "error", cause)
+		return update(`UPDATE tasks SET status = 'queued', heartbeat_at = now()` + held)
 	}
 }
 
@@ -135,7 +140,7 @@ func (s *Service) finish(jobCtx context.Context, progress *Progress, result Resu
 // A task that was only waiting gets a spare job, which finds nothing to take.
 func (s *Service) sweep(ctx context.Context) error {
 	err := pgx.BeginFunc(ctx, s.pool, func(tx pgx.Tx) error {
-		abandoned, err := postgres.Collect(ctx, tx, scanTask, `
+		abandoned, err := postgres.Collect(ctx, tx, pgx.RowToStructByName[Task], `
 			UPDATE tasks SET status = 'queued', heartbeat_at = now() WHERE id IN (
 				SELECT id FROM tasks WHERE status IN ('queued', 'running') AND heartbeat_at < now() - $1::interval
 				FOR UPDATE SKIP LOCKED)

@@ -123,10 +123,10 @@ func (a *adapter) stores(ctx context.Context) ([]string, error) {
 	return ids, nil
 }
 
-func (a *adapter) Knowing(store string) provider.Lister {
-	knowing := *a
-	knowing.knownStore = store
-	return &knowing
+func (a *adapter) WithStore(store string) provider.Lister {
+	copied := *a
+	copied.knownStore = store
+	return &copied
 }
 
 func (a *adapter) List(ctx context.Context, since, until time.Time) remote.Pages {
