@@ -75,8 +75,8 @@ type Alert struct {
 	Description
 	OpenedAt   time.Time
 	ResolvedAt *time.Time
-
-	toldAt time.Time
+	// ToldAt is when the channels last heard of it.
+	ToldAt time.Time
 }
 
 // State is Open until the alert is resolved.
@@ -89,14 +89,9 @@ func (a Alert) State() State {
 
 const columns = `id, kind, source, destination, title, detail, cause, link, opened_at, resolved_at, told_at`
 
-func scan(row pgx.CollectableRow) (a Alert, err error) {
-	err = row.Scan(&a.ID, &a.Kind, &a.Source, &a.Destination, &a.Title, &a.Detail, &a.Cause, &a.Link, &a.OpenedAt, &a.ResolvedAt, &a.toldAt)
-	return a, err
-}
-
 // ListOpen returns every open alert, newest first.
 func ListOpen(ctx context.Context, db postgres.Querier) ([]Alert, error) {
-	return postgres.Collect(ctx, db, scan, `SELECT `+columns+` FROM alerts WHERE resolved_at IS NULL ORDER BY opened_at DESC, id DESC`)
+	return postgres.Collect(ctx, db, pgx.RowToStructByName[Alert], `SELECT `+columns+` FROM alerts WHERE resolved_at IS NULL ORDER BY opened_at DESC, id DESC`)
 }
 
 // Filter selects alerts. Range goes by when they were opened.
@@ -127,6 +122,6 @@ func List(ctx context.Context, db postgres.Querier, filter Filter, request listi
 	where.Equal("source", filter.Source)
 	where.Within("opened_at", filter.Range)
 	query := `SELECT ` + columns + ` FROM alerts` + where.Paged("opened_at", "id", request)
-	rows, err := postgres.Collect(ctx, db, scan, query, where.Args()...)
+	rows, err := postgres.Collect(ctx, db, pgx.RowToStructByName[Alert], query, where.Args()...)
 	return listing.NewPage(rows, request, func(a Alert) listing.Cursor { return listing.Cursor{Time: a.OpenedAt, ID: a.ID} }), err
 }

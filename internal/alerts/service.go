@@ -113,7 +113,7 @@ func (s *Service) record(ctx context.Context, tx pgx.Tx, survey *survey) error {
 			batch.Queue(`UPDATE alerts SET (title, detail, cause, link) = ($2, $3, $4, $5) WHERE id = $1`,
 				open.ID, found.Title, found.Detail, found.Cause, found.Link)
 		}
-		if found.newest.After(open.toldAt) && survey.now.Sub(open.toldAt) >= newsEvery {
+		if found.newest.After(open.ToldAt) && survey.now.Sub(open.ToldAt) >= newsEvery {
 			batch.Queue(`UPDATE alerts SET told_at = $2 WHERE id = $1 RETURNING id`, open.ID, survey.now).QueryRow(tell(grown))
 		}
 	}

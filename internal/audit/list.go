@@ -27,13 +27,13 @@ type Entry struct {
 }
 
 const selectEntries = `
-	SELECT id, at, actor, action, subject, reason, coalesce(before::text, ''), coalesce(after::text, '') FROM audit_entries`
+	SELECT id, at, actor, action, subject, reason, coalesce(before::text, '') AS before, coalesce(after::text, '') AS after FROM audit_entries`
 
 // List returns a page of entries, newest first.
 func List(ctx context.Context, db postgres.Querier, filter Filter, request listing.Request) (listing.Page[Entry], error) {
 	where := filter.where()
 	query := selectEntries + where.Paged("at", "id", request)
-	entries, err := postgres.Collect(ctx, db, pgx.RowToStructByPos[Entry], query, where.Args()...)
+	entries, err := postgres.Collect(ctx, db, pgx.RowToStructByName[Entry], query, where.Args()...)
 	if err != nil {
 		return listing.Page[Entry]{}, fmt.Errorf("list audit entries: %w", err)
 	}
@@ -42,7 +42,7 @@ func List(ctx context.Context, db postgres.Querier, filter Filter, request listi
 
 // Get returns one entry.
 func Get(ctx context.Context, db postgres.Querier, id int64) (Entry, error) {
-	return postgres.One(ctx, db, pgx.RowToStructByPos[Entry], fault.New(fault.NotFound, "There is no audit entry %d.", id),
+	return postgres.One(ctx, db, pgx.RowToStructByName[Entry], fault.New(fault.NotFound, "There is no audit entry %d.", id),
 		selectEntries+` WHERE id = $1`, id)
 }
 

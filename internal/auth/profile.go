@@ -20,10 +20,10 @@ type Profile struct {
 
 // Profile returns a user with the number of their sign-ins and unused recovery codes.
 func (a *Accounts) Profile(ctx context.Context, id int64) (Profile, error) {
-	return postgres.One(ctx, a.pool, pgx.RowToStructByPos[Profile], fault.New(fault.NotFound, "There is no such user."), `
+	return postgres.One(ctx, a.pool, pgx.RowToStructByName[Profile], fault.New(fault.NotFound, "There is no such user."), `
 		SELECT `+userColumns+`,
-			(SELECT count(*) FROM sign_ins WHERE user_id = $1 AND NOT awaits_code AND expires_at > now()),
-			(SELECT count(*) FROM recovery_codes WHERE user_id = $1)
+			(SELECT count(*) FROM sign_ins WHERE user_id = $1 AND NOT awaits_code AND expires_at > now()) AS sign_ins,
+			(SELECT count(*) FROM recovery_codes WHERE user_id = $1) AS recovery_codes
 		FROM users WHERE id = $1`, id)
 }
 

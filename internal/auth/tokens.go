@@ -38,8 +38,8 @@ type Token struct {
 
 // Tokens lists the API tokens, live ones first.
 func (a *Accounts) Tokens(ctx context.Context) ([]Token, error) {
-	return postgres.Collect(ctx, a.pool, pgx.RowToStructByPos[Token], `
-		SELECT id, name, role, ending, created_by, created_at, last_used_at, revoked_at
+	return postgres.Collect(ctx, a.pool, pgx.RowToStructByName[Token], `
+		SELECT id, name, role, ending, created_by, created_at, last_used_at AS last_used, revoked_at AS revoked
 		FROM api_tokens ORDER BY revoked_at DESC NULLS FIRST, id DESC`)
 }
 

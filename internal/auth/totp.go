@@ -169,8 +169,8 @@ func (a *Accounts) Reseal(ctx context.Context) error {
 		Sealed []byte
 	}
 	return a.withUsersLocked(ctx, func(tx pgx.Tx) error {
-		secrets, err := postgres.Collect(ctx, tx, pgx.RowToStructByPos[sealedSecret],
-			`SELECT id, totp_secret FROM users WHERE totp_secret IS NOT NULL ORDER BY id FOR UPDATE`)
+		secrets, err := postgres.Collect(ctx, tx, pgx.RowToStructByName[sealedSecret],
+			`SELECT id AS user_id, totp_secret AS sealed FROM users WHERE totp_secret IS NOT NULL ORDER BY id FOR UPDATE`)
 		if err != nil {
 			return fmt.Errorf("read TOTP secrets: %w", err)
 		}

@@ -32,8 +32,8 @@ type User struct {
 	LastSignIn *time.Time
 }
 
-const userColumns = `id, email, role, disabled, password_hash IS NULL AND sso_subject IS NULL,
-	password_hash IS NOT NULL, totp_enabled, last_sign_in_at`
+const userColumns = `id, email, role, disabled, password_hash IS NULL AND sso_subject IS NULL AS invited,
+	password_hash IS NOT NULL AS has_password, totp_enabled AS totp, last_sign_in_at AS last_sign_in`
 
 func (u User) record(ctx context.Context, tx postgres.Querier, action audit.Action) error {
 	action.Subject = "user " + u.Email
@@ -48,7 +48,7 @@ type roleState struct {
 
 // Users lists everyone by e-mail address, disabled users last.
 func (a *Accounts) Users(ctx context.Context) ([]User, error) {
-	return postgres.Collect(ctx, a.pool, pgx.RowToStructByPos[User], `SELECT `+userColumns+` FROM users ORDER BY disabled, email`)
+	return postgres.Collect(ctx, a.pool, pgx.RowToStructByName[User], `SELECT `+userColumns+` FROM users ORDER BY disabled, email`)
 }
 
 // User returns one user.
@@ -57,7 +57,7 @@ func (a *Accounts) User(ctx context.Context, id int64) (User, error) {
 }
 
 func findUser(ctx context.Context, db postgres.Querier, condition string, args ...any) (User, error) {
-	return postgres.One(ctx, db, pgx.RowToStructByPos[User], fault.New(fault.NotFound, "There is no such user."),
+	return postgres.One(ctx, db, pgx.RowToStructByName[User], fault.New(fault.NotFound, "There is no such user."),
 		`SELECT `+userColumns+` FROM users WHERE `+condition, args...)
 }
 
@@ -82,7 +82,7 @@ func insertUser(ctx context.Context, tx pgx.Tx, actor audit.Actor, email string,
 	if err := checkRole(role, UserRoles()); err != nil {
 		return User{}, err
 	}
-	user, err := postgres.One(ctx, tx, pgx.RowToStructByPos[User], fault.New(fault.Conflict, "%s is already a user.", email), `
+	user, err := postgres.One(ctx, tx, pgx.RowToStructByName[User], fault.New(fault.Conflict, "%s is already a user.", email), `
 		INSERT INTO users (email, role, password_hash) VALUES ($1, $2, $3) ON CONFLICT (email) DO NOTHING
 		RETURNING `+userColumns, email, role, passwordHash)
 	if err != nil {

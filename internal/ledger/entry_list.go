@@ -170,9 +170,8 @@ type EntryChoices struct {
 }
 
 // FindEntryChoices returns the values in order.
-func FindEntryChoices(ctx context.Context, db postgres.Querier) (choices EntryChoices, err error) {
-	err = db.QueryRow(ctx, entryFacets.With()+`
-		SELECT array_agg(DISTINCT source), array_agg(DISTINCT currency) FILTER (WHERE currency <> '') FROM facets`,
-		postgres.FreshPlan).Scan(&choices.Sources, &choices.Currencies)
-	return choices, err
+func FindEntryChoices(ctx context.Context, db postgres.Querier) (EntryChoices, error) {
+	return postgres.Row[EntryChoices](ctx, db, entryFacets.With()+`
+		SELECT array_agg(DISTINCT source) AS sources, array_agg(DISTINCT currency) FILTER (WHERE currency <> '') AS currencies FROM facets`,
+		postgres.FreshPlan)
 }

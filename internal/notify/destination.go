@@ -150,14 +150,17 @@ func checkURL(text string) error {
 }
 
 const destinationColumns = `name, url, payments, events, sources, types, rate_limit, paused, created_at,
-	CASE WHEN previous_secret_until > now() THEN previous_secret_until END, failures, failing_since, last_error, delivered_at,
-	secret, CASE WHEN previous_secret_until > now() THEN previous_secret END, leased_until > now(), removed`
+	CASE WHEN previous_secret_until > now() THEN previous_secret_until END AS previous_secret_until, failures, failing_since, last_error, delivered_at,
+	secret, CASE WHEN previous_secret_until > now() THEN previous_secret END AS previous_secret, leased_until > now() AS leased, removed`
 
 func scanDestination(row pgx.CollectableRow) (Destination, error) {
-	var d Destination
-	err := row.Scan(&d.Name, &d.URL, &d.Payments, &d.Events, &d.Sources, &d.Types, &d.RateLimit, &d.Paused, &d.CreatedAt,
-		&d.PreviousSecretUntil, &d.Failures, &d.FailingSince, &d.LastError, &d.DeliveredAt,
-		&d.secret, &d.previousSecret, &d.leased, &d.removed)
+	stored, err := pgx.RowToStructByName[struct {
+		Destination
+		Secret, PreviousSecret []byte
+		Leased, Removed        bool
+	}](row)
+	d := stored.Destination
+	d.secret, d.previousSecret, d.leased, d.removed = stored.Secret, stored.PreviousSecret, stored.Leased, stored.Removed
 	return d, err
 }
 

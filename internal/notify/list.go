@@ -109,7 +109,7 @@ func (f Filter) matching(tail func(*listing.Where) string) (string, []any) {
 // List returns one page of notifications, newest first.
 func List(ctx context.Context, db postgres.Querier, filter Filter, request listing.Request) (listing.Page[Notification], error) {
 	matching, args := filter.matching(func(where *listing.Where) string { return where.Paged("created_at", "seq", request) })
-	rows, err := postgres.Collect(ctx, db, scanNotification, fmt.Sprintf(`
+	rows, err := postgres.Collect(ctx, db, pgx.RowToStructByName[Notification], fmt.Sprintf(`
 		SELECT %s FROM notifications
 		WHERE seq = ANY (ARRAY(SELECT seq FROM (%s) matching ORDER BY created_at DESC, seq DESC LIMIT %d))
 		ORDER BY created_at DESC, seq DESC`, notificationColumns, matching, request.Size()+1), args...)
@@ -132,11 +132,10 @@ type Choices struct {
 }
 
 // FilterChoices reads no more than one notification of each group.
-func FilterChoices(ctx context.Context, db postgres.Querier) (c Choices, err error) {
-	err = db.QueryRow(ctx, groups+`
-		SELECT array_agg(DISTINCT destination), array_agg(DISTINCT source), array_agg(DISTINCT type) FILTER (WHERE type <> '')
-		FROM groups`, postgres.FreshPlan).Scan(&c.Destinations, &c.Sources, &c.Types)
-	return c, err
+func FilterChoices(ctx context.Context, db postgres.Querier) (Choices, error) {
+	return postgres.Row[Choices](ctx, db, groups+`
+		SELECT array_agg(DISTINCT destination) AS destinations, array_agg(DISTINCT source) AS sources, array_agg(DISTINCT type) FILTER (WHERE type <> '') AS types
+		FROM groups`, postgres.FreshPlan)
 }
 
 // MaxBacklog is where Backlogs stops counting.
@@ -149,19 +148,16 @@ type Backlog struct {
 
 // Backlogs returns the backlog of each destination that has one.
 func Backlogs(ctx context.Context, db postgres.Querier) (map[string]Backlog, error) {
-	rows, err := db.Query(ctx, groups+`
-		SELECT destination, least(count(*) FILTER (WHERE status = 'pending'), $1), least(count(*) FILTER (WHERE status = 'failed'), $1)
+	rows, err := postgres.Collect(ctx, db, pgx.RowToStructByName[struct {
+		Destination string
+		Backlog
+	}], groups+`
+		SELECT destination, least(count(*) FILTER (WHERE status = 'pending'), $1) AS pending, least(count(*) FILTER (WHERE status = 'failed'), $1) AS failed
 		FROM groups g, LATERAL (SELECT FROM notifications WHERE `+inGroup+` ORDER BY created_at LIMIT $1) n
 		WHERE status <> 'delivered' GROUP BY destination`, postgres.FreshPlan, MaxBacklog)
-	if err != nil {
-		return nil, err
-	}
 	backlogs := map[string]Backlog{}
-	var name string
-	var backlog Backlog
-	_, err = pgx.ForEachRow(rows, []any{&name, &backlog.Pending, &backlog.Failed}, func() error {
-		backlogs[name] = backlog
-		return nil
-	})
+	for _, row := range rows {
+		backlogs[row.Destination] = row.Backlog
+	}
 	return backlogs, err
 }

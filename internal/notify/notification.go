@@ -48,21 +48,14 @@ type Notification struct {
 	Code        int
 	Duration    time.Duration
 	Error       string
-
-	seq int64
+	// Seq is the number of the stored row, by which lists page.
+	Seq int64
 }
 
-func (n Notification) position() listing.Cursor { return listing.Cursor{Time: n.CreatedAt, ID: n.seq} }
+func (n Notification) position() listing.Cursor { return listing.Cursor{Time: n.CreatedAt, ID: n.Seq} }
 
 const notificationColumns = `id, created_at, destination, source, type, payment_id, order_id, forwarded, event_id,
-	body IS NULL, status, attempts, next_attempt_at, attempted_at, url, code, duration_us * 1000, error, seq`
-
-func scanNotification(row pgx.CollectableRow) (Notification, error) {
-	var n Notification
-	err := row.Scan(&n.ID, &n.CreatedAt, &n.Destination, &n.Source, &n.Type, &n.PaymentID, &n.OrderID, &n.Forwarded, &n.EventID,
-		&n.Purged, &n.Status, &n.Attempts, &n.NextAttemptAt, &n.AttemptedAt, &n.URL, &n.Code, (*int64)(&n.Duration), &n.Error, &n.seq)
-	return n, err
-}
+	body IS NULL AS purged, status, attempts, next_attempt_at, attempted_at, url, code, duration_us * 1000 AS duration, error, seq`
 
 // Get returns one notification.
 func Get(ctx context.Context, db postgres.Querier, id string) (Notification, error) {
@@ -70,12 +63,12 @@ func Get(ctx context.Context, db postgres.Querier, id string) (Notification, err
 	if !isPlainText(id) {
 		return Notification{}, missing
 	}
-	return postgres.One(ctx, db, scanNotification, missing, `SELECT `+notificationColumns+` FROM notifications WHERE id = $1`, postgres.FreshPlan, id)
+	return postgres.One(ctx, db, pgx.RowToStructByName[Notification], missing, `SELECT `+notificationColumns+` FROM notifications WHERE id = $1`, postgres.FreshPlan, id)
 }
 
 // ForPayment returns a payment's notifications, forwarded events among them, oldest first.
 func ForPayment(ctx context.Context, db postgres.Querier, source, paymentID string) ([]Notification, error) {
-	return postgres.Collect(ctx, db, scanNotification, `
+	return postgres.Collect(ctx, db, pgx.RowToStructByName[Notification], `
 		SELECT `+notificationColumns+` FROM notifications
 		WHERE payment_term = $1 AND source = $2 AND payment_id = $3 ORDER BY seq`, postgres.FreshPlan, listing.Term(paymentID), source, paymentID)
 }
@@ -94,15 +87,12 @@ func GetDetail(ctx context.Context, db postgres.Querier, id string) (Detail, err
 		return Detail{}, err
 	}
 	detail := Detail{Notification: notification}
-	err = db.QueryRow(ctx, `SELECT body FROM notifications WHERE seq = $1`, postgres.FreshPlan, notification.seq).Scan(&detail.Body)
+	err = db.QueryRow(ctx, `SELECT body FROM notifications WHERE seq = $1`, postgres.FreshPlan, notification.Seq).Scan(&detail.Body)
 	if err != nil {
 		return Detail{}, err
 	}
-	detail.History, err = postgres.Collect(ctx, db, func(row pgx.CollectableRow) (Attempt, error) {
-		var a Attempt
-		err := row.Scan(&a.Number, &a.At, &a.URL, &a.Code, (*int64)(&a.Duration), &a.Error, &a.Reply)
-		return a, err
-	}, `SELECT number, at, url, code, duration_us * 1000, error, reply FROM notification_attempts
-		WHERE notification_seq = $1 AND number <= $2 ORDER BY number DESC`, postgres.FreshPlan, notification.seq, notification.Attempts)
+	detail.History, err = postgres.Collect(ctx, db, pgx.RowToStructByName[Attempt], `
+		SELECT number, at, url, code, duration_us * 1000 AS duration, error, reply FROM notification_attempts
+		WHERE notification_seq = $1 AND number <= $2 ORDER BY number DESC`, postgres.FreshPlan, notification.Seq, notification.Attempts)
 	return detail, err
 }

@@ -21,7 +21,7 @@ func (s *sender) fetchDue(ctx context.Context) (due []outgoing, err error) {
 	}
 	// A backlog outruns the table's statistics, and the planner would then read and sort all of it for each batch.
 	err = pgx.BeginTxFunc(ctx, s.pool, pgx.TxOptions{BeginQuery: `BEGIN; SET LOCAL enable_sort = off`}, func(tx pgx.Tx) error {
-		due, err = postgres.Collect(ctx, tx, pgx.RowToStructByPos[outgoing], `
+		due, err = postgres.Collect(ctx, tx, pgx.RowToStructByName[outgoing], `
 			SELECT seq, id, source, type, payment_id, event_id, forwarded, body, tries, resends FROM (
 				SELECT *, sum(length(body)) OVER (ORDER BY next_attempt_at, seq) - length(body) AS bytes_before FROM (
 					SELECT * FROM notifications

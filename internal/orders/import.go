@@ -168,8 +168,7 @@ func (im *Importer) register(ctx context.Context, actor audit.Actor, file File, 
 // writeStaged writes the next batch. It leaves the orders' payments to
 // followImported, so that an import never holds the lock on the books.
 func writeStaged(ctx context.Context, tx pgx.Tx, afterLine int64, now time.Time, summary *ImportSummary) (lastLine int64, err error) {
-	var added, changed int64
-	err = tx.QueryRow(ctx, `
+	written, err := postgres.Row[struct{ LastLine, Added, Changed int64 }](ctx, tx, `
 		WITH batch AS (SELECT * FROM staged WHERE line > $1 ORDER BY line LIMIT $2),
 		changed AS (
 			UPDATE orders SET amount = staged.amount, currency = staged.currency, updated_at = $3,
@@ -185,9 +184,9 @@ func writeStaged(ctx context.Context, tx pgx.Tx, afterLine int64, now time.Time,
 		queued AS (
 			INSERT INTO orders_to_follow (order_ids)
 			SELECT array_agg(order_id) FROM (TABLE changed UNION ALL TABLE added) written HAVING count(*) > 0)
-		SELECT (SELECT max(line) FROM batch), (SELECT count(*) FROM added), (SELECT count(*) FROM changed)`,
-		freshPlan, afterLine, importBatch, now).Scan(&lastLine, &added, &changed)
-	summary.New += added
-	summary.Changed += changed
-	return lastLine, err
+		SELECT (SELECT max(line) FROM batch) AS last_line, (SELECT count(*) FROM added) AS added, (SELECT count(*) FROM changed) AS changed`,
+		freshPlan, afterLine, importBatch, now)
+	summary.New += written.Added
+	summary.Changed += written.Changed
+	return written.LastLine, err
 }

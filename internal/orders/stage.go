@@ -97,9 +97,12 @@ func binaryNumeric(amount payment.Amount) pgtype.Numeric {
 
 // dropRepeats removes the rows that repeat an earlier one, and refuses an order that is stated in two ways.
 func dropRepeats(ctx context.Context, tx pgx.Tx) (dropped int64, err error) {
-	var line, firstLine *int64
-	var orderID *string
-	err = tx.QueryRow(ctx, `
+	found, err := postgres.Row[struct {
+		Count int64
+		// These describe the first row that clashes with an earlier one, if any does.
+		Line, FirstLine *int64
+		OrderID         *string
+	}](ctx, tx, `
 		WITH repeats AS (
 			SELECT * FROM (
 				SELECT line, order_id, first_value(line) OVER same AS first_line, stated <> first_value(stated) OVER same AS differs
@@ -108,10 +111,9 @@ func dropRepeats(ctx context.Context, tx pgx.Tx) (dropped int64, err error) {
 			WHERE line <> first_line
 		), dropped AS (DELETE FROM staged WHERE line = ANY (ARRAY(SELECT line FROM repeats)))
 		SELECT counted.*, line, first_line, order_id FROM (SELECT count(*) FROM repeats) counted
-		LEFT JOIN (SELECT * FROM repeats WHERE differs ORDER BY line LIMIT 1) clash ON true`, freshPlan,
-	).Scan(&dropped, &line, &firstLine, &orderID)
-	if err == nil && line != nil {
-		err = fault.New(fault.Invalid, "Row %d: order %q is also on row %d, with other values. Keep one of the two rows.", *line, *orderID, *firstLine)
+		LEFT JOIN (SELECT * FROM repeats WHERE differs ORDER BY line LIMIT 1) clash ON true`, freshPlan)
+	if err == nil && found.Line != nil {
+		err = fault.New(fault.Invalid, "Row %d: order %q is also on row %d, with other values. Keep one of the two rows.", *found.Line, *found.OrderID, *found.FirstLine)
 	}
-	return dropped, err
+	return found.Count, err
 }

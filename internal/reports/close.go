@@ -63,9 +63,14 @@ func Closings(ctx context.Context, db postgres.Querier) ([]*Closing, error) {
 
 func readClosings(ctx context.Context, db postgres.Querier, first, last Month) ([]*Closing, error) {
 	return postgres.Collect(ctx, db, func(row pgx.CollectableRow) (*Closing, error) {
-		var c Closing
-		return &c, row.Scan(&c.Month, &c.From, &c.To, &c.ZoneName, &c.ClosedAt, &c.ClosedBy, &c.Signer, &c.Entries, &c.Digest, &c.sums, &c.checks)
-	}, `SELECT month, starts_at, ends_at, zone, closed_at, closed_by, signer, entries, digest, sums, checks
+		stored, err := pgx.RowToStructByName[struct {
+			Closing
+			Sums   []sum
+			Checks Checks
+		}](row)
+		stored.sums, stored.checks = stored.Sums, stored.Checks
+		return &stored.Closing, err
+	}, `SELECT month, starts_at AS "from", ends_at AS "to", zone AS zone_name, closed_at, closed_by, signer, entries, digest, sums, checks
 		FROM closed_periods WHERE month BETWEEN $1 AND $2 ORDER BY month DESC`, first, last)
 }
 

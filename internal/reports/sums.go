@@ -70,8 +70,11 @@ func readSums(ctx context.Context, db postgres.Querier, parts []listing.Range, l
 	for i, part := range parts {
 		cover = append(cover, pieces(i, part, lengths)...)
 	}
-	rows, _ := db.Query(ctx, entryFacets.With()+`
-		SELECT part, source, figure, currency, sum(entries), sum(amount) FROM `+pieceSet.From()+`, LATERAL (
+	rows, err := postgres.Collect(ctx, db, pgx.RowToStructByName[struct {
+		Part int
+		sum
+	}], entryFacets.With()+`
+		SELECT part, source, figure, currency, '' AS adjusts, sum(entries) AS entries, sum(amount) AS amount FROM `+pieceSet.From()+`, LATERAL (
 			(SELECT source, figure, currency, entries, amount FROM entry_sums
 			 WHERE minutes = input.minutes AND bucket >= starts AND bucket < ends OFFSET 0)
 			UNION ALL
@@ -82,24 +85,22 @@ func readSums(ctx context.Context, db postgres.Querier, parts []listing.Range, l
 			 FROM facets, LATERAL (SELECT e FROM entries e WHERE `+entryFacets.Same()+` AND booked_at >= starts AND booked_at < ends OFFSET 0) hit,
 			      figures_of(hit.e) f
 			 WHERE input.minutes = 0 OFFSET 0)) found
-		GROUP BY 1, 2, 3, 4 ORDER BY 1, 2, 3, 4`, freshPlan(pieceSet.Args(cover)...)...) // ForEachRow returns the query's error.
-	sums := make([][]sum, len(parts))
-	var part int
-	var found sum
-	_, err := pgx.ForEachRow(rows, []any{&part, &found.Source, &found.Figure, &found.Currency, &found.Entries, &found.Amount}, func() error {
-		sums[part] = append(sums[part], found)
-		return nil
-	})
+		GROUP BY 1, 2, 3, 4 ORDER BY 1, 2, 3, 4`, freshPlan(pieceSet.Args(cover)...)...)
 	if err != nil {
 		return nil, fmt.Errorf("add up the books: %w", err)
+	}
+	sums := make([][]sum, len(parts))
+	for _, row := range rows {
+		sums[row.Part] = append(sums[row.Part], row.sum)
 	}
 	return sums, nil
 }
 
 // readLateSums adds up the entries that changed a payment of a month that was already closed.
 func readLateSums(ctx context.Context, db postgres.Querier, span listing.Range) ([]sum, error) {
-	return postgres.Collect(ctx, db, pgx.RowToStructByPos[sum], `
-		SELECT source, 'late_change', currency, month, count(*), sum(amount) FROM late_entries late, LATERAL (
+	return postgres.Collect(ctx, db, pgx.RowToStructByName[sum], `
+		SELECT source, 'late_change' AS figure, currency, month AS adjusts, count(*) AS entries, sum(amount) AS amount
+		FROM late_entries late, LATERAL (
 			SELECT e.source, f.currency, f.amount FROM entries e, figures_of(e) f WHERE e.id = late.entry AND f.figure = e.kind OFFSET 0) found
 		WHERE booked_at >= $1 AND booked_at < $2 GROUP BY 1, 3, 4 ORDER BY 1, 3, 4`, freshPlan(span.From, span.To)...)
 }

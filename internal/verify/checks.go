@@ -6,6 +6,7 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
+	"tallyhook/internal/postgres"
 	"tallyhook/internal/reports"
 )
 
@@ -41,15 +42,17 @@ func closedPeriods(ctx context.Context, tx pgx.Tx, result *Result) error {
 func payments(query string) func(context.Context, pgx.Tx, *Result) error {
 	return func(ctx context.Context, tx pgx.Tx, result *Result) error {
 		// Materialised, or the planner would bet on finding the first examples early.
-		rows, _ := tx.Query(ctx, `
+		examples, err := postgres.Collect(ctx, tx, pgx.RowToStructByName[struct {
+			Problems                   int64
+			Source, PaymentID, Problem string
+		}], `
 			WITH faults AS MATERIALIZED (`+query+`)
-			SELECT (SELECT count(*) FROM faults), source, payment_id, problem FROM faults ORDER BY source, payment_id LIMIT $1`,
-			maxExamples) // ForEachRow returns the query's error.
-		var source, paymentID, problem string
-		_, err := pgx.ForEachRow(rows, []any{&result.Problems, &source, &paymentID, &problem}, func() error {
-			result.Examples = append(result.Examples, fmt.Sprintf("%s, payment %q: %s", source, paymentID, problem))
-			return nil
-		})
+			SELECT (SELECT count(*) FROM faults) AS problems, source, payment_id, problem FROM faults ORDER BY source, payment_id LIMIT $1`,
+			maxExamples)
+		for _, example := range examples {
+			result.Problems = example.Problems
+			result.Examples = append(result.Examples, fmt.Sprintf("%s, payment %q: %s", example.Source, example.PaymentID, example.Problem))
+		}
 		return err
 	}
 }

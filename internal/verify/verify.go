@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"io"
 
+	"tallyhook/internal/postgres"
+
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgxpool"
 )
@@ -26,7 +28,7 @@ type Report struct {
 	Payments, Credits int64
 	// Unannounced credits were made while no destination wanted them, which is no fault.
 	Unannounced int64
-	Results     []Result
+	Results     []Result `db:"-"`
 }
 
 // Failed counts the checks that found a problem.
@@ -50,9 +52,9 @@ func Run(ctx context.Context, pool *pgxpool.Pool) (report Report, err error) {
 
 // In makes every check within a transaction.
 func In(ctx context.Context, tx pgx.Tx) (report Report, err error) {
-	err = tx.QueryRow(ctx, `
-		SELECT (SELECT count(*) FROM payments), count(*), count(*) FILTER (WHERE notifications = 0) FROM entries WHERE kind = 'credit'`).
-		Scan(&report.Payments, &report.Credits, &report.Unannounced)
+	report, err = postgres.Row[Report](ctx, tx, `
+		SELECT (SELECT count(*) FROM payments) AS payments, count(*) AS credits, count(*) FILTER (WHERE notifications = 0) AS unannounced
+		FROM entries WHERE kind = 'credit'`)
 	if err != nil {
 		return report, fmt.Errorf("count the credits: %w", err)
 	}
