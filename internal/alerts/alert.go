@@ -3,7 +3,6 @@ package alerts
 
 import (
 	"context"
-	"net/url"
 	"time"
 
 	"github.com/jackc/pgx/v5"
@@ -102,14 +101,12 @@ type Filter struct {
 	listing.Range
 }
 
-// ParseFilter reads a filter from a URL query.
-func ParseFilter(query url.Values, zone *time.Location) (Filter, error) {
-	params := listing.NewParams(query, zone)
-	filter := Filter{
+// ReadFilter reads a filter from a URL query.
+func ReadFilter(params *listing.Params) Filter {
+	return Filter{
 		State: listing.Choice(params, "state", []State{Open, Resolved}), Kind: listing.Choice(params, "kind", Kinds()),
 		Source: params.Text("source"), Range: params.Range(),
 	}
-	return filter, params.Err()
 }
 
 // List returns a page of alerts, newest first.

@@ -1,11 +1,14 @@
 package api
 
 import (
+	"net/http"
 	"time"
 
 	"tallyhook/internal/alerts"
 	"tallyhook/internal/auth"
+	"tallyhook/internal/platform/listing"
 	"tallyhook/internal/postgres"
+	"tallyhook/internal/views"
 )
 
 // Alerts serves /alerts.
@@ -15,29 +18,36 @@ type Alerts struct {
 
 // Routes lists the operations.
 func (a Alerts) Routes() []Route {
-	return []Route{{Pattern: "GET /alerts", Permission: auth.Read, Handler: a.list}}
+	return []Route{
+		{
+			Pattern: "GET /alerts", Permission: auth.Read, ID: "listAlerts",
+			Summary: "List alerts, open and past",
+			Handler: Returns(http.StatusOK, "One page, newest first.", a.list).paged().reading(listing.Describe(alerts.ReadFilter)...),
+		},
+	}
 }
 
-type alertShape struct {
+// Alert is one spell of a condition.
+type Alert struct {
 	ID          int64        `json:"id"`
 	Kind        alerts.Kind  `json:"kind"`
 	State       alerts.State `json:"state"`
-	Source      string       `json:"source"`
-	Destination string       `json:"destination"`
+	Source      string       `json:"source" doc:"Empty unless the alert is about one source."`
+	Destination string       `json:"destination" doc:"Empty unless the alert is about one destination."`
 	Title       string       `json:"title"`
 	Detail      string       `json:"detail"`
-	Cause       string       `json:"cause"`
-	URL         string       `json:"url"`
+	Cause       string       `json:"cause" doc:"What another system said, if anything."`
+	URL         string       `json:"url" doc:"The rows in the dashboard."`
 	OpenedAt    time.Time    `json:"opened_at"`
 	ResolvedAt  *time.Time   `json:"resolved_at"`
 }
 
-func (a Alerts) list(r *Request) error {
-	return serveList(r, a.DB, alerts.ParseFilter, alerts.List, func(alert alerts.Alert) alertShape {
-		return alertShape{
+func (a Alerts) list(r *Request) (Page[Alert], error) {
+	return readPage(r, a.DB, alerts.ReadFilter, alerts.List, func(alert alerts.Alert) Alert {
+		return Alert{
 			ID: alert.ID, Kind: alert.Kind, State: alert.State(), Source: alert.Source, Destination: alert.Destination,
 			Title: alert.Title, Detail: alert.Detail, Cause: alert.Cause, URL: r.PublicURL + alert.Link, OpenedAt: alert.OpenedAt.UTC(),
-			ResolvedAt: timeInUTC(alert.ResolvedAt),
+			ResolvedAt: views.UTC(alert.ResolvedAt),
 		}
 	})
 }

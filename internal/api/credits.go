@@ -1,13 +1,13 @@
 package api
 
 import (
-	"time"
+	"github.com/danielgtaylor/huma/v2"
 
 	"tallyhook/internal/auth"
 	"tallyhook/internal/ledger"
 	"tallyhook/internal/ledger/rules"
-	"tallyhook/internal/payment"
 	"tallyhook/internal/postgres"
+	"tallyhook/internal/views"
 )
 
 // Credits serves /credits.
@@ -17,34 +17,17 @@ type Credits struct {
 
 // Routes lists the operations.
 func (c Credits) Routes() []Route {
-	return []Route{{Pattern: "GET /credits", Permission: auth.Read, Handler: c.list}}
-}
-
-type entryShape struct {
-	ID        int64           `json:"id"`
-	Kind      rules.EntryKind `json:"kind"`
-	Source    string          `json:"source"`
-	PaymentID string          `json:"payment_id"`
-	OrderID   string          `json:"order_id"`
-	payment.Money
-	CreditedAt time.Time `json:"credited_at"`
-	Via        rules.Via `json:"via"`
-	Test       bool      `json:"test"`
-	Adjusts    string    `json:"adjusts"`
-
-	Standing        rules.Standing `json:"standing"`
-	CurrentAmount   payment.Amount `json:"current_amount"`
-	CurrentCurrency string         `json:"current_currency"`
-}
-
-func shapeEntry(e rules.Entry) entryShape {
-	return entryShape{
-		ID: e.ID, Kind: e.Kind, Source: e.Source, PaymentID: e.PaymentID, OrderID: e.OrderID,
-		Money: e.Money, CreditedAt: e.BookedAt.UTC(), Via: e.Via, Test: e.Test, Adjusts: e.Adjusts,
-		Standing: e.Standing, CurrentAmount: e.Current.Amount, CurrentCurrency: e.Current.Currency,
+	return []Route{
+		{
+			Pattern: "GET /credits", Permission: auth.Read, ID: "listCredits",
+			Summary: "List credits, or with kind the entries that adjust them",
+			Params: []Param{
+				{Name: "kind", Schema: huma.Schema{Default: rules.EntryCredit}},
+				{Name: "with", Doc: "Only entries with this trait. With late_change, kind defaults to all."},
+				{Name: "unit", Doc: "The coin or currency of the fee or overpayment that with asks for."},
+				{Name: "adjusts", Doc: "A closed month, such as 2026-11: only its late changes. kind then defaults to all."},
+			},
+			Handler: lists(c.DB, ledger.ReadEntryFilter, ledger.ListEntries, views.CreditOf),
+		},
 	}
-}
-
-func (c Credits) list(r *Request) error {
-	return serveList(r, c.DB, ledger.ParseEntryFilter, ledger.ListEntries, shapeEntry)
 }

@@ -3,13 +3,17 @@ package api
 import (
 	"context"
 	"net/http"
-	"time"
+
+	"github.com/danielgtaylor/huma/v2"
 
 	"tallyhook/internal/audit"
 	"tallyhook/internal/auth"
 	"tallyhook/internal/deliveries"
+	"tallyhook/internal/platform/listing"
+	"tallyhook/internal/platform/plural"
 	"tallyhook/internal/postgres"
 	"tallyhook/internal/tasks"
+	"tallyhook/internal/views"
 )
 
 // Deliveries serves /deliveries.
@@ -20,95 +24,90 @@ type Deliveries struct {
 
 // Routes lists the operations.
 func (d Deliveries) Routes() []Route {
+	bulk := "Covers up to " + plural.Grouped(deliveries.MaxBulk, "delivery", "deliveries") + "."
+	filter := []Param{
+		{Name: "received_at", Schema: huma.Schema{Format: "date-time"}},
+		{Name: "code", Schema: huma.Schema{Type: huma.TypeInteger}},
+		{Name: "latency_ms", Doc: "An exact latency. It has no index.", Schema: huma.Schema{Type: huma.TypeNumber}},
+	}
 	return []Route{
-		{Pattern: "GET /deliveries", Permission: auth.Read, Handler: d.list},
-		{Pattern: "GET /deliveries/{id}", Permission: auth.Read, Handler: d.get},
-		{Pattern: "GET /deliveries/{id}/body", Permission: auth.Read, Handler: d.body},
-		{Pattern: "POST /deliveries/{id}/replay", Permission: auth.Replay, Handler: queueDelivery(d.Deliveries.Replay)},
-		{Pattern: "POST /deliveries/{id}/recheck", Permission: auth.Configure, Handler: queueDelivery(d.Deliveries.Recheck)},
-		{Pattern: "POST /deliveries/replay", Permission: auth.Replay, Handler: queueDeliveries(d.Deliveries.ReplayAll)},
-		{Pattern: "POST /deliveries/recheck", Permission: auth.Configure, Handler: queueDeliveries(d.Deliveries.RecheckAll)},
+		{
+			Pattern: "GET /deliveries", Permission: auth.Read, ID: "listDeliveries",
+			Summary: "List deliveries",
+			Params:  filter,
+			Handler: lists(d.DB, deliveries.ReadFilter, deliveries.List, views.DeliveryOf),
+		},
+		{
+			Pattern: "GET /deliveries/{id}", Permission: auth.Read, ID: "getDelivery",
+			Summary: "Get a delivery",
+			Handler: Returns(http.StatusOK, "The delivery.", d.get),
+		},
+		{
+			Pattern: "GET /deliveries/{id}/body", Permission: auth.Read, ID: "getDeliveryBody",
+			Summary: "Get a delivery's body, byte for byte",
+			Handler: sendsBytes(d.body),
+		},
+		{
+			Pattern: "POST /deliveries/{id}/replay", Permission: auth.Replay, ID: "replayDelivery",
+			Summary: "Process the delivery's event again; it can never credit twice",
+			Handler: queueDelivery("The delivery that was queued: the event's first.", d.Deliveries.Replay),
+		},
+		{
+			Pattern: "POST /deliveries/{id}/recheck", Permission: auth.Configure, ID: "recheckDelivery",
+			Summary: "Verify a rejected delivery again, with the present secrets",
+			Handler: queueDelivery("The delivery.", d.Deliveries.Recheck),
+		},
+		{
+			Pattern: "POST /deliveries/replay", Permission: auth.Replay, ID: "replayDeliveries",
+			Summary:     "Replay every verified delivery that matches",
+			Description: bulk, Params: filter,
+			Handler: queueDeliveries(d.Deliveries.ReplayAll),
+		},
+		{
+			Pattern: "POST /deliveries/recheck", Permission: auth.Configure, ID: "recheckDeliveries",
+			Summary:     "Re-check every rejected delivery that matches",
+			Description: bulk, Params: filter,
+			Handler: queueDeliveries(d.Deliveries.RecheckAll),
+		},
 	}
 }
 
-type deliveryShape struct {
-	ID               int64                `json:"id"`
-	Source           string               `json:"source"`
-	ReceivedAt       time.Time            `json:"received_at"`
-	EventID          string               `json:"event_id"`
-	Type             string               `json:"type"`
-	PaymentID        string               `json:"payment_id"`
-	OrderID          string               `json:"order_id"`
-	ReportedState    string               `json:"reported_state"`
-	Status           deliveries.Status    `json:"status"`
-	Code             int                  `json:"code"`
-	LatencyMS        float64              `json:"latency_ms"`
-	Decision         *deliveries.Decision `json:"decision"`
-	Reason           string               `json:"reason"`
-	OriginalDecision *deliveries.Decision `json:"original_decision"`
-	ReplayedAt       *time.Time           `json:"replayed_at"`
-}
-
-func shapeDelivery(d deliveries.Delivery) deliveryShape {
-	return deliveryShape{
-		ID: d.ID, Source: d.Source, ReceivedAt: d.ReceivedAt.UTC(), EventID: d.EventID, Type: d.Type, PaymentID: d.PaymentID,
-		OrderID: d.OrderID, ReportedState: d.ReportedState, Status: d.Status, Code: d.Code, LatencyMS: milliseconds(d.Latency),
-		Decision: postgres.Null(d.Decision), Reason: d.Reason, OriginalDecision: postgres.Null(d.OriginalDecision), ReplayedAt: timeInUTC(d.ReplayedAt),
-	}
-}
-
-func (d Deliveries) list(r *Request) error {
-	return serveList(r, d.DB, deliveries.ParseFilter, deliveries.List, shapeDelivery)
-}
-
-func (d Deliveries) get(r *Request) error {
+func (d Deliveries) get(r *Request) (views.Delivery, error) {
 	id, err := r.ID()
 	if err != nil {
-		return err
+		return views.Delivery{}, err
 	}
 	delivery, err := deliveries.Get(r.Context(), d.DB, id)
-	if err != nil {
-		return err
-	}
-	return r.JSON(http.StatusOK, shapeDelivery(delivery))
+	return views.DeliveryOf(delivery), err
 }
 
-func (d Deliveries) body(r *Request) error {
+func (d Deliveries) body(r *Request) ([]byte, error) {
 	id, err := r.ID()
 	if err != nil {
-		return err
+		return nil, err
 	}
 	request, err := deliveries.GetRequest(r.Context(), d.DB, id)
-	if err != nil {
-		return err
-	}
-	return r.Bytes(request.Body)
+	return request.Body, err
 }
 
-func queueDelivery(queue func(context.Context, audit.Actor, int64) (deliveries.Delivery, error)) func(*Request) error {
-	return func(r *Request) error {
+func queueDelivery(meaning string, queue func(context.Context, audit.Actor, int64) (deliveries.Delivery, error)) Handler {
+	return Returns(http.StatusAccepted, meaning, func(r *Request) (views.Delivery, error) {
 		id, err := r.ID()
 		if err != nil {
-			return err
+			return views.Delivery{}, err
 		}
 		queued, err := queue(r.Context(), r.Actor(), id)
-		if err != nil {
-			return err
-		}
-		return r.JSON(http.StatusAccepted, shapeDelivery(queued))
-	}
+		return views.DeliveryOf(queued), err
+	})
 }
 
-func queueDeliveries(start func(context.Context, audit.Actor, deliveries.Filter) (tasks.Task, error)) func(*Request) error {
-	return func(r *Request) error {
+func queueDeliveries(start func(context.Context, audit.Actor, deliveries.Filter) (tasks.Task, error)) Handler {
+	return Returns(http.StatusAccepted, "The task that does it.", func(r *Request) (Task, error) {
 		filter, err := deliveries.ParseExactFilter(r.URL.Query(), r.Zone)
 		if err != nil {
-			return err
+			return Task{}, err
 		}
 		task, err := start(r.Context(), r.Actor(), filter)
-		if err != nil {
-			return err
-		}
-		return r.JSON(http.StatusAccepted, shapeTask(task))
-	}
+		return taskOf(task), err
+	}).reading(listing.Describe(deliveries.ReadFilter)...)
 }

@@ -5,15 +5,16 @@ import (
 	"net/http"
 	"time"
 
+	"github.com/danielgtaylor/huma/v2"
+
 	"tallyhook/internal/audit"
 	"tallyhook/internal/auth"
 	"tallyhook/internal/ledger"
 	"tallyhook/internal/ledger/rules"
 	"tallyhook/internal/mismatches"
 	"tallyhook/internal/notes"
-	"tallyhook/internal/payment"
-	"tallyhook/internal/platform/listing"
 	"tallyhook/internal/postgres"
+	"tallyhook/internal/views"
 )
 
 // Mismatches serves /mismatches.
@@ -26,67 +27,53 @@ type Mismatches struct {
 // Routes lists the operations.
 func (m Mismatches) Routes() []Route {
 	return []Route{
-		{Pattern: "GET /mismatches", Permission: auth.Read, Handler: m.list},
-		{Pattern: "GET /mismatches/{id}", Permission: auth.Read, Handler: m.get},
-		{Pattern: "GET /mismatches/{id}/preview", Permission: auth.Read, Handler: m.preview},
-		{Pattern: "POST /mismatches/{id}/approve", Permission: auth.DecideMismatches, Handler: decideMismatch(m.Decisions.Approve)},
-		{Pattern: "POST /mismatches/{id}/dismiss", Permission: auth.DecideMismatches, Handler: decideMismatch(m.Decisions.Dismiss)},
-		{Pattern: "POST /mismatches/{id}/reopen", Permission: auth.DecideMismatches, Handler: decideMismatch(m.Decisions.Reopen)},
-		{Pattern: "GET /mismatches/{id}/notes", Permission: auth.Read, Handler: m.notes},
-		{Pattern: "POST /mismatches/{id}/notes", Permission: auth.Annotate, Handler: m.addNote},
+		{
+			Pattern: "GET /mismatches", Permission: auth.Read, ID: "listMismatches",
+			Summary: "List mismatches, newest first",
+			Params:  []Param{{Name: "run", Doc: "The run that opened them.", Schema: huma.Schema{Type: huma.TypeInteger}}},
+			Handler: lists(m.DB, mismatches.ReadFilter, mismatches.List, views.MismatchOf),
+		},
+		{
+			Pattern: "GET /mismatches/{id}", Permission: auth.Read, ID: "getMismatch",
+			Summary: "Read a mismatch",
+			Handler: Returns(http.StatusOK, "The mismatch.", m.get),
+		},
+		{
+			Pattern: "GET /mismatches/{id}/preview", Permission: auth.Read, ID: "previewApproval",
+			Summary: "Say what approving would do, and change nothing",
+			Params:  []Param{{Name: "order_id", Doc: "The order to link the payment to."}},
+			Handler: Returns(http.StatusOK, "What approving would do.", m.preview),
+		},
+		{
+			Pattern: "POST /mismatches/{id}/approve", Permission: auth.DecideMismatches, ID: "approveMismatch",
+			Summary:  "Check the facts again, then append the entries that settle the mismatch",
+			Required: []string{"reason"},
+			Handler:  decides("What was done. The state is still open after the first of two approvals.", m.Decisions.Approve),
+		},
+		{
+			Pattern: "POST /mismatches/{id}/dismiss", Permission: auth.DecideMismatches, ID: "dismissMismatch",
+			Summary:  "Close a mismatch and leave the books as they are",
+			Required: []string{"reason"},
+			Handler:  decides("What was done.", m.Decisions.Dismiss),
+		},
+		{
+			Pattern: "POST /mismatches/{id}/reopen", Permission: auth.DecideMismatches, ID: "reopenMismatch",
+			Summary:  "Take a dismissal back",
+			Required: []string{"reason"},
+			Handler:  decides("What was done.", m.Decisions.Reopen),
+		},
+		{
+			Pattern: "GET /mismatches/{id}/notes", Permission: auth.Read, ID: "listMismatchNotes",
+			Summary: "List a mismatch's notes, oldest first",
+			Handler: Returns(http.StatusOK, "Every note.", m.notes),
+		},
+		{
+			Pattern: "POST /mismatches/{id}/notes", Permission: auth.Annotate, ID: "addMismatchNote",
+			Summary:  "Add a note",
+			Required: []string{"text"},
+			Handler:  Accepts(http.StatusOK, "Every note, the new one last.", m.addNote),
+		},
 	}
-}
-
-type mismatchSideShape struct {
-	State   string `json:"state"`
-	OrderID string `json:"order_id"`
-	payment.Money
-	RefundedAmount payment.Amount `json:"refunded_amount"`
-}
-
-type mismatchShape struct {
-	ID        int64               `json:"id"`
-	Kind      rules.MismatchKind  `json:"kind"`
-	State     rules.MismatchState `json:"state"`
-	Against   rules.Against       `json:"against"`
-	Source    string              `json:"source"`
-	PaymentID string              `json:"payment_id"`
-	OrderID   string              `json:"order_id"`
-	Summary   string              `json:"summary"`
-	payment.Money
-	Ours          mismatchSideShape `json:"ours"`
-	Theirs        mismatchSideShape `json:"theirs"`
-	Fingerprint   string            `json:"fingerprint"`
-	Cause         *rules.Cause      `json:"cause"`
-	Via           rules.Via         `json:"via"`
-	RunID         *int64            `json:"run_id"`
-	OpenedAt      time.Time         `json:"opened_at"`
-	ClosedAt      *time.Time        `json:"closed_at"`
-	ClosedBy      string            `json:"closed_by"`
-	Reason        string            `json:"reason"`
-	FirstApprover string            `json:"first_approver"`
-	LinkedOrder   string            `json:"linked_order_id"`
-}
-
-type mismatchDecisionShape struct {
-	mismatchShape
-	Effects []string `json:"effects"`
-}
-
-func shapeMismatch(m *rules.Mismatch) mismatchShape {
-	side := func(s rules.Side) mismatchSideShape {
-		return mismatchSideShape{State: s.State, OrderID: s.OrderID, Money: s.Price, RefundedAmount: s.Refunded}
-	}
-	return mismatchShape{
-		ID: m.ID, Kind: m.Kind, State: m.State, Against: m.Against, Source: m.Source, PaymentID: m.PaymentID, OrderID: m.OrderID,
-		Summary: m.Summary, Money: m.Money, Ours: side(m.Ours), Theirs: side(m.Theirs), Fingerprint: m.Fingerprint,
-		Cause: postgres.Null(m.Cause), Via: m.Via, RunID: postgres.Null(m.RunID), OpenedAt: m.OpenedAt.UTC(),
-		ClosedAt: postgres.Null(m.ClosedAt.UTC()), ClosedBy: m.ClosedBy, Reason: m.Reason, FirstApprover: m.FirstApprover, LinkedOrder: m.LinkedOrder,
-	}
-}
-
-func (m Mismatches) list(r *Request) error {
-	return serveList(r, m.DB, mismatches.ParseFilter, mismatches.List, shapeMismatch)
 }
 
 func (m Mismatches) named(r *Request) (*rules.Mismatch, error) {
@@ -97,91 +84,96 @@ func (m Mismatches) named(r *Request) (*rules.Mismatch, error) {
 	return ledger.GetMismatch(r.Context(), m.DB, id)
 }
 
-func (m Mismatches) get(r *Request) error {
+func (m Mismatches) get(r *Request) (views.Mismatch, error) {
 	mismatch, err := m.named(r)
 	if err != nil {
-		return err
+		return views.Mismatch{}, err
 	}
-	return r.JSON(http.StatusOK, shapeMismatch(mismatch))
+	return views.MismatchOf(mismatch), nil
 }
 
-func (m Mismatches) preview(r *Request) error {
+// MismatchPlan is what approving a mismatch would do.
+type MismatchPlan struct {
+	Effects        []string `json:"effects"`
+	Plan           string   `json:"plan"`
+	NeedsTwoAdmins bool     `json:"needs_two_admins"`
+}
+
+func (m Mismatches) preview(r *Request) (MismatchPlan, error) {
 	mismatch, err := m.named(r)
 	if err != nil {
-		return err
+		return MismatchPlan{}, err
 	}
 	plan, err := m.Decisions.Preview(r.Context(), mismatch, r.URL.Query().Get("order_id"))
-	if err != nil {
-		return err
-	}
-	return r.JSON(http.StatusOK, struct {
-		Effects        []string `json:"effects"`
-		Plan           string   `json:"plan"`
-		NeedsTwoAdmins bool     `json:"needs_two_admins"`
-	}{plan.Effects, plan.Digest, plan.NeedsTwoAdmins})
+	return MismatchPlan{Effects: plan.Effects, Plan: plan.Digest, NeedsTwoAdmins: plan.NeedsTwoAdmins}, err
 }
 
-func decideMismatch(decide func(context.Context, mismatches.Decision) (mismatches.Result, error)) func(*Request) error {
-	return func(r *Request) error {
+type decisionBody struct {
+	Reason      string `json:"reason"`
+	OrderID     string `json:"order_id" doc:"For an approval: a registered order to link the payment to."`
+	Fingerprint string `json:"fingerprint" doc:"For an approval or a dismissal: the fingerprint that you read. If the facts have changed since, the answer is 409."`
+	Plan        string `json:"plan" doc:"For an approval: the plan that the preview gave. If approving would now do anything else, the answer is 409."`
+}
+
+// MismatchDecision is a mismatch after a decision, and what the decision did.
+type MismatchDecision struct {
+	views.Mismatch
+	Effects []string `json:"effects"`
+}
+
+func decides(meaning string, decide func(context.Context, mismatches.Decision) (mismatches.Result, error)) Handler {
+	return Accepts(http.StatusOK, meaning, func(r *Request, decode Decoder[decisionBody]) (MismatchDecision, error) {
 		id, err := r.ID()
 		if err != nil {
-			return err
+			return MismatchDecision{}, err
 		}
-		var body struct {
-			Reason      string `json:"reason"`
-			OrderID     string `json:"order_id"`
-			Fingerprint string `json:"fingerprint"`
-			Plan        string `json:"plan"`
-		}
-		if err := r.ReadJSON(&body); err != nil {
-			return err
+		var body decisionBody
+		if err := decode(&body); err != nil {
+			return MismatchDecision{}, err
 		}
 		result, err := decide(r.Context(), mismatches.Decision{
 			MismatchID: id, Actor: r.Actor(), Reason: body.Reason, OrderID: body.OrderID, Fingerprint: body.Fingerprint, Plan: body.Plan,
 		})
 		if err != nil {
-			return err
+			return MismatchDecision{}, err
 		}
-		return r.JSON(http.StatusOK, mismatchDecisionShape{shapeMismatch(result.Mismatch), result.Effects})
-	}
+		return MismatchDecision{Mismatch: views.MismatchOf(result.Mismatch), Effects: result.Effects}, nil
+	})
 }
 
-func (m Mismatches) notes(r *Request) error {
+// MismatchNote is a note on a mismatch.
+type MismatchNote struct {
+	Author    audit.Actor `json:"author"`
+	Text      string      `json:"text"`
+	CreatedAt time.Time   `json:"created_at"`
+}
+
+func (m Mismatches) notes(r *Request) (Page[MismatchNote], error) {
 	mismatch, err := m.named(r)
 	if err != nil {
-		return err
+		return Page[MismatchNote]{}, err
 	}
-	return m.writeNotes(r, mismatch.ID)
+	found, err := notes.OfMismatch(r.Context(), m.DB, mismatch.ID)
+	return onlyPage(found, func(note notes.Note) MismatchNote {
+		return MismatchNote{Author: note.Actor, Text: note.Text, CreatedAt: note.At.UTC()}
+	}), err
 }
 
-func (m Mismatches) addNote(r *Request) error {
+type noteBody struct {
+	Text string `json:"text"`
+}
+
+func (m Mismatches) addNote(r *Request, decode Decoder[noteBody]) (Page[MismatchNote], error) {
 	id, err := r.ID()
 	if err != nil {
-		return err
+		return Page[MismatchNote]{}, err
 	}
-	var body struct {
-		Text string `json:"text"`
-	}
-	if err := r.ReadJSON(&body); err != nil {
-		return err
+	var body noteBody
+	if err := decode(&body); err != nil {
+		return Page[MismatchNote]{}, err
 	}
 	if err := m.Notes.AddToMismatch(r.Context(), r.Actor(), id, body.Text); err != nil {
-		return err
+		return Page[MismatchNote]{}, err
 	}
-	return m.writeNotes(r, id)
-}
-
-func (m Mismatches) writeNotes(r *Request, id int64) error {
-	found, err := notes.OfMismatch(r.Context(), m.DB, id)
-	if err != nil {
-		return err
-	}
-	type shape struct {
-		Author    audit.Actor `json:"author"`
-		Text      string      `json:"text"`
-		CreatedAt time.Time   `json:"created_at"`
-	}
-	return WriteList(r, listing.Page[notes.Note]{Rows: found}, func(note notes.Note) shape {
-		return shape{Author: note.Actor, Text: note.Text, CreatedAt: note.At.UTC()}
-	})
+	return m.notes(r)
 }

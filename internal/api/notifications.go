@@ -2,13 +2,13 @@ package api
 
 import (
 	"net/http"
-	"time"
 
 	"tallyhook/internal/auth"
 	"tallyhook/internal/notify"
 	"tallyhook/internal/platform/fault"
 	"tallyhook/internal/platform/listing"
 	"tallyhook/internal/postgres"
+	"tallyhook/internal/views"
 )
 
 // Notifications serves /notifications.
@@ -20,135 +20,99 @@ type Notifications struct {
 
 // Routes lists the operations.
 func (n Notifications) Routes() []Route {
+	id := []Param{{Name: "id", Doc: "The webhook-id header of the notification."}}
 	return []Route{
-		{Pattern: "GET /notifications", Permission: auth.Read, Handler: n.list},
-		{Pattern: "GET /notifications/{id}", Permission: auth.Read, Handler: n.get},
-		{Pattern: "GET /notifications/{id}/body", Permission: auth.Read, Handler: n.body},
-		{Pattern: "POST /notifications/{id}/resend", Permission: auth.Replay, Handler: n.resend},
-		{Pattern: "POST /notifications/resend", Permission: auth.Replay, Handler: n.resendAll},
+		{
+			Pattern: "GET /notifications", Permission: auth.Read, ID: "listNotifications",
+			Summary: "List notifications, newest first",
+			Handler: lists(n.DB, notify.ReadFilter, notify.List, views.NotificationOf),
+		},
+		{
+			Pattern: "GET /notifications/{id}", Permission: auth.Read, ID: "getNotification",
+			Summary: "Get a notification with its attempts, newest first",
+			Params:  id,
+			Handler: Returns(http.StatusOK, "The notification.", n.get),
+		},
+		{
+			Pattern: "GET /notifications/{id}/body", Permission: auth.Read, ID: "getNotificationBody",
+			Summary: "Get the exact bytes that are sent",
+			Params:  id,
+			Handler: sendsBytes(n.body),
+		},
+		{
+			Pattern: "POST /notifications/{id}/resend", Permission: auth.Replay, ID: "resendNotification",
+			Summary: "Send a notification again under its id",
+			Params:  id,
+			Handler: Returns(http.StatusAccepted, "The notification, pending again.", n.resend),
+		},
+		{
+			Pattern: "POST /notifications/resend", Permission: auth.Replay, ID: "resendNotifications",
+			Summary: "Resend a list of ids, or all that the filters match, as a task",
+			Handler: Accepts(http.StatusAccepted, "The task has been queued.", n.resendAll).
+				or(http.StatusOK, "The count of a dry run.").reading(listing.Describe(notify.ReadFilter)...),
+		},
 	}
 }
 
-type notificationShape struct {
-	ID            string        `json:"id"`
-	Type          string        `json:"type"`
-	Status        notify.Status `json:"status"`
-	Attempts      int           `json:"attempts"`
-	CreatedAt     time.Time     `json:"created_at"`
-	Destination   string        `json:"destination"`
-	Source        string        `json:"source"`
-	PaymentID     string        `json:"payment_id"`
-	OrderID       string        `json:"order_id"`
-	Forwarded     bool          `json:"forwarded"`
-	EventID       string        `json:"event_id"`
-	NextAttemptAt *time.Time    `json:"next_attempt_at"`
-	AttemptedAt   *time.Time    `json:"attempted_at"`
-	URL           string        `json:"url"`
-	Code          *int          `json:"code"`
-	DurationMS    float64       `json:"duration_ms"`
-	Error         string        `json:"error"`
+type notificationWithHistory struct {
+	views.Notification
+	History []views.NotificationAttempt `json:"history"`
 }
 
-func shapeNotification(n notify.Notification) notificationShape {
-	return notificationShape{
-		ID: n.ID, Type: n.Type, Status: n.Status, Attempts: n.Attempts, CreatedAt: n.CreatedAt.UTC(), Destination: n.Destination,
-		Source: n.Source, PaymentID: n.PaymentID, OrderID: n.OrderID, Forwarded: n.Forwarded, EventID: n.EventID,
-		NextAttemptAt: timeInUTC(n.NextAttemptAt), AttemptedAt: timeInUTC(n.AttemptedAt), URL: n.URL, Code: postgres.Null(n.Code),
-		DurationMS: milliseconds(n.Duration), Error: n.Error,
-	}
-}
-
-type attemptShape struct {
-	Number     int       `json:"number,omitempty"`
-	At         time.Time `json:"at"`
-	URL        string    `json:"url"`
-	Succeeded  bool      `json:"succeeded"`
-	Code       *int      `json:"code"`
-	DurationMS float64   `json:"duration_ms"`
-	Error      string    `json:"error"`
-	Reply      string    `json:"reply"`
-}
-
-func shapeAttempt(a notify.Attempt) attemptShape {
-	return attemptShape{
-		Number: a.Number, At: a.At.UTC(), URL: a.URL, Succeeded: a.Succeeded(), Code: postgres.Null(a.Code),
-		DurationMS: milliseconds(a.Duration), Error: a.Error, Reply: string(a.Reply),
-	}
-}
-
-func (n Notifications) list(r *Request) error {
-	return serveList(r, n.DB, notify.ParseFilter, notify.List, shapeNotification)
-}
-
-func (n Notifications) get(r *Request) error {
+func (n Notifications) get(r *Request) (notificationWithHistory, error) {
 	detail, err := notify.GetDetail(r.Context(), n.DB, r.PathValue("id"))
-	if err != nil {
-		return err
-	}
-	history := make([]attemptShape, len(detail.History))
-	for i, attempt := range detail.History {
-		history[i] = shapeAttempt(attempt)
-	}
-	return r.JSON(http.StatusOK, struct {
-		notificationShape
-		History []attemptShape `json:"history"`
-	}{shapeNotification(detail.Notification), history})
+	return notificationWithHistory{
+		Notification: views.NotificationOf(detail.Notification), History: onlyPage(detail.History, views.NotificationAttemptOf).Data,
+	}, err
 }
 
-func (n Notifications) body(r *Request) error {
+func (n Notifications) body(r *Request) ([]byte, error) {
 	detail, err := notify.GetDetail(r.Context(), n.DB, r.PathValue("id"))
-	if err != nil {
-		return err
+	if err == nil && detail.Purged {
+		return nil, fault.New(fault.NotFound, "Retention has dropped this notification's body.")
 	}
-	if detail.Purged {
-		return fault.New(fault.NotFound, "Retention has dropped this notification's body.")
-	}
-	return r.Bytes(detail.Body)
+	return detail.Body, err
 }
 
-func (n Notifications) resend(r *Request) error {
+func (n Notifications) resend(r *Request) (views.Notification, error) {
 	notification, err := n.Notify.Resend(r.Context(), r.Actor(), r.PathValue("id"))
-	if err != nil {
-		return err
-	}
-	return r.JSON(http.StatusAccepted, shapeNotification(notification))
+	return views.NotificationOf(notification), err
 }
 
-func (n Notifications) resendAll(r *Request) error {
-	var body struct {
-		IDs    []string `json:"ids"`
-		All    bool     `json:"all"`
-		DryRun bool     `json:"dry_run"`
+type resendBody struct {
+	IDs    []string `json:"ids" maxItems:"1000"`
+	All    bool     `json:"all" doc:"Needed to resend with no ids and no filter."`
+	DryRun bool     `json:"dry_run" doc:"Only count."`
+}
+
+// BulkResend is how many notifications a resend covers, and its task unless it is a dry run.
+type BulkResend struct {
+	Count  int64  `json:"count"`
+	TaskID *int64 `json:"task_id"`
+}
+
+func (n Notifications) resendAll(r *Request, decode Decoder[resendBody]) (BulkResend, error) {
+	var body resendBody
+	if err := decode(&body); err != nil {
+		return BulkResend{}, err
 	}
-	if err := r.ReadJSON(&body); err != nil {
-		return err
-	}
-	filter, err := notify.ParseFilter(r.URL.Query(), r.Zone)
+	filter, err := listing.Parse(r.URL.Query(), r.Zone, notify.ReadFilter)
 	if err != nil {
-		return err
+		return BulkResend{}, err
 	}
 	// A misspelt filter or an empty list must not mean everything.
 	if byFilter := body.All || filter != (notify.Filter{}); byFilter == (body.IDs != nil) || !byFilter && len(body.IDs) == 0 {
-		return fault.New(fault.Invalid, `Choose the notifications in one way: a list of "ids", the list's filters in the query, or "all": true.`)
+		return BulkResend{}, fault.New(fault.Invalid, `Choose the notifications in one way: a list of "ids", the list's filters in the query, or "all": true.`)
 	}
 	if err := listing.RequireKnown(r.URL.Query(), "source", "destination", "type", "status", "q", "from", "to"); err != nil {
-		return err
+		return BulkResend{}, err
 	}
 	selection := notify.Selection{IDs: body.IDs, Filter: filter}
-	var reply struct {
-		Count  int64  `json:"count"`
-		TaskID *int64 `json:"task_id"`
-	}
 	if body.DryRun {
-		if reply.Count, err = selection.Count(r.Context(), n.DB); err != nil {
-			return err
-		}
-		return r.JSON(http.StatusOK, reply)
+		r.Status = http.StatusOK
+		count, err := selection.Count(r.Context(), n.DB)
+		return BulkResend{Count: count}, err
 	}
 	task, err := n.Bulk.Start(r.Context(), r.Actor(), selection)
-	if err != nil {
-		return err
-	}
-	reply.Count, reply.TaskID = task.Total, &task.ID
-	return r.JSON(http.StatusAccepted, reply)
+	return BulkResend{Count: task.Total, TaskID: &task.ID}, err
 }

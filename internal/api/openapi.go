@@ -2,51 +2,49 @@ package api
 
 import (
 	"cmp"
-	"embed"
 	"encoding/json"
 	"fmt"
 	"net/http"
+	"reflect"
 	"slices"
+	"strconv"
 	"strings"
 	"sync"
 
+	"github.com/danielgtaylor/huma/v2"
+
 	"tallyhook/internal/auth"
+	"tallyhook/internal/export"
+	"tallyhook/internal/platform/listing"
 )
 
 // OpenAPIPath is where the API's description is served.
 const OpenAPIPath = Prefix + "/openapi.json"
 
-// Each feature describes its own routes; base.json holds what they share.
-//
-//go:embed openapi/*.json
-var fragments embed.FS
-
-// document names only the parts of OpenAPI that merging looks into.
-type document struct {
-	OpenAPI  json.RawMessage `json:"openapi"`
-	Info     json.RawMessage `json:"info"`
-	Servers  json.RawMessage `json:"servers"`
-	Security json.RawMessage `json:"security"`
-	// Paths goes by path and method, and Components by kind and name.
-	Paths      sections `json:"paths"`
-	Components sections `json:"components"`
+// Param describes a path or query parameter. Its type is a string unless Schema says otherwise.
+type Param struct {
+	Name, Doc string
+	Required  bool
+	Schema    huma.Schema
 }
 
-type sections map[string]map[string]json.RawMessage
-
-func (s sections) merge(other sections) error {
-	for section, entries := range other {
-		if s[section] == nil {
-			s[section] = map[string]json.RawMessage{}
-		}
-		for name, entry := range entries {
-			if s[section][name] != nil {
-				return fmt.Errorf("%s %s is described twice", section, name)
-			}
-			s[section][name] = entry
-		}
+// sharedParams describe the parameters that mean the same on every route.
+func sharedParams() []Param {
+	return []Param{
+		{Name: "id", Schema: huma.Schema{Type: huma.TypeInteger}},
+		{Name: "source", Doc: "The name of a source."},
+		{Name: "q", Doc: "A whole id, such as that of a payment or an order, in any letter case."},
+		{
+			Name: "from", Doc: "The start, included: a date or a time. Without an offset it is in the business time zone.",
+			Schema: huma.Schema{Examples: []any{"2026-01-31", "2026-01-31T09:00:00Z"}},
+		},
+		{Name: "to", Doc: "The end, excluded. It is written like from."},
+		{Name: "cursor", Doc: "The next_cursor of the page before."},
+		{
+			Name: "limit", Doc: "The most rows in a page.",
+			Schema: huma.Schema{Type: huma.TypeInteger, Minimum: new(1.0), Maximum: new(float64(listing.MaxLimit)), Default: listing.DefaultLimit},
+		},
 	}
-	return nil
 }
 
 // OpenAPI serves the description of the mounted routes. It needs no token, since it holds no data.
@@ -64,44 +62,97 @@ func (s *Server) OpenAPI() http.Handler {
 }
 
 func (s *Server) describe() ([]byte, error) {
-	files, err := fragments.ReadDir("openapi")
-	if err != nil {
-		return nil, err
+	schemas := newRegistry()
+	document := &huma.OpenAPI{
+		OpenAPI: "3.1.0",
+		Info: &huma.Info{
+			Title: "Tallyhook API", Version: "1",
+			Description: "Amounts are decimal strings, times are RFC 3339, and errors follow RFC 9457. " +
+				"Lists are newest first: pass next_cursor as cursor until it is null.",
+		},
+		Servers:  []*huma.Server{{URL: Prefix}},
+		Security: []map[string][]string{{"token": {}}},
+		Components: &huma.Components{
+			Schemas: schemas.Registry,
+			Responses: map[string]*huma.Response{"Problem": {
+				Description: "The request was refused, or failed.",
+				Content:     map[string]*huma.MediaType{"application/problem+json": {Schema: schemas.Schema(reflect.TypeFor[Problem](), true, "")}},
+			}},
+			SecuritySchemes: map[string]*huma.SecurityScheme{"token": {
+				Type: "http", Scheme: "bearer", Description: "An API token. Each operation lists the roles that may call it in x-roles.",
+			}},
+		},
 	}
-	var whole document
-	paths, components := sections{}, sections{}
-	for _, file := range files {
-		// Decoding leaves alone what a fragment lacks, so the base's own parts stay.
-		whole.Paths, whole.Components = nil, nil
-		text, err := fragments.ReadFile("openapi/" + file.Name())
-		if err == nil {
-			err = json.Unmarshal(text, &whole)
-		}
-		err = cmp.Or(err, paths.merge(whole.Paths), components.merge(whole.Components))
-		if err != nil {
-			return nil, fmt.Errorf("%s: %w", file.Name(), err)
-		}
-	}
-	whole.Paths, whole.Components = paths, components
 	for _, target := range s.routes {
-		method, path, _ := strings.Cut(strings.ReplaceAll(target.Pattern, "...}", "}"), " ")
-		if method = strings.ToLower(method); paths[path][method] != nil {
-			if paths[path][method], err = annotate(paths[path][method], path, target.Permission); err != nil {
-				return nil, fmt.Errorf("%s: %w", target.Pattern, err)
-			}
-		}
+		document.AddOperation(target.operation(schemas))
 	}
-	return json.MarshalIndent(whole, "", "  ")
+	return json.MarshalIndent(document, "", "  ")
 }
 
-// annotate adds what the route itself knows: its group, and who may call it.
-func annotate(operation json.RawMessage, path string, permission auth.Permission) (json.RawMessage, error) {
-	var fields map[string]json.RawMessage
-	if err := json.Unmarshal(operation, &fields); err != nil {
-		return nil, err
+func (r Route) operation(schemas registry) *huma.Operation {
+	method, path, _ := strings.Cut(r.Pattern, " ")
+	roles := slices.DeleteFunc(auth.TokenRoles(), func(role auth.Role) bool { return !role.Can(r.Permission) })
+	operation := &huma.Operation{
+		Method: method, Path: path, OperationID: r.ID, Summary: r.Summary, Description: r.Description, Tags: strings.Split(path, "/")[1:2],
+		Parameters: r.parameters(path), RequestBody: r.requestBody(schemas), Extensions: map[string]any{"x-roles": roles},
+		Responses: map[string]*huma.Response{"default": {Ref: "#/components/responses/Problem"}},
 	}
-	// Lists of strings always encode.
-	fields["tags"], _ = json.Marshal(strings.Split(path, "/")[1:2])
-	fields["x-roles"], _ = json.Marshal(slices.DeleteFunc(auth.TokenRoles(), func(role auth.Role) bool { return !role.Can(permission) }))
-	return json.Marshal(fields)
+	content := map[string]*huma.MediaType{}
+	if r.Handler.reply != nil {
+		content["application/json"] = &huma.MediaType{Schema: schemas.Schema(r.Handler.reply, true, "")}
+	}
+	for _, mediaType := range r.Handler.mediaTypes {
+		content[mediaType] = &huma.MediaType{}
+	}
+	for status, meaning := range r.Handler.statuses {
+		operation.Responses[strconv.Itoa(status)] = &huma.Response{Description: meaning, Content: content}
+	}
+	return operation
+}
+
+func (r Route) requestBody(schemas registry) *huma.RequestBody {
+	if r.Upload != "" {
+		file := &huma.MediaType{Schema: &huma.Schema{Type: huma.TypeString, Format: "binary"}}
+		return &huma.RequestBody{
+			Required: true, Description: fmt.Sprintf("%s It may have up to %d MiB.", r.Upload, r.MaxBody>>20),
+			Content: map[string]*huma.MediaType{"text/csv": file, export.XLSX.ContentType(): file},
+		}
+	}
+	if r.Handler.body == nil {
+		return nil
+	}
+	schema := schemas.inline(r.Handler.body)
+	schema.Required = r.Required
+	return &huma.RequestBody{Required: len(r.Required) > 0, Content: map[string]*huma.MediaType{"application/json": {Schema: schema}}}
+}
+
+// parameters are the path's wildcards, what the handler's filter reads, and the route's other Params, in that order.
+func (r Route) parameters(path string) (all []*huma.Param) {
+	described := slices.Concat(r.Params, sharedParams())
+	add := func(in, name string, choices []string) {
+		if slices.ContainsFunc(all, func(added *huma.Param) bool { return added.Name == name }) {
+			return
+		}
+		var param Param
+		if index := slices.IndexFunc(described, func(p Param) bool { return p.Name == name }); index >= 0 {
+			param = described[index]
+		}
+		param.Schema.Type = cmp.Or(param.Schema.Type, huma.TypeString)
+		if choices != nil {
+			param.Schema.Enum = oneOf(choices...).Enum
+		}
+		all = append(all, &huma.Param{Name: name, In: in, Description: param.Doc, Required: param.Required || in == "path", Schema: &param.Schema})
+	}
+	for segment := range strings.SplitSeq(path, "/") {
+		if strings.HasPrefix(segment, "{") {
+			add("path", strings.Trim(segment, "{}"), nil)
+		}
+	}
+	for _, parameter := range r.Handler.query {
+		add("query", parameter.Name, parameter.Choices)
+	}
+	for _, param := range r.Params {
+		add("query", param.Name, nil)
+	}
+	return all
 }

@@ -6,6 +6,8 @@ import (
 	"net/http"
 	"strings"
 
+	"github.com/danielgtaylor/huma/v2"
+
 	"tallyhook/internal/auth"
 	"tallyhook/internal/ledger/rules"
 	"tallyhook/internal/orders"
@@ -24,29 +26,44 @@ type Orders struct {
 
 // Routes lists the operations.
 func (o Orders) Routes() []Route {
+	id := []Param{{Name: "id", Doc: "The id that your app gave the order."}}
 	return []Route{
-		{Pattern: "GET /orders", Permission: auth.Read, Handler: o.list},
-		{Pattern: "GET /orders/{id}", Permission: auth.Read, Handler: o.get},
-		{Pattern: "PUT /orders/{id}", Permission: auth.RegisterOrders, Handler: o.put},
-		{Pattern: "POST /orders/import", Permission: auth.RegisterOrders, Handler: o.importFile, MaxBody: sheet.MaxBytes},
+		{
+			Pattern: "GET /orders", Permission: auth.Read, ID: "listOrders",
+			Summary: "List orders, newest first",
+			Params:  []Param{{Name: "status", Doc: "What the shop holds the order to be."}},
+			Handler: lists(o.DB, orders.ReadFilter, orders.List, orderInUTC),
+		},
+		{
+			Pattern: "GET /orders/{id}", Permission: auth.Read, ID: "getOrder",
+			Summary: "Get an order",
+			Params:  id,
+			Handler: Returns(http.StatusOK, "The order.", o.get),
+		},
+		{
+			Pattern: "PUT /orders/{id}", Permission: auth.RegisterOrders, ID: "putOrder",
+			Summary: "Register an order or replace the whole of it; its payments are settled a moment later",
+			Params:  id, Required: []string{"amount", "currency"},
+			Handler: Accepts(http.StatusOK, "The order.", o.put),
+		},
+		{
+			Pattern: "POST /orders/import", Permission: auth.RegisterOrders, ID: "importOrders",
+			Summary: "Register a file of orders: all of them, or none",
+			Params: []Param{
+				{Name: "dry_run", Doc: "Says what would happen, and changes nothing.", Schema: huma.Schema{Type: huma.TypeBoolean}},
+				{Name: "decimal", Doc: "The decimal mark, where the file leaves it open.", Schema: oneOf(sheet.DecimalPoint, sheet.DecimalComma)},
+				{Name: "worksheet", Doc: "The worksheet, where several hold orders."},
+			},
+			Upload:  "A file with the columns order_id, amount and currency, and optionally status, source, payment_id and customer.",
+			MaxBody: sheet.MaxBytes,
+			Handler: Returns(http.StatusOK, "What the file did. A 422 names the row and the cause.", o.importFile),
+		},
 	}
 }
 
-func shapeOrder(order rules.Order) rules.Order {
+func orderInUTC(order rules.Order) rules.Order {
 	order.CreatedAt, order.UpdatedAt = order.CreatedAt.UTC(), order.UpdatedAt.UTC()
 	return order
-}
-
-func (o Orders) list(r *Request) error {
-	return serveList(r, o.DB, orders.ParseFilter, orders.List, shapeOrder)
-}
-
-func (o Orders) get(r *Request) error {
-	order, err := orders.Get(r.Context(), o.DB, r.PathValue("id"))
-	if err != nil {
-		return err
-	}
-	return r.JSON(http.StatusOK, shapeOrder(order))
 }
 
 // idText is an id sent as a string, or as a number, whose digits are kept.
@@ -60,32 +77,36 @@ func (t *idText) UnmarshalJSON(data []byte) error {
 	return json.Unmarshal(data, (*string)(t))
 }
 
-func (o Orders) put(r *Request) error {
-	var body struct {
-		rules.Order
-		ID        idText `json:"id"`
-		OrderID   idText `json:"order_id"`
-		PaymentID idText `json:"payment_id"`
-		Customer  idText `json:"customer"`
-	}
-	if err := r.ReadJSON(&body); err != nil {
-		return err
+func (o Orders) get(r *Request) (rules.Order, error) {
+	order, err := orders.Get(r.Context(), o.DB, r.PathValue("id"))
+	return orderInUTC(order), err
+}
+
+type orderBody struct {
+	rules.Order
+	ID        idText `json:"id" doc:"May be left out; otherwise the id in the address."`
+	OrderID   idText `json:"order_id" doc:"Another name for id."`
+	PaymentID idText `json:"payment_id"`
+	Customer  idText `json:"customer"`
+}
+
+func (o Orders) put(r *Request, decode Decoder[orderBody]) (rules.Order, error) {
+	var body orderBody
+	if err := decode(&body); err != nil {
+		return rules.Order{}, err
 	}
 	order := body.Order
 	order.ID, order.PaymentID, order.Customer = cmp.Or(string(body.ID), string(body.OrderID), r.PathValue("id")), string(body.PaymentID), string(body.Customer)
 	if order.ID != r.PathValue("id") {
-		return fault.New(fault.Invalid, "The body's id %.100q differs from the id in the address. Make them equal, or leave it out of the body.", order.ID)
+		return rules.Order{}, fault.New(fault.Invalid, "The body's id %.100q differs from the id in the address. Make them equal, or leave it out of the body.", order.ID)
 	}
 	order, err := o.Orders.Put(r.Context(), r.Actor(), order)
-	if err != nil {
-		return err
-	}
-	return r.JSON(http.StatusOK, shapeOrder(order))
+	return orderInUTC(order), err
 }
 
-func (o Orders) importFile(r *Request) error {
+func (o Orders) importFile(r *Request) (orders.ImportSummary, error) {
 	if strings.HasPrefix(r.Header.Get("Content-Type"), "multipart/") {
-		return fault.New(fault.Invalid, "Send the file itself as the body, not a form: with curl, --data-binary @orders.csv.")
+		return orders.ImportSummary{}, fault.New(fault.Invalid, "Send the file itself as the body, not a form: with curl, --data-binary @orders.csv.")
 	}
 	params := listing.NewParams(r.URL.Query(), r.Zone)
 	file := orders.File{Content: r.Body, Options: sheet.Options{
@@ -93,18 +114,11 @@ func (o Orders) importFile(r *Request) error {
 		Worksheet: params.Text("worksheet"),
 	}}
 	dryRun := isDryRun(params)
-	err := params.Err()
-	if err != nil {
-		return err
+	if err := params.Err(); err != nil {
+		return orders.ImportSummary{}, err
 	}
-	var summary orders.ImportSummary
 	if dryRun {
-		summary, err = o.Importer.Preview(r.Context(), file)
-	} else {
-		summary, err = o.Importer.Import(r.Context(), r.Actor(), file)
+		return o.Importer.Preview(r.Context(), file)
 	}
-	if err != nil {
-		return err
-	}
-	return r.JSON(http.StatusOK, summary)
+	return o.Importer.Import(r.Context(), r.Actor(), file)
 }

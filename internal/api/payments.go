@@ -21,51 +21,60 @@ type Payments struct {
 // Routes lists the operations.
 func (p Payments) Routes() []Route {
 	return []Route{
-		{Pattern: "GET /payments", Permission: auth.Read, Handler: p.list},
-		{Pattern: "GET /payments/{source}/{payment_id}", Permission: auth.Read, Handler: p.get},
-		{Pattern: "POST /payments/{source}/{payment_id}/check", Permission: auth.Replay, Handler: p.check},
+		{
+			Pattern: "GET /payments", Permission: auth.Read, ID: "listPayments",
+			Summary: "List payments",
+			Handler: lists(p.DB, ledger.ReadPaymentFilter, ledger.ListPayments, p.present),
+		},
+		{
+			Pattern: "GET /payments/{source}/{payment_id}", Permission: auth.Read, ID: "getPayment",
+			Summary: "Get a payment",
+			Handler: Returns(http.StatusOK, "The payment.", p.get),
+		},
+		{
+			Pattern: "POST /payments/{source}/{payment_id}/check", Permission: auth.Replay, ID: "checkPayment",
+			Summary: "Fetch a payment from its provider and apply the answer, also for an id that is not on record",
+			Handler: Returns(http.StatusOK, "What the provider said. 409 when it cannot be asked, 503 when it does not answer.", p.check),
+		},
 	}
+}
+
+// PaymentCheck is what a check with the provider found.
+type PaymentCheck struct {
+	Found   bool            `json:"found" doc:"Whether the provider has the payment."`
+	Result  string          `json:"result"`
+	Verdict support.Verdict `json:"verdict"`
+	Payment *rules.View     `json:"payment"`
 }
 
 func paymentKey(r *Request) rules.Key {
 	return rules.Key{Source: r.PathValue("source"), PaymentID: r.PathValue("payment_id")}
 }
 
-func (p Payments) shape(found *rules.Payment) rules.View {
+func (p Payments) present(found *rules.Payment) rules.View {
 	return found.View(p.Sources.Cached().ProviderOf(found.Source))
 }
 
-func (p Payments) list(r *Request) error {
-	return serveList(r, p.DB, ledger.ParsePaymentFilter, ledger.ListPayments, p.shape)
-}
-
-func (p Payments) get(r *Request) error {
+func (p Payments) get(r *Request) (rules.View, error) {
 	found, err := ledger.GetPayment(r.Context(), p.DB, paymentKey(r))
 	if err != nil {
-		return err
+		return rules.View{}, err
 	}
-	return r.JSON(http.StatusOK, p.shape(found))
+	return p.present(found), nil
 }
 
-type checkShape struct {
-	Found   bool            `json:"found"`
-	Result  string          `json:"result"`
-	Verdict support.Verdict `json:"verdict"`
-	Payment *rules.View     `json:"payment"`
-}
-
-func (p Payments) check(r *Request) error {
+func (p Payments) check(r *Request) (PaymentCheck, error) {
 	checked, err := p.Support.Check(r.Context(), r.Actor(), paymentKey(r))
 	if err != nil {
-		return err
+		return PaymentCheck{}, err
 	}
 	history, err := p.Support.History(r.Context(), checked.Key)
 	if err != nil {
-		return err
+		return PaymentCheck{}, err
 	}
-	reply := checkShape{Found: checked.Found, Result: checked.Sentence, Verdict: history.Verdict()}
+	reply := PaymentCheck{Found: checked.Found, Result: checked.Sentence, Verdict: history.Verdict()}
 	if history.Payment != nil {
-		reply.Payment = new(p.shape(history.Payment))
+		reply.Payment = new(p.present(history.Payment))
 	}
-	return r.JSON(http.StatusOK, reply)
+	return reply, nil
 }

@@ -5,8 +5,11 @@ import (
 	"strings"
 	"time"
 
+	"github.com/danielgtaylor/huma/v2"
+
 	"tallyhook/internal/audit"
 	"tallyhook/internal/auth"
+	"tallyhook/internal/export"
 	"tallyhook/internal/platform/listing"
 	"tallyhook/internal/platform/route"
 	"tallyhook/internal/postgres"
@@ -21,17 +24,54 @@ type Reports struct {
 
 // Routes lists the operations.
 func (f Reports) Routes() []Route {
+	month := []Param{{Name: "month", Schema: huma.Schema{Examples: []any{"2026-11"}}}}
 	return []Route{
-		{Pattern: "GET /reports", Permission: auth.Report, Handler: f.report},
-		{Pattern: "GET /periods", Permission: auth.Report, Handler: f.periods},
-		{Pattern: "POST /periods/{month}/close", Permission: auth.Report, Handler: f.close},
-		{Pattern: "POST /periods/{month}/verify", Permission: auth.Report, Handler: f.verify},
+		{
+			Pattern: "GET /reports", Permission: auth.Report, ID: "getReport",
+			Summary: "Add up the live entries of a month or a range",
+			Params:  []Param{{Name: "month", Doc: "Such as 2026-11. Without it, or from and to, the present month."}},
+			Handler: Returns(http.StatusOK, "The report, by the date on which entries were booked.", f.report).reading(listing.Describe(reports.ReadQuery)...),
+		},
+		{
+			Pattern: "GET /periods", Permission: auth.Report, ID: "listClosedPeriods",
+			Summary: "List the closed months",
+			Handler: Returns(http.StatusOK, "Every closed month, newest first.", f.periods),
+		},
+		{
+			Pattern: "POST /periods/{month}/close", Permission: auth.Report, ID: "closePeriod",
+			Summary: "Close a month that has ended, for good",
+			Params:  month,
+			Handler: Accepts(http.StatusOK, "The record. A month that is closed or has not ended gives 409.", f.close),
+		},
+		{
+			Pattern: "POST /periods/{month}/verify", Permission: auth.Report, ID: "verifyPeriod",
+			Summary: "Hold a closed month against its digest and totals",
+			Params:  month,
+			Handler: Returns(http.StatusOK, "What was found, intact or not.", f.verify),
+		},
 		// Each dataset has its own permission, of which this is the least.
-		{Pattern: "GET /exports/{file}", Permission: auth.ExportDeliveries, Handler: f.export},
+		{
+			Pattern: "GET /exports/{file}", Permission: auth.ExportDeliveries, ID: "export",
+			Summary: "Download a dataset as CSV, XLSX or PDF",
+			Description: "Takes every filter of the dataset's list. A PDF of more than 50,000 rows gives 413, and too many exports at once 503. " +
+				"A failure part-way breaks the connection.",
+			Params: []Param{
+				{Name: "file", Schema: huma.Schema{Pattern: `^(` + strings.Join(f.Reports.Datasets(), "|") + `)\.(csv|xlsx|pdf)$`, Examples: []any{"credits.csv"}}},
+				{Name: "run", Doc: "The run, for the run dataset."},
+				{Name: "month", Doc: "The month, for the report dataset."},
+				{Name: "tz", Doc: "The zone of the file's times, and of filter dates without an offset. The business zone if left out."},
+				{Name: "separator", Doc: "For CSV.", Schema: oneOf("comma", "semicolon")},
+				{Name: "decimal", Doc: "For CSV. A comma if left out with the semicolon separator.", Schema: oneOf("point", "comma")},
+				{Name: "summary", Doc: "Count and total the rows, but leave them out.", Schema: oneOf("true", "false")},
+			},
+			Handler: sends("The file.", f.export, "text/csv", export.XLSX.ContentType(), export.PDF.ContentType()).
+				reading(listing.Parameter{Name: "source"}, listing.Parameter{Name: "from"}, listing.Parameter{Name: "to"}, listing.Parameter{Name: "q"}),
+		},
 	}
 }
 
-type closingShape struct {
+// ClosedPeriod is the record of a closed month.
+type ClosedPeriod struct {
 	Month    reports.Month `json:"month"`
 	From     time.Time     `json:"from"`
 	To       time.Time     `json:"to"`
@@ -40,102 +80,104 @@ type closingShape struct {
 	ClosedBy audit.Actor   `json:"closed_by"`
 	Signer   string        `json:"signer"`
 	Entries  int64         `json:"entries"`
-	Digest   string        `json:"digest"`
+	Digest   string        `json:"digest" doc:"SHA-256 of the month's live entries."`
 }
 
-func shapeClosing(c *reports.Closing) *closingShape {
-	if c == nil {
-		return nil
-	}
-	return &closingShape{c.Month, c.From.UTC(), c.To.UTC(), c.ZoneName, c.ClosedAt.UTC(), c.ClosedBy, c.Signer, c.Entries, c.Digest}
-}
-
-type reportPartShape struct {
+type reportPart struct {
 	From            time.Time               `json:"from"`
 	To              time.Time               `json:"to"`
 	Currencies      []reports.CurrencyTotal `json:"currencies"`
 	UnknownPayments int64                   `json:"unknown_payments"`
 }
 
-type reportShape struct {
+// Report is the totals of a month or a range.
+type Report struct {
 	Month    *reports.Month `json:"month"`
 	From     time.Time      `json:"from"`
 	To       time.Time      `json:"to"`
 	TimeZone string         `json:"time_zone"`
 	Source   *string        `json:"source"`
 	reports.Totals
-	Series  []reportPartShape `json:"series"`
-	Checks  reports.Checks    `json:"reconciliation"`
-	Closing *closingShape     `json:"closed"`
+	Series  []reportPart   `json:"series" doc:"By day, or by month past 93 days."`
+	Checks  reports.Checks `json:"reconciliation"`
+	Closing *ClosedPeriod  `json:"closed"`
 }
 
-func (f Reports) report(r *Request) error {
-	query, err := reports.ParseQuery(r.URL.Query(), r.Zone)
+func closedPeriodOf(c *reports.Closing) ClosedPeriod {
+	return ClosedPeriod{c.Month, c.From.UTC(), c.To.UTC(), c.ZoneName, c.ClosedAt.UTC(), c.ClosedBy, c.Signer, c.Entries, c.Digest}
+}
+
+func (f Reports) report(r *Request) (Report, error) {
+	query, err := listing.Parse(r.URL.Query(), r.Zone, reports.ReadQuery)
 	if err != nil {
-		return err
+		return Report{}, err
 	}
 	report, err := f.Reports.Report(r.Context(), query)
 	if err != nil {
-		return err
+		return Report{}, err
 	}
-	shape := reportShape{
+	reply := Report{
 		Month: postgres.Null(report.Month), From: report.From.In(report.Zone), To: report.To.In(report.Zone), TimeZone: report.Zone.String(),
-		Source: postgres.Null(report.Source), Totals: report.Totals, Checks: report.Checks, Closing: shapeClosing(report.Closing),
+		Source: postgres.Null(report.Source), Totals: report.Totals, Checks: report.Checks,
+	}
+	if report.Closing != nil {
+		reply.Closing = new(closedPeriodOf(report.Closing))
 	}
 	for _, part := range report.Parts {
-		shape.Series = append(shape.Series, reportPartShape{part.From, part.To, part.Currencies, part.UnknownPayments})
+		reply.Series = append(reply.Series, reportPart{part.From, part.To, part.Currencies, part.UnknownPayments})
 	}
-	return r.JSON(http.StatusOK, shape)
+	return reply, nil
 }
 
-func (f Reports) periods(r *Request) error {
+func (f Reports) periods(r *Request) (Page[ClosedPeriod], error) {
 	closings, err := reports.Closings(r.Context(), f.DB)
-	if err != nil {
-		return err
-	}
-	return WriteList(r, listing.Page[*reports.Closing]{Rows: closings}, shapeClosing)
+	return onlyPage(closings, closedPeriodOf), err
 }
 
-func (f Reports) close(r *Request) error {
+type closeBody struct {
+	Signer string `json:"signer" maxLength:"200" doc:"The token's name if left out."`
+}
+
+func (f Reports) close(r *Request, decode Decoder[closeBody]) (ClosedPeriod, error) {
 	month, err := reports.ParseMonth(r.PathValue("month"))
 	if err != nil {
-		return err
+		return ClosedPeriod{}, err
 	}
-	var body struct {
-		Signer string `json:"signer"`
-	}
-	if err := r.ReadJSON(&body); err != nil {
-		return err
+	var body closeBody
+	if err := decode(&body); err != nil {
+		return ClosedPeriod{}, err
 	}
 	closing, err := f.Reports.Close(r.Context(), r.Actor(), month, strings.TrimSpace(body.Signer))
 	if err != nil {
-		return err
+		return ClosedPeriod{}, err
 	}
-	return r.JSON(http.StatusOK, shapeClosing(closing))
+	return closedPeriodOf(closing), nil
 }
 
-func (f Reports) verify(r *Request) error {
+type verification struct {
+	Month    reports.Month `json:"month"`
+	Intact   bool          `json:"intact"`
+	Entries  int64         `json:"entries"`
+	Digest   string        `json:"digest"`
+	Problems []string      `json:"problems"`
+}
+
+func (f Reports) verify(r *Request) (verification, error) {
 	month, err := reports.ParseMonth(r.PathValue("month"))
 	if err != nil {
-		return err
+		return verification{}, err
 	}
 	found, err := f.Reports.Verify(r.Context(), r.Actor(), month)
 	if err != nil {
-		return err
+		return verification{}, err
 	}
-	return r.JSON(http.StatusOK, struct {
-		Month    reports.Month `json:"month"`
-		Intact   bool          `json:"intact"`
-		Entries  int64         `json:"entries"`
-		Digest   string        `json:"digest"`
-		Problems []string      `json:"problems"`
-	}{found.Month, found.Intact(), found.Entries, found.Digest, append([]string{}, found.Problems...)})
+	return verification{found.Month, found.Intact(), found.Entries, found.Digest, append([]string{}, found.Problems...)}, nil
 }
 
 func (f Reports) export(r *Request) error {
-	export, err := f.Reports.PrepareExport(r.Principal, r.PathValue("file"), r.URL.Query())
+	file, err := f.Reports.PrepareExport(r.Principal, r.PathValue("file"), r.URL.Query())
 	if err != nil {
 		return err
 	}
-	return f.Reports.WriteExport(r.Context(), r.Actor(), export, route.Download(r.Writer, f.Reports.FileName(export), export.Format.ContentType()))
+	return f.Reports.WriteExport(r.Context(), r.Actor(), file, route.Download(r.Writer, f.Reports.FileName(file), file.Format.ContentType()))
 }

@@ -14,6 +14,7 @@ import (
 	"tallyhook/internal/audit"
 	"tallyhook/internal/auth"
 	"tallyhook/internal/platform/fault"
+	"tallyhook/internal/platform/listing"
 	"tallyhook/internal/platform/route"
 )
 
@@ -28,6 +29,8 @@ type Request struct {
 	Zone *time.Location
 	// PublicURL has no trailing slash.
 	PublicURL string
+	// Status is that of a successful reply. A handler with more than one changes it.
+	Status int
 }
 
 // Actor is the token's name in the audit log.
@@ -36,9 +39,9 @@ func (r *Request) Actor() audit.Actor { return r.Principal.Actor() }
 // ID reads the {id} of the path.
 func (r *Request) ID() (int64, error) { return route.ID(r.Request, "id") }
 
-// ReadJSON decodes the body into the struct that target points to. An empty
+// readJSON decodes the body into the struct that target points to. An empty
 // body counts as {}. An unknown field is refused, since it is usually a misspelt one.
-func (r *Request) ReadJSON(target any) error {
+func (r *Request) readJSON(target any) error {
 	body, err := io.ReadAll(r.Body)
 	if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge {
 		return err
@@ -94,4 +97,8 @@ func describeType(wanted reflect.Type) string {
 	default:
 		return "a whole number"
 	}
+}
+
+func isDryRun(params *listing.Params) bool {
+	return listing.Choice(params, "dry_run", []string{"true", "false"}) == "true"
 }

@@ -8,13 +8,16 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/danielgtaylor/huma/v2"
+
 	"tallyhook/internal/audit"
 	"tallyhook/internal/auth"
-	"tallyhook/internal/ledger/rules"
-	"tallyhook/internal/payment"
 	"tallyhook/internal/platform/listing"
 	"tallyhook/internal/postgres"
 	"tallyhook/internal/reconcile"
+	"tallyhook/internal/sheet"
+	"tallyhook/internal/sources"
+	"tallyhook/internal/views"
 )
 
 // Runs serves /reconciliations.
@@ -25,22 +28,50 @@ type Runs struct {
 
 // Routes lists the operations.
 func (f Runs) Routes() []Route {
+	const queued = "The queued run. A source that has one under way answers 409, with that run in Location."
 	return []Route{
-		{Pattern: "GET /reconciliations", Permission: auth.Read, Handler: f.list},
-		{Pattern: "POST /reconciliations", Permission: auth.StartRuns, Handler: f.start},
-		{Pattern: "POST /reconciliations/statement", Permission: auth.ImportFiles, Handler: f.startStatement, MaxBody: reconcile.MaxStatementBytes},
-		{Pattern: "GET /reconciliations/{id}", Permission: auth.Read, Handler: f.get},
-		{Pattern: "GET /reconciliations/{id}/findings", Permission: auth.Read, Handler: f.findings},
-		{Pattern: "POST /reconciliations/{id}/cancel", Permission: auth.StartRuns, Handler: f.cancel},
+		{
+			Pattern: "GET /reconciliations", Permission: auth.Read, ID: "listRuns",
+			Summary: "List runs, newest first",
+			Handler: lists(f.DB, reconcile.ReadFilter, reconcile.List, runOf),
+		},
+		{
+			Pattern: "POST /reconciliations", Permission: auth.StartRuns, ID: "startRun",
+			Summary:  "Reconcile a source against its provider's API",
+			Required: []string{"source"},
+			Handler:  Accepts(http.StatusAccepted, queued, f.start),
+		},
+		{
+			Pattern: "POST /reconciliations/statement", Permission: auth.ImportFiles, ID: "startStatementRun",
+			Summary: "Reconcile a source against a CSV or XLSX statement; what the query leaves out is remembered from the last statement, or guessed",
+			Params:  statementParams(), Upload: "The provider's statement.", MaxBody: reconcile.MaxStatementBytes,
+			Handler: Returns(http.StatusAccepted, queued, f.startStatement),
+		},
+		{
+			Pattern: "GET /reconciliations/{id}", Permission: auth.Read, ID: "getRun",
+			Summary: "Get a run",
+			Handler: Returns(http.StatusOK, "The run.", f.get),
+		},
+		{
+			Pattern: "GET /reconciliations/{id}/findings", Permission: auth.Read, ID: "listRunFindings",
+			Summary: "List a run's findings, in the order met",
+			Handler: Returns(http.StatusOK, "A page of findings.", f.findings).paged().reading(listing.Describe(readOutcome)...),
+		},
+		{
+			Pattern: "POST /reconciliations/{id}/cancel", Permission: auth.StartRuns, ID: "cancelRun",
+			Summary: "Stop a run; what it repaired stays repaired",
+			Handler: Returns(http.StatusOK, "The cancelled run.", f.cancel),
+		},
 	}
 }
 
-type runShape struct {
+// Run is one reconciliation.
+type Run struct {
 	ID        int64            `json:"id"`
 	Source    string           `json:"source"`
 	Status    reconcile.Status `json:"status"`
 	Summary   string           `json:"summary"`
-	Cause     *string          `json:"cause"`
+	Cause     *string          `json:"cause" doc:"Why the run is incomplete."`
 	Notes     []string         `json:"notes"`
 	Method    reconcile.Method `json:"method"`
 	Since     time.Time        `json:"since"`
@@ -50,130 +81,129 @@ type runShape struct {
 	StartedBy audit.Actor      `json:"started_by"`
 	Stage     reconcile.Stage  `json:"stage"`
 	Done      int64            `json:"done"`
-	Total     int64            `json:"total"`
+	Total     int64            `json:"total" doc:"Of the stage; 0 while unknown."`
 	reconcile.Tally
 	CreatedAt  time.Time  `json:"created_at"`
 	FinishedAt *time.Time `json:"finished_at"`
 }
 
-func shapeRun(r reconcile.Run) runShape {
-	shape := runShape{
+func runOf(r reconcile.Run) Run {
+	run := Run{
 		ID: r.ID, Source: r.Source, Status: r.Status, Summary: r.Summary(), Cause: postgres.Null(r.Cause), Notes: r.Notes(), Method: r.Method,
 		Since: r.Since.UTC(), Until: r.Until.UTC(), DryRun: r.DryRun, Scheduled: r.Scheduled, StartedBy: r.Actor,
-		Stage: r.Stage, Done: r.Done, Total: r.Total, Tally: r.Tally, CreatedAt: r.CreatedAt.UTC(), FinishedAt: timeInUTC(r.FinishedAt),
+		Stage: r.Stage, Done: r.Done, Total: r.Total, Tally: r.Tally, CreatedAt: r.CreatedAt.UTC(), FinishedAt: views.UTC(r.FinishedAt),
 	}
-	shape.Totals = append([]reconcile.Total{}, r.Totals...)
-	return shape
+	run.Totals = append([]reconcile.Total{}, r.Totals...)
+	return run
 }
 
-func answerRun(r *Request, status int, run reconcile.Run, err error) error {
-	if run.ID != 0 && r.Method == http.MethodPost {
+// located answers a POST with a run, and names that run in Location even when it is the cause of a refusal.
+func located(r *Request, run reconcile.Run, err error) (Run, error) {
+	if run.ID != 0 {
 		r.Writer.Header().Set("Location", Prefix+"/reconciliations/"+strconv.FormatInt(run.ID, 10))
 	}
-	if err != nil {
-		return err
-	}
-	return r.JSON(status, shapeRun(run))
+	return runOf(run), err
 }
 
-func (f Runs) list(r *Request) error {
-	return serveList(r, f.DB, reconcile.ParseFilter, reconcile.List, shapeRun)
-}
-
-func (f Runs) get(r *Request) error {
+func (f Runs) get(r *Request) (Run, error) {
 	id, err := r.ID()
 	if err != nil {
-		return err
+		return Run{}, err
 	}
 	run, err := reconcile.Get(r.Context(), f.DB, id)
-	return answerRun(r, http.StatusOK, run, err)
+	return runOf(run), err
 }
 
-func (f Runs) start(r *Request) error {
-	var body struct {
-		Source string `json:"source"`
-		Since  string `json:"since"`
-		Until  string `json:"until"`
-		DryRun bool   `json:"dry_run"`
-	}
-	if err := r.ReadJSON(&body); err != nil {
-		return err
+type runBody struct {
+	Source string `json:"source"`
+	Since  string `json:"since" format:"date-time" doc:"Default: the source's lookback before until."`
+	Until  string `json:"until" format:"date-time" doc:"Default, and at the latest: now."`
+	DryRun bool   `json:"dry_run" doc:"Report the findings and change nothing."`
+}
+
+func (f Runs) start(r *Request, decode Decoder[runBody]) (Run, error) {
+	var body runBody
+	if err := decode(&body); err != nil {
+		return Run{}, err
 	}
 	params := listing.NewParams(url.Values{"since": {body.Since}, "until": {body.Until}}, r.Zone)
 	request := reconcile.Request{Source: body.Source, Since: params.Time("since"), Until: params.Time("until"), DryRun: body.DryRun}
 	if err := params.Err(); err != nil {
-		return err
+		return Run{}, err
 	}
 	run, err := f.Runs.Start(r.Context(), r.Actor(), request)
-	return answerRun(r, http.StatusAccepted, run, err)
+	return located(r, run, err)
 }
 
-func (f Runs) startStatement(r *Request) error {
+func statementParams() []Param {
+	statuses := huma.Schema{Type: huma.TypeArray, Items: &huma.Schema{Type: huma.TypeString}}
+	params := []Param{
+		{Name: "source", Required: true},
+		{Name: "since", Required: true, Doc: "Start of the period covered: a date or a time."},
+		{Name: "until", Required: true, Doc: "End of the period, not included."},
+		{Name: "dry_run", Schema: huma.Schema{Type: huma.TypeBoolean}},
+		{Name: "name", Doc: "The file's name."},
+		{Name: "tz", Doc: "Zone of times that state none."},
+		{Name: "currency", Doc: "Currency of rows that state none."},
+		{Name: "decimal", Schema: oneOf(sheet.DecimalPoint, sheet.DecimalComma)},
+		{Name: "date_order", Schema: oneOf(sheet.DayFirst, sheet.MonthFirst)},
+		{Name: "paid_status", Doc: "A status that means paid.", Schema: statuses},
+		{Name: "refunded_status", Doc: "A status that means refunded in full.", Schema: statuses},
+		{Name: "unpaid_status", Doc: "A status that means not paid.", Schema: statuses},
+	}
+	for _, column := range reconcile.Columns(&sources.Source{}) {
+		params = append(params, Param{Name: column.Name + "_column", Doc: "The column's header; empty if the file lacks it."})
+	}
+	return params
+}
+
+func (f Runs) startStatement(r *Request) (Run, error) {
 	query := r.URL.Query()
 	fileID, err := f.Runs.Upload(r.Context(), r.Actor(), cmp.Or(query.Get("name"), "statement"), r.Body)
 	if err != nil {
-		return err
+		return Run{}, err
 	}
 	draft, err := f.Runs.OpenDraft(r.Context(), r.Actor(), query.Get("source"), fileID, r.Zone.String())
 	if err != nil {
-		return err
+		return Run{}, err
 	}
 	defer func() { _ = draft.Close() }()
 	draft.Override(query)
 	zone, err := draft.Format.Location()
 	if err != nil {
-		return err
+		return Run{}, err
 	}
 	params := listing.NewParams(query, zone)
 	request := reconcile.Request{
 		Since: params.Time("since"), Until: params.Time("until"), DryRun: isDryRun(params),
 	}
 	if err := params.Err(); err != nil {
-		return err
+		return Run{}, err
 	}
 	run, err := f.Runs.StartStatement(r.Context(), r.Actor(), draft, request)
-	return answerRun(r, http.StatusAccepted, run, err)
+	return located(r, run, err)
 }
 
-func (f Runs) cancel(r *Request) error {
+func (f Runs) cancel(r *Request) (Run, error) {
 	id, err := r.ID()
 	if err != nil {
-		return err
+		return Run{}, err
 	}
 	run, err := f.Runs.Cancel(r.Context(), r.Actor(), id)
-	return answerRun(r, http.StatusOK, run, err)
+	return located(r, run, err)
 }
 
-type findingShape struct {
-	Outcome    reconcile.Outcome   `json:"outcome"`
-	Kind       *rules.MismatchKind `json:"kind"`
-	MismatchID *int64              `json:"mismatch_id"`
-	PaymentID  string              `json:"payment_id"`
-	OrderID    string              `json:"order_id"`
-	Summary    string              `json:"summary"`
-	payment.Money
-	Cause *rules.Cause `json:"cause"`
+func readOutcome(params *listing.Params) reconcile.Outcome {
+	return listing.Choice(params, "outcome", reconcile.Outcomes())
 }
 
-func (f Runs) findings(r *Request) error {
-	id, err := r.ID()
+func (f Runs) findings(r *Request) (Page[views.RunFinding], error) {
+	run, err := f.get(r)
 	if err != nil {
-		return err
-	}
-	if _, err := reconcile.Get(r.Context(), f.DB, id); err != nil {
-		return err
-	}
-	parse := func(query url.Values, zone *time.Location) (reconcile.Outcome, error) {
-		params := listing.NewParams(query, zone)
-		return listing.Choice(params, "outcome", reconcile.Outcomes()), params.Err()
+		return Page[views.RunFinding]{}, err
 	}
 	list := func(ctx context.Context, db postgres.Querier, outcome reconcile.Outcome, request listing.Request) (listing.Page[reconcile.Finding], error) {
-		return reconcile.Findings(ctx, db, id, outcome, request)
+		return reconcile.Findings(ctx, db, run.ID, outcome, request)
 	}
-	return serveList(r, f.DB, parse, list, func(found reconcile.Finding) findingShape {
-		return findingShape{
-			Outcome: found.Outcome, Kind: postgres.Null(found.Kind), MismatchID: postgres.Null(found.MismatchID), PaymentID: found.PaymentID,
-			OrderID: found.OrderID, Summary: found.Summary, Money: found.Money, Cause: postgres.Null(found.Cause),
-		}
-	})
+	return readPage(r, f.DB, readOutcome, list, views.RunFindingOf)
 }

@@ -1,5 +1,6 @@
 // Package api serves the JSON routes under /api/v1. Each feature is a struct
 // with a Routes method; its handlers parse, call and render, and hold no rules.
+// The OpenAPI document is generated from the routes and their handlers' types.
 package api
 
 import (
@@ -22,10 +23,17 @@ type Route struct {
 	// Pattern is a method and a path below Prefix, such as "GET /deliveries/{id}".
 	Pattern    string
 	Permission auth.Permission
-	// Handler's error becomes a problem reply, through route.Explain.
-	Handler func(*Request) error
-	// MaxBody is set by a route that takes a file. Zero means 1 MiB.
+	// ID is the operationId, after which generated clients name their methods. Never change one.
+	ID                   string
+	Summary, Description string
+	// Params describe path and query parameters. They add to what the pattern and a list's filter already say.
+	Params []Param
+	// Required names the fields that a JSON body must have.
+	Required []string
+	// Upload describes the file that a route takes as its body. MaxBody is then its limit; other bodies may have 1 MiB.
+	Upload  string
 	MaxBody int64
+	Handler Handler
 }
 
 // Feature is a group of routes.
@@ -110,5 +118,5 @@ func (s *Server) handle(w http.ResponseWriter, r *http.Request, target Route) (e
 	if err := route.Admit(w, r, target.MaxBody); err != nil {
 		return err
 	}
-	return target.Handler(request)
+	return target.Handler.serve(request)
 }

@@ -17,25 +17,26 @@ import (
 
 type echoRoutes struct{}
 
+type echo struct {
+	Name   string         `json:"name"`
+	Amount payment.Amount `json:"amount"`
+}
+
 func (echoRoutes) Routes() []api.Route {
+	put := func(_ *api.Request, decode api.Decoder[echo]) (body echo, err error) {
+		err = decode(&body)
+		return body, err
+	}
+	list := func(r *api.Request) (api.Page[string], error) {
+		var page listing.Page[int]
+		if r.URL.Query().Has("some") {
+			page = listing.Page[int]{Rows: []int{2, 1}, Next: listing.Cursor{Time: time.UnixMicro(5), ID: 1}}
+		}
+		return api.PageOf(page, strconv.Itoa), nil
+	}
 	return []api.Route{
-		{Pattern: "PUT /echo", Permission: auth.RegisterOrders, Handler: func(r *api.Request) error {
-			var body struct {
-				Name   string         `json:"name"`
-				Amount payment.Amount `json:"amount"`
-			}
-			if err := r.ReadJSON(&body); err != nil {
-				return err
-			}
-			return r.JSON(http.StatusOK, body)
-		}},
-		{Pattern: "GET /numbers", Permission: auth.Read, Handler: func(r *api.Request) error {
-			var page listing.Page[int]
-			if r.URL.Query().Has("some") {
-				page = listing.Page[int]{Rows: []int{2, 1}, Next: listing.Cursor{Time: time.UnixMicro(5), ID: 1}}
-			}
-			return api.WriteList(r, page, strconv.Itoa)
-		}},
+		{Pattern: "PUT /echo", Permission: auth.RegisterOrders, Handler: api.Accepts(http.StatusOK, "The body.", put)},
+		{Pattern: "GET /numbers", Permission: auth.Read, Handler: api.Returns(http.StatusOK, "A page.", list)},
 	}
 }
 
@@ -83,7 +84,7 @@ func TestReadJSON(t *testing.T) {
 	}
 }
 
-func TestWriteList(t *testing.T) {
+func TestAPageOfAList(t *testing.T) {
 	t.Parallel()
 	support := apitest.New(t, pgtest.New(t), echoRoutes{}).As(auth.RoleSupport)
 	support.Get("/numbers").Expect(200, `{"data":[],"next_cursor":null}`)

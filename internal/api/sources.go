@@ -1,10 +1,14 @@
 package api
 
 import (
+	"encoding/json"
 	"net/http"
+	"strings"
+
+	"github.com/danielgtaylor/huma/v2"
 
 	"tallyhook/internal/auth"
-	"tallyhook/internal/platform/listing"
+	"tallyhook/internal/provider/catalog"
 	"tallyhook/internal/sources"
 )
 
@@ -18,54 +22,95 @@ type Sources struct {
 // Routes lists the operations.
 func (s Sources) Routes() []Route {
 	return []Route{
-		{Pattern: "GET /sources", Permission: auth.Configure, Handler: s.list},
-		{Pattern: "GET /sources/{name}", Permission: auth.Configure, Handler: s.get},
-		{Pattern: "PUT /sources/{name}", Permission: auth.Configure, Handler: s.put},
-		{Pattern: "DELETE /sources/{name}", Permission: auth.Configure, Handler: s.remove},
+		{
+			Pattern: "GET /sources", Permission: auth.Configure, ID: "listSources",
+			Summary: "List every source",
+			Handler: Returns(http.StatusOK, "Every source, by name.", s.list),
+		},
+		{
+			Pattern: "GET /sources/{name}", Permission: auth.Configure, ID: "getSource",
+			Summary: "Get a source",
+			Handler: Returns(http.StatusOK, "The source, without its secrets.", s.get),
+		},
+		{
+			Pattern: "PUT /sources/{name}", Permission: auth.Configure, ID: "putSource",
+			Summary:  "Create a source or replace the whole of it; in force on every server when it answers",
+			Required: []string{"provider", "secrets"},
+			Handler:  Accepts(http.StatusOK, "The source, without its secrets.", s.put),
+		},
+		{
+			Pattern: "DELETE /sources/{name}", Permission: auth.Configure, ID: "removeSource",
+			Summary: "Remove a source; its history and credits stay",
+			Handler: removes(s.Sources.Remove),
+		},
 	}
 }
 
-type sourceShape struct {
+// Source is an account at a provider, without its secrets.
+type Source struct {
 	*sources.Source
 	WebhookURL string `json:"webhook_url"`
 }
 
-func (s Sources) shape(r *Request, source *sources.Source) sourceShape {
-	return sourceShape{Source: source, WebhookURL: s.WebhookURL(r.PublicURL) + source.WebhookPath()}
+type sourceBody sources.Spec
+
+// TransformSchema adds the policies' descriptions.
+func (Source) TransformSchema(_ huma.Registry, schema *huma.Schema) *huma.Schema {
+	return describePolicies(schema)
 }
 
-func (s Sources) list(r *Request) error {
+// TransformSchema adds the policies' descriptions and the limit on secrets.
+func (sourceBody) TransformSchema(_ huma.Registry, schema *huma.Schema) *huma.Schema {
+	secrets := schema.Properties["secrets"]
+	secrets.MinItems, secrets.MaxItems = new(1), new(sources.MaxSecrets)
+	return describePolicies(schema)
+}
+
+func describePolicies(schema *huma.Schema) *huma.Schema {
+	schema.Properties["provider"].Description = "One of " + strings.Join(catalog.Names(), ", ") + "."
+	for _, policy := range sources.AllPolicies() {
+		field := schema.Properties[policy.Name]
+		field.Description = strings.TrimSpace(policy.Label + ". " + policy.Help)
+		if policy.Choices == nil {
+			field.Default, field.Minimum, field.Maximum = json.Number(policy.Default), new(float64(policy.Min)), new(float64(policy.Max))
+			continue
+		}
+		field.Default, field.Enum = policy.Default, oneOf(policy.Values()...).Enum
+		for _, choice := range policy.Choices {
+			field.Description += " " + choice.Value + ": " + choice.Help
+		}
+	}
+	return schema
+}
+
+func (s Sources) present(r *Request, source *sources.Source) Source {
+	return Source{Source: source, WebhookURL: s.WebhookURL(r.PublicURL) + source.WebhookPath()}
+}
+
+func (s Sources) list(r *Request) (Page[Source], error) {
 	set, err := s.Sources.Current(r.Context())
 	if err != nil {
-		return err
+		return Page[Source]{}, err
 	}
-	return WriteList(r, listing.Page[*sources.Source]{Rows: set.All()}, func(source *sources.Source) sourceShape { return s.shape(r, source) })
+	return onlyPage(set.All(), func(source *sources.Source) Source { return s.present(r, source) }), nil
 }
 
-func (s Sources) get(r *Request) error {
+func (s Sources) get(r *Request) (Source, error) {
 	source, err := s.Sources.Get(r.Context(), r.PathValue("name"))
 	if err != nil {
-		return err
+		return Source{}, err
 	}
-	return r.JSON(http.StatusOK, s.shape(r, source))
+	return s.present(r, source), nil
 }
 
-func (s Sources) put(r *Request) error {
-	spec := sources.NewSpec()
-	if err := r.ReadJSON(&spec); err != nil {
-		return err
+func (s Sources) put(r *Request, decode Decoder[sourceBody]) (Source, error) {
+	body := sourceBody(sources.NewSpec())
+	if err := decode(&body); err != nil {
+		return Source{}, err
 	}
-	source, err := s.Sources.Put(r.Context(), r.Actor(), r.PathValue("name"), spec)
+	source, err := s.Sources.Put(r.Context(), r.Actor(), r.PathValue("name"), sources.Spec(body))
 	if err != nil {
-		return err
+		return Source{}, err
 	}
-	return r.JSON(http.StatusOK, s.shape(r, source))
-}
-
-func (s Sources) remove(r *Request) error {
-	if err := s.Sources.Remove(r.Context(), r.Actor(), r.PathValue("name")); err != nil {
-		return err
-	}
-	r.Writer.WriteHeader(http.StatusNoContent)
-	return nil
+	return s.present(r, source), nil
 }

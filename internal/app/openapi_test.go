@@ -57,7 +57,7 @@ func TestOpenAPIDescribesExactlyTheMountedRoutes(t *testing.T) {
 	d := describe(t, server)
 	operations, ids := d.operations(), map[string]bool{"": true}
 	for _, route := range server.API.Routes() {
-		pattern := strings.ReplaceAll(route.Pattern, "...}", "}")
+		pattern := route.Pattern
 		operation, described := operations[pattern]
 		if delete(operations, pattern); !described {
 			t.Errorf("%s is not described", pattern)

@@ -3,8 +3,6 @@ package audit
 import (
 	"context"
 	"fmt"
-	"net/url"
-	"time"
 
 	"github.com/jackc/pgx/v5"
 
@@ -20,11 +18,9 @@ type Filter struct {
 	Range                  listing.Range
 }
 
-// ParseFilter reads the actor, action, subject, from and to parameters.
-func ParseFilter(query url.Values, zone *time.Location) (Filter, error) {
-	params := listing.NewParams(query, zone)
-	filter := Filter{Actor: params.Text("actor"), Action: params.Text("action"), Subject: params.Text("subject"), Range: params.Range()}
-	return filter, params.Err()
+// ReadFilter reads the actor, action, subject, from and to parameters.
+func ReadFilter(params *listing.Params) Filter {
+	return Filter{Actor: params.Text("actor"), Action: params.Text("action"), Subject: params.Text("subject"), Range: params.Range()}
 }
 
 func (f Filter) where() *listing.Where {

@@ -19,7 +19,7 @@ func TestListFiltersAndPages(t *testing.T) {
 			t.Fatal(err)
 		}
 	}
-	filter, err := audit.ParseFilter(url.Values{"actor": {" b "}, "from": {"2020-01-01"}}, time.UTC)
+	filter, err := listing.Parse(url.Values{"actor": {" b "}, "from": {"2020-01-01"}}, time.UTC, audit.ReadFilter)
 	if err != nil {
 		t.Fatal(err)
 	}

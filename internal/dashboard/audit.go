@@ -22,7 +22,7 @@ func (p AuditPages) Routes() []Route {
 }
 
 func (p AuditPages) list(r *Request) error {
-	page, err := route.List(r.Request, r.Zone, p.DB, audit.ParseFilter, audit.List)
+	page, err := route.List(r.Request, r.Zone, p.DB, audit.ReadFilter, audit.List)
 	if err != nil {
 		return err
 	}

@@ -10,6 +10,7 @@ import (
 	"tallyhook/internal/audit"
 	"tallyhook/internal/auth"
 	"tallyhook/internal/deliveries"
+	"tallyhook/internal/platform/listing"
 	"tallyhook/internal/platform/route"
 	"tallyhook/internal/postgres"
 	"tallyhook/internal/tasks"
@@ -44,7 +45,7 @@ func (p DeliveryPages) Routes() []Route {
 }
 
 func (p DeliveryPages) list(r *Request) error {
-	page, err := route.List(r.Request, r.Zone, p.DB, deliveries.ParseFilter, deliveries.List)
+	page, err := route.List(r.Request, r.Zone, p.DB, deliveries.ReadFilter, deliveries.List)
 	if err != nil {
 		return err
 	}
@@ -138,7 +139,7 @@ func confirmDeliverySelection(r *Request) error {
 func confirmDeliveries(count func(context.Context, deliveries.Filter) (deliveries.Scope, error), action func() templates.BulkAction) func(*Request) error {
 	return func(r *Request) error {
 		query := r.URL.Query()
-		filter, err := deliveries.ParseFilter(query, r.Zone)
+		filter, err := listing.Parse(query, r.Zone, deliveries.ReadFilter)
 		if err != nil {
 			return err
 		}
@@ -158,7 +159,7 @@ func confirmDeliveries(count func(context.Context, deliveries.Filter) (deliverie
 
 func startOnDeliveries(start func(context.Context, audit.Actor, deliveries.Filter) (tasks.Task, error)) func(*Request) error {
 	return func(r *Request) error {
-		filter, err := deliveries.ParseFilter(r.URL.Query(), r.Zone)
+		filter, err := listing.Parse(r.URL.Query(), r.Zone, deliveries.ReadFilter)
 		if err != nil {
 			return err
 		}

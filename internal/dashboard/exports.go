@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"tallyhook/internal/auth"
+	"tallyhook/internal/platform/listing"
 	"tallyhook/internal/platform/route"
 	"tallyhook/internal/reports"
 	"tallyhook/internal/sources"
@@ -29,7 +30,7 @@ func (p ExportPages) Routes() []Route {
 }
 
 func (p ExportPages) index(r *Request) error {
-	query, err := reports.ParseQuery(url.Values{"month": r.URL.Query()["month"], "source": r.URL.Query()["source"]}, r.Zone)
+	query, err := listing.Parse(url.Values{"month": r.URL.Query()["month"], "source": r.URL.Query()["source"]}, r.Zone, reports.ReadQuery)
 	if err != nil {
 		return err
 	}

@@ -52,7 +52,7 @@ func (p MismatchPages) filter(r *Request) (mismatches.Filter, error) {
 	if everyState {
 		query.Del("state")
 	}
-	filter, err := mismatches.ParseFilter(query, r.Zone)
+	filter, err := listing.Parse(query, r.Zone, mismatches.ReadFilter)
 	if !everyState && filter.RunID == 0 {
 		filter.State = cmp.Or(filter.State, rules.Open)
 	}

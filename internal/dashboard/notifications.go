@@ -5,6 +5,7 @@ import (
 
 	"tallyhook/internal/auth"
 	"tallyhook/internal/notify"
+	"tallyhook/internal/platform/listing"
 	"tallyhook/internal/platform/route"
 	"tallyhook/internal/postgres"
 	"tallyhook/web/templates"
@@ -33,7 +34,7 @@ func (p NotificationPages) Routes() []Route {
 }
 
 func (p NotificationPages) list(r *Request) error {
-	page, err := route.List(r.Request, r.Zone, p.DB, notify.ParseFilter, notify.List)
+	page, err := route.List(r.Request, r.Zone, p.DB, notify.ReadFilter, notify.List)
 	if err != nil {
 		return err
 	}
@@ -81,7 +82,7 @@ func (p NotificationPages) resendSelected(r *Request) error {
 }
 
 func (p NotificationPages) confirmResendAll(r *Request) error {
-	filter, err := notify.ParseFilter(r.URL.Query(), r.Zone)
+	filter, err := listing.Parse(r.URL.Query(), r.Zone, notify.ReadFilter)
 	if err != nil {
 		return err
 	}
@@ -100,7 +101,7 @@ func (p NotificationPages) confirmResendAll(r *Request) error {
 }
 
 func (p NotificationPages) resendAll(r *Request) error {
-	filter, err := notify.ParseFilter(r.URL.Query(), r.Zone)
+	filter, err := listing.Parse(r.URL.Query(), r.Zone, notify.ReadFilter)
 	if err != nil {
 		return err
 	}

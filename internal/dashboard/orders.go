@@ -41,7 +41,7 @@ func (p OrderPages) Routes() []Route {
 }
 
 func (p OrderPages) list(r *Request) error {
-	page, err := route.List(r.Request, r.Zone, p.DB, orders.ParseFilter, orders.List)
+	page, err := route.List(r.Request, r.Zone, p.DB, orders.ReadFilter, orders.List)
 	if err != nil {
 		return err
 	}

@@ -67,7 +67,7 @@ func TestOrdersByUploadPreviewAndConfirm(t *testing.T) {
 	preview := upload(file).Expect(http.StatusOK, "This adds 1 order and changes 1 order.", "Unchanged 1", "3.50 USD", "0.1 BTC")
 	s.As(auth.RoleAdmin).Post(preview.Address, nil).Expect(http.StatusOK, "not one of yours")
 	finance.Get("/orders/fresh").Expect(http.StatusNotFound)
-	if task := awaitOrderTask(t, s, finance.Post(preview.Address, nil)); !strings.Contains(task.Result.Sentence, "1 new, 1 changed, 1 unchanged") || task.Done != 3 {
+	if task := awaitOrderTask(t, s, finance.Post(preview.Address, nil)); !strings.Contains(task.Sentence, "1 new, 1 changed, 1 unchanged") || task.Done != 3 {
 		t.Errorf("the task ended as %+v", task)
 	}
 	finance.Get("/orders/other").Expect(http.StatusOK, "2.50 USD")
@@ -77,7 +77,7 @@ func TestOrdersByUploadPreviewAndConfirm(t *testing.T) {
 	for i := range 2500 {
 		fmt.Fprintf(&large, "large-%d,1,USD,%s\n", i, strings.Repeat("c", 450))
 	}
-	preview = finance.Get(awaitOrderTask(t, s, upload(large.String())).Result.Link).Expect(http.StatusOK, "This adds 2,500 orders")
+	preview = finance.Get(awaitOrderTask(t, s, upload(large.String())).Link).Expect(http.StatusOK, "This adds 2,500 orders")
 
 	// While another transaction holds one of its orders, the import cannot end before it is cancelled.
 	blocker := apptest.Must(s.Pool.Begin(t.Context()))(t)

@@ -62,7 +62,7 @@ func (p PaymentPages) search(r *Request) error {
 }
 
 func (p PaymentPages) list(r *Request) error {
-	page, err := route.List(r.Request, r.Zone, p.DB, ledger.ParsePaymentFilter, ledger.ListPayments)
+	page, err := route.List(r.Request, r.Zone, p.DB, ledger.ReadPaymentFilter, ledger.ListPayments)
 	if err != nil {
 		return err
 	}

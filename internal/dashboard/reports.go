@@ -30,7 +30,7 @@ func (p ReportPages) Routes() []Route {
 }
 
 func (p ReportPages) show(r *Request) error {
-	query, err := reports.ParseQuery(r.URL.Query(), r.Zone)
+	query, err := listing.Parse(r.URL.Query(), r.Zone, reports.ReadQuery)
 	if err != nil {
 		return err
 	}
@@ -74,7 +74,7 @@ func (p ReportPages) verify(r *Request) error {
 }
 
 func (p ReportPages) credits(r *Request) error {
-	filter, err := ledger.ParseEntryFilter(r.URL.Query(), r.Zone)
+	filter, err := listing.Parse(r.URL.Query(), r.Zone, ledger.ReadEntryFilter)
 	if err != nil {
 		return err
 	}

@@ -33,7 +33,7 @@ func (p RunPages) Routes() []Route {
 }
 
 func (p RunPages) list(r *Request) error {
-	page, err := route.List(r.Request, r.Zone, p.DB, reconcile.ParseFilter, reconcile.List)
+	page, err := route.List(r.Request, r.Zone, p.DB, reconcile.ReadFilter, reconcile.List)
 	if err != nil {
 		return err
 	}

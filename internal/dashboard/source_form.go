@@ -112,13 +112,9 @@ func trySource(r *Request, form templates.SourceForm, name string, spec sources.
 }
 
 func sourceFormValues(policies sources.Policies) url.Values {
-	values := url.Values{
-		"api_base_url":          {policies.APIBaseURL},
-		"orders":                {string(policies.Orders)},
-		"repair":                {string(policies.Repair)},
-		"reconcile_every_hours": {strconv.Itoa(policies.ReconcileEveryHours)},
-		"lookback_days":         {strconv.Itoa(policies.LookbackDays)},
-		"silence_minutes":       {strconv.Itoa(policies.SilenceMinutes)},
+	values := url.Values{"api_base_url": {policies.APIBaseURL}}
+	for _, policy := range sources.AllPolicies() {
+		values.Set(policy.Name, policy.Value(policies))
 	}
 	for name, value := range policies.Settings {
 		values.Set(templates.SettingField(name), value)
@@ -130,7 +126,6 @@ func readSourceSpec(r *Request, definition provider.Definition) (sources.Spec, e
 	spec := sources.NewSpec()
 	spec.Provider, spec.Secrets = definition.Name, []string{r.Field("secret")}
 	spec.APIKey, spec.APIBaseURL = r.Field("api_key"), r.Field("api_base_url")
-	spec.Orders, spec.Repair = sources.OrderPolicy(r.Field("orders")), sources.RepairPolicy(r.Field("repair"))
 	spec.Settings = map[string]string{}
 	for _, setting := range definition.Settings {
 		// The form shows every default; only a departure from one is stored.
@@ -138,14 +133,10 @@ func readSourceSpec(r *Request, definition provider.Definition) (sources.Spec, e
 			spec.Settings[setting.Name] = value
 		}
 	}
-	number := func(name string, target *int) (err error) {
-		if text := r.Field(name); text != "" {
-			if *target, err = strconv.Atoi(text); err != nil {
-				return fault.New(fault.Invalid, "%s must be a whole number, which %.50q is not.", name, text)
-			}
+	for _, policy := range sources.AllPolicies() {
+		if err := policy.Set(&spec.Policies, r.Field(policy.Name)); err != nil {
+			return spec, err
 		}
-		return nil
 	}
-	err := cmp.Or(number("reconcile_every_hours", &spec.ReconcileEveryHours), number("lookback_days", &spec.LookbackDays), number("silence_minutes", &spec.SilenceMinutes))
-	return spec, err
+	return spec, nil
 }

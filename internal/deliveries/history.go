@@ -34,9 +34,8 @@ type Filter struct {
 	listing.Range
 }
 
-// ParseFilter reads a filter from a URL query.
-func ParseFilter(query url.Values, zone *time.Location) (Filter, error) {
-	params := listing.NewParams(query, zone)
+// ReadFilter reads a filter from a URL query.
+func ReadFilter(params *listing.Params) Filter {
 	filter := Filter{
 		Source:    params.Text("source"),
 		Type:      params.Text("type"),
@@ -61,14 +60,14 @@ func ParseFilter(query url.Values, zone *time.Location) (Filter, error) {
 			params.Fail("latency_ms must be a number above zero.")
 		}
 	}
-	for _, text := range query["id"] {
+	for _, text := range params.All("id") {
 		id, err := strconv.ParseInt(text, 10, 64)
 		if err != nil {
 			params.Fail("id must be the number of a delivery.")
 		}
 		filter.IDs = append(filter.IDs, id)
 	}
-	return filter, params.Err()
+	return filter
 }
 
 // MayMatchRejected reports whether the filter's status and decision allow a rejected delivery.
@@ -76,13 +75,13 @@ func (f Filter) MayMatchRejected() bool {
 	return (f.Status == "" || f.Status == Rejected) && (f.Decision == "" || f.Decision.Status() == Rejected)
 }
 
-// ParseExactFilter is ParseFilter for bulk work, where a misspelt parameter must not select everything.
+// ParseExactFilter reads the filter of bulk work, where a misspelt parameter must not select everything.
 func ParseExactFilter(query url.Values, zone *time.Location) (Filter, error) {
 	known := []string{"id", "source", "type", "status", "decision", "code", "event_id", "payment_id", "order_id", "q", "from", "to", "received_at", "latency_ms"}
 	if err := listing.RequireKnown(query, known...); err != nil {
 		return Filter{}, err
 	}
-	return ParseFilter(query, zone)
+	return listing.Parse(query, zone, ReadFilter)
 }
 
 func (f Filter) restrict(where *listing.Where) (narrow bool) {

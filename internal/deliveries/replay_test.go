@@ -19,8 +19,8 @@ func (in inbox) expectResult(task tasks.Task, want string) {
 		task = apptest.Must(tasks.Get(in.t.Context(), in.Pool, task.ID))(in.t)
 		return task.Finished()
 	})
-	if task.Result.Sentence != want {
-		in.t.Errorf("the task says %q%s, want %q", task.Result.Sentence, task.Error, want)
+	if task.Sentence != want {
+		in.t.Errorf("the task says %q%s, want %q", task.Sentence, task.Error, want)
 	}
 	in.Settle()
 }

@@ -5,6 +5,8 @@ import (
 	"strings"
 	"time"
 	"unicode"
+
+	"tallyhook/internal/platform/plural"
 )
 
 // display is a value as a person reads it.
@@ -14,9 +16,9 @@ func (v Value) display(zone *time.Location) string {
 		if !v.amount.Known() {
 			return "unknown"
 		}
-		return groupDigits(v.amount.String())
+		return plural.GroupThousands(v.amount.String())
 	case KindInteger:
-		return groupDigits(strconv.FormatInt(v.integer, 10))
+		return plural.GroupThousands(strconv.FormatInt(v.integer, 10))
 	case KindTime:
 		return v.time.In(zone).Format(time.DateTime)
 	case KindBool:
@@ -27,16 +29,6 @@ func (v Value) display(zone *time.Location) string {
 	default:
 		return printable(v.text)
 	}
-}
-
-// groupDigits turns -1234.5 into -1,234.5.
-func groupDigits(number string) string {
-	whole, _, _ := strings.Cut(number, ".")
-	first := len(whole) - len(strings.TrimPrefix(whole, "-"))
-	for at := len(whole) - 3; at > first; at -= 3 {
-		number = number[:at] + "," + number[at:]
-	}
-	return number
 }
 
 // printable puts a visible U+FFFD in place of invalid UTF-8 and of control

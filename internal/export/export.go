@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"tallyhook/internal/platform/fault"
+	"tallyhook/internal/platform/plural"
 )
 
 // MaxPDFRows is the most rows in a PDF, which is built in memory.
@@ -64,7 +65,7 @@ type Options struct {
 func (o Options) CheckRows(rows int) error {
 	if o.Format == PDF && !o.SummaryOnly && rows > MaxPDFRows {
 		return fault.New(fault.TooLarge, "A PDF holds at most %s rows, and this export has more. "+
-			"Export it as CSV or XLSX, ask for the summary alone, or narrow the filter.", groupDigits(strconv.Itoa(MaxPDFRows)))
+			"Export it as CSV or XLSX, ask for the summary alone, or narrow the filter.", plural.GroupThousands(strconv.Itoa(MaxPDFRows)))
 	}
 	return nil
 }

@@ -3,8 +3,6 @@ package ledger
 import (
 	"context"
 	"fmt"
-	"net/url"
-	"time"
 
 	"github.com/jackc/pgx/v5"
 
@@ -54,9 +52,8 @@ type EntryFilter struct {
 	listing.Range
 }
 
-// ParseEntryFilter reads a filter from a URL query. Without a kind it selects credits.
-func ParseEntryFilter(query url.Values, zone *time.Location) (EntryFilter, error) {
-	params := listing.NewParams(query, zone)
+// ReadEntryFilter reads a filter from a URL query. Without a kind it selects credits.
+func ReadEntryFilter(params *listing.Params) EntryFilter {
 	filter := EntryFilter{
 		Source:    params.Text("source"),
 		Kind:      listing.Choice(params, "kind", append(rules.EntryKinds(), AnyEntryKind)),
@@ -69,8 +66,8 @@ func ParseEntryFilter(query url.Values, zone *time.Location) (EntryFilter, error
 		Search:    params.Text("q"),
 		Range:     params.Range(),
 	}
-	if filter.With == HasNetworkFee || filter.With == HasOverpayment || filter.With == HasProviderFee {
-		filter.Unit = payment.NormalCurrency(params.Text("unit"))
+	if unit := params.Text("unit"); filter.With == HasNetworkFee || filter.With == HasOverpayment || filter.With == HasProviderFee {
+		filter.Unit = payment.NormalCurrency(unit)
 	}
 	switch {
 	case filter.Kind == AnyEntryKind:
@@ -78,7 +75,7 @@ func ParseEntryFilter(query url.Values, zone *time.Location) (EntryFilter, error
 	case filter.Kind == "" && !filter.wantsLate():
 		filter.Kind = rules.EntryCredit
 	}
-	return filter, params.Err()
+	return filter
 }
 
 func (f EntryFilter) wantsLate() bool { return f.With == LateChange || f.Adjusts != "" }

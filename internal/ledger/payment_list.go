@@ -2,8 +2,6 @@ package ledger
 
 import (
 	"context"
-	"net/url"
-	"time"
 
 	"tallyhook/internal/ledger/rules"
 	"tallyhook/internal/payment"
@@ -40,10 +38,9 @@ func (m Mode) restrict(where *listing.Where) {
 	}
 }
 
-// ParsePaymentFilter reads a filter from a URL query.
-func ParsePaymentFilter(query url.Values, zone *time.Location) (PaymentFilter, error) {
-	params := listing.NewParams(query, zone)
-	filter := PaymentFilter{
+// ReadPaymentFilter reads a filter from a URL query.
+func ReadPaymentFilter(params *listing.Params) PaymentFilter {
+	return PaymentFilter{
 		Source:    params.Text("source"),
 		State:     listing.Choice(params, "state", payment.States()),
 		Standing:  listing.Choice(params, "standing", rules.Standings()),
@@ -53,7 +50,6 @@ func ParsePaymentFilter(query url.Values, zone *time.Location) (PaymentFilter, e
 		Search:    params.Text("q"),
 		Range:     params.Range(),
 	}
-	return filter, params.Err()
 }
 
 func (f PaymentFilter) restrict(where *listing.Where) (narrow bool) {

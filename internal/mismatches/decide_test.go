@@ -279,7 +279,7 @@ func TestOfTwoAdminsAtOnceOneWins(t *testing.T) {
 
 		m = apptest.Must(ledger.GetMismatch(t.Context(), d.Pool, m.ID))(t)
 		for actor, outcome := range outcomes {
-			told := fault.KindOf(*outcome) == fault.Conflict && strings.Contains((*outcome).Error(), string(m.ClosedBy))
+			told := fault.KindOf(*outcome) == fault.Conflict && strings.Contains((*outcome).Error(), m.ClosedBy)
 			if won := string(actor) == m.ClosedBy; (won && *outcome != nil) || (!won && !told) {
 				t.Errorf("%s closed it, and %s got %v", m.ClosedBy, actor, *outcome)
 			}

@@ -2,9 +2,7 @@ package mismatches
 
 import (
 	"context"
-	"net/url"
 	"strconv"
-	"time"
 
 	"github.com/jackc/pgx/v5"
 
@@ -30,9 +28,8 @@ type Filter struct {
 	listing.Range
 }
 
-// ParseFilter reads a filter from a URL query.
-func ParseFilter(query url.Values, zone *time.Location) (Filter, error) {
-	params := listing.NewParams(query, zone)
+// ReadFilter reads a filter from a URL query.
+func ReadFilter(params *listing.Params) Filter {
 	filter := Filter{
 		Source:    params.Text("source"),
 		State:     listing.Choice(params, "state", rules.MismatchStates()),
@@ -48,7 +45,7 @@ func ParseFilter(query url.Values, zone *time.Location) (Filter, error) {
 			params.Fail("run must be the number of a run.")
 		}
 	}
-	return filter, params.Err()
+	return filter
 }
 
 func (f Filter) restrict(where *listing.Where) (narrow bool) {

@@ -27,7 +27,7 @@ func awaitResult(t *testing.T, server *apptest.Server, id int64, want string) {
 		task = apptest.Must(tasks.Get(t.Context(), server.Pool, id))(t)
 		return task.Finished()
 	})
-	if task.Result.Sentence != want || task.Done != task.Total {
+	if task.Sentence != want || task.Done != task.Total {
 		t.Errorf("the task ended as %+v", task)
 	}
 }

@@ -32,15 +32,12 @@ var namePattern = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9_.-]{0,63}$`)
 
 // Settings is what an admin chooses for a destination, apart from its secret.
 type Settings struct {
-	URL string `json:"url"`
-	// Payments asks for payment notifications, Events for each verified event with its original body.
-	Payments bool `json:"payments"`
-	Events   bool `json:"events"`
-	// Sources and Types narrow both; empty means all. A type that ends in * is a prefix.
-	Sources []string `json:"sources"`
-	Types   []string `json:"types"`
-	// RateLimit is the most attempts a second, or zero for no limit.
-	RateLimit int `json:"rate_limit"`
+	URL       string   `json:"url"`
+	Payments  bool     `json:"payments" default:"true" doc:"Send payment notifications."`
+	Events    bool     `json:"events" default:"false" doc:"Forward each verified event with its original body."`
+	Sources   []string `json:"sources" doc:"Empty means all."`
+	Types     []string `json:"types" doc:"Empty means all. A type that ends in * is a prefix."`
+	RateLimit int      `json:"rate_limit" minimum:"0" maximum:"10000" doc:"Attempts a second; 0 means no limit."`
 }
 
 // Destination is an endpoint of the merchant's app.

@@ -24,17 +24,15 @@ type Filter struct {
 	Query string `json:"q,omitempty"`
 }
 
-// ParseFilter reads source, destination, type, status, from, to and q.
-func ParseFilter(query url.Values, zone *time.Location) (Filter, error) {
-	params := listing.NewParams(query, zone)
-	filter := Filter{
+// ReadFilter reads source, destination, type, status, from, to and q.
+func ReadFilter(params *listing.Params) Filter {
+	return Filter{
 		Source: params.Text("source"), Destination: params.Text("destination"), Type: params.Text("type"),
 		Status: listing.Choice(params, "status", Statuses()), Range: params.Range(), Query: params.Text("q"),
 	}
-	return filter, params.Err()
 }
 
-// Values is the query that ParseFilter reads back as f.
+// Values is the query that ReadFilter reads back as f.
 func (f Filter) Values() url.Values {
 	query := url.Values{}
 	for name, text := range map[string]string{

@@ -9,7 +9,6 @@ import (
 	"github.com/jackc/pgx/v5"
 
 	"tallyhook/internal/audit"
-	"tallyhook/internal/ledger/rules"
 	"tallyhook/internal/payment"
 	"tallyhook/internal/postgres"
 	"tallyhook/internal/sheet"
@@ -30,12 +29,12 @@ type ImportSummary struct {
 	New       int64         `json:"new"`
 	Changed   int64         `json:"changed"`
 	Unchanged int64         `json:"unchanged"`
-	Repeated  int64         `json:"repeated"`
+	Repeated  int64         `json:"repeated" doc:"Rows that say the same as an earlier one."`
 	Totals    []ImportTotal `json:"totals"`
 	// UnknownSources are names in the source column that no source has. They are stored as written.
-	UnknownSources []string `json:"unknown_sources,omitempty"`
+	UnknownSources []string `json:"unknown_sources,omitempty" doc:"Present when the source column holds names that no source has."`
 	// FirstRows is set by a preview.
-	FirstRows []ImportRow `json:"first_rows,omitempty"`
+	FirstRows []ImportRow `json:"first_rows,omitempty" doc:"Only in a dry run."`
 }
 
 // ImportTotal is the sum of a file's orders in one currency.
@@ -49,12 +48,11 @@ type ImportRow struct {
 	Row     int64  `json:"row"`
 	OrderID string `json:"order_id"`
 	payment.Money
-	Status    rules.OrderStatus `json:"status"`
-	Source    string            `json:"source"`
-	PaymentID string            `json:"payment_id"`
-	Customer  string            `json:"customer"`
-	// Effect is new, changed or unchanged.
-	Effect string `json:"effect"`
+	Status    string `json:"status"`
+	Source    string `json:"source"`
+	PaymentID string `json:"payment_id"`
+	Customer  string `json:"customer"`
+	Effect    string `json:"effect" enum:"new,changed,unchanged"`
 }
 
 // Importer registers files of orders: each file whole, or not at all.

@@ -2,8 +2,6 @@ package orders
 
 import (
 	"context"
-	"net/url"
-	"time"
 
 	"tallyhook/internal/ledger"
 	"tallyhook/internal/ledger/rules"
@@ -33,16 +31,14 @@ type Filter struct {
 	listing.Range
 }
 
-// ParseFilter reads a filter from a URL query.
-func ParseFilter(query url.Values, zone *time.Location) (Filter, error) {
-	params := listing.NewParams(query, zone)
-	filter := Filter{
+// ReadFilter reads a filter from a URL query.
+func ReadFilter(params *listing.Params) Filter {
+	return Filter{
 		Source: params.Text("source"),
 		Status: listing.Choice(params, "status", rules.OrderStatuses()),
 		Search: params.Text("q"),
 		Range:  params.Range(),
 	}
-	return filter, params.Err()
 }
 
 // List returns a page of orders, newest first.

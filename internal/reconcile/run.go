@@ -5,7 +5,6 @@ package reconcile
 
 import (
 	"context"
-	"net/url"
 	"time"
 
 	"github.com/jackc/pgx/v5"
@@ -111,11 +110,9 @@ type Filter struct {
 	listing.Range
 }
 
-// ParseFilter reads a filter from a URL query.
-func ParseFilter(query url.Values, zone *time.Location) (Filter, error) {
-	params := listing.NewParams(query, zone)
-	filter := Filter{Source: params.Text("source"), Status: listing.Choice(params, "status", Statuses()), Range: params.Range()}
-	return filter, params.Err()
+// ReadFilter reads a filter from a URL query.
+func ReadFilter(params *listing.Params) Filter {
+	return Filter{Source: params.Text("source"), Status: listing.Choice(params, "status", Statuses()), Range: params.Range()}
 }
 
 // List returns a page of runs, newest first.

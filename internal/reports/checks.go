@@ -34,8 +34,8 @@ type Check struct {
 
 // Days is a row of dates, both included.
 type Days struct {
-	First string `json:"first"`
-	Last  string `json:"last"`
+	First string `json:"first" format:"date"`
+	Last  string `json:"last" format:"date"`
 }
 
 // DescribeDays writes rows of dates briefly: "1–14 Nov 2026, 20 Nov 2026".

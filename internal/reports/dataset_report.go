@@ -12,12 +12,13 @@ import (
 	"tallyhook/internal/export"
 	"tallyhook/internal/ledger/rules"
 	"tallyhook/internal/payment"
+	"tallyhook/internal/platform/listing"
 	"tallyhook/internal/postgres"
 )
 
 // reportContent is the period report. It is all summary: its entries are the credits dataset.
 func (s *Service) reportContent(values url.Values, zone *time.Location, format export.Format) (content, error) {
-	query, err := ParseQuery(values, zone)
+	query, err := listing.Parse(values, zone, ReadQuery)
 	return content{
 		Title: "Report", label: string(query.Month),
 		count: func(context.Context, postgres.Querier, int) (int64, error) { return 0, nil },
@@ -67,14 +68,14 @@ func (t Totals) lines(label string) (lines []line) {
 	return lines
 }
 
-func lineFields(kinds []rules.EntryKind, leading ...field[line]) fields[line] {
-	all := append(fields[line](leading),
-		text("currency", "Currency", func(l line) string { return cmp.Or(l.Currency, "unknown") }),
-		count("payments", "Payments", func(l line) int64 { return l.Payments }))
+func lineFields(kinds []rules.EntryKind, leading ...export.Field[line]) export.Fields[line] {
+	all := append(export.Fields[line](leading),
+		export.TextField("currency", "Currency", func(l line) string { return cmp.Or(l.Currency, "unknown") }),
+		export.IntegerField("payments", "Payments", func(l line) int64 { return l.Payments }))
 	for _, kind := range kinds {
-		all = append(all, optionalAmount(strings.ToLower(FigureName(kind)), FigureName(kind), "", func(l line) payment.Amount { return l.Of(kind) }))
+		all = append(all, export.OptionalAmountField(strings.ToLower(FigureName(kind)), FigureName(kind), "", func(l line) payment.Amount { return l.Of(kind) }))
 	}
-	return append(all, optionalAmount("net", "Net", "", func(l line) payment.Amount { return l.Net }))
+	return append(all, export.OptionalAmountField("net", "Net", "", func(l line) payment.Amount { return l.Net }))
 }
 
 func (r Report) tables() []export.Table {
@@ -82,7 +83,7 @@ func (r Report) tables() []export.Table {
 	if r.UnknownPayments+r.UnknownChanges > 0 {
 		note += " Entries whose amount or currency is unknown are in no total."
 	}
-	tables := []export.Table{lineFields(r.Kinds()).table("Totals by currency", note, r.lines(""))}
+	tables := []export.Table{lineFields(r.Kinds()).Table("Totals by currency", note, r.lines(""))}
 	if len(r.Late) > 0 {
 		tables = append(tables, r.lateTable())
 	}
@@ -102,26 +103,26 @@ func (r Report) tables() []export.Table {
 	}
 	label := func(l line) string { return l.label }
 	return append(tables, r.checkTable(),
-		lineFields(r.Kinds(), text("source", "Source", label)).table("By source", "", bySource),
-		lineFields(r.Kinds(), text("date", "Date", label)).table("By "+title, "", byDate))
+		lineFields(r.Kinds(), export.TextField("source", "Source", label)).Table("By source", "", bySource),
+		lineFields(r.Kinds(), export.TextField("date", "Date", label)).Table("By "+title, "", byDate))
 }
 
 func (r Report) lateTable() export.Table {
-	return fields[LateTotal]{
-		text("month", "Closed month", func(l LateTotal) string { return l.Month.Name() }),
-		text("currency", "Currency", func(l LateTotal) string { return cmp.Or(l.Currency, "unknown") }),
-		count("entries", "Entries", func(l LateTotal) int64 { return l.Entries }),
-		optionalAmount("amount", "Amount", "", func(l LateTotal) payment.Amount { return l.Amount }),
-	}.table("Adjustments to closed months", "Changes to payments of a month that was already closed. They are part of the totals above.", r.Late)
+	return export.Fields[LateTotal]{
+		export.TextField("month", "Closed month", func(l LateTotal) string { return l.Month.Name() }),
+		export.TextField("currency", "Currency", func(l LateTotal) string { return cmp.Or(l.Currency, "unknown") }),
+		export.IntegerField("entries", "Entries", func(l LateTotal) int64 { return l.Entries }),
+		export.OptionalAmountField("amount", "Amount", "", func(l LateTotal) payment.Amount { return l.Amount }),
+	}.Table("Adjustments to closed months", "Changes to payments of a month that was already closed. They are part of the totals above.", r.Late)
 }
 
 func (r Report) besideTable() export.Table {
-	return fields[BesideTotal]{
-		text("currency", "Coin or currency", func(b BesideTotal) string { return b.Currency }),
-		optionalAmount("network_fees", "Network fees", "", func(b BesideTotal) payment.Amount { return b.NetworkFees }),
-		optionalAmount("overpaid", "Overpaid", "", func(b BesideTotal) payment.Amount { return b.Overpaid }),
-		optionalAmount("provider_fees", "Provider fees", "", func(b BesideTotal) payment.Amount { return b.ProviderFees }),
-	}.table("Fees and overpayments", "Where the provider named them. They are no part of the totals above.", r.Beside)
+	return export.Fields[BesideTotal]{
+		export.TextField("currency", "Coin or currency", func(b BesideTotal) string { return b.Currency }),
+		export.OptionalAmountField("network_fees", "Network fees", "", func(b BesideTotal) payment.Amount { return b.NetworkFees }),
+		export.OptionalAmountField("overpaid", "Overpaid", "", func(b BesideTotal) payment.Amount { return b.Overpaid }),
+		export.OptionalAmountField("provider_fees", "Provider fees", "", func(b BesideTotal) payment.Amount { return b.ProviderFees }),
+	}.Table("Fees and overpayments", "Where the provider named them. They are no part of the totals above.", r.Beside)
 }
 
 func (r Report) checkTable() export.Table {
@@ -129,12 +130,12 @@ func (r Report) checkTable() export.Table {
 	if r.Closing != nil {
 		note += " Both are as they stood when the month was closed."
 	}
-	return fields[Check]{
-		text("source", "Source", func(c Check) string { return cmp.Or(c.Source, "(none)") }),
-		text("covered", "Days covered", func(c Check) string { return fmt.Sprintf("%d of %d", c.CoveredDays, c.Days) }),
-		text("uncovered", "Not covered", func(c Check) string { return DescribeDays(c.Uncovered) }),
-		count("open_mismatches", "Open mismatches", func(c Check) int64 { return c.OpenMismatches }),
-	}.table("Reconciliation", note, r.Checks)
+	return export.Fields[Check]{
+		export.TextField("source", "Source", func(c Check) string { return cmp.Or(c.Source, "(none)") }),
+		export.TextField("covered", "Days covered", func(c Check) string { return fmt.Sprintf("%d of %d", c.CoveredDays, c.Days) }),
+		export.TextField("uncovered", "Not covered", func(c Check) string { return DescribeDays(c.Uncovered) }),
+		export.IntegerField("open_mismatches", "Open mismatches", func(c Check) int64 { return c.OpenMismatches }),
+	}.Table("Reconciliation", note, r.Checks)
 }
 
 // flatTable is the whole report in the one table that a CSV file holds, always with the same columns.
@@ -150,15 +151,15 @@ func (r Report) flatTable() export.Table {
 	}
 	closing := cmp.Or(r.Closing, &Closing{})
 	return append(lineFields(rules.EntryKinds(),
-		moment("from", "", func(line) time.Time { return r.From }),
-		moment("to", "", func(line) time.Time { return r.To }),
-		text("time_zone", "", func(line) string { return r.Zone.String() }),
-		text("source", "", func(line) string { return r.Source })),
-		optionalAmount("adjustments", "", "", func(l line) payment.Amount { return late[l.Currency] }),
-		optionalAmount("network_fees", "", "", func(l line) payment.Amount { return beside[l.Currency].NetworkFees }),
-		optionalAmount("overpaid", "", "", func(l line) payment.Amount { return beside[l.Currency].Overpaid }),
-		optionalAmount("provider_fees", "", "", func(l line) payment.Amount { return beside[l.Currency].ProviderFees }),
-		text("signer", "", func(line) string { return closing.Signer }),
-		id("digest", "", func(line) string { return closing.Digest }),
-	).table("", "", lines)
+		export.TimeField("from", "", func(line) time.Time { return r.From }),
+		export.TimeField("to", "", func(line) time.Time { return r.To }),
+		export.TextField("time_zone", "", func(line) string { return r.Zone.String() }),
+		export.TextField("source", "", func(line) string { return r.Source })),
+		export.OptionalAmountField("adjustments", "", "", func(l line) payment.Amount { return late[l.Currency] }),
+		export.OptionalAmountField("network_fees", "", "", func(l line) payment.Amount { return beside[l.Currency].NetworkFees }),
+		export.OptionalAmountField("overpaid", "", "", func(l line) payment.Amount { return beside[l.Currency].Overpaid }),
+		export.OptionalAmountField("provider_fees", "", "", func(l line) payment.Amount { return beside[l.Currency].ProviderFees }),
+		export.TextField("signer", "", func(line) string { return closing.Signer }),
+		export.IDField("digest", "", func(line) string { return closing.Digest }),
+	).Table("", "", lines)
 }

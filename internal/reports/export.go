@@ -5,7 +5,6 @@ import (
 	"io"
 	"maps"
 	"net/url"
-	"slices"
 	"strings"
 	"time"
 
@@ -69,7 +68,7 @@ func (s *Service) prepare(request ExportRequest) (*Export, error) {
 	name, extension, _ := strings.Cut(request.File, ".")
 	datasets := s.datasets()
 	if datasets[name] == nil {
-		return nil, fault.New(fault.NotFound, "There is no export %.50q. Use one of %s.", name, strings.Join(slices.Sorted(maps.Keys(datasets)), ", "))
+		return nil, fault.New(fault.NotFound, "There is no export %.50q. Use one of %s.", name, strings.Join(s.Datasets(), ", "))
 	}
 	e := &Export{ExportRequest: request, Dataset: name, Options: export.Options{Font: s.options.Font}, zone: s.options.Zone}
 	query, err := url.ParseQuery(request.Query)

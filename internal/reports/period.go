@@ -2,7 +2,6 @@ package reports
 
 import (
 	"context"
-	"net/url"
 	"time"
 
 	"tallyhook/internal/platform/fault"
@@ -68,9 +67,8 @@ type Query struct {
 	Source string
 }
 
-// ParseQuery reads month, or from and to, and source. With no dates it asks for the present month.
-func ParseQuery(values url.Values, zone *time.Location) (Query, error) {
-	params := listing.NewParams(values, zone)
+// ReadQuery reads month, or from and to, and source. With no dates it asks for the present month.
+func ReadQuery(params *listing.Params) Query {
 	query := Query{Range: params.Range(), Source: params.Text("source")}
 	month := params.Text("month")
 	switch hasRange := query.Range != (listing.Range{}); {
@@ -83,11 +81,13 @@ func ParseQuery(values url.Values, zone *time.Location) (Query, error) {
 	case hasRange && query.To.After(query.From.AddDate(maxYears, 0, 0)):
 		params.Fail("A report covers at most %d years.", maxYears)
 	}
-	err := params.Err()
-	if err == nil && month != "" {
-		query.Month, err = ParseMonth(month)
+	if month != "" {
+		var err error
+		if query.Month, err = ParseMonth(month); err != nil {
+			params.Fail("%s", err)
+		}
 	}
-	return query, err
+	return query
 }
 
 // Period is the time that a report covers.

@@ -16,12 +16,12 @@ type Totals struct {
 	Currencies []CurrencyTotal `json:"currencies"`
 	// UnknownPayments and UnknownChanges count the credits and the other entries that are in no total,
 	// because nobody told us their amount or its currency.
-	UnknownPayments int64 `json:"unknown_payments"`
-	UnknownChanges  int64 `json:"unknown_changes"`
+	UnknownPayments int64 `json:"unknown_payments" doc:"Credits of unknown amount, which are in no total."`
+	UnknownChanges  int64 `json:"unknown_changes" doc:"Other entries of unknown amount."`
 	// Beside is what stood beside the credits, and is no part of them.
 	Beside []BesideTotal `json:"fees"`
 	// Late is the part of the figures that changed payments of closed months.
-	Late []LateTotal `json:"adjustments"`
+	Late []LateTotal `json:"adjustments" doc:"The part of the totals that changed payments of closed months."`
 }
 
 // CurrencyTotal is signed like the entries, so Net is the sum of the other amounts.
@@ -33,7 +33,7 @@ type CurrencyTotal struct {
 	Reversed   payment.Amount `json:"reversed"`
 	Corrected  payment.Amount `json:"corrected"`
 	Reinstated payment.Amount `json:"reinstated"`
-	Net        payment.Amount `json:"net"`
+	Net        payment.Amount `json:"net" doc:"Amounts are signed, so this is the sum of the others."`
 }
 
 // Of is the sum of one kind of entry.

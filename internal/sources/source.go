@@ -7,39 +7,6 @@ import (
 	"tallyhook/internal/provider"
 )
 
-// OrderPolicy says whether a payment needs a registered order to be credited.
-type OrderPolicy string
-
-// The order policies.
-const (
-	OrdersOptional OrderPolicy = "optional"
-	OrdersRequired OrderPolicy = "required"
-)
-
-// RepairPolicy says what happens to a payment found paid there and not credited here.
-type RepairPolicy string
-
-// The repair policies.
-const (
-	RepairAuto   RepairPolicy = "auto"
-	RepairReview RepairPolicy = "review"
-)
-
-// Policies are the parts of a source that are not secret.
-type Policies struct {
-	Provider   string       `json:"provider"`
-	APIBaseURL string       `json:"api_base_url"`
-	Orders     OrderPolicy  `json:"orders"`
-	Repair     RepairPolicy `json:"repair"`
-	// Settings are the provider's own; see provider.Definition.
-	Settings map[string]string `json:"settings"`
-	// ReconcileEveryHours is 0 when runs are started only by hand.
-	ReconcileEveryHours int `json:"reconcile_every_hours"`
-	LookbackDays        int `json:"lookback_days"`
-	// SilenceMinutes without a verified delivery raise an alert; 0 never does.
-	SilenceMinutes int `json:"silence_minutes"`
-}
-
 // Secret describes a live webhook secret without giving it away.
 type Secret struct {
 	// Number is never reused within a source, so a delivery can name its secret.

@@ -17,12 +17,9 @@ import (
 
 // Limits on a source.
 const (
-	MaxNameLength  = 64
-	MaxSecrets     = 10
-	maxValueBytes  = 4096
-	maxLookback    = 3650
-	maxEveryHours  = 24 * 366
-	maxSilenceMins = 60 * 24 * 366
+	MaxNameLength = 64
+	MaxSecrets    = 10
+	maxValueBytes = 4096
 )
 
 var namePattern = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9._-]*$`)
@@ -36,7 +33,11 @@ type Spec struct {
 
 // NewSpec returns a Spec that holds the defaults.
 func NewSpec() Spec {
-	return Spec{Policies: Policies{Orders: OrdersOptional, Repair: RepairAuto, ReconcileEveryHours: 24, LookbackDays: 7}}
+	var spec Spec
+	for _, policy := range AllPolicies() {
+		_ = policy.Set(&spec.Policies, policy.Default) // A test holds every default to its own policy.
+	}
+	return spec
 }
 
 // spec is the inverse of build, for edits that change one part.
@@ -54,8 +55,6 @@ func Build(name string, spec Spec) (*Source, error) {
 }
 
 func build(name string, spec Spec, previous credentials, now time.Time) (*Source, error) {
-	spec.Orders = cmp.Or(spec.Orders, OrdersOptional)
-	spec.Repair = cmp.Or(spec.Repair, RepairAuto)
 	spec.APIBaseURL = tidyURL(spec.APIBaseURL)
 	if err := cmp.Or(checkName(name), spec.checkPolicies(), spec.checkText()); err != nil {
 		return nil, err
@@ -78,11 +77,7 @@ func build(name string, spec Spec, previous credentials, now time.Time) (*Source
 func (s *Source) connect() (err error) {
 	var found bool
 	if s.Definition, found = catalog.Find(s.Provider); !found {
-		var names []string
-		for _, definition := range catalog.All() {
-			names = append(names, definition.Name)
-		}
-		return fault.New(fault.Invalid, "provider must be one of %s.", strings.Join(names, ", "))
+		return fault.New(fault.Invalid, "provider must be one of %s.", strings.Join(catalog.Names(), ", "))
 	}
 	all := s.spec().Settings
 	s.Adapter, err = s.Definition.New(provider.Config{APIKey: s.credentials.APIKey, APIBaseURL: s.APIBaseURL, Settings: all})
@@ -133,21 +128,16 @@ func checkName(name string) error {
 	return nil
 }
 
-func (s Spec) checkPolicies() error {
-	switch {
-	case len(s.Secrets) == 0 || len(s.Secrets) > MaxSecrets:
+func (s *Spec) checkPolicies() error {
+	if len(s.Secrets) == 0 || len(s.Secrets) > MaxSecrets {
 		return fault.New(fault.Invalid, "A source needs from 1 to %d webhook secrets.", MaxSecrets)
-	case s.Orders != OrdersOptional && s.Orders != OrdersRequired:
-		return fault.New(fault.Invalid, "orders must be optional or required.")
-	case s.Repair != RepairAuto && s.Repair != RepairReview:
-		return fault.New(fault.Invalid, "repair must be auto or review.")
-	case s.ReconcileEveryHours < 0 || s.ReconcileEveryHours > maxEveryHours:
-		return fault.New(fault.Invalid, "reconcile_every_hours must be from 0 (never) to %d.", maxEveryHours)
-	case s.LookbackDays < 1 || s.LookbackDays > maxLookback:
-		return fault.New(fault.Invalid, "lookback_days must be from 1 to %d.", maxLookback)
-	case s.SilenceMinutes < 0 || s.SilenceMinutes > maxSilenceMins:
-		return fault.New(fault.Invalid, "silence_minutes must be from 0 (never) to %d.", maxSilenceMins)
-	case s.APIBaseURL == "":
+	}
+	for _, policy := range AllPolicies() {
+		if err := policy.normalize(&s.Policies); err != nil {
+			return err
+		}
+	}
+	if s.APIBaseURL == "" {
 		return nil
 	}
 	base, err := url.Parse(s.APIBaseURL)
@@ -157,7 +147,7 @@ func (s Spec) checkPolicies() error {
 	return nil
 }
 
-func (s Spec) checkText() error {
+func (s *Spec) checkText() error {
 	values := slices.Concat(s.Secrets, []string{s.APIKey, s.APIBaseURL}, slices.Collect(maps.Values(s.Settings)))
 	for _, value := range values {
 		if len(value) > maxValueBytes || strings.ContainsFunc(strings.TrimSpace(value), unicode.IsControl) {

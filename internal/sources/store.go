@@ -6,7 +6,9 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 	"sync/atomic"
+	"time"
 
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgxpool"
@@ -83,10 +85,7 @@ func (s *Store) CurrentIn(ctx context.Context, db postgres.Querier) (*Set, error
 	if cached.Version == set.Version {
 		return cached, nil
 	}
-	all, err := postgres.Collect(ctx, db, s.scan, `
-		SELECT name, provider, credentials, api_base_url, orders, repair, settings,
-		       reconcile_every_hours, lookback_days, silence_minutes, created_at
-		FROM sources`)
+	all, err := postgres.Collect(ctx, db, s.scan, `SELECT `+strings.Join(columns(), ", ")+` FROM sources`)
 	if err != nil {
 		return nil, fmt.Errorf("read sources: %w", err)
 	}
@@ -106,15 +105,27 @@ func (s *Store) Get(ctx context.Context, name string) (*Source, error) {
 	return set.Get(name)
 }
 
+// columns are those of the sources table.
+func columns() []string {
+	names := []string{"name", "created_at", "provider", "credentials", "api_base_url", "settings"}
+	for _, policy := range AllPolicies() {
+		names = append(names, policy.Name)
+	}
+	return names
+}
+
 func (s *Store) scan(row pgx.CollectableRow) (*Source, error) {
-	source := &Source{}
-	var sealed []byte
-	err := row.Scan(&source.Name, &source.Provider, &sealed, &source.APIBaseURL, &source.Orders, &source.Repair,
-		&source.Settings, &source.ReconcileEveryHours, &source.LookbackDays, &source.SilenceMinutes, &source.CreatedAt)
+	stored, err := pgx.RowToStructByName[struct {
+		Name string
+		Policies
+		Credentials []byte
+		CreatedAt   time.Time
+	}](row)
 	if err != nil {
 		return nil, err
 	}
-	plain, err := s.keys.Open(sealLabel(source.Name), sealed)
+	source := &Source{Name: stored.Name, Policies: stored.Policies, CreatedAt: stored.CreatedAt}
+	plain, err := s.keys.Open(sealLabel(source.Name), stored.Credentials)
 	if err != nil {
 		return nil, err
 	}
@@ -129,15 +140,15 @@ func (s *Store) write(ctx context.Context, tx pgx.Tx, source *Source) error {
 	if err != nil {
 		return err
 	}
-	_, err = tx.Exec(ctx, `
-		INSERT INTO sources (name, provider, credentials, api_base_url, orders, repair, settings,
-		                     reconcile_every_hours, lookback_days, silence_minutes, created_at)
-		VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11)
-		ON CONFLICT (name) DO UPDATE SET
-			(provider, credentials, api_base_url, orders, repair, settings, reconcile_every_hours, lookback_days, silence_minutes)
-			= ($2, $3, $4, $5, $6, $7, $8, $9, $10)`,
-		source.Name, source.Provider, s.keys.Seal(sealLabel(source.Name), plain), source.APIBaseURL, source.Orders, source.Repair,
-		source.Settings, source.ReconcileEveryHours, source.LookbackDays, source.SilenceMinutes, source.CreatedAt)
+	values := pgx.NamedArgs{
+		"name": source.Name, "created_at": source.CreatedAt, "provider": source.Provider,
+		"credentials": s.keys.Seal(sealLabel(source.Name), plain), "api_base_url": source.APIBaseURL, "settings": source.Settings,
+	}
+	for _, policy := range AllPolicies() {
+		values[policy.Name] = policy.Value(source.Policies)
+	}
+	names, placeholders := strings.Join(columns(), ", "), "@"+strings.Join(columns(), ", @")
+	_, err = tx.Exec(ctx, fmt.Sprintf(`INSERT INTO sources (%[1]s) VALUES (%[2]s) ON CONFLICT (name) DO UPDATE SET (%[1]s) = (%[2]s)`, names, placeholders), values)
 	return err
 }
 

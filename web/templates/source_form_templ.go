@@ -67,13 +67,6 @@ func (f SourceForm) groups() (groups [][]provider.Setting) {
 	return groups
 }
 
-func sourceRepairLabel(policy sources.RepairPolicy) string {
-	if policy == sources.RepairReview {
-		return "After review"
-	}
-	return "Automatic"
-}
-
 // SourceFormPage is built from the settings that the provider declares.
 func SourceFormPage(f SourceForm) templ.Component {
 	return templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
@@ -523,6 +516,13 @@ func sourceSettingField(f SourceForm, setting provider.Setting) templ.Component 
 	})
 }
 
+func policyOptions(policy sources.Policy) (options []kit.Option) {
+	for _, choice := range policy.Choices {
+		options = append(options, kit.Option{Value: choice.Value, Label: choice.Label, Help: choice.Help})
+	}
+	return options
+}
+
 func sourcePolicyFields(f SourceForm) templ.Component {
 	return templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
 		templ_7745c5c3_W, ctx := templ_7745c5c3_Input.Writer, templ_7745c5c3_Input.Context
@@ -552,17 +552,15 @@ func sourcePolicyFields(f SourceForm) templ.Component {
 				}()
 			}
 			ctx = templ.InitializeContext(ctx)
-			templ_7745c5c3_Err = kit.RadioField(f.filled(kit.Field{Name: "orders", Label: "Orders"}), []kit.Option{
-				{Value: string(sources.OrdersOptional), Label: "Optional", Help: "Credit without an order. One that is registered is still checked for amount and coin."},
-				{Value: string(sources.OrdersRequired), Label: "Required", Help: "A payment waits for its order, and is credited when the order comes."},
-			}).Render(ctx, templ_7745c5c3_Buffer)
-			if templ_7745c5c3_Err != nil {
-				return templ_7745c5c3_Err
+			for _, policy := range sources.AllPolicies() {
+				if policy.Choices != nil {
+					templ_7745c5c3_Err = kit.RadioField(f.filled(kit.Field{Name: policy.Name, Label: policy.Label}), policyOptions(policy)).Render(ctx, templ_7745c5c3_Buffer)
+					if templ_7745c5c3_Err != nil {
+						return templ_7745c5c3_Err
+					}
+				}
 			}
-			templ_7745c5c3_Err = kit.RadioField(f.filled(kit.Field{Name: "repair", Label: "Repair, when a run finds a payment paid there and not credited here"}), []kit.Option{
-				{Value: string(sources.RepairAuto), Label: sourceRepairLabel(sources.RepairAuto), Help: "Credit it, and log a mismatch."},
-				{Value: string(sources.RepairReview), Label: sourceRepairLabel(sources.RepairReview), Help: "Leave it for an admin to approve."},
-			}).Render(ctx, templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 13, " ")
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
@@ -578,28 +576,18 @@ func sourcePolicyFields(f SourceForm) templ.Component {
 					}()
 				}
 				ctx = templ.InitializeContext(ctx)
-				if sources.HasAPI(f.Provider) {
-					templ_7745c5c3_Err = kit.TextField(f.filled(kit.Field{Name: "reconcile_every_hours", Label: "Hours between runs", Type: "number", Required: true, Help: "0 for none. Needs an API key."})).Render(ctx, templ_7745c5c3_Buffer)
-					if templ_7745c5c3_Err != nil {
-						return templ_7745c5c3_Err
+				for _, policy := range sources.AllPolicies() {
+					if policy.NeedsAPI && !sources.HasAPI(f.Provider) {
+						templ_7745c5c3_Err = kit.Hidden(policy.Name, f.Values.Get(policy.Name)).Render(ctx, templ_7745c5c3_Buffer)
+						if templ_7745c5c3_Err != nil {
+							return templ_7745c5c3_Err
+						}
+					} else if policy.Choices == nil {
+						templ_7745c5c3_Err = kit.TextField(f.filled(kit.Field{Name: policy.Name, Label: policy.Label, Type: "number", Required: true, Help: policy.Help})).Render(ctx, templ_7745c5c3_Buffer)
+						if templ_7745c5c3_Err != nil {
+							return templ_7745c5c3_Err
+						}
 					}
-				} else {
-					templ_7745c5c3_Err = kit.Hidden("reconcile_every_hours", f.Values.Get("reconcile_every_hours")).Render(ctx, templ_7745c5c3_Buffer)
-					if templ_7745c5c3_Err != nil {
-						return templ_7745c5c3_Err
-					}
-				}
-				templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 13, " ")
-				if templ_7745c5c3_Err != nil {
-					return templ_7745c5c3_Err
-				}
-				templ_7745c5c3_Err = kit.TextField(f.filled(kit.Field{Name: "lookback_days", Label: "Days to look back", Type: "number", Required: true, Help: "The window of a run."})).Render(ctx, templ_7745c5c3_Buffer)
-				if templ_7745c5c3_Err != nil {
-					return templ_7745c5c3_Err
-				}
-				templ_7745c5c3_Err = kit.TextField(f.filled(kit.Field{Name: "silence_minutes", Label: "Minutes of silence", Type: "number", Required: true, Help: "Before an alert. 0 for none."})).Render(ctx, templ_7745c5c3_Buffer)
-				if templ_7745c5c3_Err != nil {
-					return templ_7745c5c3_Err
 				}
 				return nil
 			})
@@ -676,7 +664,7 @@ func sourceTrial(trial sources.Trial) templ.Component {
 					var templ_7745c5c3_Var21 string
 					templ_7745c5c3_Var21, templ_7745c5c3_Err = templ.JoinStringErrs(sourceSentence(trial.Rejection.Reason))
 					if templ_7745c5c3_Err != nil {
-						return templ.Error{Err: templ_7745c5c3_Err, FileName: `web/templates/source_form.templ`, Line: 205, Col: 119}
+						return templ.Error{Err: templ_7745c5c3_Err, FileName: `web/templates/source_form.templ`, Line: 202, Col: 119}
 					}
 					_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ.EscapeString(templ_7745c5c3_Var21))
 					if templ_7745c5c3_Err != nil {
@@ -712,7 +700,7 @@ func sourceTrial(trial sources.Trial) templ.Component {
 					var templ_7745c5c3_Var23 string
 					templ_7745c5c3_Var23, templ_7745c5c3_Err = templ.JoinStringErrs(sourceSentence(trial.Rejection.Reason))
 					if templ_7745c5c3_Err != nil {
-						return templ.Error{Err: templ_7745c5c3_Err, FileName: `web/templates/source_form.templ`, Line: 209, Col: 48}
+						return templ.Error{Err: templ_7745c5c3_Err, FileName: `web/templates/source_form.templ`, Line: 206, Col: 48}
 					}
 					_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ.EscapeString(templ_7745c5c3_Var23))
 					if templ_7745c5c3_Err != nil {
@@ -753,7 +741,7 @@ func sourceTrial(trial sources.Trial) templ.Component {
 					var templ_7745c5c3_Var25 string
 					templ_7745c5c3_Var25, templ_7745c5c3_Err = templ.JoinStringErrs(sourceSentence(trial.Unreadable))
 					if templ_7745c5c3_Err != nil {
-						return templ.Error{Err: templ_7745c5c3_Err, FileName: `web/templates/source_form.templ`, Line: 214, Col: 41}
+						return templ.Error{Err: templ_7745c5c3_Err, FileName: `web/templates/source_form.templ`, Line: 211, Col: 41}
 					}
 					_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ.EscapeString(templ_7745c5c3_Var25))
 					if templ_7745c5c3_Err != nil {
@@ -789,7 +777,7 @@ func sourceTrial(trial sources.Trial) templ.Component {
 					var templ_7745c5c3_Var27 string
 					templ_7745c5c3_Var27, templ_7745c5c3_Err = templ.JoinStringErrs(trial.Event.Ignored)
 					if templ_7745c5c3_Err != nil {
-						return templ.Error{Err: templ_7745c5c3_Err, FileName: `web/templates/source_form.templ`, Line: 218, Col: 28}
+						return templ.Error{Err: templ_7745c5c3_Err, FileName: `web/templates/source_form.templ`, Line: 215, Col: 28}
 					}
 					_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ.EscapeString(templ_7745c5c3_Var27))
 					if templ_7745c5c3_Err != nil {

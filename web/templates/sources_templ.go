@@ -666,16 +666,6 @@ func sourceSecrets(source *sources.Source) templ.Component {
 	})
 }
 
-func sourceSchedule(source *sources.Source) string {
-	switch {
-	case source.Fetcher() == nil && source.Lister() == nil:
-		return "By statement file"
-	case source.ReconcileEveryHours == 0:
-		return "By hand only"
-	}
-	return "Every " + kit.Plural(source.ReconcileEveryHours, "hour", "hours")
-}
-
 func sourcePolicies(source *sources.Source) templ.Component {
 	return templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
 		templ_7745c5c3_W, ctx := templ_7745c5c3_Input.Writer, templ_7745c5c3_Input.Context
@@ -738,38 +728,13 @@ func sourcePolicies(source *sources.Source) templ.Component {
 						return templ_7745c5c3_Err
 					}
 				}
+				for _, policy := range sources.AllPolicies() {
+					templ_7745c5c3_Err = kit.TextFact(policy.Heading, policy.Words(source)).Render(ctx, templ_7745c5c3_Buffer)
+					if templ_7745c5c3_Err != nil {
+						return templ_7745c5c3_Err
+					}
+				}
 				templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 25, " ")
-				if templ_7745c5c3_Err != nil {
-					return templ_7745c5c3_Err
-				}
-				templ_7745c5c3_Err = kit.TextFact("Orders", kit.Humanize(source.Orders)).Render(ctx, templ_7745c5c3_Buffer)
-				if templ_7745c5c3_Err != nil {
-					return templ_7745c5c3_Err
-				}
-				templ_7745c5c3_Err = kit.TextFact("Repair", sourceRepairLabel(source.Repair)).Render(ctx, templ_7745c5c3_Buffer)
-				if templ_7745c5c3_Err != nil {
-					return templ_7745c5c3_Err
-				}
-				templ_7745c5c3_Err = kit.TextFact("Reconcile", sourceSchedule(source)).Render(ctx, templ_7745c5c3_Buffer)
-				if templ_7745c5c3_Err != nil {
-					return templ_7745c5c3_Err
-				}
-				templ_7745c5c3_Err = kit.TextFact("Look back", kit.Plural(source.LookbackDays, "day", "days")).Render(ctx, templ_7745c5c3_Buffer)
-				if templ_7745c5c3_Err != nil {
-					return templ_7745c5c3_Err
-				}
-				if source.SilenceMinutes == 0 {
-					templ_7745c5c3_Err = kit.TextFact("Silence alert", "Off").Render(ctx, templ_7745c5c3_Buffer)
-					if templ_7745c5c3_Err != nil {
-						return templ_7745c5c3_Err
-					}
-				} else {
-					templ_7745c5c3_Err = kit.TextFact("Silence alert", "After "+kit.Plural(source.SilenceMinutes, "minute", "minutes")).Render(ctx, templ_7745c5c3_Buffer)
-					if templ_7745c5c3_Err != nil {
-						return templ_7745c5c3_Err
-					}
-				}
-				templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 26, " ")
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}

@@ -92,7 +92,7 @@ func record(t *testing.T, into release.Release) {
 		t.Fatal(err)
 	}
 	r.facts.Now, r.facts.Outside = r.Now(), r.outside.url
-	replies := readEverything(t, idleServer(t, r.DatabaseURL, r.facts.Now))
+	replies := readEverything(idleServer(t, r.DatabaseURL, r.facts.Now))
 	into.Write(t, "backup.dump", apptest.Must(os.ReadFile(backup))(t))
 	into.Write(t, "facts.json", apptest.Must(json.MarshalIndent(r.facts, "", " "))(t))
 	into.Write(t, "replies.json", apptest.Must(json.MarshalIndent(replies, "", " "))(t))

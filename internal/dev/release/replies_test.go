@@ -40,7 +40,7 @@ func idleServer(t *testing.T, databaseURL string, now time.Time) *apitest.Client
 }
 
 // readEverything reads all that the API shows of a recorded database.
-func readEverything(t *testing.T, client *apitest.Client) (replies []reply) {
+func readEverything(client *apitest.Client) (replies []reply) {
 	for _, path := range []string{
 		// The audit log comes first, because each export adds to it.
 		"/exports/audit.csv", "/exports/deliveries.csv", "/exports/notifications.csv", "/exports/payments.csv",

@@ -23,13 +23,13 @@ func OrderStatuses() []OrderStatus { return []OrderStatus{OrderOpen, OrderPaid, 
 type Order struct {
 	ID string `json:"id" db:"order_id"`
 	payment.Money
-	Status OrderStatus `json:"status"`
+	Status OrderStatus `json:"status" default:"open"`
 	// Source and PaymentID say where it is to be paid, when the app knows.
 	Source    string    `json:"source"`
 	PaymentID string    `json:"payment_id"`
 	Customer  string    `json:"customer"`
-	CreatedAt time.Time `json:"created_at"`
-	UpdatedAt time.Time `json:"updated_at"`
+	CreatedAt time.Time `json:"created_at" readOnly:"true"`
+	UpdatedAt time.Time `json:"updated_at" readOnly:"true"`
 
 	// Row is the number of the stored row, by which lists page.
 	Row int64 `json:"-" db:"id"`

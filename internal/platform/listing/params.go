@@ -20,6 +20,28 @@ type Params struct {
 	query url.Values
 	zone  *time.Location
 	err   error
+	// read lists the parameters that were asked for, for Describe.
+	read []Parameter
+}
+
+// Parameter is one that a filter reads. Choices is nil if it takes any text.
+type Parameter struct {
+	Name    string
+	Choices []string
+}
+
+// Parse reads a filter from query, and returns it with the first mistake.
+func Parse[Filter any](query url.Values, zone *time.Location, read func(*Params) Filter) (Filter, error) {
+	params := NewParams(query, zone)
+	filter := read(params)
+	return filter, params.Err()
+}
+
+// Describe lists the parameters that a filter reads, so that the API's description cannot miss one.
+func Describe[Filter any](read func(*Params) Filter) []Parameter {
+	params := NewParams(nil, time.UTC)
+	read(params)
+	return params.read
 }
 
 // NewParams reads query, taking times that carry no offset to be in zone.
@@ -39,12 +61,19 @@ func (p *Params) Fail(format string, args ...any) {
 
 // Text returns a trimmed parameter that PostgreSQL can compare.
 func (p *Params) Text(name string) string {
+	p.read = append(p.read, Parameter{Name: name})
 	text := strings.TrimSpace(p.query.Get(name))
 	if !utf8.ValidString(text) || strings.ContainsRune(text, 0) {
 		p.Fail("%s holds bytes that are not text.", name)
 		return ""
 	}
 	return text
+}
+
+// All returns every value of a parameter that may be repeated.
+func (p *Params) All(name string) []string {
+	p.read = append(p.read, Parameter{Name: name})
+	return p.query[name]
 }
 
 // Time reads RFC 3339, a date and time, or a date. Absent, it is zero.
@@ -78,12 +107,13 @@ func (p *Params) Range() Range {
 // Choice returns a parameter that is empty or one of allowed.
 func Choice[T ~string](p *Params, name string, allowed []T) T {
 	value := T(strings.ToLower(p.Text(name)))
-	if value == "" || slices.Contains(allowed, value) {
-		return value
-	}
 	names := make([]string, len(allowed))
 	for i, option := range allowed {
 		names[i] = string(option)
+	}
+	p.read[len(p.read)-1].Choices = names
+	if value == "" || slices.Contains(allowed, value) {
+		return value
 	}
 	p.Fail("%s must be one of %s.", name, strings.Join(names, ", "))
 	return ""

@@ -3,7 +3,6 @@ package route
 import (
 	"context"
 	"net/http"
-	"net/url"
 	"time"
 
 	"tallyhook/internal/platform/listing"
@@ -13,11 +12,11 @@ import (
 // List reads the page of a list that the filter, limit and cursor in the query of r ask for.
 func List[Filter, Row any](
 	r *http.Request, zone *time.Location, db postgres.Querier,
-	parse func(url.Values, *time.Location) (Filter, error),
+	readFilter func(*listing.Params) Filter,
 	list func(context.Context, postgres.Querier, Filter, listing.Request) (listing.Page[Row], error),
 ) (listing.Page[Row], error) {
 	query := r.URL.Query()
-	filter, err := parse(query, zone)
+	filter, err := listing.Parse(query, zone, readFilter)
 	if err != nil {
 		return listing.Page[Row]{}, err
 	}

@@ -36,3 +36,11 @@ func Find(name string) (provider.Definition, bool) {
 	}
 	return provider.Definition{}, false
 }
+
+// Names returns the providers' names, in the same order.
+func Names() (names []string) {
+	for _, definition := range All() {
+		names = append(names, definition.Name)
+	}
+	return names
+}

@@ -5,6 +5,8 @@ import (
 	"strconv"
 	"strings"
 
+	"tallyhook/internal/platform/plural"
+
 	"github.com/shopspring/decimal"
 )
 
@@ -86,7 +88,7 @@ func (c Chart) ticks() []chartTick {
 	ticks := make([]chartTick, chartTicks+1)
 	for i := range ticks {
 		ticks[i] = chartTick{
-			label: GroupThousands(step.Mul(decimal.NewFromInt(int64(i))).String()),
+			label: plural.GroupThousands(step.Mul(decimal.NewFromInt(int64(i))).String()),
 			y:     strconv.Itoa(plotTop + plotHeight - i*plotHeight/chartTicks),
 		}
 	}
@@ -136,7 +138,7 @@ func (c Chart) summary(bar ChartBar) string {
 	var values []string
 	for i, value := range bar.Values[:min(len(bar.Values), len(c.Series))] {
 		if !value.IsZero() {
-			written := GroupThousands(value.StringFixed(max(0, -value.Exponent())))
+			written := plural.GroupThousands(value.StringFixed(max(0, -value.Exponent())))
 			values = append(values, strings.TrimSpace(c.Series[i].Label+" "+written+" "+c.Unit))
 		}
 	}

@@ -8,6 +8,8 @@ import (
 	"time"
 	"unicode"
 	"unicode/utf8"
+
+	"tallyhook/internal/platform/plural"
 )
 
 // FormatTime writes a time in the business zone, with that zone.
@@ -26,15 +28,12 @@ func ZoneName(ctx context.Context, moment time.Time) string {
 
 // FormatCount writes a whole number with its thousands apart: 12,345.
 func FormatCount[N ~int | ~int32 | ~int64](count N) string {
-	return GroupThousands(strconv.FormatInt(int64(count), 10))
+	return plural.GroupThousands(strconv.FormatInt(int64(count), 10))
 }
 
 // Plural writes a count with the right noun: "1 delivery", "1,200 deliveries".
 func Plural[N ~int | ~int32 | ~int64](count N, one, many string) string {
-	if count == 1 {
-		return "1 " + one
-	}
-	return FormatCount(count) + " " + many
+	return plural.Grouped(int64(count), one, many)
 }
 
 // FormatDuration writes a duration roughly, in one unit: "1.4 ms", "12 min", "3 days".
@@ -69,16 +68,6 @@ func Humanize[T ~string](word T) string {
 // Printable makes any bytes fit to show: NUL and what is not UTF-8 become U+FFFD.
 func Printable(text string) string {
 	return strings.ReplaceAll(strings.ToValidUTF8(text, "\uFFFD"), "\x00", "\uFFFD")
-}
-
-// GroupThousands puts commas into the whole part of a decimal.
-func GroupThousands(decimal string) string {
-	end := strings.IndexByte(decimal+".", '.')
-	start := len(decimal) - len(strings.TrimPrefix(decimal, "-"))
-	for at := end - 3; at > start; at -= 3 {
-		decimal = decimal[:at] + "," + decimal[at:]
-	}
-	return decimal
 }
 
 // RelativeTime writes a time as "5 min ago" or "in 2 h".

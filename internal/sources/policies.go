@@ -1,0 +1,179 @@
+package sources
+
+import (
+	"cmp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"tallyhook/internal/platform/fault"
+	"tallyhook/internal/platform/plural"
+)
+
+// OrderPolicy says whether a payment needs a registered order to be credited.
+type OrderPolicy string
+
+// The order policies.
+const (
+	OrdersOptional OrderPolicy = "optional"
+	OrdersRequired OrderPolicy = "required"
+)
+
+// RepairPolicy says what happens to a payment found paid there and not credited here.
+type RepairPolicy string
+
+// The repair policies.
+const (
+	RepairAuto   RepairPolicy = "auto"
+	RepairReview RepairPolicy = "review"
+)
+
+// Policies are the parts of a source that are not secret.
+type Policies struct {
+	Provider   string       `json:"provider"`
+	APIBaseURL string       `json:"api_base_url" doc:"Replaces the provider's whole base URL."`
+	Orders     OrderPolicy  `json:"orders"`
+	Repair     RepairPolicy `json:"repair"`
+	// Settings are the provider's own; see provider.Definition.
+	Settings map[string]string `json:"settings" doc:"The provider's own settings. Secret ones are never returned."`
+	// ReconcileEveryHours is 0 when runs are started only by hand.
+	ReconcileEveryHours int `json:"reconcile_every_hours"`
+	LookbackDays        int `json:"lookback_days"`
+	// SilenceMinutes without a verified delivery raise an alert; 0 never does.
+	SilenceMinutes int `json:"silence_minutes"`
+}
+
+// Policy describes one field of Policies that an admin chooses. The defaults, the checks, the
+// stored columns, the form, the source's page and the API's description all follow from AllPolicies.
+type Policy struct {
+	// Name is the JSON field, the form field and the column.
+	Name string
+	// Label and Help are for the form. Heading and Describe are for the source's page.
+	Label, Help, Heading string
+	Describe             func(*Source) string
+	Default              string
+	// Choices are the values that the policy may have. Without them it is a whole number from Min to Max.
+	Choices  []Choice
+	Min, Max int
+	// NeedsAPI hides the policy for a provider that has no API.
+	NeedsAPI bool
+
+	// One of these points to the policy's field.
+	choice func(*Policies) *string
+	number func(*Policies) *int
+}
+
+// Choice is one value of a Policy.
+type Choice struct {
+	Value, Label, Help string
+}
+
+// AllPolicies lists the policies in the order in which pages show them.
+func AllPolicies() []Policy {
+	return []Policy{
+		{
+			Name: "orders", Label: "Orders", Heading: "Orders", Default: string(OrdersOptional),
+			Choices: []Choice{
+				{string(OrdersOptional), "Optional", "Credit without an order. One that is registered is still checked for amount and coin."},
+				{string(OrdersRequired), "Required", "A payment waits for its order, and is credited when the order comes."},
+			},
+			choice: func(p *Policies) *string { return (*string)(&p.Orders) },
+		},
+		{
+			Name: "repair", Label: "Repair, when a run finds a payment paid there and not credited here", Heading: "Repair", Default: string(RepairAuto),
+			Choices: []Choice{
+				{string(RepairAuto), "Automatic", "Credit it, and log a mismatch."},
+				{string(RepairReview), "After review", "Leave it for an admin to approve."},
+			},
+			choice: func(p *Policies) *string { return (*string)(&p.Repair) },
+		},
+		{
+			Name: "reconcile_every_hours", Label: "Hours between runs", Help: "0 for none. Needs an API key.", Heading: "Reconcile",
+			Default: "24", Max: 24 * 366, NeedsAPI: true, Describe: (*Source).Schedule,
+			number: func(p *Policies) *int { return &p.ReconcileEveryHours },
+		},
+		{
+			Name: "lookback_days", Label: "Days to look back", Help: "The window of a run.", Heading: "Look back",
+			Default: "7", Min: 1, Max: 3650,
+			Describe: func(s *Source) string { return plural.Grouped(int64(s.LookbackDays), "day", "days") },
+			number:   func(p *Policies) *int { return &p.LookbackDays },
+		},
+		{
+			Name: "silence_minutes", Label: "Minutes of silence", Help: "Before an alert. 0 for none.", Heading: "Silence alert",
+			Default: "0", Max: 60 * 24 * 366,
+			Describe: func(s *Source) string {
+				if s.SilenceMinutes == 0 {
+					return "Off"
+				}
+				return "After " + plural.Grouped(int64(s.SilenceMinutes), "minute", "minutes")
+			},
+			number: func(p *Policies) *int { return &p.SilenceMinutes },
+		},
+	}
+}
+
+// Schedule says in words when the source is reconciled.
+func (s *Source) Schedule() string {
+	switch {
+	case s.Fetcher() == nil && s.Lister() == nil:
+		return "By statement file"
+	case s.ReconcileEveryHours == 0:
+		return "By hand only"
+	}
+	return "Every " + plural.Grouped(int64(s.ReconcileEveryHours), "hour", "hours")
+}
+
+// Value is the policy's value as a form holds it.
+func (p Policy) Value(policies Policies) string {
+	if p.choice != nil {
+		return *p.choice(&policies)
+	}
+	return strconv.Itoa(*p.number(&policies))
+}
+
+// Set reads a value as a form holds it. Empty text means the default.
+func (p Policy) Set(policies *Policies, text string) (err error) {
+	text = cmp.Or(text, p.Default)
+	if p.choice != nil {
+		*p.choice(policies) = text
+	} else if *p.number(policies), err = strconv.Atoi(text); err != nil {
+		return fault.New(fault.Invalid, "%s must be a whole number, which %.50q is not.", p.Name, text)
+	}
+	return nil
+}
+
+// Words is the policy's value for people: its choice's label, or what Describe says.
+func (p Policy) Words(source *Source) string {
+	for _, choice := range p.Choices {
+		if choice.Value == p.Value(source.Policies) {
+			return choice.Label
+		}
+	}
+	return p.Describe(source)
+}
+
+// Values lists the values of the policy's choices.
+func (p Policy) Values() (values []string) {
+	for _, choice := range p.Choices {
+		values = append(values, choice.Value)
+	}
+	return values
+}
+
+// normalize gives an empty choice its default, and refuses a value that the policy may not have.
+func (p Policy) normalize(policies *Policies) error {
+	if p.choice != nil {
+		value := p.choice(policies)
+		if *value = cmp.Or(*value, p.Default); !slices.Contains(p.Values(), *value) {
+			return fault.New(fault.Invalid, "%s must be %s.", p.Name, strings.Join(p.Values(), " or "))
+		}
+		return nil
+	}
+	if number := *p.number(policies); number >= p.Min && number <= p.Max {
+		return nil
+	}
+	if p.Min == 0 {
+		return fault.New(fault.Invalid, "%s must be from 0 (never) to %d.", p.Name, p.Max)
+	}
+	return fault.New(fault.Invalid, "%s must be from %d to %d.", p.Name, p.Min, p.Max)
+}

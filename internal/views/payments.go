@@ -1,0 +1,40 @@
+package views
+
+import (
+	"time"
+
+	"tallyhook/internal/export"
+	"tallyhook/internal/ledger/rules"
+	"tallyhook/internal/payment"
+)
+
+// PaymentColumns are the columns of an export of payments.
+// In the API a payment is a rules.View, the same as in a notification.
+func PaymentColumns() export.Fields[*rules.Payment] {
+	type row = *rules.Payment
+	return export.Fields[row]{
+		export.TimeField("first_seen_at", "First seen", func(p row) time.Time { return p.FirstSeenAt }),
+		export.TextField("source", "Source", func(p row) string { return p.Source }),
+		export.IDField("payment_id", "Payment id", func(p row) string { return p.PaymentID }),
+		export.IDField("order_id", "Order id", func(p row) string { return p.Facts.OrderID }),
+		export.TextField("state", "State", row.State),
+		export.TextField("standing", "Standing", func(p row) rules.Standing { return p.Standing }),
+		export.AmountField("amount", "Amount", "currency", func(p row) payment.Amount { return p.Worth().Amount }),
+		export.TextField("currency", "Currency", func(p row) string { return p.Worth().Currency }),
+		export.OptionalAmountField("credited_amount", "Credited", "currency", func(p row) payment.Amount {
+			if p.Standing != rules.Credited {
+				return payment.Amount{}
+			}
+			return p.Credit.Amount
+		}),
+		export.AmountField("refunded_amount", "Refunded", "currency", row.Refunded),
+		export.TimeField("credited_at", "Credited at", func(p row) time.Time { return p.CreditedAt }).NotPrinted(),
+		export.TextField("via", "Via", func(p row) rules.Via { return p.Via }).NotPrinted(),
+		export.BoolField("test", "Test", func(p row) bool { return p.Facts.Test }),
+		export.TextField("kind", "Kind", row.Kind).NotPrinted(),
+		export.IDField("customer", "Customer", func(p row) string { return p.Facts.Customer }).NotPrinted(),
+		export.TextField("coin", "Coin", func(p row) string { return p.Facts.Coin }).NotPrinted(),
+		export.OptionalAmountField("received_amount", "Received", "", func(p row) payment.Amount { return p.Facts.Received }).NotPrinted(),
+		export.IDField("tx_hash", "Transaction", func(p row) string { return p.Facts.TxHash }).NotPrinted(),
+	}
+}
