@@ -4,8 +4,6 @@ import (
 	"context"
 	"fmt"
 
-	"github.com/jackc/pgx/v5"
-
 	"tallyhook/internal/ledger/rules"
 	"tallyhook/internal/payment"
 	"tallyhook/internal/platform/listing"
@@ -126,31 +124,10 @@ func (f EntryFilter) restrictTrait(where *listing.Where) {
 func ListEntries(ctx context.Context, db postgres.Querier, filter EntryFilter, request listing.Request) (listing.Page[rules.Entry], error) {
 	var where listing.Where
 	matching := filter.matching(&where, func() string { return where.Paged("booked_at", "id", request) })
-	rows, err := postgres.Collect(ctx, db, scanEntry, fmt.Sprintf(`
-		SELECT id, source, payment_id, order_id, standing, credited_amount, credited_currency, kind, amount, currency, test, booked_at, via, event_key, confirmed,
-		       coalesce(run_id, 0) AS run_id, coalesce(mismatch_id, 0) AS mismatch_id, coin, network_fee, overpaid, provider_fee, provider_fee_currency, notifications,
-		       CASE WHEN kind = 'credit' THEN '' ELSE coalesce((SELECT month FROM late_entries WHERE entry = entries.id), '') END AS adjusts
-		FROM entries, LATERAL (SELECT payment_id, order_id, standing, credited_amount, credited_currency FROM payments WHERE id = entries.payment OFFSET 0) paid
+	rows, err := postgres.Collect(ctx, db, scanEntry, selectEntries+fmt.Sprintf(`
 		WHERE id = ANY (ARRAY(SELECT id FROM (%s) matching ORDER BY booked_at DESC, id DESC LIMIT %d))
 		ORDER BY booked_at DESC, id DESC`, matching, request.Size()+1), where.Args()...)
 	return listing.NewPage(rows, request, func(e rules.Entry) listing.Cursor { return listing.Cursor{Time: e.BookedAt, ID: e.ID} }), err
-}
-
-// entryRow is a row that ListEntries selects.
-type entryRow struct {
-	rules.Entry
-	payment.Money
-	CreditedAmount, ProviderFee           payment.Amount
-	CreditedCurrency, ProviderFeeCurrency string
-}
-
-func scanEntry(row pgx.CollectableRow) (rules.Entry, error) {
-	stored, err := pgx.RowToStructByName[entryRow](row)
-	e := stored.Entry
-	e.Money = stored.Money
-	e.Current = payment.Money{Amount: stored.CreditedAmount, Currency: stored.CreditedCurrency}
-	e.ProviderFee = payment.Money{Amount: stored.ProviderFee, Currency: stored.ProviderFeeCurrency}
-	return e, err
 }
 
 // CountEntries returns how many entries match, up to limit.

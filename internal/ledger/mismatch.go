@@ -10,6 +10,7 @@ import (
 	"tallyhook/internal/ledger/rules"
 	"tallyhook/internal/payment"
 	"tallyhook/internal/platform/fault"
+	"tallyhook/internal/platform/listing"
 	"tallyhook/internal/postgres"
 )
 
@@ -28,6 +29,35 @@ func scanMismatch(row pgx.CollectableRow) (*rules.Mismatch, error) {
 	m := &stored.Mismatch
 	m.Money, m.ClosedAt = stored.Money, postgres.OrZero(stored.ClosedAt)
 	return m, err
+}
+
+var mismatchSet = postgres.Set[*rules.Mismatch]{
+	postgres.Col("kind", "text", func(m *rules.Mismatch) string { return string(m.Kind) }),
+	postgres.Col("subject", "text", func(m *rules.Mismatch) string { return m.Subject }),
+	postgres.Col("against", "text", func(m *rules.Mismatch) string { return string(m.Against) }),
+	postgres.Col("state", "text", func(m *rules.Mismatch) string { return string(m.State) }),
+	postgres.Col("source", "text", func(m *rules.Mismatch) string { return m.Source }),
+	postgres.Col("payment_id", "text", func(m *rules.Mismatch) string { return m.PaymentID }),
+	postgres.Col("order_id", "text", func(m *rules.Mismatch) string { return m.OrderID }),
+	postgres.Col("summary", "text", func(m *rules.Mismatch) string { return m.Summary }),
+	postgres.Col("amount", "numeric", func(m *rules.Mismatch) *string { return numeric(m.Money.Amount) }),
+	postgres.Col("currency", "text", func(m *rules.Mismatch) string { return m.Money.Currency }),
+	postgres.Col("ours", "json", func(m *rules.Mismatch) *string { return postgres.JSONText(&m.Ours) }),
+	postgres.Col("theirs", "json", func(m *rules.Mismatch) *string { return postgres.JSONText(&m.Theirs) }),
+	postgres.Col("report", "json", func(m *rules.Mismatch) *string { return postgres.JSONText(m.Report) }),
+	postgres.Col("fingerprint", "text", func(m *rules.Mismatch) string { return m.Fingerprint }),
+	postgres.Col("cause", "text", func(m *rules.Mismatch) string { return string(m.Cause) }),
+	postgres.Col("via", "text", func(m *rules.Mismatch) string { return string(m.Via) }),
+	postgres.Col("run_id", "bigint", func(m *rules.Mismatch) *int64 { return postgres.Null(m.RunID) }),
+	postgres.Col("opened_at", "timestamptz", func(m *rules.Mismatch) time.Time { return m.OpenedAt }),
+	postgres.Col("closed_at", "timestamptz", func(m *rules.Mismatch) *time.Time { return postgres.Null(m.ClosedAt) }),
+	postgres.Col("closed_by", "text", func(m *rules.Mismatch) string { return m.ClosedBy }),
+	postgres.Col("reason", "text", func(m *rules.Mismatch) string { return m.Reason }),
+	postgres.Col("first_approver", "text", func(m *rules.Mismatch) string { return m.FirstApprover }),
+	postgres.Col("agreed_plan", "text", func(m *rules.Mismatch) string { return m.AgreedPlan }),
+	postgres.Col("linked_order", "text", func(m *rules.Mismatch) string { return m.LinkedOrder }),
+	postgres.Col("payment_term", "bigint", func(m *rules.Mismatch) *int64 { return listing.OptionalTerm(m.PaymentID) }),
+	postgres.Col("order_term", "bigint", func(m *rules.Mismatch) *int64 { return listing.OptionalTerm(m.OrderID) }),
 }
 
 // SelectMismatches returns the mismatches that clauses, such as a WHERE and an ORDER BY, select.

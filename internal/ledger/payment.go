@@ -9,6 +9,7 @@ import (
 	"tallyhook/internal/ledger/rules"
 	"tallyhook/internal/payment"
 	"tallyhook/internal/platform/fault"
+	"tallyhook/internal/platform/listing"
 	"tallyhook/internal/postgres"
 )
 
@@ -30,6 +31,39 @@ func scanPayment(row pgx.CollectableRow) (*rules.Payment, error) {
 	p.CreditedAt = postgres.OrZero(stored.CreditedAt)
 	return p, err
 }
+
+// paymentSet is what is written: paymentColumns, and copies of the facts by which payments are filtered and found.
+var paymentSet = postgres.Set[*rules.Payment]{
+	postgres.Col("source", "text", func(p *rules.Payment) string { return p.Source }),
+	postgres.Col("payment_id", "text", func(p *rules.Payment) string { return p.PaymentID }),
+	postgres.Col("facts", "json", func(p *rules.Payment) *string { return postgres.JSONText(&p.Facts) }),
+	postgres.Col("standing", "text", func(p *rules.Payment) string { return string(p.Standing) }),
+	postgres.Col("credited_amount", "numeric", func(p *rules.Payment) *string { return numeric(p.Credit.Amount) }),
+	postgres.Col("credited_currency", "text", func(p *rules.Payment) string { return p.Credit.Currency }),
+	postgres.Col("booked_refund", "numeric", func(p *rules.Payment) *string { return numeric(p.BookedRefund) }),
+	postgres.Col("credited_at", "timestamptz", func(p *rules.Payment) *time.Time { return postgres.Null(p.CreditedAt) }),
+	postgres.Col("via", "text", func(p *rules.Payment) string { return string(p.Via) }),
+	postgres.Col("event_key", "text", func(p *rules.Payment) string { return p.EventKey }),
+	postgres.Col("confirmed", "boolean", func(p *rules.Payment) bool { return p.Confirmed }),
+	postgres.Col("holds_order", "boolean", func(p *rules.Payment) bool { return p.HoldsOrder }),
+	postgres.Col("version", "integer", func(p *rules.Payment) int { return p.Version }),
+	postgres.Col("first_seen_at", "timestamptz", func(p *rules.Payment) time.Time { return p.FirstSeenAt }),
+	postgres.Col("changed_at", "timestamptz", func(p *rules.Payment) time.Time { return p.ChangedAt }),
+	postgres.Col("order_id", "text", func(p *rules.Payment) string { return p.Facts.OrderID }),
+	postgres.Col("state", "text", func(p *rules.Payment) string { return string(p.State()) }),
+	postgres.Col("test", "boolean", func(p *rules.Payment) bool { return p.Facts.Test }),
+	postgres.Col("amount", "numeric", func(p *rules.Payment) *string { return numeric(p.Worth().Amount) }),
+	postgres.Col("currency", "text", func(p *rules.Payment) string { return p.Worth().Currency }),
+	postgres.Col("refunded_amount", "numeric", func(p *rules.Payment) *string { return numeric(p.Refunded()) }),
+	postgres.Col("created_at", "timestamptz", func(p *rules.Payment) *time.Time { return postgres.Null(p.Facts.CreatedAt) }),
+	postgres.Col("payment_term", "bigint", func(p *rules.Payment) int64 { return listing.Term(p.PaymentID) }),
+	postgres.Col("order_term", "bigint", func(p *rules.Payment) *int64 { return listing.OptionalTerm(p.Facts.OrderID) }),
+	postgres.Col("customer_term", "bigint", func(p *rules.Payment) *int64 { return listing.OptionalTerm(p.Facts.Customer) }),
+	postgres.Col("tx_term", "bigint", func(p *rules.Payment) *int64 { return listing.OptionalTerm(p.Facts.TxHash) }),
+	postgres.Col("address_term", "bigint", func(p *rules.Payment) *int64 { return listing.OptionalTerm(p.Facts.Address) }),
+}
+
+func numeric(amount payment.Amount) *string { return postgres.Null(amount.String()) }
 
 // GetPayment returns one payment.
 func GetPayment(ctx context.Context, db postgres.Querier, key rules.Key) (*rules.Payment, error) {

@@ -1,0 +1,55 @@
+package ledger
+
+import (
+	"time"
+
+	"github.com/jackc/pgx/v5"
+
+	"tallyhook/internal/ledger/rules"
+	"tallyhook/internal/payment"
+	"tallyhook/internal/postgres"
+)
+
+// selectEntries reads each entry together with its payment as it stands now.
+const selectEntries = `
+	SELECT id, source, payment_id, order_id, standing, credited_amount, credited_currency, kind, amount, currency, test, booked_at, via, event_key, confirmed,
+	       coalesce(run_id, 0) AS run_id, coalesce(mismatch_id, 0) AS mismatch_id, coin, network_fee, overpaid, provider_fee, provider_fee_currency, notifications,
+	       CASE WHEN kind = 'credit' THEN '' ELSE coalesce((SELECT month FROM late_entries WHERE entry = entries.id), '') END AS adjusts
+	FROM entries, LATERAL (SELECT payment_id, order_id, standing, credited_amount, credited_currency FROM payments WHERE id = entries.payment OFFSET 0) paid`
+
+// entryRow is a row of selectEntries.
+type entryRow struct {
+	rules.Entry
+	payment.Money
+	CreditedAmount, ProviderFee           payment.Amount
+	CreditedCurrency, ProviderFeeCurrency string
+}
+
+func scanEntry(row pgx.CollectableRow) (rules.Entry, error) {
+	stored, err := pgx.RowToStructByName[entryRow](row)
+	e := stored.Entry
+	e.Money = stored.Money
+	e.Current = payment.Money{Amount: stored.CreditedAmount, Currency: stored.CreditedCurrency}
+	e.ProviderFee = payment.Money{Amount: stored.ProviderFee, Currency: stored.ProviderFeeCurrency}
+	return e, err
+}
+
+var entrySet = postgres.Set[*rules.Entry]{
+	postgres.Col("source", "text", func(e *rules.Entry) string { return e.Source }),
+	postgres.Col("kind", "text", func(e *rules.Entry) string { return string(e.Kind) }),
+	postgres.Col("amount", "numeric", func(e *rules.Entry) *string { return numeric(e.Money.Amount) }),
+	postgres.Col("currency", "text", func(e *rules.Entry) string { return e.Money.Currency }),
+	postgres.Col("test", "boolean", func(e *rules.Entry) bool { return e.Test }),
+	postgres.Col("booked_at", "timestamptz", func(e *rules.Entry) time.Time { return e.BookedAt }),
+	postgres.Col("via", "text", func(e *rules.Entry) string { return string(e.Via) }),
+	postgres.Col("event_key", "text", func(e *rules.Entry) string { return e.EventKey }),
+	postgres.Col("confirmed", "boolean", func(e *rules.Entry) bool { return e.Confirmed }),
+	postgres.Col("run_id", "bigint", func(e *rules.Entry) *int64 { return postgres.Null(e.RunID) }),
+	postgres.Col("mismatch_id", "bigint", func(e *rules.Entry) *int64 { return postgres.Null(e.MismatchID) }),
+	postgres.Col("coin", "text", func(e *rules.Entry) string { return e.Coin }),
+	postgres.Col("network_fee", "numeric", func(e *rules.Entry) *string { return numeric(e.NetworkFee) }),
+	postgres.Col("overpaid", "numeric", func(e *rules.Entry) *string { return numeric(e.Overpaid) }),
+	postgres.Col("provider_fee", "numeric", func(e *rules.Entry) *string { return numeric(e.ProviderFee.Amount) }),
+	postgres.Col("provider_fee_currency", "text", func(e *rules.Entry) string { return e.ProviderFee.Currency }),
+	postgres.Col("notifications", "integer", func(e *rules.Entry) int { return e.Notifications }),
+}
