@@ -11,16 +11,24 @@ import (
 	"tallyhook/internal/ledger/rules"
 	"tallyhook/internal/mismatches"
 	"tallyhook/internal/payment"
+	"tallyhook/internal/provider/catalog"
 	"tallyhook/internal/reconcile"
 	"tallyhook/internal/simulator"
 )
 
-var listingProviders = []string{"cryptomerchant", "mercanpay", "stripe", "btcpay", "nowpayments"}
+func providersWithAnAPI() (names []string) {
+	for _, definition := range catalog.All() {
+		if definition.Simulation.API != nil {
+			names = append(names, definition.Name)
+		}
+	}
+	return names
+}
 
 func TestOneRunRepairsAnOutage(t *testing.T) {
 	t.Parallel()
 	server := apptest.Start(t)
-	for _, name := range append(listingProviders, "qvard") {
+	for _, name := range providersWithAnAPI() {
 		t.Run(name, func(t *testing.T) {
 			r := rig{server, t}
 			account := r.Connect(name, name)
@@ -70,7 +78,7 @@ func TestAFaultEndsTheRunIncompleteAndProvesNoAbsence(t *testing.T) {
 		simulator.BadKey: "refused", simulator.EmptyPage: "empty", simulator.RepeatingCursor: "repeat", simulator.Stall: "timed out",
 	}
 	server := apptest.Start(t, func(config *app.Config, _ *app.Environment) { config.Connections = 16 })
-	for _, name := range append(listingProviders, "qvard") {
+	for _, name := range providersWithAnAPI() {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			r := rig{server, t}

@@ -16,6 +16,7 @@ import (
 	"tallyhook/internal/ledger/rules"
 	"tallyhook/internal/mismatches"
 	"tallyhook/internal/payment"
+	"tallyhook/internal/provider/catalog"
 	"tallyhook/internal/reconcile"
 )
 
@@ -50,7 +51,7 @@ func thisWeek() string {
 func TestAStatementServesEveryProviderAndRepairsOnlyByApproval(t *testing.T) {
 	t.Parallel()
 	server := apptest.Start(t)
-	for _, name := range append(listingProviders, "qvard", "merxian", "custom") {
+	for _, name := range catalog.Names() {
 		t.Run(name, func(t *testing.T) {
 			r := rig{server, t}
 			account := r.Connect(name, name, apptest.WithoutKey)
