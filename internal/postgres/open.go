@@ -1,4 +1,7 @@
 // Package postgres connects to the database, migrates it and backs it up.
+//
+// Many of the product's queries end a subquery with OFFSET 0, which fixes the plan and skips no row.
+// docs/architecture.md explains it, under "Why queries say OFFSET 0".
 package postgres
 
 import (

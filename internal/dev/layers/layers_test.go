@@ -1,4 +1,4 @@
-// Package layers_test checks that imports point only down the list of layers.
+// Package layers_test checks which packages may import which, and that the documents name them.
 package layers_test
 
 import (
@@ -6,46 +6,54 @@ import (
 	"go/token"
 	"io/fs"
 	"os"
+	"os/exec"
 	"path"
 	"slices"
 	"strings"
 	"testing"
 	"testing/fstest"
+
+	"tallyhook/internal/provider/catalog"
 )
 
-// layers runs from the top down. Each entry covers the packages beneath it.
+const root = "../../.."
+
+// layers runs from the top down. A package may import those of lower layers, and within its own layer
+// those under the same entry. An entry covers the packages beneath it that have no entry of their own.
 var layers = [][]string{
 	{"cmd", "examples"},
-	{"internal/dev/chaos", "internal/dev/bench", "internal/dev/browsertest"},
-	{"internal/dev/apptest", "internal/dev/testbed"},
+	{"internal/dev"},
 	{"internal/demo"},
 	{"internal/app"},
 	{"internal/dashboard", "internal/api"},
-	{"web/templates", "web/static"},
-	{"internal/platform/route"},
-	{"internal/metrics", "internal/verify"},
+	{"web/templates"},
+	{"web/templates/kit", "web/static"},
+	{"internal/support", "internal/metrics", "internal/verify"},
 	{"internal/alerts", "internal/reports", "internal/retention"},
+	{"internal/views"},
 	{"internal/reconcile"},
-	{"internal/deliveries"},
+	{"internal/deliveries/intake", "internal/deliveries/process"},
+	{"internal/deliveries", "internal/mismatches"},
+	{"internal/orders", "internal/notes"},
 	{"internal/ledger"},
 	{"internal/notify"},
-	{"internal/tasks"},
-	{"internal/sources"},
-	{"internal/simulator"},
-	{"internal/provider"},
-	{"internal/export", "internal/sheet"},
-	{"internal/auth"},
-	{"internal/audit"},
-	{"internal/payment", "internal/platform/listing", "internal/platform/keyring"},
+	{"internal/tasks", "internal/sources", "internal/simulator"},
+	{"internal/provider", "internal/export", "internal/sheet", "internal/auth"},
+	{"internal/audit", "internal/ledger/rules"},
+	{"internal/payment", "internal/platform/route"},
+	{"internal/platform/listing", "internal/platform/keyring"},
 	{"internal/postgres"},
-	{"migrations", "internal/platform/fault", "internal/platform/plural", "internal/platform/wait"},
+	{"migrations", "internal/platform"},
 }
 
-// depth returns the layer of a package, or -1.
-func depth(pkg string) int {
-	return slices.IndexFunc(layers, func(layer []string) bool {
-		return slices.ContainsFunc(layer, func(entry string) bool { return strings.HasPrefix(pkg+"/", entry+"/") })
-	})
+// place returns the layer of a package, or -1, and the entry that covers it.
+func place(pkg string) (depth int, entry string) {
+	for entry = pkg; entry != "."; entry = path.Dir(entry) {
+		if depth = slices.IndexFunc(layers, func(layer []string) bool { return slices.Contains(layer, entry) }); depth >= 0 {
+			return depth, entry
+		}
+	}
+	return -1, ""
 }
 
 func violations(t *testing.T, module fs.FS) (found []string) {
@@ -69,7 +77,7 @@ func violations(t *testing.T, module fs.FS) (found []string) {
 
 func fileViolations(t *testing.T, module fs.FS, file string) (found []string) {
 	t.Helper()
-	own := depth(path.Dir(file))
+	own, ownEntry := place(path.Dir(file))
 	if own < 0 {
 		return []string{file + " is in no layer"}
 	}
@@ -82,15 +90,16 @@ func fileViolations(t *testing.T, module fs.FS, file string) (found []string) {
 		t.Fatal(err)
 	}
 	for _, spec := range parsed.Imports {
-		if pkg, ours := strings.CutPrefix(strings.Trim(spec.Path.Value, `"`), "tallyhook/"); ours && depth(pkg) >= 0 && depth(pkg) < own {
-			found = append(found, file+" imports "+pkg+", which is above it")
+		pkg, ours := strings.CutPrefix(strings.Trim(spec.Path.Value, `"`), "tallyhook/")
+		if depth, entry := place(pkg); ours && depth >= 0 && depth <= own && entry != ownEntry {
+			found = append(found, file+" imports "+pkg+", which is not below it")
 		}
 	}
 	return found
 }
 
 func TestImportsPointDown(t *testing.T) {
-	for _, violation := range violations(t, os.DirFS("../../..")) {
+	for _, violation := range violations(t, os.DirFS(root)) {
 		t.Error(violation)
 	}
 }
@@ -103,8 +112,63 @@ func TestTheCheckFindsViolations(t *testing.T) {
 		"internal/audit/up_test.go": upward,
 		"internal/stray/stray.go":   upward,
 	})
-	want := []string{"internal/audit/up.go imports internal/ledger, which is above it", "internal/stray/stray.go is in no layer"}
+	want := []string{"internal/audit/up.go imports internal/ledger, which is not below it", "internal/stray/stray.go is in no layer"}
 	if !slices.Equal(got, want) {
 		t.Errorf("got %q, want %q", got, want)
+	}
+}
+
+// goList returns the lines that go list prints at the module's root.
+func goList(t *testing.T, args ...string) []string {
+	t.Helper()
+	command := exec.CommandContext(t.Context(), "go", append([]string{"list"}, args...)...)
+	command.Dir, command.Stderr = root, t.Output()
+	output, err := command.Output()
+	if err != nil {
+		t.Fatal(err)
+	}
+	return strings.Fields(string(output))
+}
+
+// waysOut returns the packages among pkg's imports, direct or not, through which it could reach a database.
+// database/sql/driver is not one: it only declares the interfaces by which an amount is stored.
+func waysOut(t *testing.T, pkg string) []string {
+	return slices.DeleteFunc(goList(t, "-deps", pkg), func(imported string) bool {
+		return !slices.Contains([]string{"database/sql", "net", "os/exec", "github.com/jackc/pgx/v5"}, imported)
+	})
+}
+
+func TestTheRulesCannotReachADatabase(t *testing.T) {
+	if found := waysOut(t, "./internal/ledger/rules"); len(found) > 0 {
+		t.Errorf("the rules import %q", found)
+	}
+	if found := waysOut(t, "./internal/ledger"); !slices.Contains(found, "github.com/jackc/pgx/v5") {
+		t.Errorf("the check finds only %q in the stored books", found)
+	}
+}
+
+func TestTheServerLinksNoDevelopmentPackage(t *testing.T) {
+	for _, imported := range goList(t, "-deps", "./cmd/server") {
+		if imported == "testing" || strings.HasPrefix(imported, "tallyhook/internal/dev/") {
+			t.Errorf("the server imports %s", imported)
+		}
+	}
+}
+
+// Each provider has a page of its own, so that adding one changes no shared document.
+func TestTheDocumentsNameEveryPackage(t *testing.T) {
+	page, err := os.ReadFile(root + "/docs/architecture.md")
+	if err != nil {
+		t.Fatal(err)
+	}
+	for _, pkg := range goList(t, "-tags", "external", "./...") {
+		name := strings.TrimPrefix(strings.TrimPrefix(pkg, "tallyhook/"), "internal/")
+		if provider, found := strings.CutPrefix(name, "provider/"); found && slices.Contains(catalog.Names(), provider) {
+			if _, err := os.Stat(root + "/docs/providers/" + provider + ".md"); err != nil {
+				t.Errorf("the provider %s has no page: %v", provider, err)
+			}
+		} else if !strings.Contains(string(page), "`"+name+"`") {
+			t.Errorf("docs/architecture.md does not name %s", name)
+		}
 	}
 }
