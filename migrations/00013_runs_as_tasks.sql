@@ -1,4 +1,7 @@
 -- +goose Up
+-- Runs first: an export of a run holds that table while it saves its progress to tasks on another connection.
+LOCK runs, tasks;
+
 -- A run is carried out by a task, which holds its lease, its fencing token and its progress.
 ALTER TABLE tasks ADD internal boolean NOT NULL DEFAULT false;
 DROP INDEX tasks_by_time;

@@ -132,6 +132,20 @@ func TestARunIsNotAmongTheTasksThatPeopleSee(t *testing.T) {
 	r.Admin.Send(http.MethodPost, fmt.Sprintf("/tasks/%d/cancel", task), "").Expect(http.StatusNotFound)
 }
 
+func TestARunWhoseTaskHasEndedGetsAnother(t *testing.T) {
+	t.Parallel()
+	r := newRig(t)
+	shop := r.Connect("shop", "cryptomerchant")
+	shop.Put(invoices(3)...)
+	shop.Fail(simulator.Fault{Kind: simulator.Stall, After: 1, Times: 1})
+	id := r.start("shop")
+	expect.Eventually(t, "the first page is staged", func() bool { return r.get(id).Done == 3 })
+	r.Exec(`UPDATE tasks SET status = 'cancelled', finished_at = now()`)
+	expect.Eventually(t, "the run has another task", func() bool { return r.Scalar(`SELECT count(*) FROM tasks`) == 2 })
+	shop.Recover()
+	equal(t, "summary", r.await(id).Summary(), "Compared 3 records. 3 repaired.")
+}
+
 func TestARunThatKeepsBeingInterruptedEndsIncomplete(t *testing.T) {
 	t.Parallel()
 	r := newRig(t)

@@ -69,8 +69,8 @@ type Run struct {
 	// Done of Total is the progress within the stage. Total is zero while it is unknown.
 	Done, Total int64
 	// Cause says in a sentence why the run is incomplete.
-	Cause      string
-	Tally      `db:"tally"`
+	Cause string
+	Tally
 	CreatedAt  time.Time
 	FinishedAt *time.Time
 }

@@ -43,7 +43,7 @@ type Service struct {
 	queued wait.Signal
 }
 
-// NewService returns a Service. Call Run to have runs carried out.
+// NewService returns a Service. Runs are carried out while both its Run and the task workers are going.
 func NewService(options Options) *Service {
 	s := &Service{options: options, queued: wait.NewSignal()}
 	s.task = tasks.DefineInternal(options.Tasks, "run", runsAtOnce, s.execute)

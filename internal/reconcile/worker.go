@@ -30,12 +30,14 @@ func (s *Service) Run(ctx context.Context) {
 	}
 }
 
-// startTasks starts a task for each unfinished run that has none. That includes
-// the runs that the first release, which had no tasks for them, left under way.
+// startTasks starts a task for each unfinished run that has none, or whose task has ended. A server of the first
+// release causes both: it starts no task for a run, and it lets people cancel a run's task like any other.
 func (s *Service) startTasks(ctx context.Context) error {
 	return pgx.BeginFunc(ctx, s.options.Pool, func(tx pgx.Tx) error {
-		runs, err := postgres.Collect(ctx, tx, scanRun,
-			`SELECT `+runColumns+` FROM runs WHERE `+unfinished+` AND task_id IS NULL ORDER BY id FOR UPDATE SKIP LOCKED`)
+		runs, err := postgres.Collect(ctx, tx, scanRun, `
+			SELECT `+runColumns+` FROM runs WHERE `+unfinished+`
+			AND (task_id IS NULL OR EXISTS (SELECT FROM tasks WHERE tasks.id = task_id AND tasks.finished_at IS NOT NULL))
+			ORDER BY id FOR UPDATE SKIP LOCKED`)
 		if err != nil {
 			return err
 		}
