@@ -79,7 +79,7 @@ func (s *Service) work(ctx context.Context, job *river.Job[sendArgs]) error {
 	if index < 0 {
 		return fmt.Errorf("the %s channel is not set up on this server", job.Args.Channel)
 	}
-	alert, err := postgres.One(ctx, s.pool, pgx.RowToStructByName[Alert], pgx.ErrNoRows, `SELECT `+columns+` FROM alerts WHERE id = $1`, job.Args.Alert)
+	alert, err := postgres.Row[Alert](ctx, s.pool, `SELECT `+columns+` FROM alerts WHERE id = $1`, job.Args.Alert)
 	if err != nil {
 		return err
 	}

@@ -59,16 +59,13 @@ func AmountField[T any](name, title, currency string, value func(T) payment.Amou
 // OptionalAmountField is an amount that most rows simply do not have.
 func OptionalAmountField[T any](name, title, currency string, value func(T) payment.Amount) Field[T] {
 	f := AmountField(name, title, currency, value)
-	f.value = func(row T) Value { return OptionalAmount(value(row)) }
-	return f
-}
-
-// OptionalAmount is an amount, or an empty value if it is unknown.
-func OptionalAmount(amount payment.Amount) Value {
-	if !amount.Known() {
+	f.value = func(row T) Value {
+		if amount := value(row); amount.Known() {
+			return Amount(amount)
+		}
 		return Value{}
 	}
-	return Amount(amount)
+	return f
 }
 
 // NotPrinted leaves the field out of a PDF, which has no room for it.

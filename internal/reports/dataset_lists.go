@@ -48,6 +48,7 @@ func mismatchList() list[mismatches.Filter, *rules.Mismatch] {
 		fields: views.MismatchColumns(),
 	}
 }
+
 func deliveryList() list[deliveries.Filter, deliveries.Delivery] {
 	return list[deliveries.Filter, deliveries.Delivery]{
 		title: "Deliveries", dated: "received", filter: deliveries.ReadFilter, page: deliveries.List, count: deliveries.Count,

@@ -114,7 +114,7 @@ func (k *Kind[P]) Start(ctx context.Context, actor audit.Actor, title string, to
 			return err
 		}
 		if len(started) == 0 {
-			task, err = postgres.One(ctx, tx, pgx.RowToStructByName[Task], pgx.ErrNoRows, `
+			task, err = postgres.Row[Task](ctx, tx, `
 				SELECT `+taskColumns+` FROM tasks WHERE actor = $1 AND fingerprint = $2
 				ORDER BY created_at DESC LIMIT 1`, actor, fingerprint[:])
 			return err

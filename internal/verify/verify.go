@@ -6,10 +6,10 @@ import (
 	"fmt"
 	"io"
 
-	"tallyhook/internal/postgres"
-
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgxpool"
+
+	"tallyhook/internal/postgres"
 )
 
 // maxExamples is how many of a check's problems are described.

@@ -4,9 +4,9 @@ import (
 	"sync"
 	"time"
 
-	"tallyhook/internal/deliveries"
-
 	"golang.org/x/time/rate"
+
+	"tallyhook/internal/deliveries"
 )
 
 const (

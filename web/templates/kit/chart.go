@@ -5,9 +5,9 @@ import (
 	"strconv"
 	"strings"
 
-	"tallyhook/internal/platform/plural"
-
 	"github.com/shopspring/decimal"
+
+	"tallyhook/internal/platform/plural"
 )
 
 // Chart is a stacked bar chart. Values are decimals, so that amounts stay exact; negative ones are not drawn.
