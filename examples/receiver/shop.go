@@ -29,6 +29,7 @@ type payment struct {
 	Currency string `json:"currency"`
 	State    string `json:"state"`
 	Credited bool   `json:"credited"`
+	Test     bool   `json:"test"`
 	Version  int    `json:"version"`
 }
 
@@ -98,6 +99,8 @@ func (s *shop) handle(received notification) (outcome string, err error) {
 	switch {
 	case !strings.HasPrefix(received.Type, "payment."):
 		return "nothing to do", nil
+	case received.Data.Test: // It is credited like any other, and may even name a real order.
+		return "a test payment, nothing to deliver", nil
 	case s.handled[received.ID]:
 		return "a repeat, ignored", nil
 	}

@@ -55,3 +55,11 @@ func TestACreditThatArrivesAfterItsReversalDeliversNothing(t *testing.T) {
 		t.Errorf("got %q", outcome)
 	}
 }
+
+func TestATestPaymentDeliversNothing(t *testing.T) {
+	shop := open(t, notify.NewSecret(), filepath.Join(t.TempDir(), "receiver.jsonl"))
+	credited := notification{ID: "msg_1", Type: "payment.credited", Data: payment{OrderID: "A-1", Version: 1, Credited: true, Test: true}}
+	if outcome := apptest.Must(shop.handle(credited))(t); !strings.HasPrefix(outcome, "a test payment") {
+		t.Errorf("got %q", outcome)
+	}
+}

@@ -28,13 +28,14 @@ const (
 	RunOverdue         Kind = "run_overdue"
 	Mismatches         Kind = "mismatches"
 	Repaired           Kind = "repaired"
+	Disputes           Kind = "disputes"
 )
 
 // Kinds lists every kind.
 func Kinds() []Kind {
 	return []Kind{
 		Rejected, UnknownSource, Malformed, Failed, Unprocessed, Silent,
-		DestinationFailing, Undelivered, RunIncomplete, RunOverdue, Mismatches, Repaired,
+		DestinationFailing, Undelivered, RunIncomplete, RunOverdue, Mismatches, Repaired, Disputes,
 	}
 }
 

@@ -23,6 +23,7 @@ func (c Credits) Routes() []Route {
 			Summary: "List credits, or with kind the entries that adjust them",
 			Params: []Param{
 				{Name: "kind", Schema: huma.Schema{Default: rules.EntryCredit}},
+				{Name: "by", Doc: "The date that from, to and the order go by. Reports go by effective.", Schema: huma.Schema{Default: ledger.ByBooking}},
 				{Name: "with", Doc: "Only entries with this trait. With late_change, kind defaults to all."},
 				{Name: "unit", Doc: "The coin or currency of the fee or overpayment that with asks for."},
 				{Name: "adjusts", Doc: "A closed month, such as 2026-11: only its late changes. kind then defaults to all."},

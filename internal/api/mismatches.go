@@ -13,6 +13,7 @@ import (
 	"tallyhook/internal/ledger/rules"
 	"tallyhook/internal/mismatches"
 	"tallyhook/internal/notes"
+	"tallyhook/internal/platform/fault"
 	"tallyhook/internal/postgres"
 	"tallyhook/internal/views"
 )
@@ -40,9 +41,12 @@ func (m Mismatches) Routes() []Route {
 		},
 		{
 			Pattern: "GET /mismatches/{id}/preview", Permission: auth.Read, ID: "previewApproval",
-			Summary: "Say what approving would do, and change nothing",
-			Params:  []Param{{Name: "order_id", Doc: "The order to link the payment to."}},
-			Handler: Returns(http.StatusOK, "What approving would do.", m.preview),
+			Summary: "Say what approving or dismissing would do, and change nothing",
+			Params: []Param{
+				{Name: "order_id", Doc: "The order to link the payment to."},
+				{Name: "decision", Schema: huma.Schema{Default: "approve", Enum: oneOf("approve", "dismiss").Enum}},
+			},
+			Handler: Returns(http.StatusOK, "What the decision would do.", m.preview),
 		},
 		{
 			Pattern: "POST /mismatches/{id}/approve", Permission: auth.DecideMismatches, ID: "approveMismatch",
@@ -52,13 +56,13 @@ func (m Mismatches) Routes() []Route {
 		},
 		{
 			Pattern: "POST /mismatches/{id}/dismiss", Permission: auth.DecideMismatches, ID: "dismissMismatch",
-			Summary:  "Close a mismatch and leave the books as they are",
+			Summary:  "Close a mismatch. A payment that only it was holding is credited",
 			Required: []string{"reason"},
-			Handler:  decides("What was done.", m.Decisions.Dismiss),
+			Handler:  decides("What was done. Releasing an amount that needs two admins is refused to a token.", m.Decisions.Dismiss),
 		},
 		{
 			Pattern: "POST /mismatches/{id}/reopen", Permission: auth.DecideMismatches, ID: "reopenMismatch",
-			Summary:  "Take a dismissal back",
+			Summary:  "Put a dismissed or cleared mismatch back in the queue",
 			Required: []string{"reason"},
 			Handler:  decides("What was done.", m.Decisions.Reopen),
 		},
@@ -104,15 +108,24 @@ func (m Mismatches) preview(r *Request) (MismatchPlan, error) {
 	if err != nil {
 		return MismatchPlan{}, err
 	}
-	plan, err := m.Decisions.Preview(r.Context(), mismatch, r.URL.Query().Get("order_id"))
+	var plan rules.Plan
+	switch r.URL.Query().Get("decision") {
+	case "", "approve":
+		plan, err = m.Decisions.Preview(r.Context(), mismatch, r.URL.Query().Get("order_id"))
+	case "dismiss":
+		plan, err = m.Decisions.PreviewDismissal(r.Context(), mismatch)
+	default:
+		err = fault.New(fault.Invalid, "decision must be approve or dismiss.")
+	}
 	return MismatchPlan{Effects: plan.Effects, Plan: plan.Digest, NeedsTwoAdmins: plan.NeedsTwoAdmins}, err
 }
 
 type decisionBody struct {
-	Reason      string `json:"reason"`
-	OrderID     string `json:"order_id" doc:"For an approval: a registered order to link the payment to."`
-	Fingerprint string `json:"fingerprint" doc:"For an approval or a dismissal: the fingerprint that you read. If the facts have changed since, the answer is 409."`
-	Plan        string `json:"plan" doc:"For an approval: the plan that the preview gave. If approving would now do anything else, the answer is 409."`
+	Reason        string `json:"reason"`
+	OrderID       string `json:"order_id" doc:"For an approval: a registered order to link the payment to."`
+	Fingerprint   string `json:"fingerprint" doc:"For an approval or a dismissal: the fingerprint that you read. If the facts have changed since, the answer is 409."`
+	Plan          string `json:"plan" doc:"For an approval: the plan that the preview gave. If approving would now do anything else, the answer is 409."`
+	DismissalPlan string `json:"dismissal_plan" doc:"The same for a dismissal."`
 }
 
 // MismatchDecision is a mismatch after a decision, and what the decision did.
@@ -132,7 +145,7 @@ func decides(meaning string, decide func(context.Context, mismatches.Decision) (
 			return MismatchDecision{}, err
 		}
 		result, err := decide(r.Context(), mismatches.Decision{
-			MismatchID: id, Actor: r.Actor(), Reason: body.Reason, OrderID: body.OrderID, Fingerprint: body.Fingerprint, Plan: body.Plan,
+			MismatchID: id, Actor: r.Actor(), Reason: body.Reason, OrderID: body.OrderID, Fingerprint: body.Fingerprint, Plan: body.Plan, DismissalPlan: body.DismissalPlan,
 		})
 		if err != nil {
 			return MismatchDecision{}, err

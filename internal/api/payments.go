@@ -9,9 +9,10 @@ import (
 	"tallyhook/internal/postgres"
 	"tallyhook/internal/sources"
 	"tallyhook/internal/support"
+	"tallyhook/internal/views"
 )
 
-// Payments serves /payments.
+// Payments serves /payments, and their /refunds and /disputes.
 type Payments struct {
 	DB      postgres.Querier
 	Sources *sources.Store
@@ -25,6 +26,16 @@ func (p Payments) Routes() []Route {
 			Pattern: "GET /payments", Permission: auth.Read, ID: "listPayments",
 			Summary: "List payments",
 			Handler: lists(p.DB, ledger.ReadPaymentFilter, ledger.ListPayments, p.present),
+		},
+		{
+			Pattern: "GET /refunds", Permission: auth.Read, ID: "listRefunds",
+			Summary: "List refunds by the provider's date",
+			Handler: lists(p.DB, ledger.ReadRefundFilter, ledger.ListRefunds, views.RefundOf),
+		},
+		{
+			Pattern: "GET /disputes", Permission: auth.Read, ID: "listDisputes",
+			Summary: "List disputes by the provider's date",
+			Handler: lists(p.DB, ledger.ReadDisputeFilter, ledger.ListDisputes, views.DisputeOf),
 		},
 		{
 			Pattern: "GET /payments/{source}/{payment_id}", Permission: auth.Read, ID: "getPayment",

@@ -98,9 +98,10 @@ type Report struct {
 	TimeZone string         `json:"time_zone"`
 	Source   *string        `json:"source"`
 	reports.Totals
-	Series  []reportPart   `json:"series" doc:"By day, or by month past 93 days."`
-	Checks  reports.Checks `json:"reconciliation"`
-	Closing *ClosedPeriod  `json:"closed"`
+	Series     []reportPart    `json:"series" doc:"By day, or by month past 93 days."`
+	Checks     reports.Checks  `json:"reconciliation"`
+	Closing    *ClosedPeriod   `json:"closed"`
+	OpenBefore []reports.Month `json:"earlier_open_months" doc:"For a month that can be closed: the earlier ones that have entries and are still open."`
 }
 
 func closedPeriodOf(c *reports.Closing) ClosedPeriod {
@@ -118,7 +119,7 @@ func (f Reports) report(r *Request) (Report, error) {
 	}
 	reply := Report{
 		Month: postgres.Null(report.Month), From: report.From.In(report.Zone), To: report.To.In(report.Zone), TimeZone: report.Zone.String(),
-		Source: postgres.Null(report.Source), Totals: report.Totals, Checks: report.Checks,
+		Source: postgres.Null(report.Source), Totals: report.Totals, Checks: report.Checks, OpenBefore: append([]reports.Month{}, report.OpenBefore...),
 	}
 	if report.Closing != nil {
 		reply.Closing = new(closedPeriodOf(report.Closing))

@@ -59,6 +59,8 @@ func newRegistry() registry {
 	addEnum(r, payment.States()...)
 	addEnum(r, payment.Invoice, payment.Deposit)
 	addEnum(r, "", payment.DisputeOpen, payment.DisputeLost, payment.DisputeWon)
+	addEnum(r, payment.RefundStatuses()...)
+	addEnum(r, rules.ByFile, rules.ByWebhook, rules.ByAPI)
 	addEnum(r, rules.Standings()...)
 	addEnum(r, rules.EntryKinds()...)
 	addEnum(r, rules.OrderStatuses()...)

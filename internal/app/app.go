@@ -135,8 +135,8 @@ func (a *App) connect(ctx context.Context) (err error) {
 
 func (a *App) wireCore(context.Context) (err error) {
 	a.Accounts, err = auth.New(a.Pool, a.Keys, auth.Config{
-		AdminToken: a.Config.AdminToken,
-		SSO:        auth.SSOConfig{Issuer: a.Config.OIDCIssuer, ClientID: a.Config.OIDCClientID, ClientSecret: a.Config.OIDCClientSecret},
+		AdminToken: a.Config.AdminToken, OnAdminRemoved: ledger.WithdrawApprovals,
+		SSO: auth.SSOConfig{Issuer: a.Config.OIDCIssuer, ClientID: a.Config.OIDCClientID, ClientSecret: a.Config.OIDCClientSecret},
 	})
 	if err != nil {
 		return err
@@ -150,7 +150,7 @@ func (a *App) wireCore(context.Context) (err error) {
 	a.Notify = notify.New(a.Pool, a.Keys, a.jobs, notify.Options{
 		Logger: a.Logger, Now: a.Now, RetrySchedule: a.Config.NotifyRetries, OnAttempt: a.metrics.Attempted,
 	})
-	a.Ledger = ledger.New(a.Pool, a.Sources, a.Notify, ledger.Options{Now: a.Now, SecondApproval: thresholds})
+	a.Ledger = ledger.New(a.Pool, a.Sources, a.Notify, ledger.Options{Now: a.Now, SecondApproval: thresholds, Zone: a.Zone})
 	a.Orders = orders.New(a.Pool, a.Sources, a.Ledger, orders.Options{Logger: a.Logger, Now: a.Now})
 	a.Notes = notes.New(a.Pool, a.Now)
 	a.Decisions = mismatches.New(a.Pool, a.Sources, a.Ledger)

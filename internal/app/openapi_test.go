@@ -14,6 +14,7 @@ import (
 	"tallyhook/internal/dev/apitest"
 	"tallyhook/internal/dev/apptest"
 	"tallyhook/internal/dev/expect"
+	"tallyhook/internal/payment"
 	"tallyhook/internal/provider"
 )
 
@@ -184,6 +185,9 @@ func TestOpenAPIMatchesRealReplies(t *testing.T) {
 	d.call(admin, "PUT /sources/{name}", "/sources/spare", `{"provider":"stripe","secrets":["whsec_1"],"api_base_url":"http://127.0.0.1:1"}`)
 	shop := server.Connect("shop", "stripe")
 	shop.Send(apptest.Paid("pi_1", "order-1", "10.00", "USD"), apptest.Paid("pi_2", "order-2", "10.00", "USD"))
+	troubled := apptest.Paid("pi_1", "order-1", "10.00", "USD")
+	troubled.RefundedTotal, troubled.Disputes = payment.MustAmount("2.00"), payment.Disputes{{Status: payment.DisputeOpen}}
+	shop.Send(troubled)
 	shop.Put(apptest.Paid("pi_3", "order-3", "10.00", "USD"))
 	month := server.Now().UTC().Format("2006-01")
 	server.SetClock(server.Now().AddDate(0, 0, 32))

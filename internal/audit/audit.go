@@ -2,6 +2,7 @@
 package audit
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -27,24 +28,37 @@ type Action struct {
 	Before, After any
 }
 
-// Record appends an entry. Pass the transaction that makes the change.
-func Record(ctx context.Context, tx postgres.Querier, action Action) error {
-	var states [2][]byte
-	for i, state := range []any{action.Before, action.After} {
-		if state == nil {
-			continue
-		}
-		encoded, err := json.Marshal(state)
-		if err != nil {
+var actionSet = postgres.Set[Action]{
+	postgres.Col("actor", "text", func(a Action) string { return string(a.Actor) }),
+	postgres.Col("action", "text", func(a Action) string { return a.Name }),
+	postgres.Col("subject", "text", func(a Action) string { return a.Subject }),
+	postgres.Col("reason", "text", func(a Action) string { return a.Reason }),
+}
+
+// Record appends an entry for each action. Pass the transaction that makes the change.
+func Record(ctx context.Context, tx postgres.Querier, actions ...Action) error {
+	if len(actions) == 0 {
+		return nil
+	}
+	before, after := make([][]byte, len(actions)), make([][]byte, len(actions))
+	for i, action := range actions {
+		if err := cmp.Or(encode(action.Before, &before[i]), encode(action.After, &after[i])); err != nil {
 			return fmt.Errorf("encode audit entry %s: %w", action.Name, err)
 		}
-		states[i] = encoded
 	}
 	_, err := tx.Exec(ctx, `
-		INSERT INTO audit_entries (actor, action, subject, reason, before, after) VALUES ($1, $2, $3, $4, $5, $6)`,
-		action.Actor, action.Name, action.Subject, action.Reason, states[0], states[1])
+		INSERT INTO audit_entries (actor, action, subject, reason, before, after)
+		SELECT * FROM unnest($1::text[], $2::text[], $3::text[], $4::text[], $5::json[], $6::json[])`, append(actionSet.Args(actions), before, after)...)
 	if err != nil {
-		return fmt.Errorf("write audit entry %s: %w", action.Name, err)
+		return fmt.Errorf("write audit entry %s: %w", actions[0].Name, err)
 	}
 	return nil
+}
+
+// encode leaves a missing state NULL.
+func encode(state any, into *[]byte) (err error) {
+	if state != nil {
+		*into, err = json.Marshal(state)
+	}
+	return err
 }

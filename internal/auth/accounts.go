@@ -7,8 +7,10 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgxpool"
 
+	"tallyhook/internal/audit"
 	"tallyhook/internal/platform/keyring"
 )
 
@@ -20,6 +22,8 @@ type Config struct {
 	// so it stops working as soon as the server starts without it.
 	AdminToken string
 	SSO        SSOConfig
+	// OnAdminRemoved runs in the transaction in which actor disables an admin or gives them another role.
+	OnAdminRemoved func(ctx context.Context, tx pgx.Tx, actor, formerAdmin audit.Actor) error
 }
 
 // Accounts manages users and tokens, and tells who makes a request.
@@ -30,6 +34,7 @@ type Accounts struct {
 	hasher         hasher
 	adminTokenHash []byte
 	sso            *singleSignOn
+	onAdminRemoved func(context.Context, pgx.Tx, audit.Actor, audit.Actor) error
 }
 
 // New returns the accounts kept in pool.
@@ -38,7 +43,7 @@ func New(pool *pgxpool.Pool, keys *keyring.Keyring, config Config) (*Accounts, e
 	if err != nil {
 		return nil, err
 	}
-	accounts := &Accounts{pool: pool, keys: keys, cookies: newCookies(keys), hasher: newHasher(), sso: sso}
+	accounts := &Accounts{pool: pool, keys: keys, cookies: newCookies(keys), hasher: newHasher(), sso: sso, onAdminRemoved: config.OnAdminRemoved}
 	if config.AdminToken = strings.TrimSpace(config.AdminToken); config.AdminToken != "" {
 		if len(config.AdminToken) < minAdminTokenLength {
 			return nil, fmt.Errorf("%s must have %d characters or more; make one with: openssl rand -hex 32",

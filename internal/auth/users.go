@@ -103,6 +103,9 @@ func (a *Accounts) SetRole(ctx context.Context, actor audit.Actor, id int64, rol
 		if _, err := tx.Exec(ctx, `UPDATE users SET role = $2 WHERE id = $1`, id, role); err != nil {
 			return fmt.Errorf("change role: %w", err)
 		}
+		if err := a.removeAdmin(ctx, tx, actor, user); err != nil {
+			return err
+		}
 		return user.record(ctx, tx, audit.Action{Actor: actor, Name: "user.change_role", Before: roleState{user.Role}, After: roleState{role}})
 	})
 }
@@ -122,9 +125,29 @@ func (a *Accounts) SetDisabled(ctx context.Context, actor audit.Actor, id int64,
 		name := "user.enable"
 		if disabled {
 			name = "user.disable"
+			if err := a.removeAdmin(ctx, tx, actor, user); err != nil {
+				return err
+			}
 		}
 		return user.record(ctx, tx, audit.Action{Actor: actor, Name: name})
 	})
+}
+
+// removeAdmin ends what rested on a user's being an admin, if they were one.
+func (a *Accounts) removeAdmin(ctx context.Context, tx pgx.Tx, actor audit.Actor, user User) error {
+	if user.Role != RoleAdmin || a.onAdminRemoved == nil {
+		return nil
+	}
+	return a.onAdminRemoved(ctx, tx, actor, user.actor())
+}
+
+// HoldAdmin keeps a user an admin until tx ends, and fails for one who no longer is, as may be by the time that a task runs.
+func HoldAdmin(ctx context.Context, tx pgx.Tx, actor audit.Actor) error {
+	removed, err := postgres.Collect(ctx, tx, pgx.RowTo[bool], `SELECT disabled OR role <> 'admin' FROM users WHERE email = $1 FOR SHARE`, actor)
+	if slices.Contains(removed, true) {
+		return fault.New(fault.Forbidden, "%s is no longer an admin.", actor)
+	}
+	return err
 }
 
 // changeUser runs change in a transaction, and undoes it if it removed the last admin.

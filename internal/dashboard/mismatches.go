@@ -100,7 +100,10 @@ func (p MismatchPages) detail(r *Request) (detail templates.MismatchDetail, err 
 	if r.Form.Has("order_id") {
 		orderID = strings.TrimSpace(r.Form.Get("order_id"))
 	}
-	if detail.MismatchProposal, err = p.propose(r.Context(), m, orderID); err != nil {
+	if detail.MismatchProposal, err = p.propose(r.Context(), m, true, orderID); err != nil {
+		return detail, err
+	}
+	if detail.Dismissal, err = p.propose(r.Context(), m, false, ""); err != nil {
 		return detail, err
 	}
 	payments, err := ledger.FindPayments(r.Context(), p.DB, []rules.Key{m.Key})
@@ -113,12 +116,17 @@ func (p MismatchPages) detail(r *Request) (detail templates.MismatchDetail, err 
 	return detail, err
 }
 
-func (p MismatchPages) propose(ctx context.Context, m *rules.Mismatch, orderID string) (proposal templates.MismatchProposal, err error) {
+// propose says what approving a mismatch would do, or else dismissing it.
+func (p MismatchPages) propose(ctx context.Context, m *rules.Mismatch, approve bool, orderID string) (proposal templates.MismatchProposal, err error) {
 	proposal = templates.MismatchProposal{Mismatch: m, Link: orderID}
-	if m.State != rules.Open {
-		return proposal, nil
+	switch {
+	case m.State != rules.Open:
+	case approve:
+		proposal.Plan, err = p.Decisions.Preview(ctx, m, orderID)
+	default:
+		proposal.Plan, err = p.Decisions.PreviewDismissal(ctx, m)
 	}
-	if proposal.Plan, err = p.Decisions.Preview(ctx, m, orderID); fault.KindOf(err) != fault.Internal {
+	if fault.KindOf(err) != fault.Internal {
 		proposal.Obstacle, err = err.Error(), nil
 	}
 	return proposal, err
@@ -132,16 +140,16 @@ func (p MismatchPages) decide(done string, decide func(context.Context, mismatch
 		}
 		decision := mismatches.Decision{
 			MismatchID: id, Actor: r.Actor(), Reason: r.Field("reason"),
-			OrderID: r.Field("order_id"), Fingerprint: r.Field("fingerprint"), Plan: r.Field("plan"),
+			OrderID: r.Field("order_id"), Fingerprint: r.Field("fingerprint"), Plan: r.Field("plan"), DismissalPlan: r.Field("dismissal_plan"),
 		}
 		result, err := decide(r.Context(), decision)
 		switch {
 		case err != nil:
 			return p.showProblem(r, err)
 		case result.Mismatch.State == rules.Open && result.Mismatch.FirstApprover != "":
-			return r.Done(templates.MismatchAddress(id), "Your approval is recorded. Nothing changes until a second admin agrees.")
+			return r.Done(templates.MismatchAddress(id), "Your decision is recorded. Nothing changes until a second admin agrees.")
 		}
-		if result.Mismatch.State != rules.Approved {
+		if result.Mismatch.State == rules.Open {
 			return r.Done(templates.MismatchAddress(id), "%s", done)
 		}
 		return r.Done(templates.MismatchAddress(id), "%s What was done: %s", done, strings.Join(result.Effects, " "))

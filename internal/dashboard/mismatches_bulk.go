@@ -21,11 +21,9 @@ func (p MismatchPages) review(r *Request) error {
 	}
 	review.More = more
 	for _, m := range chosen {
-		proposal := templates.MismatchProposal{Mismatch: m}
-		if review.Approve {
-			if proposal, err = p.propose(r.Context(), m, m.LinkedOrder); err != nil {
-				return err
-			}
+		proposal, err := p.propose(r.Context(), m, review.Approve, m.LinkedOrder)
+		if err != nil {
+			return err
 		}
 		review.Proposals = append(review.Proposals, proposal)
 	}

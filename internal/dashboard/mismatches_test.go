@@ -130,7 +130,7 @@ func TestMismatchesInBulk(t *testing.T) {
 		t.Errorf("the credits are %+v", credits)
 	}
 	admin.Post("/mismatches/review?source=shop", url.Values{"verb": {"approve"}, "all": {"on"}}).
-		Expect(http.StatusOK, "Approve 1 mismatch?", "Left out You have already approved it.")
+		Expect(http.StatusOK, "Approve 1 mismatch?", "Left out You have already agreed to this.")
 
 	ticked := url.Values{"verb": {"dismiss"}}
 	for _, address := range unasked {

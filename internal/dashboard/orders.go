@@ -65,8 +65,12 @@ func (p OrderPages) editForm(r *Request) error {
 	if err != nil {
 		return err
 	}
+	held, err := p.Orders.HeldPayments(r.Context(), order.ID)
+	if err != nil {
+		return err
+	}
 	return r.Render(templates.OrderFormPage(templates.OrderForm{
-		Editing: true, ID: order.ID, Amount: order.Amount.String(), Currency: order.Currency,
+		Editing: true, Held: held, ID: order.ID, Amount: order.Amount.String(), Currency: order.Currency,
 		Status: string(order.Status), Source: order.Source, PaymentID: order.PaymentID, Customer: order.Customer,
 	}, p.Sources.Cached().Names()))
 }
@@ -89,6 +93,7 @@ func (p OrderPages) save(r *Request, id string, editing bool) error {
 		order, err = write(r.Context(), r.Actor(), order)
 	}
 	if err != nil {
+		form.Held, _ = p.Orders.HeldPayments(r.Context(), id) // The first problem is the one to show.
 		return r.RenderProblem(err, templates.OrderFormPage(form, p.Sources.Cached().Names()))
 	}
 	return r.Done(templates.OrderAddress(order.ID), "Order %s is saved, for %s. Its payments are checked against it in a moment.", order.ID, order.Money)

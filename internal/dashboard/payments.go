@@ -30,6 +30,8 @@ func (p PaymentPages) Routes() []Route {
 		{Pattern: "GET /search", Permission: auth.Read, Handler: p.search},
 		{Pattern: "GET /payments", Permission: auth.Read, Handler: p.list},
 		{Pattern: "GET /payments/{source}/{id}", Permission: auth.Read, Handler: p.show},
+		{Pattern: "GET /refunds", Permission: auth.Read, Handler: p.refunds},
+		{Pattern: "GET /disputes", Permission: auth.Read, Handler: p.disputes},
 		{Pattern: "POST /payments/check", Permission: auth.Replay, Handler: p.check},
 		{Pattern: "POST /payments/note", Permission: auth.Annotate, Handler: p.note},
 		{Pattern: "POST /payments/flag", Permission: auth.Annotate, Handler: p.flag},
@@ -67,6 +69,22 @@ func (p PaymentPages) list(r *Request) error {
 		return err
 	}
 	return r.Render(templates.PaymentsPage(page, p.Sources.Cached().Names()))
+}
+
+func (p PaymentPages) refunds(r *Request) error {
+	page, err := route.List(r.Request, r.Zone, p.DB, ledger.ReadRefundFilter, ledger.ListRefunds)
+	if err != nil {
+		return err
+	}
+	return r.Render(templates.RefundsPage(page, p.Sources.Cached().Names()))
+}
+
+func (p PaymentPages) disputes(r *Request) error {
+	page, err := route.List(r.Request, r.Zone, p.DB, ledger.ReadDisputeFilter, ledger.ListDisputes)
+	if err != nil {
+		return err
+	}
+	return r.Render(templates.DisputesPage(page, p.Sources.Cached().Names()))
 }
 
 func (p PaymentPages) show(r *Request) error {

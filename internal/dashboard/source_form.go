@@ -21,7 +21,10 @@ func (p SourcePages) add(r *Request, providerName string) error {
 	if err != nil {
 		return err
 	}
-	form.Values = sourceFormValues(sources.NewSpec().Policies)
+	form.Values = url.Values{}
+	for _, policy := range sources.AllPolicies() {
+		form.Values.Set(policy.Name, cmp.Or(policy.FormDefault, policy.Default))
+	}
 	return r.Render(templates.SourceFormPage(form))
 }
 
@@ -59,6 +62,9 @@ func (p SourcePages) edit(r *Request) error {
 		return err
 	}
 	form := templates.SourceForm{Provider: source.Definition, Existing: source, Values: sourceFormValues(source.Policies)}
+	if form.Mixed, err = p.mixesModes(r, source); err != nil {
+		return err
+	}
 	if id, err := strconv.ParseInt(r.URL.Query().Get("sample"), 10, 64); err == nil {
 		request, err := deliveries.GetRequest(r.Context(), p.DB, id)
 		if err != nil {

@@ -4,6 +4,7 @@ import (
 	"tallyhook/internal/auth"
 	"tallyhook/internal/deliveries"
 	"tallyhook/internal/deliveries/intake"
+	"tallyhook/internal/ledger"
 	"tallyhook/internal/platform/listing"
 	"tallyhook/internal/postgres"
 	"tallyhook/internal/provider/catalog"
@@ -64,7 +65,21 @@ func (p SourcePages) show(r *Request) error {
 	if err != nil {
 		return err
 	}
-	return r.Render(templates.SourcePage(source, p.WebhookURL(r.PublicURL), recent.Rows))
+	mixed, err := p.mixesModes(r, source)
+	if err != nil {
+		return err
+	}
+	return r.Render(templates.SourcePage(source, p.WebhookURL(r.PublicURL), recent.Rows, mixed))
+}
+
+// mixesModes reports whether a source takes both modes, and has had payments of both.
+func (p SourcePages) mixesModes(r *Request, source *sources.Source) (bool, error) {
+	for _, mode := range []ledger.Mode{ledger.Test, ledger.Live} {
+		if count, err := ledger.CountPayments(r.Context(), p.DB, ledger.PaymentFilter{Source: source.Name, Mode: mode}, 1); count == 0 {
+			return false, err
+		}
+	}
+	return source.Mode == sources.BothModes, nil
 }
 
 func (p SourcePages) addSecret(r *Request) error {

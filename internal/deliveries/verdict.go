@@ -50,7 +50,7 @@ func Verify(source *sources.Source, request provider.Request, receivedAt time.Ti
 
 // read is the verdict on a body whose signature is not in question.
 func read(source *sources.Source, request provider.Request) Verdict {
-	event, err := source.Adapter.Parse(request)
+	event, err := source.Parse(request)
 	v := Verdict{Code: http.StatusOK}
 	v.Labels, v.Terms = label(event)
 	if err != nil {

@@ -10,11 +10,15 @@ import (
 	"tallyhook/internal/postgres"
 )
 
-// selectEntries reads each entry together with its payment as it stands now.
+// EffectiveAt is the SQL for an entry's effective date, written as the index has it.
+const EffectiveAt = "coalesce(effective_at, booked_at)"
+
+// selectEntries reads each entry together with its payment as it stands now, except for an order id that a closed month has frozen.
 const selectEntries = `
-	SELECT id, source, payment_id, order_id, standing, credited_amount, credited_currency, kind, amount, currency, test, booked_at, via, event_key, confirmed,
+	SELECT id, source, payment_id, standing, credited_amount, credited_currency, kind, amount, currency, test, booked_at, via, event_key, confirmed,
 	       coalesce(run_id, 0) AS run_id, coalesce(mismatch_id, 0) AS mismatch_id, coin, network_fee, overpaid, provider_fee, provider_fee_currency, notifications,
-	       CASE WHEN kind = 'credit' THEN '' ELSE coalesce((SELECT month FROM late_entries WHERE entry = entries.id), '') END AS adjusts
+	       ` + EffectiveAt + ` AS effective_at, coalesce((SELECT order_id FROM closed_order_ids WHERE entry = entries.id), order_id) AS order_id,
+	       coalesce(adjusts, CASE WHEN kind <> 'credit' THEN (SELECT month FROM late_entries WHERE entry = entries.id) END, '') AS adjusts
 	FROM entries, LATERAL (SELECT payment_id, order_id, standing, credited_amount, credited_currency FROM payments WHERE id = entries.payment OFFSET 0) paid`
 
 // entryRow is a row of selectEntries.
@@ -41,6 +45,8 @@ var entrySet = postgres.Set[*rules.Entry]{
 	postgres.Col("currency", "text", func(e *rules.Entry) string { return e.Money.Currency }),
 	postgres.Col("test", "boolean", func(e *rules.Entry) bool { return e.Test }),
 	postgres.Col("booked_at", "timestamptz", func(e *rules.Entry) time.Time { return e.BookedAt }),
+	postgres.Col("effective_at", "timestamptz", func(e *rules.Entry) time.Time { return e.EffectiveAt }),
+	postgres.Col("adjusts", "text", func(e *rules.Entry) *string { return postgres.Null(e.Adjusts) }),
 	postgres.Col("via", "text", func(e *rules.Entry) string { return string(e.Via) }),
 	postgres.Col("event_key", "text", func(e *rules.Entry) string { return e.EventKey }),
 	postgres.Col("confirmed", "boolean", func(e *rules.Entry) bool { return e.Confirmed }),

@@ -3,6 +3,7 @@ package ledger
 import (
 	"context"
 	"fmt"
+	"time"
 
 	"tallyhook/internal/ledger/rules"
 	"tallyhook/internal/payment"
@@ -10,7 +11,7 @@ import (
 	"tallyhook/internal/postgres"
 )
 
-var entryFacets = listing.Facets{Table: "entries", Columns: []string{"source", "kind", "currency", "test"}, Time: "booked_at"}
+var entryFacets = listing.Facets{Table: "entries", Columns: []string{"source", "kind", "currency", "test"}}
 
 // AnyEntryKind is the kind parameter that selects adjustments as well as credits.
 const AnyEntryKind rules.EntryKind = "all"
@@ -33,7 +34,34 @@ func EntryTraits() []EntryTrait {
 	return []EntryTrait{KnownAmount, UnknownAmount, LateChange, HasNetworkFee, HasOverpayment, HasProviderFee}
 }
 
-// EntryFilter selects entries. Range goes by when they were booked.
+// EntryDate is one of an entry's two dates.
+type EntryDate string
+
+// The dates.
+const (
+	ByBooking EntryDate = "booked"
+	ByEffect  EntryDate = "effective"
+)
+
+// EntryDates lists both dates.
+func EntryDates() []EntryDate { return []EntryDate{ByBooking, ByEffect} }
+
+// Of returns that date of an entry.
+func (d EntryDate) Of(e rules.Entry) time.Time {
+	if d == ByEffect {
+		return e.EffectiveAt
+	}
+	return e.BookedAt
+}
+
+func (d EntryDate) column() string {
+	if d == ByEffect {
+		return EffectiveAt
+	}
+	return "booked_at"
+}
+
+// EntryFilter selects entries.
 type EntryFilter struct {
 	Source string
 	// Kind is empty for every kind.
@@ -47,6 +75,8 @@ type EntryFilter struct {
 	Adjusts            string
 	PaymentID, OrderID string
 	Search             string
+	// By is the date that Range and the order go by. Empty means ByBooking.
+	By EntryDate
 	listing.Range
 }
 
@@ -62,6 +92,7 @@ func ReadEntryFilter(params *listing.Params) EntryFilter {
 		PaymentID: params.Text("payment_id"),
 		OrderID:   params.Text("order_id"),
 		Search:    params.Text("q"),
+		By:        listing.Choice(params, "by", EntryDates()),
 		Range:     params.Range(),
 	}
 	if unit := params.Text("unit"); filter.With == HasNetworkFee || filter.With == HasOverpayment || filter.With == HasProviderFee {
@@ -78,11 +109,11 @@ func ReadEntryFilter(params *listing.Params) EntryFilter {
 
 func (f EntryFilter) wantsLate() bool { return f.With == LateChange || f.Adjusts != "" }
 
-// matching returns a query for the booked_at and id of the entries that match. tail ends each index scan.
+// matching returns a query for the date and id of the entries that match. tail ends each index scan.
 func (f EntryFilter) matching(where *listing.Where, tail func() string) string {
 	narrow := matchPayment(where, f.PaymentID, f.OrderID, f.Search)
 	if narrow {
-		where.Add("payment = ANY (ARRAY(SELECT id FROM payments" + where.Take() + "))")
+		where.Add(takePayments(where))
 	}
 	if f.wantsLate() {
 		month := where.Arg(f.Adjusts)
@@ -92,7 +123,7 @@ func (f EntryFilter) matching(where *listing.Where, tail func() string) string {
 	where.Equal("kind", string(f.Kind))
 	where.Equal("currency", f.Currency)
 	f.Mode.restrict(where)
-	scan := "SELECT booked_at, id FROM entries %s"
+	scan := "SELECT " + f.By.column() + " AS date, id FROM entries %s"
 	var facets string
 	if !narrow && !f.wantsLate() && f.With != UnknownAmount {
 		facets = entryFacets.With() + " SELECT hit.* FROM (SELECT * FROM facets" + where.Take() + " OFFSET 0) facets, LATERAL "
@@ -100,7 +131,7 @@ func (f EntryFilter) matching(where *listing.Where, tail func() string) string {
 		where.Add(entryFacets.Same())
 	}
 	f.restrictTrait(where)
-	where.Within("booked_at", f.Range)
+	where.Within(f.By.column(), f.Range)
 	return facets + fmt.Sprintf(scan, tail())
 }
 
@@ -123,11 +154,11 @@ func (f EntryFilter) restrictTrait(where *listing.Where) {
 // ListEntries returns a page of entries, newest first.
 func ListEntries(ctx context.Context, db postgres.Querier, filter EntryFilter, request listing.Request) (listing.Page[rules.Entry], error) {
 	var where listing.Where
-	matching := filter.matching(&where, func() string { return where.Paged("booked_at", "id", request) })
+	matching := filter.matching(&where, func() string { return where.Paged(filter.By.column(), "id", request) })
 	rows, err := postgres.Collect(ctx, db, scanEntry, selectEntries+fmt.Sprintf(`
-		WHERE id = ANY (ARRAY(SELECT id FROM (%s) matching ORDER BY booked_at DESC, id DESC LIMIT %d))
-		ORDER BY booked_at DESC, id DESC`, matching, request.Size()+1), where.Args()...)
-	return listing.NewPage(rows, request, func(e rules.Entry) listing.Cursor { return listing.Cursor{Time: e.BookedAt, ID: e.ID} }), err
+		WHERE id = ANY (ARRAY(SELECT id FROM (%s) matching ORDER BY date DESC, id DESC LIMIT %d))
+		ORDER BY %s DESC, id DESC`, matching, request.Size()+1, filter.By.column()), where.Args()...)
+	return listing.NewPage(rows, request, func(e rules.Entry) listing.Cursor { return listing.Cursor{Time: filter.By.Of(e), ID: e.ID} }), err
 }
 
 // CountEntries returns how many entries match, up to limit.

@@ -20,10 +20,22 @@ type ProviderError struct{ error }
 
 func (e ProviderError) Unwrap() error { return e.error }
 
-// CompleteLookups adds what the registered orders know to each look-up.
-func CompleteLookups(ctx context.Context, db postgres.Querier, source string, lookups []provider.Lookup) error {
+// CompleteLookups adds to each look-up what its payment and its order know, and returns the payments that are on record, by id.
+func CompleteLookups(ctx context.Context, db postgres.Querier, source string, lookups []provider.Lookup) (map[string]*rules.Payment, error) {
 	ids := make([]string, len(lookups))
 	for i, lookup := range lookups {
+		ids[i] = lookup.PaymentID
+	}
+	known, err := PaymentsByID(ctx, db, source, ids)
+	if err != nil {
+		return nil, err
+	}
+	for i := range lookups {
+		lookup := &lookups[i]
+		if p := known[lookup.PaymentID]; p != nil {
+			lookup.Kind, lookup.Store, lookup.OrderID = p.Kind(), cmp.Or(p.Facts.Store, lookup.Store), cmp.Or(p.Facts.OrderID, lookup.OrderID)
+			lookup.Refunded = lookup.Refunded || len(p.Refunds()) > 0
+		}
 		ids[i] = cmp.Or(lookup.OrderID, lookup.PaymentID)
 	}
 	orders, err := FindOrders(ctx, db, ids)
@@ -32,7 +44,7 @@ func CompleteLookups(ctx context.Context, db postgres.Querier, source string, lo
 			lookups[i].OrderID, lookups[i].OrderPaymentID = order.ID, order.PaymentID
 		}
 	}
-	return err
+	return known, err
 }
 
 // Fetch asks the provider for one payment, on record here or not. It fails with
@@ -42,15 +54,8 @@ func (s *Service) Fetch(ctx context.Context, source *sources.Source, lookup prov
 	if fetcher == nil {
 		return rules.Record{}, provider.ErrCannotLookUp
 	}
-	known, err := FindPayments(ctx, s.pool, []rules.Key{{Source: source.Name, PaymentID: lookup.PaymentID}})
-	if err != nil {
-		return rules.Record{}, err
-	}
-	for _, p := range known {
-		lookup.Kind, lookup.Store, lookup.OrderID = p.Kind(), p.Facts.Store, p.Facts.OrderID
-	}
 	lookups := []provider.Lookup{lookup}
-	if err := CompleteLookups(ctx, s.pool, source.Name, lookups); err != nil {
+	if _, err := CompleteLookups(ctx, s.pool, source.Name, lookups); err != nil {
 		return rules.Record{}, err
 	}
 	ctx, cancel := context.WithTimeout(ctx, FetchTimeout)
@@ -59,6 +64,9 @@ func (s *Service) Fetch(ctx context.Context, source *sources.Source, lookup prov
 	report, err := fetcher.Fetch(ctx, lookups[0])
 	if errors.Is(err, provider.ErrNotFound) {
 		return record, nil
+	}
+	if err == nil {
+		err = source.CheckAnswer(report)
 	}
 	if err != nil {
 		return rules.Record{}, ProviderError{err}

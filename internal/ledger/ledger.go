@@ -13,6 +13,7 @@ import (
 
 	"tallyhook/internal/ledger/rules"
 	"tallyhook/internal/notify"
+	"tallyhook/internal/payment"
 	"tallyhook/internal/sources"
 )
 
@@ -25,6 +26,8 @@ type Options struct {
 	Now func() time.Time
 	// SecondApproval holds the amounts above which two admins must agree.
 	SecondApproval rules.Thresholds
+	// Zone is the business time zone.
+	Zone *time.Location
 }
 
 // Service changes the books.
@@ -38,6 +41,11 @@ type Service struct {
 // New returns a Service.
 func New(pool *pgxpool.Pool, store *sources.Store, outbox *notify.Service, options Options) *Service {
 	return &Service{pool: pool, sources: store, outbox: outbox, options: options}
+}
+
+// NeedsTwoAdmins reports whether one admin alone may not release or move that much.
+func (s *Service) NeedsTwoAdmins(money payment.Money) bool {
+	return s.options.SecondApproval.Exceeded(money)
 }
 
 // Lock takes the lock on the books until tx ends. One lock for all of them is

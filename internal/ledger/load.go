@@ -42,11 +42,17 @@ func (s *Service) ReadBook(ctx context.Context, db postgres.Querier, scope Scope
 	if err != nil {
 		return nil, err
 	}
-	policies := rules.Policies{Sources: map[string]rules.Source{}, SecondApproval: s.options.SecondApproval}
+	policies := rules.Policies{Sources: map[string]rules.Source{}, SecondApproval: s.options.SecondApproval, Zone: s.options.Zone}
 	for _, source := range set.All() {
 		policies.Sources[source.Name] = rules.Source{
 			Provider: source.Provider, OrdersRequired: source.Orders == sources.OrdersRequired, AutoRepair: source.Repair == sources.RepairAuto,
+			AllTest: source.Mode == sources.TestOnly, RefundHint: source.Definition.RefundHint,
 		}
+	}
+	// Closing takes the lock on the books, so no month can close between this and a save.
+	policies.Closed, err = postgres.Collect(ctx, db, pgx.RowToStructByPos[rules.ClosedMonth], `SELECT month, starts_at, ends_at FROM closed_periods`)
+	if err != nil {
+		return nil, fmt.Errorf("read the closed months: %w", err)
 	}
 	now := s.options.Now().Truncate(time.Microsecond)
 	rows, err := loadRows(ctx, db, scope)

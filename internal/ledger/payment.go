@@ -1,6 +1,7 @@
 package ledger
 
 import (
+	"cmp"
 	"context"
 	"time"
 
@@ -14,21 +15,25 @@ import (
 )
 
 const paymentColumns = `id, source, payment_id, facts, standing, credited_amount, credited_currency, booked_refund,
-	credited_at, via, event_key, confirmed, holds_order, version, first_seen_at, changed_at`
+	credited_at, via, event_key, confirmed, holds_order, version, first_seen_at, changed_at,
+	effective_at, paid_on, booked, booked_dispute, charged_back`
 
 // paymentRow is a row of paymentColumns.
 type paymentRow struct {
 	rules.Payment
-	CreditedAmount   payment.Amount
-	CreditedCurrency string
-	CreditedAt       *time.Time
+	CreditedAmount                  payment.Amount
+	CreditedCurrency                string
+	CreditedAt, EffectiveAt, PaidOn *time.Time
+	Booked                          *rules.Booked
 }
 
 func scanPayment(row pgx.CollectableRow) (*rules.Payment, error) {
 	stored, err := pgx.RowToStructByName[paymentRow](row)
 	p := &stored.Payment
 	p.Credit = payment.Money{Amount: stored.CreditedAmount, Currency: stored.CreditedCurrency}
-	p.CreditedAt = postgres.OrZero(stored.CreditedAt)
+	p.CreditedAt, p.Booked = postgres.OrZero(stored.CreditedAt), postgres.OrZero(stored.Booked)
+	// A credit of the first release has only the date of its booking.
+	p.EffectiveAt, p.PaidOn = cmp.Or(postgres.OrZero(stored.EffectiveAt), p.CreditedAt), cmp.Or(postgres.OrZero(stored.PaidOn), p.CreditedAt)
 	return p, err
 }
 
@@ -49,6 +54,16 @@ var paymentSet = postgres.Set[*rules.Payment]{
 	postgres.Col("version", "integer", func(p *rules.Payment) int { return p.Version }),
 	postgres.Col("first_seen_at", "timestamptz", func(p *rules.Payment) time.Time { return p.FirstSeenAt }),
 	postgres.Col("changed_at", "timestamptz", func(p *rules.Payment) time.Time { return p.ChangedAt }),
+	postgres.Col("effective_at", "timestamptz", func(p *rules.Payment) *time.Time { return postgres.Null(p.EffectiveAt) }),
+	postgres.Col("paid_on", "timestamptz", func(p *rules.Payment) *time.Time { return postgres.Null(p.PaidOn) }),
+	postgres.Col("booked", "json", func(p *rules.Payment) *string {
+		if p.Booked.IsZero() {
+			return nil
+		}
+		return postgres.JSONText(&p.Booked)
+	}),
+	postgres.Col("booked_dispute", "numeric", func(p *rules.Payment) *string { return numeric(p.BookedDispute) }),
+	postgres.Col("charged_back", "boolean", func(p *rules.Payment) bool { return p.ChargedBack }),
 	postgres.Col("order_id", "text", func(p *rules.Payment) string { return p.Facts.OrderID }),
 	postgres.Col("state", "text", func(p *rules.Payment) string { return string(p.State()) }),
 	postgres.Col("test", "boolean", func(p *rules.Payment) bool { return p.Facts.Test }),
@@ -78,6 +93,20 @@ func FindPayments(ctx context.Context, db postgres.Querier, keys []rules.Key) ([
 		SELECT found.* FROM `+keySet.From()+`, LATERAL (
 			SELECT `+paymentColumns+` FROM payments
 			WHERE payment_id = input.payment_id AND source = input.source OFFSET 0) found`, keySet.Args(keys)...)
+}
+
+// PaymentsByID returns those of one source's payments that are on record.
+func PaymentsByID(ctx context.Context, db postgres.Querier, source string, ids []string) (map[string]*rules.Payment, error) {
+	keys := make([]rules.Key, len(ids))
+	for i, id := range ids {
+		keys[i] = rules.Key{Source: source, PaymentID: id}
+	}
+	found, err := FindPayments(ctx, db, keys)
+	byID := make(map[string]*rules.Payment, len(found))
+	for _, p := range found {
+		byID[p.PaymentID] = p
+	}
+	return byID, err
 }
 
 // PaymentsOfOrders returns every payment made for any of the orders.

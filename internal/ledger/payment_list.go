@@ -77,6 +77,11 @@ func CountPayments(ctx context.Context, db postgres.Querier, filter PaymentFilte
 	return count, err
 }
 
+// takePayments turns the conditions so far, which are on payments, into one on a table that refers to them.
+func takePayments(where *listing.Where) string {
+	return "payment = ANY (ARRAY(SELECT id FROM payments" + where.Take() + "))"
+}
+
 // matchPayment adds the conditions that name payments, and reports whether there are any.
 func matchPayment(where *listing.Where, paymentID, orderID, search string) bool {
 	where.Equal("payment_id", paymentID)

@@ -4,10 +4,10 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"time"
 
 	"github.com/jackc/pgx/v5"
 
+	"tallyhook/internal/audit"
 	"tallyhook/internal/ledger/rules"
 	"tallyhook/internal/notify"
 	"tallyhook/internal/postgres"
@@ -19,9 +19,7 @@ func (s *Service) Save(ctx context.Context, tx pgx.Tx, book *rules.Book) error {
 	if err := s.enqueue(ctx, tx, changes.Messages); err != nil {
 		return err
 	}
-	if err := avoidClosedMonths(ctx, tx, book); err != nil {
-		return err
-	}
+	refunds, disputes := recordsOf(changes.Payments)
 	if err := savePayments(ctx, tx, book); err != nil {
 		return fmt.Errorf("write payments: %w", err)
 	}
@@ -34,10 +32,15 @@ func (s *Service) Save(ctx context.Context, tx pgx.Tx, book *rules.Book) error {
 		batch.Queue(mismatchSet.Upsert("mismatches", "subject, kind")+` RETURNING id, subject, kind`, mismatchSet.Args(changes.Mismatches)...).
 			Query(func(rows pgx.Rows) error { return setMismatchIDs(rows, changes.Mismatches) })
 	}
+	refundTable.queueSave(&batch, refunds, book.Now())
+	disputeTable.queueSave(&batch, disputes, book.Now())
+	if len(changes.Sales) > 0 {
+		batch.Queue(upsertSales, saleSet.Args(changes.Sales)...)
+	}
 	if err := tx.SendBatch(ctx, &batch).Close(); err != nil {
 		return fmt.Errorf("write the books: %w", err)
 	}
-	return nil
+	return auditCleared(ctx, tx, changes.Mismatches)
 }
 
 // enqueue queues the messages, and notes on each credit how many notifications announce it.
@@ -62,26 +65,17 @@ func (s *Service) enqueue(ctx context.Context, tx pgx.Tx, messages []rules.Messa
 	return nil
 }
 
-// avoidClosedMonths moves entries that a slow clock dated in a closed month to the start of the open books.
-// Closing takes the lock that tx holds, so no month can close between this and the commit.
-func avoidClosedMonths(ctx context.Context, tx pgx.Tx, book *rules.Book) error {
-	entries := book.Changes().Entries
-	if len(entries) == 0 {
-		return nil
-	}
-	var open time.Time
-	if err := tx.QueryRow(ctx, `SELECT greatest(max(ends_at), $1) FROM closed_periods`, book.Now()).Scan(&open); err != nil {
-		return fmt.Errorf("read the closed months: %w", err)
-	}
-	if !open.After(book.Now()) {
-		return nil
-	}
-	for _, entry := range entries {
-		if entry.BookedAt = open; entry.Kind == rules.EntryCredit {
-			book.Payment(entry.Key).CreditedAt = open
+// auditCleared logs the mismatches that have just closed with nobody's decision.
+func auditCleared(ctx context.Context, tx pgx.Tx, changed []*rules.Mismatch) error {
+	var actions []audit.Action
+	for _, m := range changed {
+		if m.State == rules.Cleared {
+			actions = append(actions, audit.Action{Actor: audit.System, Name: "mismatch.clear", Subject: MismatchSubject(m.ID), Reason: m.Reason, Before: struct {
+				Summary string `json:"summary"`
+			}{m.Summary}})
 		}
 	}
-	return nil
+	return audit.Record(ctx, tx, actions...)
 }
 
 func savePayments(ctx context.Context, tx pgx.Tx, book *rules.Book) error {

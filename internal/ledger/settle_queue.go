@@ -24,15 +24,21 @@ func OrdersChanged(ctx context.Context, tx pgx.Tx, orderIDs ...string) error {
 	if len(orderIDs) > 1 {
 		ids, args = "SELECT unnest($1::text[])", []any{postgres.FreshPlan, orderIDs}
 	}
-	_, err := tx.Exec(ctx, `
-		WITH written (order_id) AS (`+ids+`), cleared AS (
-			UPDATE mismatches SET state = 'cleared', closed_at = now(), closed_by = 'system', reason = 'The order is no longer marked paid.'
+	cleared, err := postgres.Collect(ctx, tx, scanMismatch, `
+		WITH written (order_id) AS (`+ids+`), queued AS (
+			INSERT INTO payments_to_settle (source, payment_id)
+			SELECT source, payment_id FROM payments JOIN written USING (order_id)
+			WHERE order_id <> '' AND standing IN ('waiting', 'held', 'credited') ORDER BY id
+		), cleared AS (
+			UPDATE mismatches SET state = 'cleared', closed_at = now(), closed_by = 'system', reason = 'The order is no longer marked paid.',
+				first_approver = '', agreed_plan = ''
 			FROM written JOIN orders USING (order_id)
-			WHERE subject = 'order/' || written.order_id AND kind = 'not_paid' AND state = 'open' AND orders.status <> 'paid')
-		INSERT INTO payments_to_settle (source, payment_id)
-		SELECT source, payment_id FROM payments JOIN written USING (order_id)
-		WHERE order_id <> '' AND standing IN ('waiting', 'held', 'credited') ORDER BY id`, args...)
-	return err
+			WHERE subject = 'order/' || written.order_id AND kind = 'not_paid' AND state = 'open' AND orders.status <> 'paid' RETURNING mismatches.*)
+		SELECT `+mismatchColumns+` FROM cleared`, args...)
+	if err != nil {
+		return err
+	}
+	return auditCleared(ctx, tx, cleared)
 }
 
 // SettleQueued settles one batch: payments whose order changed, and payments

@@ -37,7 +37,7 @@ func (s *Service) Approve(ctx context.Context, decision Decision) (Result, error
 	defer tx.Rollback(ctx)
 	scope := scopeOf(stored, decision.OrderID)
 	scope.AddRecord(stored.Source, evidence.Record)
-	book, err := s.lockBook(ctx, tx, stored, scope)
+	book, err := s.lockAsAdmin(ctx, tx, decision.Actor, stored, scope)
 	if err != nil {
 		return Result{}, err
 	}
@@ -54,9 +54,8 @@ func (s *Service) Approve(ctx context.Context, decision Decision) (Result, error
 	if err != nil {
 		return Result{}, s.refuse(ctx, tx, book, err)
 	}
-	if decision.Plan != "" && decision.Plan != plan.Digest {
-		return Result{}, s.refuse(ctx, tx, book, fault.New(fault.Conflict,
-			"Nothing was approved, because it would do something other than what you were shown. It would: %s", strings.Join(plan.Effects, " ")))
+	if err := checkPlan(plan, decision.Plan, "approved"); err != nil {
+		return Result{}, s.refuse(ctx, tx, book, err)
 	}
 	if err := book.CheckApprover(m, evidence, plan, string(decision.Actor)); err != nil {
 		return Result{}, s.refuse(ctx, tx, book, err)
@@ -67,7 +66,7 @@ func (s *Service) Approve(ctx context.Context, decision Decision) (Result, error
 	if plan.NeedsTwoAdmins && plan.FirstApprover == "" {
 		book.AwaitSecondApproval(m, approval)
 		action := decision.action("mismatch.first_approval", before, snapshotOf(book, m, plan.Effects))
-		return Result{Mismatch: m, Effects: []string{"Wait for a second admin to agree."}}, s.commit(ctx, tx, book, action)
+		return Result{Mismatch: m, Effects: []string{awaitSecond}}, s.commit(ctx, tx, book, action)
 	}
 	effects, err := book.Approve(m, evidence, approval)
 	if err != nil {

@@ -190,7 +190,7 @@ func (c approvalCase) check(d desk) {
 	} else {
 		d.replay(paid)
 		if held, found := d.provider.Get("inv"); found {
-			held.Dispute = "" // A list need not mention disputes.
+			held.Disputes = nil // A list need not mention disputes.
 			d.compare(rules.ViaRun, "inv", &held)
 		}
 	}

@@ -98,7 +98,7 @@ func (d *BulkDecider) run(ctx context.Context, progress *tasks.Progress, bulk Bu
 	pool := d.service.pool
 	down := map[string]bool{}
 	for _, shown := range bulk.Mismatches[progress.Done:] {
-		decision := Decision{MismatchID: shown.ID, Actor: progress.Actor, Reason: bulk.Reason, Fingerprint: shown.Fingerprint, Plan: shown.Plan}
+		decision := Decision{MismatchID: shown.ID, Actor: progress.Actor, Reason: bulk.Reason, Fingerprint: shown.Fingerprint, Plan: shown.Plan, DismissalPlan: shown.Plan}
 		outcome, sentence, err := d.decideOne(ctx, bulk.Approve, decision, down)
 		if fault.KindOf(err) != fault.Internal {
 			outcome, sentence = BulkRefused, err.Error()
@@ -123,6 +123,9 @@ func (d *BulkDecider) run(ctx context.Context, progress *tasks.Progress, bulk Bu
 func (d *BulkDecider) decideOne(ctx context.Context, approve bool, decision Decision, down map[string]bool) (BulkOutcome, string, error) {
 	if !approve {
 		result, err := d.service.Dismiss(ctx, decision)
+		if err == nil && result.Mismatch.State == rules.Open {
+			return BulkFirstApproval, strings.Join(result.Effects, " "), nil
+		}
 		return BulkDismissed, strings.Join(result.Effects, " "), err
 	}
 	m, err := ledger.GetMismatch(ctx, d.service.pool, decision.MismatchID)

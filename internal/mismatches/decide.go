@@ -11,7 +11,7 @@ import (
 )
 
 // Dismiss closes a mismatch, which stays dismissed unless the facts change. It changes
-// nothing else, except that a payment held only by this mismatch is credited.
+// nothing else, except that a payment held only by this mismatch is credited, which may take two admins.
 func (s *Service) Dismiss(ctx context.Context, decision Decision) (Result, error) {
 	stored, err := s.read(ctx, &decision)
 	if err != nil {
@@ -22,7 +22,7 @@ func (s *Service) Dismiss(ctx context.Context, decision Decision) (Result, error
 		return Result{}, err
 	}
 	defer tx.Rollback(ctx)
-	book, err := s.lockBook(ctx, tx, stored, scopeOf(stored, ""))
+	book, err := s.lockAsAdmin(ctx, tx, decision.Actor, stored, scopeOf(stored, ""))
 	if err != nil {
 		return Result{}, err
 	}
@@ -31,11 +31,34 @@ func (s *Service) Dismiss(ctx context.Context, decision Decision) (Result, error
 		return Result{}, err
 	}
 	before := snapshotOf(book, m, nil)
-	effects := book.Dismiss(m, string(decision.Actor), decision.Reason)
+	plan := book.DismissalPlan(m)
+	if err := cmp.Or(checkPlan(plan, decision.DismissalPlan, "dismissed"), plan.CheckActor(string(decision.Actor))); err != nil {
+		return Result{}, err
+	}
+	dismissal := rules.Approval{Actor: string(decision.Actor), Reason: decision.Reason, Plan: plan}
+	if plan.NeedsTwoAdmins && plan.FirstApprover == "" {
+		book.AwaitSecondApproval(m, dismissal)
+		action := decision.action("mismatch.first_dismissal", before, snapshotOf(book, m, plan.Effects))
+		return Result{Mismatch: m, Effects: []string{awaitSecond}}, s.commit(ctx, tx, book, action)
+	}
+	effects := book.Dismiss(m, dismissal)
 	return Result{Mismatch: m, Effects: effects}, s.commit(ctx, tx, book, decision.action("mismatch.dismiss", before, snapshotOf(book, m, effects)))
 }
 
-// Reopen takes a dismissal back.
+// PreviewDismissal says what dismissing an open mismatch would do now.
+func (s *Service) PreviewDismissal(ctx context.Context, stored *rules.Mismatch) (rules.Plan, error) {
+	book, err := s.ledger.ReadBook(ctx, s.pool, scopeOf(stored, ""))
+	if err != nil {
+		return rules.Plan{}, err
+	}
+	m := book.Decide(stored, rules.ViaApproval)
+	if err := m.CheckOpen(); err != nil {
+		return rules.Plan{}, err
+	}
+	return book.DismissalPlan(m), nil
+}
+
+// Reopen puts a dismissed or cleared mismatch back in the queue.
 func (s *Service) Reopen(ctx context.Context, decision Decision) (Result, error) {
 	stored, err := s.read(ctx, &decision)
 	if err != nil {
@@ -46,7 +69,7 @@ func (s *Service) Reopen(ctx context.Context, decision Decision) (Result, error)
 		return Result{}, err
 	}
 	defer tx.Rollback(ctx)
-	book, err := s.lockBook(ctx, tx, stored, scopeOf(stored, ""))
+	book, err := s.lockAsAdmin(ctx, tx, decision.Actor, stored, scopeOf(stored, ""))
 	if err != nil {
 		return Result{}, err
 	}

@@ -75,19 +75,20 @@ func (h randomHistory) mayBeRefused(err error) {
 
 func (h randomHistory) decide() {
 	candidates := slices.DeleteFunc(h.Mismatches(mismatches.Filter{Source: h.provider.Name}), func(m *rules.Mismatch) bool {
-		return m.State != rules.Open && m.State != rules.Dismissed
+		return m.State == rules.Approved || m.State == rules.Repaired
 	})
 	if len(candidates) == 0 {
 		return
 	}
 	ctx, m := h.t.Context(), drawOne(h, candidates...)
 	decision := mismatches.Decision{MismatchID: m.ID, Actor: drawOne(h, firstAdmin, secondAdmin), Reason: "Seen."}
-	if m.State == rules.Dismissed {
+	if m.State != rules.Open {
 		apptest.Must(h.Decisions.Reopen(ctx, decision))(h.t)
 		return
 	}
 	if h.random.IntN(6) == 0 {
-		h.dismiss(m)
+		_, err := h.Decisions.Dismiss(ctx, decision)
+		h.mayBeRefused(err)
 		return
 	}
 	if m.CanLink() {
@@ -101,6 +102,14 @@ func (h randomHistory) decide() {
 	if err == nil && result.Mismatch.State == rules.Approved && plan.Digest != "" && !slices.Equal(result.Effects, plan.Effects) {
 		h.t.Fatalf("showed %q and did %q", plan.Effects, result.Effects)
 	}
+}
+
+// refunded leaves out the refunds that follow the reversal of a whole payment, for which nothing is left to book.
+func refunded(p *rules.Payment) payment.Amount {
+	if p.Standing == rules.Reversed && !p.ChargedBack {
+		return p.BookedRefund
+	}
+	return p.Refunded()
 }
 
 // check holds each payment's entries against its row.
@@ -124,8 +133,8 @@ func (h randomHistory) check() {
 		if credits == 1 && !p.Credit.Amount.Known() {
 			continue
 		}
-		if left := p.Credit.Amount.Sub(p.Refunded()); p.Standing == rules.Credited && left.Sign() > 0 {
-			net[p.Credit.Currency] = net[p.Credit.Currency].Sub(left)
+		if credits == 1 {
+			net[p.Credit.Currency] = net[p.Credit.Currency].Sub(p.Credit.Amount.Sub(refunded(p)).Sub(p.Reversed()))
 		}
 		for currency, gap := range net {
 			if gap.Sign() != 0 {

@@ -178,7 +178,7 @@ func reportRefunded(total string, report payment.Report) payment.Report {
 	return report
 }
 
-func reportDisputed(stage payment.Dispute, report payment.Report) payment.Report {
-	report.Dispute = stage
+func reportDisputed(stage payment.DisputeStatus, report payment.Report) payment.Report {
+	report.Disputes = payment.Disputes{{Status: stage}}
 	return report
 }

@@ -12,7 +12,7 @@ import (
 	"tallyhook/internal/postgres"
 )
 
-// Step is something that a person did about a mismatch.
+// Step is something that was done about a mismatch.
 type Step struct {
 	audit.Entry
 	Effects []string

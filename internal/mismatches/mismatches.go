@@ -10,6 +10,7 @@ import (
 	"github.com/jackc/pgx/v5/pgxpool"
 
 	"tallyhook/internal/audit"
+	"tallyhook/internal/auth"
 	"tallyhook/internal/ledger"
 	"tallyhook/internal/ledger/rules"
 	"tallyhook/internal/notes"
@@ -38,9 +39,11 @@ type Decision struct {
 	Reason     string
 	// OrderID, on an approval, links the payment to that order.
 	OrderID string
-	// Fingerprint and Plan, when set, are those of the facts and the plan that the admin was shown.
-	Fingerprint, Plan string
+	// Fingerprint, Plan and DismissalPlan, when set, are those of the facts and the two plans that the admin was shown.
+	Fingerprint, Plan, DismissalPlan string
 }
+
+const awaitSecond = "Wait for a second admin to agree."
 
 // Result is what a Decision did.
 type Result struct {
@@ -73,6 +76,14 @@ func checkFacts(m *rules.Mismatch, fingerprint string) error {
 	return nil
 }
 
+// checkPlan fails if the admin was shown another plan.
+func checkPlan(plan rules.Plan, shown, decided string) error {
+	if shown == "" || shown == plan.Digest {
+		return nil
+	}
+	return fault.New(fault.Conflict, "Nothing was %s, because it would do something other than what you were shown. It would: %s", decided, strings.Join(plan.Effects, " "))
+}
+
 // checkUnchanged fails if the mismatch was decided or changed between being read and being locked.
 func checkUnchanged(stored, locked *rules.Mismatch) error {
 	if err := checkFacts(locked, stored.Fingerprint); err != nil {
@@ -88,6 +99,14 @@ func checkUnchanged(stored, locked *rules.Mismatch) error {
 // scopeOf is what a decision on a mismatch may touch. linkedOrder is the order that the admin names, if any.
 func scopeOf(m *rules.Mismatch, linkedOrder string) ledger.Scope {
 	return ledger.Scope{Keys: []rules.Key{m.Key}, OrderIDs: []string{m.OrderID, m.Theirs.OrderID, m.LinkedOrder, linkedOrder}}
+}
+
+// lockAsAdmin is lockBook for a decision. Removing an admin takes the same locks in the same order, so no approval slips past it.
+func (s *Service) lockAsAdmin(ctx context.Context, tx pgx.Tx, actor audit.Actor, m *rules.Mismatch, scope ledger.Scope) (*rules.Book, error) {
+	if err := auth.HoldAdmin(ctx, tx, actor); err != nil {
+		return nil, err
+	}
+	return s.lockBook(ctx, tx, m, scope)
 }
 
 // lockBook locks the mismatch's order, if it is about one, and then the books.

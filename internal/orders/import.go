@@ -33,6 +33,8 @@ type ImportSummary struct {
 	Totals    []ImportTotal `json:"totals"`
 	// UnknownSources are names in the source column that no source has. They are stored as written.
 	UnknownSources []string `json:"unknown_sources,omitempty" doc:"Present when the source column holds names that no source has."`
+	// Released is set by a preview.
+	Released []ImportTotal `json:"released,omitempty" doc:"Only in a dry run: the held payments whose orders would then agree with them."`
 	// FirstRows is set by a preview.
 	FirstRows []ImportRow `json:"first_rows,omitempty" doc:"Only in a dry run."`
 }
@@ -130,6 +132,11 @@ func (im *Importer) preview(ctx context.Context, file File, report reporter) (Im
 			return err
 		}
 		summary.countUnchanged()
+		if summary.Changed > 0 {
+			if summary.Released, err = postgres.Collect(ctx, tx, pgx.RowToStructByName[ImportTotal], selectReleased, freshPlan); err != nil {
+				return err
+			}
+		}
 		summary.FirstRows, err = postgres.Collect(ctx, tx, pgx.RowToStructByName[ImportRow], `
 			SELECT line AS row, order_id, staged.amount, staged.currency, coalesce(staged.status, '') AS status, coalesce(staged.source, '') AS source,
 			       coalesce(staged.payment_id, '') AS payment_id, coalesce(staged.customer, '') AS customer,

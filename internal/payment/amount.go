@@ -28,6 +28,9 @@ type Amount struct {
 // AmountOf returns a known amount.
 func AmountOf(value decimal.Decimal) Amount { return Amount{value: value, known: true} }
 
+// Zero is the known amount 0.
+func Zero() Amount { return Amount{known: true} }
+
 // ParseAmount reads a decimal such as 12.50 or 1e-8.
 func ParseAmount(text string) (Amount, error) {
 	if len(text) > maxAmountText {
@@ -96,6 +99,17 @@ func (a Amount) Max(b Amount) Amount {
 	return a
 }
 
+// Min returns the smaller amount, counting unknown as zero.
+func (a Amount) Min(b Amount) Amount {
+	if b.Cmp(a) < 0 {
+		return b
+	}
+	return a
+}
+
+// Abs drops the sign.
+func (a Amount) Abs() Amount { return Amount{value: a.value.Abs(), known: a.known} }
+
 // String writes every digit, with no exponent. It is empty when unknown.
 func (a Amount) String() string {
 	if !a.known {
@@ -151,6 +165,16 @@ type Money struct {
 // Equal reports whether amount and currency are both the same.
 func (m Money) Equal(other Money) bool {
 	return m.Currency == other.Currency && m.Amount.Equal(other.Amount)
+}
+
+// Contradicts reports whether both amounts are known, and they or their currencies differ.
+func (m Money) Contradicts(other Money) bool {
+	return m.Amount.Known() && other.Amount.Known() && (!m.Amount.Equal(other.Amount) || m.InOtherCurrency(other))
+}
+
+// InOtherCurrency reports whether both currencies are known, and differ.
+func (m Money) InOtherCurrency(other Money) bool {
+	return m.Currency != other.Currency && m.Currency != "" && other.Currency != ""
 }
 
 // String reads well in a sentence.

@@ -2,8 +2,8 @@ package payment
 
 import (
 	"cmp"
-	"maps"
 	"slices"
+	"time"
 )
 
 // Facts is everything that the reports on one payment add up to. Merging the
@@ -12,6 +12,24 @@ type Facts struct {
 	Report
 	// Expired is remembered after the state has moved on, to mark a late payment.
 	Expired bool `json:"expired,omitempty"`
+	// Progress holds the unpaid states that were reported, until the payment is paid.
+	Progress map[State]Progress `json:"progress,omitempty"`
+	// PaidSeenAt is the time of the earliest report that said paid without saying when.
+	PaidSeenAt time.Time `json:"paid_seen_at,omitzero"`
+	// Totals are the running totals of refunds that were reported, oldest first.
+	Totals []StatedTotal `json:"refund_totals,omitempty"`
+	// OtherPrice is a price that a paid event stated against Price, and that nothing has settled yet.
+	// RejectedPrices are those that were settled, so that a replay does not ask again.
+	OtherPrice     Money   `json:"other_price,omitzero"`
+	RejectedPrices []Money `json:"rejected_prices,omitempty"`
+}
+
+// Origin says where a report came from.
+type Origin struct {
+	// At is when it arrived, or was read. It dates whatever the provider has not.
+	At time.Time `json:"at,omitzero"`
+	// Event is the event's key, if it came in one.
+	Event string `json:"event,omitempty"`
 }
 
 // Movement says how a report relates to what was known before it.
@@ -30,50 +48,81 @@ func (f Facts) IsPaid() bool { return f.State == Paid }
 // PaidLate reports whether the payment was paid after it had expired.
 func (f Facts) PaidLate() bool { return f.IsPaid() && (f.Late || f.Expired) }
 
-// RefundedAmount is the total refunded, or unknown if the report mentions no refund.
-func (r Report) RefundedAmount() Amount {
-	var sum Amount
-	for _, amount := range r.Refunds {
-		sum = sum.Add(amount)
+// PaidDate is when the payment was paid, as nearly as can be told. Most invoices are paid
+// within minutes of being made, so that time serves unless this one is known to have been late.
+func (f Facts) PaidDate() time.Time {
+	if f.PaidLate() {
+		return cmp.Or(f.PaidAt, f.PaidSeenAt)
 	}
-	total := r.RefundedTotal.Max(sum)
-	if r.FullyRefunded && r.State == Paid {
-		return total.Max(r.Price.Amount)
-	}
-	return total
+	return cmp.Or(f.PaidAt, f.CreatedAt, f.PaidSeenAt)
 }
 
-// Shown is the state that people see: Refunded once nothing of the price is left.
-func (r Report) Shown() State {
-	refunded := r.RefundedAmount()
-	if r.FullyRefunded || (refunded.Sign() > 0 && r.Price.Amount.Known() && refunded.Cmp(r.Price.Amount) >= 0) {
-		return Refunded
+// Merge adds a report that may be older than what is known, such as a webhook.
+func (f Facts) Merge(report Report, origin Origin) (Facts, Movement) {
+	state, progress := f.State, f.Progress
+	switch {
+	case f.IsPaid() || report.State == Paid:
+		state, progress = Paid, nil
+	case report.State != "":
+		progress = f.progressWith(report)
+		state = latestState(progress)
 	}
-	return cmp.Or(r.State, Pending)
+	next := f.merge(report, origin, state != f.State && state == report.State)
+	next.State, next.Progress, next.Status = state, progress, cmp.Or(progress[state].Status, next.Status)
+	if f.IsPaid() && report.State == Paid && report.Price.Contradicts(f.Price) && !slices.ContainsFunc(f.RejectedPrices, report.Price.Equal) {
+		next.OtherPrice = report.Price
+	}
+	return next, movement(f, next, report)
 }
 
-// Merge adds a report of unknown age, such as a webhook. It moves only forward.
-func (f Facts) Merge(report Report) (Facts, Movement) {
-	return f.merge(report, rank(report.State) > rank(f.State))
-}
-
-// MergeCurrent adds the state that the provider holds now. It replaces what
+// MergeCurrent adds the state that the provider held when it was asked. It replaces what
 // webhooks said, except that a paid payment stays paid.
-func (f Facts) MergeCurrent(report Report) (Facts, Movement) {
-	return f.merge(report, report.State == Paid || (!f.IsPaid() && report.State != ""))
+func (f Facts) MergeCurrent(report Report, askedAt time.Time) (Facts, Movement) {
+	next := f.merge(report, Origin{At: askedAt}, report.State == Paid || (!f.IsPaid() && report.State != ""))
+	switch {
+	case next.IsPaid():
+		next.Progress = nil
+	case next.State != f.State:
+		// Providers give whole seconds.
+		next.Progress = map[State]Progress{next.State: {At: askedAt.Truncate(time.Second), Received: report.Received, Status: report.Status}}
+	}
+	if report.State == Paid && report.Price.Amount.Known() {
+		next = next.WithPrice(next.Price)
+	}
+	return next, movement(f, next, report)
 }
 
-func (f Facts) merge(report Report, leads bool) (Facts, Movement) {
-	next := Facts{Expired: f.Expired || report.State == Expired}
+// WithPrice returns facts whose price is the one that the provider or an admin vouches for.
+func (f Facts) WithPrice(price Money) Facts {
+	for _, former := range []Money{f.Price, f.OtherPrice} {
+		if former.Contradicts(price) && !slices.ContainsFunc(f.RejectedPrices, former.Equal) {
+			f.RejectedPrices = append(slices.Clip(f.RejectedPrices), former)
+		}
+	}
+	f.Price, f.OtherPrice = price, Money{}
+	return f
+}
+
+// merge adds all but the choice among states. With leads, the report's description comes first.
+func (f Facts) merge(report Report, origin Origin, leads bool) Facts {
+	origin.At = cmp.Or(report.At, origin.At).UTC()
+	next := f
 	if leads {
 		next.Report = describe(report, f.Report)
 	} else {
 		next.Report = describe(f.Report, report)
 	}
 	// The first order id stands: an admin may have linked the payment to it.
-	next.OrderID = cmp.Or(f.OrderID, report.OrderID)
-	next.accumulate(f.Report, report)
-	return next, movement(f, next, report)
+	next.OrderID, next.At = cmp.Or(f.OrderID, report.OrderID), time.Time{}
+	next.Expired, next.Late = f.Expired || report.State == Expired, f.Late || report.Late
+	next.Manual, next.Test = f.Manual || report.Manual, f.Test || report.Test
+	if report.State == Paid && next.PaidAt.IsZero() && (!f.IsPaid() || !f.PaidSeenAt.IsZero()) {
+		next.PaidSeenAt = earliest(f.PaidSeenAt, origin.At)
+	}
+	next.Refunds, next.Disputes = f.Refunds.merge(report.Refunds, origin.At), f.Disputes.merge(report.Disputes, origin.At)
+	next.RefundedTotal, next.FullyRefunded = f.RefundedTotal, f.FullyRefunded
+	next.addTotal(report, origin)
+	return next
 }
 
 // describe takes the lead's description and fills its gaps from the other.
@@ -106,26 +155,6 @@ func describe(lead, other Report) Report {
 	return merged
 }
 
-// accumulate sets the facts that only ever grow.
-func (r *Report) accumulate(a, b Report) {
-	r.RefundedTotal = a.RefundedTotal.Max(b.RefundedTotal)
-	r.Refunds = a.Refunds
-	if len(b.Refunds) > 0 {
-		r.Refunds = maps.Clone(b.Refunds)
-		for id, amount := range a.Refunds {
-			r.Refunds[id] = amount.Max(b.Refunds[id])
-		}
-	}
-	r.FullyRefunded = a.FullyRefunded || b.FullyRefunded
-	r.Dispute = a.Dispute
-	if disputeRank(b.Dispute) > disputeRank(a.Dispute) {
-		r.Dispute = b.Dispute
-	}
-	r.Late = a.Late || b.Late
-	r.Manual = a.Manual || b.Manual
-	r.Test = a.Test || b.Test
-}
-
 func (m Money) or(fallback Money) Money {
 	if !m.Amount.Known() && fallback.Amount.Known() {
 		m, fallback = fallback, m
@@ -136,23 +165,26 @@ func (m Money) or(fallback Money) Money {
 
 func movement(before, after Facts, report Report) Movement {
 	switch {
-	case after.State != before.State, after.Dispute != before.Dispute, after.FullyRefunded != before.FullyRefunded,
-		after.RefundedAmount().Cmp(before.RefundedAmount()) > 0:
+	case after.State != before.State, after.FullyRefunded != before.FullyRefunded, after.RefundedAmount().Cmp(before.RefundedAmount()) != 0,
+		!before.Refunds.Covers(report.Refunds), !before.Disputes.Covers(report.Disputes),
+		after.OtherPrice.Amount.Known() && !after.OtherPrice.Equal(before.OtherPrice):
 		return Forward
-	case report.State != "" && rank(report.State) < rank(before.State):
+	case report.State != "" && report.State != before.State:
 		return Behind
 	case after.OrderID != before.OrderID, !before.IsPaid() && after.Received.Cmp(before.Received) > 0:
 		return Forward
-	case report.RefundedTotal.Known() && report.RefundedTotal.Cmp(before.RefundedTotal) < 0,
-		report.Dispute != "" && report.Dispute != before.Dispute,
+	case report.RefundedTotal.Known() && report.RefundedTotal.Cmp(before.RefundedAmount()) < 0, before.hasPassed(report),
 		!before.IsPaid() && report.Received.Known() && report.Received.Cmp(before.Received) < 0:
 		return Behind
 	}
 	return Level
 }
 
-func rank(state State) int { return slices.Index(States(), state) }
-
-func disputeRank(dispute Dispute) int {
-	return slices.Index([]Dispute{DisputeOpen, DisputeLost, DisputeWon}, dispute)
+// hasPassed reports whether a refund or a dispute of the report is known in another status.
+func (f Facts) hasPassed(report Report) bool {
+	return slices.ContainsFunc(report.Refunds, func(told Refund) bool {
+		return slices.ContainsFunc(f.Refunds, func(known Refund) bool { return known.ID == told.ID && known.Status != told.Status })
+	}) || slices.ContainsFunc(report.Disputes, func(told Dispute) bool {
+		return slices.ContainsFunc(f.Disputes, func(known Dispute) bool { return known.ID == told.ID && known.Status != told.Status })
+	})
 }

@@ -1,6 +1,9 @@
 package payment
 
-import "time"
+import (
+	"cmp"
+	"time"
+)
 
 // MaxIDBytes bounds every id, type and reference, so that it fits in an index.
 const MaxIDBytes = 500
@@ -38,16 +41,6 @@ const (
 	Deposit Kind = "deposit"
 )
 
-// Dispute is how far a chargeback has come; empty when there is none.
-type Dispute string
-
-// The stages of a dispute.
-const (
-	DisputeOpen Dispute = "open"
-	DisputeLost Dispute = "lost"
-	DisputeWon  Dispute = "won"
-)
-
 // Report is what a provider says of one payment at one moment, in a webhook, an
 // API reply or a statement. A field that it does not mention stays zero. All
 // text is valid UTF-8 without NUL, and no amount is negative.
@@ -83,10 +76,11 @@ type Report struct {
 
 	// RefundedTotal is the provider's running total, in the price's currency.
 	RefundedTotal Amount `json:"refunded_total,omitzero"`
-	// Refunds are single refunds by refund id, in the price's currency.
-	Refunds       map[string]Amount `json:"refunds,omitempty"`
-	FullyRefunded bool              `json:"fully_refunded,omitempty"`
-	Dispute       Dispute           `json:"dispute,omitempty"`
+	FullyRefunded bool   `json:"fully_refunded,omitempty"`
+	// Refunds and Disputes keep the keys under which the first release stored less. A server of that
+	// release cannot read them, and so leaves the payment to a newer one instead of dropping them.
+	Refunds  Refunds  `json:"refunds,omitempty"`
+	Disputes Disputes `json:"dispute,omitempty"`
 
 	// Late is set when the provider says that it was paid after expiry.
 	Late bool `json:"late,omitempty"`
@@ -99,7 +93,21 @@ type Report struct {
 
 	CreatedAt time.Time `json:"created_at,omitzero"`
 	PaidAt    time.Time `json:"paid_at,omitzero"`
+	// At is when the provider made the event that this report comes from.
+	At time.Time `json:"-"`
 
 	// Unreadable is set on an item of a list that could not be read. The report then says nothing of the payment.
 	Unreadable error `json:"-"`
+}
+
+// Shown is the state that people see: Refunded once nothing of the price is left.
+func (r Report) Shown() State { return r.ShownWith(r.RefundedAmount()) }
+
+// ShownWith is Shown for a given refunded total.
+func (r Report) ShownWith(refunded Amount) State {
+	inFull := r.FullyRefunded && r.Refunds.Count(RefundFailed) == 0
+	if inFull || (refunded.Sign() > 0 && r.Price.Amount.Known() && refunded.Cmp(r.Price.Amount) >= 0) {
+		return Refunded
+	}
+	return cmp.Or(r.State, Pending)
 }

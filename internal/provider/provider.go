@@ -22,6 +22,12 @@ type Definition struct {
 	DefaultAPIBaseURL string
 	// KeyedByOrder is set when webhooks name a payment by its order id.
 	KeyedByOrder bool
+	// StatesMode is set when every report says whether it is live or a test.
+	StatesMode bool
+	// FetchesRefunds is set when a payment from the API says what was refunded, so that asking again can find a refund.
+	FetchesRefunds bool
+	// RefundHint is a sentence that names the likely cause of a refund above its credit.
+	RefundHint string
 	// Settings are the provider's own fields in the source form.
 	Settings []Setting
 	// New checks a configuration. Its error is a fault.Invalid that names the setting.
@@ -117,6 +123,8 @@ type Lookup struct {
 	// OrderID and OrderPaymentID come from the payment's registered order, if
 	// any. They serve providers whose webhooks do not carry the id their API takes.
 	OrderID, OrderPaymentID string
+	// Refunded asks for the refunds even if their total is zero, as it is once they have all failed.
+	Refunded bool
 }
 
 // Errors of a Fetcher. Any other error is a plain-words cause, and worth a retry.
@@ -145,6 +153,13 @@ type Lister interface {
 	// until. Every paid one is there, perhaps twice; others may be. An error ends
 	// the sequence and means that the list is not whole, as does an Unreadable report.
 	List(ctx context.Context, since, until time.Time) iter.Seq2[[]payment.Report, error]
+}
+
+// RecordLister is an Adapter whose provider lists refunds and disputes by their own dates.
+type RecordLister interface {
+	// ListRecords yields pages of reports, each with one refund or one dispute made from since up to until.
+	// A report's CreatedAt is that record's. It fails with ErrCannotList if the API key may not read them.
+	ListRecords(ctx context.Context, since, until time.Time) iter.Seq2[[]payment.Report, error]
 }
 
 // StoreLister is a Lister that lists by store.

@@ -3,6 +3,7 @@ package provider
 import (
 	"cmp"
 	"crypto/rand"
+	"slices"
 	"time"
 
 	"tallyhook/internal/payment"
@@ -22,7 +23,7 @@ func (s Sample) Filled(now time.Time) Sample {
 	case payment.Refunded:
 		s.Report.State, s.Report.FullyRefunded = payment.Paid, true
 	case payment.Reversed:
-		s.Report.State, s.Report.Dispute = payment.Paid, payment.DisputeLost
+		s.Report.State, s.Report.Disputes = payment.Paid, payment.Disputes{{Status: payment.DisputeLost}}
 	default:
 		s.Report.State = cmp.Or(s.Report.State, payment.Paid)
 	}
@@ -30,7 +31,21 @@ func (s Sample) Filled(now time.Time) Sample {
 	if s.Report.CreatedAt.IsZero() {
 		s.Report.CreatedAt = now.Truncate(time.Second)
 	}
+	s.Report.At = cmp.Or(s.Report.At, now)
+	s.Report.Disputes = slices.Clone(s.Report.Disputes)
+	for i := range s.Report.Disputes {
+		dispute := &s.Report.Disputes[i]
+		dispute.ID, dispute.Amount = cmp.Or(dispute.ID, "dp_"+s.Report.PaymentID), dispute.Amount.Or(s.Report.Price.Amount)
+	}
 	return s
+}
+
+// EventTime is when the provider made the sample's event. One that says paid is made when the payment was.
+func (s Sample) EventTime() time.Time {
+	if report := s.Report; report.State == payment.Paid && !HasRefund(report) && len(report.Disputes) == 0 {
+		return cmp.Or(report.PaidAt, report.CreatedAt)
+	}
+	return s.Report.At
 }
 
 // EventType returns the sample's own type, else ping for a ping, else the first
@@ -43,7 +58,7 @@ func (s Sample) EventType(ping string, types []string) (string, error) {
 		return ping, nil
 	case len(types) > 0:
 		return types[0], nil
-	case s.Report.Dispute != "":
+	case len(s.Report.Disputes) > 0:
 		return "", fault.New(fault.Invalid, "This provider sends no webhook for a dispute.")
 	case HasRefund(s.Report):
 		return "", fault.New(fault.Invalid, "This provider sends no webhook for such a refund.")
@@ -53,10 +68,7 @@ func (s Sample) EventType(ping string, types []string) (string, error) {
 
 // Refunded is the refund total of a report, whichever way the report tells it.
 func Refunded(report payment.Report) payment.Amount {
-	var sum payment.Amount
-	for _, amount := range report.Refunds {
-		sum = sum.Add(amount)
-	}
+	sum := report.Refunds.Sum(payment.RefundPending, payment.RefundSucceeded)
 	if report.FullyRefunded {
 		sum = sum.Max(report.Price.Amount)
 	}
@@ -69,13 +81,18 @@ func HasRefund(report payment.Report) bool {
 }
 
 // LatestRefund returns the single refund that a sample's webhook tells of: the
-// one with the greatest id, or else the whole total under an id of its own.
-func (s Sample) LatestRefund() (id string, amount payment.Amount) {
-	for refundID := range s.Report.Refunds {
-		id = max(id, refundID)
+// last one, or else the whole total under an id of its own.
+func (s Sample) LatestRefund() payment.Refund {
+	if refunds := s.Report.Refunds; len(refunds) > 0 {
+		return refunds[len(refunds)-1]
 	}
-	if id == "" {
-		return "re_" + s.Report.PaymentID, s.Report.RefundedTotal
+	return payment.Refund{ID: "re_" + s.Report.PaymentID, Money: payment.Money{Amount: s.Report.RefundedTotal}, Status: payment.RefundSucceeded}
+}
+
+// LatestDispute returns the dispute that a sample's webhook tells of. It is zero if there is none.
+func (s Sample) LatestDispute() (dispute payment.Dispute) {
+	if disputes := s.Report.Disputes; len(disputes) > 0 {
+		dispute = disputes[len(disputes)-1]
 	}
-	return id, s.Report.Refunds[id]
+	return dispute
 }

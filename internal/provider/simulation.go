@@ -13,6 +13,8 @@ type Simulation struct {
 	// EventTypes lists the webhooks sent for the latest thing that a report tells
 	// of: its dispute, else its refund, else its state.
 	EventTypes func(payment.Report) []string
+	// TellsRefundStatus is set when webhooks also tell of refunds that are pending or have failed.
+	TellsRefundStatus bool
 	// RetryGaps are the waits between the attempts of one webhook.
 	RetryGaps []time.Duration
 	// Settings are those that a source needs to talk to the simulator.

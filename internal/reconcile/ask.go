@@ -30,8 +30,8 @@ const (
 // question stages the rows of a query, whose columns are payment id, order id, kind and time, unless the run has their record.
 func question(query string) string {
 	return `
-		INSERT INTO run_records (payment_id, order_id, kind, happened_at, run_id, step, verdict, read_at)
-		SELECT *, @run::bigint, 'ask', 0, @started::timestamptz FROM (` + query + `) wanted ON CONFLICT DO NOTHING`
+		INSERT INTO run_records (payment_id, order_id, kind, happened_at, run_id, step, verdict, read_at, recheck)
+		SELECT *, @run::bigint, 'ask', 0, @started::timestamptz, @recheck::boolean FROM (` + query + `) wanted ON CONFLICT DO NOTHING`
 }
 
 // ourPayments names every value of the facets, which lets their index find a range of first_seen_at.
@@ -51,7 +51,7 @@ const lapsed = ourPayments + `standing = 'unpaid' AND state IN ('expired', 'fail
 	AND NOT (@listed AND coalesce(created_at >= @since, false))`
 
 // Open mismatches are asked for at any age, so that they can clear.
-const disputedPayments = `
+const withOpenMismatch = `
 	SELECT payment_id, order_id, coalesce(report->>'kind', ''), opened_at FROM mismatches
 	WHERE state = 'open' AND source = @source AND against = 'provider' AND subject NOT LIKE 'order/%'`
 
@@ -88,14 +88,22 @@ func (j *job) arguments() pgx.NamedArgs {
 
 // stageQuestions finds what is known here and was not among the records read.
 func (j *job) stageQuestions(ctx context.Context, tx pgx.Tx) error {
-	queries := []string{paidHere, stillOpen, lapsed, disputedPayments, openOrders, paidOrders}
 	if j.Method == ByStatement {
-		queries = []string{paidHereInPeriod, paidOrders}
-	} else if j.source.Fetcher() == nil {
+		return j.stageAll(ctx, tx, []string{paidHereInPeriod, paidOrders}, j.arguments(), false)
+	}
+	if j.source.Fetcher() == nil {
 		return nil
 	}
+	if err := j.stageAll(ctx, tx, []string{paidHere, stillOpen, lapsed, withOpenMismatch, openOrders, paidOrders}, j.arguments(), false); err != nil {
+		return err
+	}
+	return j.stageRechecks(ctx, tx)
+}
+
+func (j *job) stageAll(ctx context.Context, tx pgx.Tx, queries []string, arguments pgx.NamedArgs, recheck bool) error {
+	arguments["recheck"] = recheck
 	for _, query := range queries {
-		staged, err := tx.Exec(ctx, question(query), j.arguments())
+		staged, err := tx.Exec(ctx, question(query), arguments)
 		if err != nil {
 			return fmt.Errorf("find payments to ask for: %w", err)
 		}
@@ -138,24 +146,32 @@ func (j *job) ask(ctx context.Context) error {
 			return err
 		}
 		after = batch[len(batch)-1]
-		problems := j.answerAll(ctx, batch, &failures)
-		for i, r := range batch {
-			if problems[i] != nil && j.Cause == "" {
-				j.Cause = sentence(fmt.Sprintf("Payment %s could not be looked up", r.PaymentID), problems[i])
-			}
-			if r.Verdict != unanswered && j.source.Fetcher() != nil {
-				j.LookedUp++
-			}
-		}
-		if err := j.stage(ctx, batch); err != nil {
+		if err := j.askAll(ctx, batch, &failures); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
+// askAll fetches a batch of questions and stages the answers.
+func (j *job) askAll(ctx context.Context, batch []record, failures *atomic.Int32) error {
+	if len(batch) == 0 {
+		return nil
+	}
+	problems := j.answerAll(ctx, batch, failures)
+	for i, r := range batch {
+		if problems[i] != nil && j.Cause == "" {
+			j.Cause = sentence(fmt.Sprintf("Payment %s could not be looked up", r.PaymentID), problems[i])
+		}
+		if r.Verdict != unanswered && j.source.Fetcher() != nil {
+			j.LookedUp++
+		}
+	}
+	return j.stage(ctx, batch)
+}
+
 func (j *job) answer(ctx context.Context, asked record) (record, error) {
-	fetched, err := j.Ledger.Fetch(ctx, j.source, provider.Lookup{PaymentID: asked.PaymentID, Kind: asked.Kind, OrderID: asked.OrderID})
+	fetched, err := j.Ledger.Fetch(ctx, j.source, provider.Lookup{PaymentID: asked.PaymentID, Kind: asked.Kind, OrderID: asked.OrderID, Refunded: asked.Recheck})
 	switch {
 	case errors.Is(err, provider.ErrCannotLookUp), errors.Is(err, provider.ErrOutOfReach):
 		if j.Method == ByStatement {
@@ -165,11 +181,16 @@ func (j *job) answer(ctx context.Context, asked record) (record, error) {
 		return asked, nil
 	case err != nil:
 		return asked, err
+	case fetched.Report == nil && asked.Recheck:
+		// A provider may forget old payments, which is no reason to doubt them.
+		return asked, nil
 	case fetched.Report == nil:
-		asked.Verdict, asked.ReadAt = absent, fetched.ReadAt
+		asked.Verdict, asked.ReadAt, asked.FromAPI = absent, fetched.ReadAt, true
 		return asked, nil
 	}
 	report := *fetched.Report
 	report.PaymentID = asked.PaymentID
-	return recordOf(&report, fetched.ReadAt), nil
+	answered := recordOf(&report, fetched.ReadAt)
+	answered.FromAPI = true
+	return answered, nil
 }

@@ -80,7 +80,7 @@ func (j *job) compareRecords(ctx context.Context, tx pgx.Tx, records []record) e
 			continue
 		}
 		j.countReport(r.Report)
-		comparison.Records = append(comparison.Records, rules.Record{PaymentID: r.PaymentID, Report: r.Report, ReadAt: r.ReadAt, Cause: causes[r.PaymentID]})
+		comparison.Records = append(comparison.Records, rules.Record{PaymentID: r.PaymentID, Report: r.Report, ReadAt: r.ReadAt, FromAPI: r.FromAPI, Cause: causes[r.PaymentID]})
 	}
 	return j.compare(ctx, tx, comparison)
 }
@@ -91,14 +91,13 @@ func (j *job) compare(ctx context.Context, tx pgx.Tx, comparison rules.Compariso
 	}
 	comparison.Source, comparison.RunID, comparison.DryRun, comparison.Via = j.Source, j.ID, j.DryRun, rules.ViaRun
 	if j.Method == ByStatement {
-		comparison.Via = rules.ViaStatement
+		comparison.Via, comparison.PeriodEnd = rules.ViaStatement, j.Until
 	}
 	found, err := j.Ledger.Compare(ctx, tx, comparison)
 	if err != nil {
 		return err
 	}
-	j.countFindings(found)
-	return saveFindings(ctx, tx, j.ID, found)
+	return j.keep(ctx, tx, found)
 }
 
 func paymentIDs(records []record) []string {

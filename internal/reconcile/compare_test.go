@@ -58,7 +58,7 @@ func TestEachDifferenceIsOneMismatchAcrossRuns(t *testing.T) {
 	r.Admin.Send(http.MethodPost, fmt.Sprintf("/mismatches/%d/dismiss", dismissed.ID), `{"reason":"Agreed discount."}`).Expect(http.StatusOK)
 	shop.Put(invoice("gone", aged(30*day)))
 	rest := slices.Concat(lasting[1:2], lasting[3:])
-	r.expectFindings(r.complete("shop"), append(rest, "cleared not_paid gone")...)
+	r.expectFindings(r.complete("shop"), append(rest, "cleared not_paid gone", "dismissed amount amount")...)
 
 	shop.Put(invoice("amount", priced("13.00", "USD")))
 	r.expectFindings(r.complete("shop"), append(rest, "open amount amount")...)
@@ -117,11 +117,11 @@ func TestOrdersMarkedPaid(t *testing.T) {
 	}
 	r.putOrder(rules.Order{ID: "anywhere", Status: rules.OrderPaid})
 	run := r.complete("shop")
-	r.expectFindings(run, "repaired missing_credit old", "repaired missing_credit new", "open not_paid nothing", "open not_paid unknown")
+	r.expectFindings(run, "repaired missing_credit old", "repaired missing_credit new", "open not_paid nothing", "open not_paid unknown", "unchecked anywhere")
 	equal(t, "orders that name no source", run.Unchecked, 1)
 
 	shop.Put(apptest.Paid("unknown", "", "10.00", "USD"))
-	r.expectFindings(r.complete("shop"), "open not_paid nothing", "cleared not_paid unknown", "repaired missing_credit unknown")
+	r.expectFindings(r.complete("shop"), "open not_paid nothing", "cleared not_paid unknown", "repaired missing_credit unknown", "unchecked anywhere")
 }
 
 func TestQvardListsWhatItCannotLookUp(t *testing.T) {
@@ -137,7 +137,7 @@ func TestQvardListsWhatItCannotLookUp(t *testing.T) {
 	shop.Send(invoice("heard"))
 	shop.Put(invoice("known"), invoice("unknown"))
 	run := r.complete("shop")
-	r.expectFindings(run, "repaired missing_credit order-known", "resend order-unknown", "resend order-partial")
+	r.expectFindings(run, "repaired missing_credit order-known", "resend order-unknown", "resend order-partial", "unchecked order-heard")
 	equal(t, "unchecked", run.Unchecked, 1)
 
 	r.Connect("shop", "qvard", apptest.WithoutKey)
@@ -154,7 +154,7 @@ func TestNOWPaymentsWithoutItsSignInGoesByID(t *testing.T) {
 	shop.Put(invoice("1"), invoice("2"))
 	r.putOrder(rules.Order{ID: "order-2", Source: "shop", Status: rules.OrderPaid})
 	run := r.complete("shop")
-	r.expectFindings(run, "repaired missing_credit 1")
+	r.expectFindings(run, "repaired missing_credit 1", "unchecked order-2")
 	equal(t, "method and unchecked orders", fmt.Sprint(run.Method, " ", run.Unchecked), "lookup 1")
 	covered := func(except ...reconcile.Method) int {
 		return len(apptest.Must(reconcile.Coverage(t.Context(), r.Pool, "shop", listing.Range{}, except...))(t))

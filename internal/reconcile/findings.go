@@ -18,23 +18,28 @@ import (
 type Outcome string
 
 // The outcomes. ToResend is an unpaid order that only the provider's cabinet can answer for.
+// Unchecked is what the run could not hold against the books, and Dismissed a difference that an admin has already dismissed.
 const (
-	LeftOpen Outcome = "open"
-	Repaired Outcome = "repaired"
-	Cleared  Outcome = "cleared"
-	ToResend Outcome = "resend"
+	LeftOpen  Outcome = "open"
+	Repaired  Outcome = "repaired"
+	Cleared   Outcome = "cleared"
+	ToResend  Outcome = "resend"
+	Unchecked Outcome = "unchecked"
+	Dismissed Outcome = "dismissed"
 )
 
 // Outcomes lists every outcome, the most pressing first.
-func Outcomes() []Outcome { return []Outcome{LeftOpen, Repaired, ToResend, Cleared} }
+func Outcomes() []Outcome {
+	return []Outcome{LeftOpen, Repaired, ToResend, Unchecked, Dismissed, Cleared}
+}
 
 // Finding is one line of a run's report, as it stood when the run met it.
 type Finding struct {
 	ID      int64
 	Outcome Outcome
-	// Kind is empty for ToResend.
+	// Kind is empty for ToResend and Unchecked.
 	Kind rules.MismatchKind
-	// MismatchID is 0 for ToResend, and for a mismatch that only a dry run has met.
+	// MismatchID is 0 for those, and for a mismatch that only a dry run has met.
 	MismatchID         int64
 	PaymentID, OrderID string
 	Summary            string
@@ -69,24 +74,34 @@ func WalkFindings(ctx context.Context, db postgres.Querier, runID int64, visit f
 	return nil
 }
 
-var findingSet = postgres.Set[*rules.Mismatch]{
-	postgres.Col("outcome", "text", func(m *rules.Mismatch) string { return string(m.State) }),
-	postgres.Col("kind", "text", func(m *rules.Mismatch) string { return string(m.Kind) }),
-	postgres.Col("mismatch_id", "bigint", func(m *rules.Mismatch) *int64 { return postgres.Null(m.ID) }),
-	postgres.Col("payment_id", "text", func(m *rules.Mismatch) string { return m.PaymentID }),
-	postgres.Col("order_id", "text", func(m *rules.Mismatch) string { return m.OrderID }),
-	postgres.Col("summary", "text", func(m *rules.Mismatch) string { return m.Summary }),
-	postgres.Col("amount", "numeric", func(m *rules.Mismatch) *string { return postgres.Null(m.Money.Amount.String()) }),
-	postgres.Col("currency", "text", func(m *rules.Mismatch) string { return m.Money.Currency }),
-	postgres.Col("cause", "text", func(m *rules.Mismatch) string { return string(m.Cause) }),
+var findingSet = postgres.Set[Finding]{
+	postgres.Col("outcome", "text", func(f Finding) string { return string(f.Outcome) }),
+	postgres.Col("kind", "text", func(f Finding) string { return string(f.Kind) }),
+	postgres.Col("mismatch_id", "bigint", func(f Finding) *int64 { return postgres.Null(f.MismatchID) }),
+	postgres.Col("payment_id", "text", func(f Finding) string { return f.PaymentID }),
+	postgres.Col("order_id", "text", func(f Finding) string { return f.OrderID }),
+	postgres.Col("summary", "text", func(f Finding) string { return f.Summary }),
+	postgres.Col("amount", "numeric", func(f Finding) *string { return postgres.Null(f.Amount.String()) }),
+	postgres.Col("currency", "text", func(f Finding) string { return f.Currency }),
+	postgres.Col("cause", "text", func(f Finding) string { return string(f.Cause) }),
 }
 
-func saveFindings(ctx context.Context, tx pgx.Tx, runID int64, found rules.Findings) error {
-	mismatches := slices.Concat(found.Mismatches, found.Cleared)
-	if len(mismatches) == 0 {
+// keep counts what was found, and adds it to the run's report.
+func (j *job) keep(ctx context.Context, tx pgx.Tx, found rules.Findings) error {
+	j.countFindings(found)
+	var findings []Finding
+	for _, m := range slices.Concat(found.Mismatches, found.Dismissed, found.Cleared) {
+		findings = append(findings, Finding{
+			Outcome: Outcome(m.State), Kind: m.Kind, MismatchID: m.ID, PaymentID: m.PaymentID, OrderID: m.OrderID, Summary: m.Summary, Money: m.Money, Cause: m.Cause,
+		})
+	}
+	for _, s := range found.Skipped {
+		findings = append(findings, Finding{Outcome: Unchecked, PaymentID: s.PaymentID, OrderID: s.OrderID, Summary: s.Reason, Money: s.Money})
+	}
+	if len(findings) == 0 {
 		return nil
 	}
 	_, err := tx.Exec(ctx, fmt.Sprintf(`INSERT INTO run_findings (%s, run_id) SELECT *, $%d FROM %s`,
-		findingSet.Names(""), len(findingSet)+1, findingSet.From()), append(findingSet.Args(mismatches), runID)...)
+		findingSet.Names(""), len(findingSet)+1, findingSet.From()), append(findingSet.Args(findings), j.ID)...)
 	return err
 }

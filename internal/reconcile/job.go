@@ -1,14 +1,17 @@
 package reconcile
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"slices"
 	"strings"
 	"time"
 
 	"github.com/jackc/pgx/v5"
 
 	"tallyhook/internal/ledger"
+	"tallyhook/internal/payment"
 	"tallyhook/internal/platform/fault"
 	"tallyhook/internal/platform/listing"
 	"tallyhook/internal/postgres"
@@ -92,8 +95,8 @@ func (j *job) step(ctx context.Context, work func(pgx.Tx) error) error {
 		if err := work(tx); err != nil {
 			return err
 		}
-		_, err = tx.Exec(ctx, `UPDATE runs SET method = $2, status = $3, stage = $4, cause = $5, tally = $6, finished_at = $7 WHERE id = $1`,
-			j.ID, j.Method, j.Status, j.Stage, j.Cause, j.Tally, j.FinishedAt)
+		_, err = tx.Exec(ctx, `UPDATE runs SET method = $2, status = $3, stage = $4, cause = $5, tally = $6, finished_at = $7, kept_sales = kept_sales OR $8 WHERE id = $1`,
+			j.ID, j.Method, j.Status, j.Stage, j.Cause, j.Tally, j.FinishedAt, j.Stage == Reading)
 		if err != nil {
 			return err
 		}
@@ -114,8 +117,14 @@ func (j *job) finish(ctx context.Context) error {
 
 // read stages the provider's records. Taken up again, it starts from the top.
 func (j *job) read(ctx context.Context) error {
-	j.Done = 0
+	j.Done, j.Tally = 0, Tally{}
+	err := j.step(ctx, func(tx pgx.Tx) error {
+		_, err := tx.Exec(ctx, `DELETE FROM run_findings WHERE run_id = $1`, j.ID)
+		return err
+	})
 	switch {
+	case err != nil:
+		return err
 	case j.Method == ByStatement:
 		err := j.readStatement(ctx)
 		if fault.KindOf(err) == fault.Internal {
@@ -127,20 +136,37 @@ func (j *job) read(ctx context.Context) error {
 		j.Method = ByLookup
 		return nil
 	}
-	return j.readList(ctx)
+	if err := j.readList(ctx); err != nil {
+		return err
+	}
+	return j.readRefundsAndDisputes(ctx)
+}
+
+func (j *job) listUntil() time.Time {
+	if j.Until.Equal(j.CreatedAt) {
+		return j.Until.Add(clockSkew)
+	}
+	return j.Until
+}
+
+// usable returns the listed reports that can be held against the books. Any other makes the run incomplete.
+func (j *job) usable(reports []payment.Report) []payment.Report {
+	return slices.DeleteFunc(reports, func(report payment.Report) bool {
+		err := cmp.Or(report.Unreadable, j.source.CheckAnswer(report))
+		if err != nil {
+			j.Cause = sentence("A payment in the list was passed over", err)
+		}
+		return err != nil
+	})
 }
 
 func (j *job) readList(ctx context.Context) error {
-	until := j.Until
-	if until.Equal(j.CreatedAt) {
-		until = until.Add(clockSkew)
-	}
 	lister, err := j.lister(ctx)
 	if err != nil {
 		return err
 	}
 	askedAt := j.Now()
-	for reports, err := range lister.List(ctx, j.Since, until) {
+	for reports, err := range lister.List(ctx, j.Since, j.listUntil()) {
 		if errors.Is(err, provider.ErrCannotList) {
 			j.Method = ByLookup
 			return nil
@@ -149,13 +175,9 @@ func (j *job) readList(ctx context.Context) error {
 			j.Cause = sentence("The list could not be read to its end", err)
 			return ctx.Err()
 		}
-		records := make([]record, 0, len(reports))
-		for i, report := range reports {
-			if report.Unreadable != nil {
-				j.Cause = sentence("A payment in the list was passed over", report.Unreadable)
-				continue
-			}
-			records = append(records, recordOf(&reports[i], askedAt))
+		var records []record
+		for _, report := range j.usable(reports) {
+			records = append(records, recordOf(&report, askedAt))
 		}
 		if err := j.stage(ctx, records); err != nil {
 			return err

@@ -23,11 +23,18 @@ const markedPaid = `
 	status = 'paid' AND created_at >= @orders_since AND created_at < @until
 	AND updated_at >= @since AND updated_at <= @started AND (payment_id <> '' OR created_at >= @since)`
 
+// insertFindings takes rows of payment id, order id, amount, currency and summary.
+func insertFindings(outcome Outcome, rows string) string {
+	return `
+		INSERT INTO run_findings (run_id, outcome, kind, cause, payment_id, order_id, amount, currency, summary)
+		SELECT @run::bigint, '` + string(outcome) + `', '', '', * FROM (` + rows + `) found`
+}
+
 // stageUnpaidOrders stages the orders marked paid that the provider is known to have no paid
-// payment for. It counts those, and the ones that it cannot judge.
+// payment for. It counts those, and names and counts the ones that it cannot judge.
 var stageUnpaidOrders = fmt.Sprintf(`
 	WITH unpaid AS MATERIALIZED (
-		SELECT order_id, source = ANY (@own_sources) AND (verdict > %[1]d OR @names_orders) AS proven
+		SELECT payment_id, order_id, amount, currency, source = ANY (@own_sources) AND (verdict > %[1]d OR @names_orders) AS proven
 		FROM (SELECT * FROM orders WHERE source = ANY (ARRAY[@source::text, '']) AND `+markedPaid+` AND `+noPaidPayment+` OFFSET 0) orders,
 		LATERAL (SELECT greatest(%[1]d,
 			(SELECT max(verdict) FROM run_records WHERE order_id = orders.order_id AND order_id <> '' AND run_id = @run),
@@ -36,7 +43,11 @@ var stageUnpaidOrders = fmt.Sprintf(`
 	), staged AS (
 		INSERT INTO run_orders
 		SELECT @run::bigint, order_id FROM unpaid WHERE proven
-		RETURNING order_id)
+		RETURNING order_id
+	), named AS (`+insertFindings(Unchecked, `
+		SELECT payment_id, order_id, amount, currency,
+			'The order is marked paid, and the provider could not be asked about it. Register it with its source and payment id.'
+		FROM unpaid WHERE NOT proven`)+`)
 	SELECT (SELECT count(*) FROM staged), (SELECT count(*) FROM unpaid WHERE NOT proven)`, unanswered, paid)
 
 // unansweredPayments are those on record here that the provider's API had no way to find.
@@ -45,26 +56,29 @@ var unansweredPayments = fmt.Sprintf(`
 	LATERAL (SELECT * FROM payments WHERE payment_id = asked AND source = @source OFFSET 0) payments`, unanswered)
 
 // listResends serves a provider whose API takes an id that only the order can supply.
-var listResends = `
-	INSERT INTO run_findings (run_id, outcome, kind, cause, payment_id, order_id, amount, currency, summary)
-	SELECT DISTINCT ON (order_id) @run::bigint, 'resend', '', '', *,
+var listResends = insertFindings(ToResend, `
+	SELECT DISTINCT ON (order_id) *,
 		'Not paid here, and the provider cannot be asked without its payment id. If its cabinet shows it as paid, resend the webhook from there.'
 	FROM (
 		SELECT '' AS payment_id, order_id, amount, currency FROM orders
-		WHERE source = ANY (@own_sources) AND status = 'open' AND payment_id = '' AND created_at >= @since AND created_at < @until AND ` + noPaidPayment + `
+		WHERE source = ANY (@own_sources) AND status = 'open' AND payment_id = '' AND created_at >= @since AND created_at < @until AND `+noPaidPayment+`
 			AND NOT EXISTS (SELECT FROM run_records WHERE payment_id = orders.order_id AND run_id = @run AND verdict > 0 OFFSET 0)
 		UNION ALL
-		SELECT payment_id, order_id, amount, currency FROM ` + unansweredPayments + ` WHERE standing = 'unpaid' AND first_seen_at >= @since
-	) unpaid ORDER BY order_id, amount`
+		SELECT payment_id, order_id, amount, currency FROM `+unansweredPayments+` WHERE standing = 'unpaid' AND first_seen_at >= @since
+	) unpaid ORDER BY order_id, amount`)
+
+var listUnanswered = insertFindings(Unchecked, `
+	SELECT payment_id, order_id, amount, currency, 'Paid here, and the provider''s API had no way to find it. Check it against a statement.'
+	FROM `+unansweredPayments+` WHERE standing <> 'unpaid'`)
 
 // stageOrders also notes what the run had no way to ask about.
 func (j *job) stageOrders(ctx context.Context, tx pgx.Tx) error {
-	var orders, payments int64
+	var orders int64
 	if err := tx.QueryRow(ctx, stageUnpaidOrders, j.arguments()).Scan(&j.Total, &orders); err != nil {
 		return fmt.Errorf("find orders to check: %w", err)
 	}
-	err := tx.QueryRow(ctx, `SELECT count(*) FROM `+unansweredPayments+` WHERE standing <> 'unpaid'`, j.arguments()).Scan(&payments)
-	j.Unchecked = orders + payments
+	payments, err := tx.Exec(ctx, listUnanswered, j.arguments())
+	j.Unchecked += orders + payments.RowsAffected()
 	if err != nil || j.Method != ByLookup {
 		return err
 	}

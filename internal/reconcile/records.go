@@ -18,7 +18,7 @@ const (
 	stepCompare = `'compare'`
 )
 
-// verdict is what the provider said of a payment. Of two on one payment, the higher stands.
+// verdict is what the provider said of a payment. Of two on one payment, the higher stands, unless the other was asked for later.
 type verdict int16
 
 const (
@@ -38,6 +38,8 @@ type record struct {
 	Verdict    verdict
 	Report     *payment.Report
 	ReadAt     time.Time
+	// FromAPI marks an answer to a question by id. Recheck marks a question that only looks for refunds and disputes.
+	FromAPI, Recheck bool
 }
 
 func recordOf(report *payment.Report, readAt time.Time) record {
@@ -60,6 +62,8 @@ var recordSet = postgres.Set[record]{
 	postgres.Col("happened_at", "timestamptz", func(r record) time.Time { return r.HappenedAt }),
 	postgres.Col("verdict", "smallint", func(r record) int16 { return int16(r.Verdict) }),
 	postgres.Col("read_at", "timestamptz", func(r record) time.Time { return r.ReadAt }),
+	postgres.Col("from_api", "boolean", func(r record) bool { return r.FromAPI }),
+	postgres.Col("recheck", "boolean", func(r record) bool { return r.Recheck }),
 	postgres.Col("report", "json", func(r record) *string { return postgres.JSONText(r.Report) }),
 }
 
@@ -67,8 +71,9 @@ var upsertRecords = fmt.Sprintf(`
 	INSERT INTO run_records (%[1]s, step, run_id)
 	SELECT DISTINCT ON (payment_id) *, CASE verdict WHEN %[5]d THEN 'done' ELSE 'compare' END, $%[2]d::bigint
 	FROM %[3]s ORDER BY payment_id, verdict DESC
-	ON CONFLICT (payment_id, run_id) DO UPDATE SET (%[1]s, step) = (%[4]s, excluded.step) WHERE excluded.verdict >= run_records.verdict`,
-	recordSet.Names(""), len(recordSet)+1, recordSet.From(), recordSet.Names("excluded."), unanswered)
+	ON CONFLICT (payment_id, run_id) DO UPDATE SET (%[1]s, step) = (%[4]s, excluded.step)
+	WHERE excluded.verdict >= run_records.verdict OR (excluded.from_api AND excluded.verdict > %[6]d)`,
+	recordSet.Names(""), len(recordSet)+1, recordSet.From(), recordSet.Names("excluded."), unanswered, absent)
 
 // stage stores records to be compared.
 func (j *job) stage(ctx context.Context, records []record) error {

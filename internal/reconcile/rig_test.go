@@ -86,7 +86,7 @@ func (r rig) expectFindings(run reconcile.Run, want ...string) {
 	if err != nil || !slices.Equal(got, want) {
 		r.t.Fatalf("the run found %q (%v), want %q", got, err, want)
 	}
-	if counted := run.Open + run.Repaired + run.Cleared + run.Resend; counted != int64(len(want)) {
+	if counted := run.Findings(); counted != int64(len(want)) {
 		r.t.Fatalf("the run counts %d findings and lists %d", counted, len(want))
 	}
 }

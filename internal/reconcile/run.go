@@ -149,3 +149,11 @@ func Coverage(ctx context.Context, db postgres.Querier, source string, span list
 			WHERE source = $1 AND status = 'complete' AND NOT dry_run AND method <> ALL (coalesce($4::text[], '{}')))) covered ORDER BY 1`,
 		source, postgres.Null(span.From), postgres.Null(span.To), except)
 }
+
+// KnowsSales reports whether complete runs have kept the provider's word on every sale in span. Asking by id finds no sale that is unknown here.
+func KnowsSales(ctx context.Context, db postgres.Querier, source string, span listing.Range) (known bool, err error) {
+	err = db.QueryRow(ctx, `
+		SELECT coalesce(range_agg(tstzrange(since, until)) @> tstzrange($2, $3), false) FROM runs
+		WHERE source = $1 AND status = 'complete' AND NOT dry_run AND kept_sales AND method <> 'lookup'`, source, span.From, span.To).Scan(&known)
+	return known, err
+}

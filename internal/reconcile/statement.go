@@ -168,12 +168,7 @@ func (j *job) readStatement(ctx context.Context) error {
 	defer func() { _ = file.Close() }()
 	var batch []record
 	_, err = j.Statement.Format.walk(ctx, file, j.source, func(_ sheet.Row, report *payment.Report) error {
-		r := recordOf(report, j.CreatedAt)
-		if r.Verdict == notPaid {
-			// It may have been paid since the statement's period ended.
-			r.ReadAt = j.Until
-		}
-		if batch = append(batch, r); len(batch) < compareBatch {
+		if batch = append(batch, recordOf(report, j.CreatedAt)); len(batch) < compareBatch {
 			return nil
 		}
 		defer func() { batch = batch[:0] }()

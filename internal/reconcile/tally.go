@@ -17,21 +17,34 @@ type Tally struct {
 	Compared int64 `json:"compared"`
 	LookedUp int64 `json:"looked_up"`
 	// The findings, by Outcome.
-	Open     int64 `json:"open"`
-	Repaired int64 `json:"repaired"`
-	Cleared  int64 `json:"cleared"`
-	Resend   int64 `json:"resend"`
+	Open      int64 `json:"open"`
+	Repaired  int64 `json:"repaired"`
+	Cleared   int64 `json:"cleared"`
+	Resend    int64 `json:"resend"`
+	Unchecked int64 `json:"unchecked"`
+	Dismissed int64 `json:"dismissed"`
 	// InFlight payments were left to a webhook that was still being processed.
 	InFlight int64 `json:"in_flight"`
-	// Unchecked payments and orders are paid here, and the run had no way to ask about them.
-	Unchecked int64 `json:"unchecked"`
+	// RefundsListed is set once refunds and disputes have been read by their own dates. Recheck is what was done instead, if anything.
+	RefundsListed bool     `json:"refunds_listed" doc:"Whether refunds and disputes were listed by their own dates."`
+	Recheck       *Recheck `json:"recheck,omitempty" doc:"Only when older payments were asked for again instead."`
 	// Totals are in order of currency.
 	Totals []Total `json:"totals"`
 }
 
 // Count returns the number of findings with an outcome.
 func (t Tally) Count(outcome Outcome) int64 {
-	return map[Outcome]int64{LeftOpen: t.Open, Repaired: t.Repaired, Cleared: t.Cleared, ToResend: t.Resend}[outcome]
+	return map[Outcome]int64{
+		LeftOpen: t.Open, Repaired: t.Repaired, Cleared: t.Cleared, ToResend: t.Resend, Unchecked: t.Unchecked, Dismissed: t.Dismissed,
+	}[outcome]
+}
+
+// Findings returns the number of findings with any outcome.
+func (t Tally) Findings() (count int64) {
+	for _, outcome := range Outcomes() {
+		count += t.Count(outcome)
+	}
+	return count
 }
 
 // Total is a run's sums in one currency. Currency is empty for amounts that nobody told us.
@@ -74,6 +87,8 @@ func (t *Tally) countReport(report *payment.Report) {
 
 func (t *Tally) countFindings(found rules.Findings) {
 	t.Cleared += int64(len(found.Cleared))
+	t.Dismissed += int64(len(found.Dismissed))
+	t.Unchecked += int64(len(found.Skipped))
 	for _, m := range found.Mismatches {
 		if m.State == rules.Repaired {
 			t.Repaired++
@@ -132,7 +147,10 @@ func (r Run) describeFindings() string {
 	for _, part := range []struct {
 		count int64
 		words string
-	}{{r.Repaired, would + "repaired"}, {r.Open, "to decide"}, {r.Cleared, would + "cleared"}, {r.Resend, "to resend"}, {r.Unchecked, "not checked"}} {
+	}{
+		{r.Repaired, would + "repaired"}, {r.Open, "to decide"}, {r.Cleared, would + "cleared"}, {r.Resend, "to resend"},
+		{r.Unchecked, "not checked"}, {r.Dismissed, "dismissed earlier"}, {r.InFlight, "left to a webhook"},
+	} {
 		if part.count > 0 {
 			parts = append(parts, fmt.Sprintf("%d %s", part.count, part.words))
 		}
@@ -154,8 +172,11 @@ func (r Run) Notes() []string {
 			plural.Count(r.Resend, "unpaid order", "unpaid orders")))
 	}
 	if r.Unchecked > 0 {
-		notes = append(notes, fmt.Sprintf("%s could not be checked. That takes an order registered with its source and payment id, or a window that reaches back to the payment.",
-			plural.Count(r.Unchecked, "paid order or payment", "paid orders or payments")))
+		notes = append(notes, fmt.Sprintf("%s could not be checked, so this run does not vouch for everything in its window.",
+			plural.Count(r.Unchecked, "order, payment, refund or dispute", "orders, payments, refunds or disputes")))
+	}
+	if r.Recheck != nil && r.Recheck.InTurn > 0 {
+		notes = append(notes, r.Recheck.note())
 	}
 	if r.InFlight > 0 {
 		notes = append(notes, fmt.Sprintf("%s had a webhook still being processed, which was left to do its work.", plural.Count(r.InFlight, "payment", "payments")))

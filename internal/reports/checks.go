@@ -30,6 +30,8 @@ type Check struct {
 	Uncovered   []Days `json:"uncovered"`
 	// OpenMismatches are of any date, since one opened later may be about this period.
 	OpenMismatches int64 `json:"open_mismatches"`
+	// Totals are only for a month that has ended, and are missing from one that the first release closed.
+	Totals []ProviderTotal `json:"totals,omitempty" doc:"Only for a month that has ended: its sales as the provider states them, and ours."`
 }
 
 // Days is a row of dates, both included.
@@ -103,6 +105,11 @@ func (s *Service) readChecks(ctx context.Context, db postgres.Querier, period Pe
 				return nil, fmt.Errorf("read the runs of %s: %w", name, err)
 			}
 			check.divide(days, covered)
+			if period.Month != "" && !now.Before(period.To) {
+				if check.Totals, err = readProviderTotals(ctx, db, name, period.Range, sums); err != nil {
+					return nil, err
+				}
+			}
 		}
 		checks = append(checks, check)
 	}

@@ -103,7 +103,7 @@ func (s *Service) Close(ctx context.Context, actor audit.Actor, month Month, sig
 		}
 	}
 	return nil, fault.New(fault.Conflict,
-		"Entries are still being booked into %s, so it was not closed. Check that every server's clock is right, and try again.", month.Name())
+		"Entries are still being booked into %s, so it was not closed. Wait for any run to end, check that every server's clock is right, and try again.", month.Name())
 }
 
 func (s *Service) closable(ctx context.Context, db postgres.Querier, month Month) (Period, error) {
@@ -145,7 +145,7 @@ func (s *Service) seal(ctx context.Context, tx pgx.Tx, c *Closing, lastEntry int
 	}
 	var added bool
 	err = tx.QueryRow(ctx, `
-		SELECT EXISTS (SELECT FROM (SELECT booked_at FROM entries WHERE id > $1 OFFSET 0) newer WHERE booked_at >= $2 AND booked_at < $3)`,
+		SELECT EXISTS (SELECT FROM (SELECT effective_at, booked_at FROM entries WHERE id > $1 OFFSET 0) newer WHERE `+takesEffect("$2", "$3")+`)`,
 		freshPlan(lastEntry, c.From, c.To)...).Scan(&added)
 	if err != nil {
 		return err
@@ -155,8 +155,8 @@ func (s *Service) seal(ctx context.Context, tx pgx.Tx, c *Closing, lastEntry int
 	}
 	c.ClosedAt = s.options.Now().Truncate(time.Microsecond)
 	_, err = tx.Exec(ctx, `
-		INSERT INTO closed_periods (month, starts_at, ends_at, zone, closed_at, closed_by, signer, entries, digest, sums, checks)
-		VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11)`,
+		INSERT INTO closed_periods (month, starts_at, ends_at, zone, closed_at, closed_by, signer, entries, digest, sums, checks, format)
+		VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, 2)`,
 		c.Month, c.From, c.To, c.ZoneName, c.ClosedAt, c.ClosedBy, c.Signer, c.Entries, c.Digest, append([]sum{}, c.sums...), append(Checks{}, c.checks...))
 	if err != nil {
 		return fmt.Errorf("close %s: %w", c.Month, err)

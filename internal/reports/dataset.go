@@ -21,6 +21,7 @@ func (s *Service) datasets() map[string]dataset {
 	return map[string]dataset{
 		"deliveries": deliveryList().content, "notifications": notificationList().content, "audit": auditList().content,
 		"payments": paymentList().content, "credits": entryList().content, "mismatches": mismatchList().content,
+		"refunds": refundList().content, "disputes": disputeList().content,
 		"run": runContent, "report": s.reportContent,
 	}
 }
@@ -33,7 +34,7 @@ func (s *Service) Datasets() []string { return slices.Sorted(maps.Keys(s.dataset
 type list[Filter, Row any] struct {
 	title string
 	// dated says which date from and to go by.
-	dated  string
+	dated  func(Filter) string
 	filter func(*listing.Params) Filter
 	page   func(context.Context, postgres.Querier, Filter, listing.Request) (listing.Page[Row], error)
 	count  func(context.Context, postgres.Querier, Filter, int) (int64, error)
@@ -67,7 +68,7 @@ func (l list[Filter, Row]) describe(query url.Values, zone *time.Location, filte
 	for _, name := range slices.Sorted(maps.Keys(query)) {
 		without := maps.Clone(query)
 		without.Del(name)
-		if other, _ := listing.Parse(without, zone, l.filter); name == "from" || name == "to" || reflect.DeepEqual(other, filter) {
+		if other, _ := listing.Parse(without, zone, l.filter); name == "by" || name == "from" || name == "to" || reflect.DeepEqual(other, filter) {
 			continue
 		}
 		label := strings.ReplaceAll(name, "_", " ")
@@ -80,13 +81,18 @@ func (l list[Filter, Row]) describe(query url.Values, zone *time.Location, filte
 		words = append(words, l.implied(filter)...)
 	}
 	if span := describeRange(listing.NewParams(query, zone).Range(), zone); span != "" {
-		words = append(words, l.dated+" "+span)
+		words = append(words, l.dated(filter)+" "+span)
 	}
 	if len(words) == 0 {
 		return "None: every row"
 	}
 	sentence := strings.Join(words, "; ")
 	return strings.ToUpper(sentence[:1]) + sentence[1:]
+}
+
+// always is the dated of a list that has one date.
+func always[Filter any](words string) func(Filter) string {
+	return func(Filter) string { return words }
 }
 
 func describeRange(span listing.Range, zone *time.Location) string {

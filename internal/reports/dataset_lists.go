@@ -1,6 +1,7 @@
 package reports
 
 import (
+	"cmp"
 	"context"
 
 	"tallyhook/internal/audit"
@@ -23,7 +24,8 @@ func bothModes(mode ledger.Mode) []string {
 
 func entryList() list[ledger.EntryFilter, rules.Entry] {
 	return list[ledger.EntryFilter, rules.Entry]{
-		title: "Credits", dated: "booked", filter: ledger.ReadEntryFilter, page: ledger.ListEntries, count: ledger.CountEntries,
+		title: "Credits", filter: ledger.ReadEntryFilter, page: ledger.ListEntries, count: ledger.CountEntries,
+		dated: func(filter ledger.EntryFilter) string { return string(cmp.Or(filter.By, ledger.ByBooking)) },
 		implied: func(filter ledger.EntryFilter) []string {
 			if filter.Kind == rules.EntryCredit {
 				return append(bothModes(filter.Mode), "credits only, without refunds or other changes")
@@ -36,29 +38,45 @@ func entryList() list[ledger.EntryFilter, rules.Entry] {
 
 func paymentList() list[ledger.PaymentFilter, *rules.Payment] {
 	return list[ledger.PaymentFilter, *rules.Payment]{
-		title: "Payments", dated: "first seen", filter: ledger.ReadPaymentFilter, page: ledger.ListPayments, count: ledger.CountPayments,
+		title: "Payments", dated: always[ledger.PaymentFilter]("first seen"), filter: ledger.ReadPaymentFilter, page: ledger.ListPayments, count: ledger.CountPayments,
 		implied: func(filter ledger.PaymentFilter) []string { return bothModes(filter.Mode) },
 		fields:  views.PaymentColumns(),
 	}
 }
 
+func refundList() list[ledger.RecordFilter, ledger.Refund] {
+	return list[ledger.RecordFilter, ledger.Refund]{
+		title: "Refunds", dated: always[ledger.RecordFilter]("made"), filter: ledger.ReadRefundFilter, page: ledger.ListRefunds, count: ledger.CountRefunds,
+		implied: func(filter ledger.RecordFilter) []string { return bothModes(filter.Mode) },
+		fields:  views.RefundColumns(),
+	}
+}
+
+func disputeList() list[ledger.RecordFilter, ledger.Dispute] {
+	return list[ledger.RecordFilter, ledger.Dispute]{
+		title: "Disputes", dated: always[ledger.RecordFilter]("opened"), filter: ledger.ReadDisputeFilter, page: ledger.ListDisputes, count: ledger.CountDisputes,
+		implied: func(filter ledger.RecordFilter) []string { return bothModes(filter.Mode) },
+		fields:  views.DisputeColumns(),
+	}
+}
+
 func mismatchList() list[mismatches.Filter, *rules.Mismatch] {
 	return list[mismatches.Filter, *rules.Mismatch]{
-		title: "Mismatches", dated: "opened", filter: mismatches.ReadFilter, page: mismatches.List, count: mismatches.Count,
+		title: "Mismatches", dated: always[mismatches.Filter]("opened"), filter: mismatches.ReadFilter, page: mismatches.List, count: mismatches.Count,
 		fields: views.MismatchColumns(),
 	}
 }
 
 func deliveryList() list[deliveries.Filter, deliveries.Delivery] {
 	return list[deliveries.Filter, deliveries.Delivery]{
-		title: "Deliveries", dated: "received", filter: deliveries.ReadFilter, page: deliveries.List, count: deliveries.Count,
+		title: "Deliveries", dated: always[deliveries.Filter]("received"), filter: deliveries.ReadFilter, page: deliveries.List, count: deliveries.Count,
 		fields: views.DeliveryColumns(),
 	}
 }
 
 func notificationList() list[notify.Filter, notify.Notification] {
 	return list[notify.Filter, notify.Notification]{
-		title: "Notifications", dated: "created", filter: notify.ReadFilter, page: notify.List,
+		title: "Notifications", dated: always[notify.Filter]("created"), filter: notify.ReadFilter, page: notify.List,
 		count: func(ctx context.Context, db postgres.Querier, filter notify.Filter, limit int) (int64, error) {
 			return notify.Count(ctx, db, filter, int64(limit))
 		},
@@ -68,7 +86,7 @@ func notificationList() list[notify.Filter, notify.Notification] {
 
 func auditList() list[audit.Filter, audit.Entry] {
 	return list[audit.Filter, audit.Entry]{
-		title: "Audit log", dated: "done", filter: audit.ReadFilter, page: audit.List, count: audit.Count,
+		title: "Audit log", dated: always[audit.Filter]("done"), filter: audit.ReadFilter, page: audit.List, count: audit.Count,
 		fields: views.AuditColumns(),
 	}
 }

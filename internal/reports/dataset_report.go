@@ -28,7 +28,7 @@ func (s *Service) reportContent(values url.Values, zone *time.Location, format e
 				return err
 			}
 			document.Title, document.Zone, document.Facts = "Report for "+report.Name(), report.Zone, report.facts()
-			document.Filter = fmt.Sprintf("Source: %s; booked %s; test payments left out", cmp.Or(report.Source, "all"), describeRange(report.Range, report.Zone))
+			document.Filter = fmt.Sprintf("Source: %s; effective %s; test payments left out", cmp.Or(report.Source, "all"), describeRange(report.Range, report.Zone))
 			if document.Tables = report.tables(); format == export.CSV {
 				document.Tables = []export.Table{report.flatTable()}
 			}
@@ -102,6 +102,9 @@ func (r Report) tables() []export.Table {
 		byDate = append(byDate, part.lines(part.From.Format(layout))...)
 	}
 	label := func(l line) string { return l.label }
+	if totals := r.Checks.ProviderTotals(); len(totals) > 0 {
+		tables = append(tables, providerTable(totals))
+	}
 	return append(tables, r.checkTable(),
 		lineFields(r.Kinds(), export.TextField("source", "Source", label)).Table("By source", "", bySource),
 		lineFields(r.Kinds(), export.TextField("date", "Date", label)).Table("By "+title, "", byDate))
@@ -113,7 +116,7 @@ func (r Report) lateTable() export.Table {
 		export.TextField("currency", "Currency", func(l LateTotal) string { return cmp.Or(l.Currency, "unknown") }),
 		export.IntegerField("entries", "Entries", func(l LateTotal) int64 { return l.Entries }),
 		export.OptionalAmountField("amount", "Amount", "", func(l LateTotal) payment.Amount { return l.Amount }),
-	}.Table("Adjustments to closed months", "Changes to payments of a month that was already closed. They are part of the totals above.", r.Late)
+	}.Table("Adjustments to closed months", "Missed payments and other changes to a month that was already closed. They are part of the totals above.", r.Late)
 }
 
 func (r Report) besideTable() export.Table {
@@ -123,6 +126,16 @@ func (r Report) besideTable() export.Table {
 		export.OptionalAmountField("overpaid", "Overpaid", "", func(b BesideTotal) payment.Amount { return b.Overpaid }),
 		export.OptionalAmountField("provider_fees", "Provider fees", "", func(b BesideTotal) payment.Amount { return b.ProviderFees }),
 	}.Table("Fees and overpayments", "Where the provider named them. They are no part of the totals above.", r.Beside)
+}
+
+func providerTable(totals []SourceTotal) export.Table {
+	return export.Fields[SourceTotal]{
+		export.TextField("source", "Source", func(t SourceTotal) string { return t.Source }),
+		export.TextField("currency", "Currency", func(t SourceTotal) string { return t.Currency }),
+		export.AmountField("provider", "Provider", "", func(t SourceTotal) payment.Amount { return t.Provider }),
+		export.AmountField("ours", "Ours", "", func(t SourceTotal) payment.Amount { return t.Ours }),
+		export.AmountField("difference", "Difference", "", func(t SourceTotal) payment.Amount { return t.Difference }),
+	}.Table("Sales against the provider", "Before refunds and disputes. The provider's total is known once complete runs have taken in the whole month.", totals)
 }
 
 func (r Report) checkTable() export.Table {

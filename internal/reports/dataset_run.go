@@ -26,7 +26,7 @@ func runContent(query url.Values, _ *time.Location, format export.Format) (conte
 		Title: fmt.Sprint("Reconciliation run ", runID), Filter: fmt.Sprint("Every finding of run ", runID), label: strconv.FormatInt(runID, 10),
 		count: func(ctx context.Context, db postgres.Querier, _ int) (int64, error) {
 			run, err := reconcile.Get(ctx, db, runID)
-			return run.Open + run.Repaired + run.Cleared + run.Resend, err
+			return run.Findings(), err
 		},
 		fill: func(ctx context.Context, db postgres.Querier, document *export.Document) error {
 			run, err := reconcile.Get(ctx, db, runID)

@@ -12,7 +12,7 @@ import (
 	"tallyhook/internal/postgres"
 )
 
-// Report is the live entries of a period, added up. It goes by when they were booked.
+// Report is the live entries of a period, added up. It goes by when they took effect.
 type Report struct {
 	Period
 	// Source is empty for all.
@@ -25,6 +25,8 @@ type Report struct {
 	Checks Checks
 	// Ended is set once the whole period is past.
 	Ended bool
+	// OpenBefore are the earlier months that have entries and are still open, oldest first. It is set only if CanClose.
+	OpenBefore []Month
 }
 
 // Part is the totals of one day or month, without late changes set apart.
@@ -87,7 +89,21 @@ func (s *Service) report(ctx context.Context, db postgres.Querier, query Query, 
 	if query.Source != "" && len(report.Checks) == 0 {
 		return report, s.requireSource(ctx, db, query.Source)
 	}
-	return report, nil
+	if report.CanClose() {
+		report.OpenBefore, err = openMonthsBefore(ctx, db, period)
+	}
+	return report, err
+}
+
+func openMonthsBefore(ctx context.Context, db postgres.Querier, period Period) ([]Month, error) {
+	// Every time zone starts its months on a quarter of an hour, so each bucket lies in one month.
+	return postgres.Collect(ctx, db, pgx.RowTo[Month], `
+		WITH buckets AS NOT MATERIALIZED (SELECT bucket FROM entry_sums WHERE minutes = 15 UNION ALL SELECT bucket FROM entry_sum_changes)
+		SELECT to_char(month, 'YYYY-MM')
+		FROM generate_series(date_trunc('month', (SELECT min(bucket) FROM buckets) AT TIME ZONE $1), $2::timestamptz AT TIME ZONE $1, '1 month') month
+		WHERE to_char(month, 'YYYY-MM') NOT IN (SELECT closed.month FROM closed_periods closed)
+		  AND EXISTS (SELECT FROM buckets WHERE bucket >= month AT TIME ZONE $1 AND bucket < least((month + '1 month') AT TIME ZONE $1, $2))
+		ORDER BY 1`, freshPlan(period.Zone.String(), period.From)...)
 }
 
 // period finds what a query covers. Seen from a zone that is not its own, a month is only a range of dates.

@@ -7,6 +7,7 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
+	"tallyhook/internal/ledger"
 	"tallyhook/internal/payment"
 	"tallyhook/internal/platform/listing"
 	"tallyhook/internal/platform/wait"
@@ -64,6 +65,11 @@ var pieceSet = postgres.Set[piece]{
 // entryFacets reaches the entries of a stretch of time through the index that the books have.
 var entryFacets = listing.Facets{Table: "entries", Columns: []string{"source", "kind", "currency", "test"}}
 
+// takesEffect is the condition that an entry takes effect between two SQL expressions.
+func takesEffect(from, to string) string {
+	return fmt.Sprintf("%[1]s >= %[2]s AND %[1]s < %[3]s", ledger.EffectiveAt, from, to)
+}
+
 // readSums returns the sums of each part. With no lengths it adds up the entries themselves.
 func readSums(ctx context.Context, db postgres.Querier, parts []listing.Range, lengths []int) ([][]sum, error) {
 	var cover []piece
@@ -82,7 +88,7 @@ func readSums(ctx context.Context, db postgres.Querier, parts []listing.Range, l
 			 WHERE input.minutes > 0 AND bucket >= starts AND bucket < ends OFFSET 0)
 			UNION ALL
 			(SELECT (hit.e).source, f.figure, f.currency, 1, f.amount
-			 FROM facets, LATERAL (SELECT e FROM entries e WHERE `+entryFacets.Same()+` AND booked_at >= starts AND booked_at < ends OFFSET 0) hit,
+			 FROM facets, LATERAL (SELECT e FROM entries e WHERE `+entryFacets.Same()+` AND `+takesEffect("starts", "ends")+` OFFSET 0) hit,
 			      figures_of(hit.e) f
 			 WHERE input.minutes = 0 OFFSET 0)) found
 		GROUP BY 1, 2, 3, 4 ORDER BY 1, 2, 3, 4`, freshPlan(pieceSet.Args(cover)...)...)
@@ -96,13 +102,13 @@ func readSums(ctx context.Context, db postgres.Querier, parts []listing.Range, l
 	return sums, nil
 }
 
-// readLateSums adds up the entries that changed a payment of a month that was already closed.
+// readLateSums adds up the entries that adjust a month that was already closed.
 func readLateSums(ctx context.Context, db postgres.Querier, span listing.Range) ([]sum, error) {
 	return postgres.Collect(ctx, db, pgx.RowToStructByName[sum], `
 		SELECT source, 'late_change' AS figure, currency, month AS adjusts, count(*) AS entries, sum(amount) AS amount
 		FROM late_entries late, LATERAL (
 			SELECT e.source, f.currency, f.amount FROM entries e, figures_of(e) f WHERE e.id = late.entry AND f.figure = e.kind OFFSET 0) found
-		WHERE booked_at >= $1 AND booked_at < $2 GROUP BY 1, 3, 4 ORDER BY 1, 3, 4`, freshPlan(span.From, span.To)...)
+		WHERE `+takesEffect("$1", "$2")+` GROUP BY 1, 3, 4 ORDER BY 1, 3, 4`, freshPlan(span.From, span.To)...)
 }
 
 // freshPlan puts postgres.FreshPlan before the arguments.

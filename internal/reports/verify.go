@@ -107,14 +107,14 @@ func sumEntries(ctx context.Context, db postgres.Querier, span listing.Range) ([
 	return append(sums[0], late...), err
 }
 
-// digest hashes the live entries of a range in the order of their ids. Each field is written as its
+// digest hashes the live entries that take effect in a range, in the order of their ids. Each field is written as its
 // length in bytes, a colon, its text and a comma. Digests are stored: never change this.
 func digest(ctx context.Context, db postgres.Querier, span listing.Range) (hexSum string, entries int64, err error) {
 	rows, err := db.Query(ctx, entryFacets.With()+`
 		SELECT id::text, (extract(epoch FROM booked_at) * 1000000)::bigint::text, hit.source,
 		       (SELECT payment_id FROM payments WHERE id = hit.payment), hit.kind, amount::text, hit.currency,
 		       coin, network_fee::text, overpaid::text, provider_fee::text, provider_fee_currency
-		FROM facets, LATERAL (SELECT * FROM entries WHERE `+entryFacets.Same()+` AND booked_at >= $1 AND booked_at < $2 OFFSET 0) hit
+		FROM facets, LATERAL (SELECT * FROM entries WHERE `+entryFacets.Same()+` AND `+takesEffect("$1", "$2")+` OFFSET 0) hit
 		WHERE NOT facets.test ORDER BY hit.id`, freshPlan(span.From, span.To)...)
 	if err != nil {
 		return "", 0, fmt.Errorf("digest the entries: %w", err)

@@ -205,22 +205,22 @@ func TestRefundsAndDisputesAreReadAsSent(t *testing.T) {
 	forEach(t, func(t *testing.T, r rig, _ provider.Adapter) {
 		report := paid("pay_1")
 		r.Put(report)
-		seen := payment.Report{Price: report.Price, Refunds: map[string]payment.Amount{}}
+		seen, _ := payment.Facts{}.Merge(report, payment.Origin{})
 		for _, total := range []string{"2", "5", "12.50"} {
 			report.RefundedTotal = payment.MustAmount(total)
 			for _, webhook := range r.Change(report) {
 				event := r.receive(t, webhook)
-				seen.RefundedTotal, seen.FullyRefunded = event.Report.RefundedTotal, event.Report.FullyRefunded
-				maps.Copy(seen.Refunds, event.Report.Refunds)
-				if got := provider.Refunded(seen); event.Report.PaymentID != "pay_1" || !event.Incomplete && !got.Equal(report.RefundedTotal) {
+				seen, _ = seen.Merge(event.Report, payment.Origin{})
+				if got := seen.RefundedAmount(); event.Report.PaymentID != "pay_1" || !event.Incomplete && !got.Equal(report.RefundedTotal) {
 					t.Errorf("a refund total of %s was read as %s from %+v", total, got, event)
 				}
 			}
 		}
-		for _, report.Dispute = range []payment.Dispute{payment.DisputeOpen, payment.DisputeLost, payment.DisputeWon} {
+		for _, status := range payment.DisputeStatuses() {
+			report.Disputes = payment.Disputes{{Status: status}}
 			for _, webhook := range r.Change(report) {
-				if event := r.receive(t, webhook); event.Report.Dispute != report.Dispute {
-					t.Errorf("the dispute %s was read as %+v", report.Dispute, event)
+				if event := r.receive(t, webhook); event.Report.Disputes.Status() != status {
+					t.Errorf("the dispute %s was read as %+v", status, event)
 				}
 			}
 		}
@@ -249,7 +249,13 @@ func checkStorable(t *testing.T, event provider.Event) {
 		event.Key, event.Type, report.PaymentID, report.OrderID, report.Customer, report.TxHash, report.Address,
 		report.Status, report.Coin, report.RequestedCoin, report.Price.Currency,
 	}
-	for _, text := range slices.AppendSeq(texts, maps.Keys(report.Refunds)) {
+	for _, refund := range report.Refunds {
+		texts = append(texts, refund.ID, refund.Currency)
+	}
+	for _, dispute := range report.Disputes {
+		texts = append(texts, dispute.ID, dispute.Currency)
+	}
+	for _, text := range texts {
 		if !utf8.ValidString(text) || strings.ContainsRune(text, 0) || len(text) > payment.MaxIDBytes {
 			t.Errorf("%q cannot be stored", text)
 		}

@@ -19,7 +19,7 @@ func fuzzRigs(f *testing.F, seed func(index uint8, r rig, request provider.Reque
 	for index, definition := range catalog.All() {
 		r := newRig(f, definition)
 		report := paid("pay_1")
-		report.FullyRefunded, report.Dispute = true, payment.DisputeLost
+		report.FullyRefunded, report.Disputes = true, payment.Disputes{{Status: payment.DisputeLost}}
 		for _, webhook := range r.Change(report) {
 			seed(uint8(index), r, r.sample(f, webhook.Sample))
 		}

@@ -78,7 +78,8 @@ func (s *Simulator) PaymentID(report payment.Report) string {
 }
 
 // Put stores payments as they now stand, and sends nothing. Each needs a
-// PaymentID; it is paid and created now unless it says otherwise.
+// PaymentID; it is paid and created now unless it says otherwise. Refunds and
+// disputes that it leaves out are kept. Its At, or else now, dates what is new.
 func (s *Simulator) Put(reports ...payment.Report) {
 	for _, report := range reports {
 		s.store(report)
@@ -95,22 +96,48 @@ func (s *Simulator) store(report payment.Report) (before, after payment.Report) 
 
 // complete fills a report in, and gives any growth of its refund total a refund of its own.
 func complete(before, report payment.Report) payment.Report {
-	if report.CreatedAt.IsZero() {
-		report.CreatedAt = cmp.Or(before.CreatedAt, time.Now())
+	report.At = cmp.Or(report.At, time.Now())
+	report.CreatedAt = cmp.Or(report.CreatedAt, before.CreatedAt, report.At)
+	report.Refunds = withRefunds(before.Refunds, report.Refunds...)
+	if report.Refunds.Count(payment.RefundFailed) > before.Refunds.Count(payment.RefundFailed) {
+		report.RefundedTotal, report.FullyRefunded = payment.Amount{}, false
 	}
-	refunds := map[string]payment.Amount{}
-	maps.Copy(refunds, before.Refunds)
-	maps.Copy(refunds, report.Refunds)
-	report.Refunds = refunds
-	report = provider.Sample{EventID: "unused", Report: report}.Filled(report.CreatedAt).Report
-	if rest := report.RefundedTotal.Sub(provider.Refunded(payment.Report{Refunds: refunds})); rest.Sign() > 0 {
-		refunds[fmt.Sprintf("re_%s_%d", report.PaymentID, len(refunds)+1)] = rest
+	report = provider.Sample{EventID: "unused", Report: report}.Filled(report.At).Report
+	if rest := report.RefundedTotal.Sub(provider.Refunded(payment.Report{Refunds: report.Refunds})); rest.Sign() > 0 {
+		id := fmt.Sprintf("re_%s_%d", report.PaymentID, len(report.Refunds)+1)
+		report.Refunds = append(report.Refunds, payment.Refund{ID: id, Money: payment.Money{Amount: rest}, Status: payment.RefundSucceeded})
 	}
-	if len(refunds) == 0 {
-		report.Refunds = nil
+	for i := range report.Refunds {
+		refund := &report.Refunds[i]
+		if refund.CreatedAt = cmp.Or(refund.CreatedAt, report.At); refund.Status == payment.RefundFailed {
+			refund.FailedAt = cmp.Or(refund.FailedAt, report.At)
+		}
 	}
+	disputes := slices.Clone(before.Disputes)
+	for _, dispute := range report.Disputes {
+		i := slices.IndexFunc(disputes, func(old payment.Dispute) bool { return old.ID == dispute.ID })
+		if i < 0 {
+			dispute.CreatedAt = cmp.Or(dispute.CreatedAt, report.At)
+			i, disputes = len(disputes), append(disputes, dispute)
+		}
+		disputes[i].Status = dispute.Status
+	}
+	report.Disputes = disputes
 	report.FullyRefunded = report.FullyRefunded || report.RefundedTotal.Sign() > 0 && report.RefundedTotal.Cmp(report.Price.Amount) >= 0
 	return report
+}
+
+// withRefunds returns a new list. A refund that is already in it changes only its status.
+func withRefunds(known payment.Refunds, changed ...payment.Refund) payment.Refunds {
+	refunds := slices.Clone(known)
+	for _, refund := range changed {
+		i := slices.IndexFunc(refunds, func(old payment.Refund) bool { return old.ID == refund.ID })
+		if i < 0 {
+			i, refunds = len(refunds), append(refunds, refund)
+		}
+		refunds[i].Status, refunds[i].FailedAt = cmp.Or(refund.Status, payment.RefundSucceeded), cmp.Or(refunds[i].FailedAt, refund.FailedAt)
+	}
+	return refunds
 }
 
 // Get returns a payment as the provider holds it.

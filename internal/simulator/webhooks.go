@@ -2,7 +2,6 @@ package simulator
 
 import (
 	"crypto/rand"
-	"maps"
 	"slices"
 	"time"
 
@@ -31,6 +30,9 @@ func (s *Simulator) Ping() Webhook {
 func (s *Simulator) Change(report payment.Report) []Webhook {
 	var webhooks []Webhook
 	for _, step := range steps(s.store(report)) {
+		if len(step.Refunds) > step.Refunds.Count(payment.RefundSucceeded) && !s.simulation.TellsRefundStatus {
+			continue
+		}
 		for _, eventType := range s.simulation.EventTypes(step) {
 			webhooks = append(webhooks, Webhook{provider.Sample{EventID: "evt_" + rand.Text(), Type: eventType, Report: step}, s})
 		}
@@ -38,29 +40,30 @@ func (s *Simulator) Change(report payment.Report) []Webhook {
 	return webhooks
 }
 
-// steps splits a change into reports that each tell of one thing: the state,
-// each new refund, the dispute.
+// steps splits a change into reports that each tell of one thing: the state, or a refund or a dispute whose status is new.
 func steps(before, after payment.Report) []payment.Report {
 	var reports []payment.Report
 	plain := after
-	plain.Refunds, plain.RefundedTotal, plain.FullyRefunded, plain.Dispute = nil, payment.Amount{}, false, ""
+	plain.Refunds, plain.RefundedTotal, plain.FullyRefunded, plain.Disputes = nil, payment.Amount{}, false, nil
 	if after.State != before.State || !after.Received.Equal(before.Received) {
 		reports = append(reports, plain)
 	}
-	total := before.RefundedTotal
-	for _, id := range slices.Sorted(maps.Keys(after.Refunds)) {
-		if _, old := before.Refunds[id]; old {
+	told := slices.Clone(before.Refunds)
+	for _, refund := range after.Refunds {
+		if slices.ContainsFunc(told, func(old payment.Refund) bool { return old.ID == refund.ID && old.Status == refund.Status }) {
 			continue
 		}
-		total = total.Add(after.Refunds[id])
-		refund := plain
-		refund.Refunds, refund.RefundedTotal = map[string]payment.Amount{id: after.Refunds[id]}, total
-		refund.FullyRefunded = after.FullyRefunded && total.Cmp(after.RefundedTotal) >= 0
-		reports = append(reports, refund)
+		told = withRefunds(told, refund)
+		step := plain
+		step.Refunds, step.RefundedTotal = payment.Refunds{refund}, provider.Refunded(payment.Report{Refunds: told})
+		step.FullyRefunded = after.FullyRefunded && step.RefundedTotal.Cmp(after.RefundedTotal) >= 0
+		reports = append(reports, step)
 	}
-	if after.Dispute != before.Dispute && after.Dispute != "" {
-		plain.Dispute = after.Dispute
-		reports = append(reports, plain)
+	for _, dispute := range after.Disputes {
+		if !slices.ContainsFunc(before.Disputes, func(old payment.Dispute) bool { return old.ID == dispute.ID && old.Status == dispute.Status }) {
+			plain.Disputes = payment.Disputes{dispute}
+			reports = append(reports, plain)
+		}
 	}
 	return reports
 }

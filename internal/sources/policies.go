@@ -34,6 +34,7 @@ type Policies struct {
 	APIBaseURL string       `json:"api_base_url" doc:"Replaces the provider's whole base URL."`
 	Orders     OrderPolicy  `json:"orders"`
 	Repair     RepairPolicy `json:"repair"`
+	Mode       Mode         `json:"mode" doc:"Events of the other mode are ignored."`
 	// Settings are the provider's own; see provider.Definition.
 	Settings map[string]string `json:"settings" doc:"The provider's own settings. Secret ones are never returned."`
 	// ReconcileEveryHours is 0 when runs are started only by hand.
@@ -51,7 +52,8 @@ type Policy struct {
 	// Label and Help are for the form. Heading and Describe are for the source's page.
 	Label, Help, Heading string
 	Describe             func(*Source) string
-	Default              string
+	// FormDefault, if set, is a safer choice than the released Default, for the form of a new source.
+	Default, FormDefault string
 	// Choices are the values that the policy may have. Without them it is a whole number from Min to Max.
 	Choices  []Choice
 	Min, Max int
@@ -71,6 +73,15 @@ type Choice struct {
 // AllPolicies lists the policies in the order in which pages show them.
 func AllPolicies() []Policy {
 	return []Policy{
+		{
+			Name: "mode", Label: "Mode", Heading: "Mode", Default: string(BothModes), FormDefault: string(LiveOnly),
+			Choices: []Choice{
+				{string(LiveOnly), "Live", "Real money. An event that the provider marks as a test is ignored."},
+				{string(TestOnly), "Test", "Every payment is marked as a test, and stays out of reports. An event that the provider marks as live is ignored."},
+				{string(BothModes), "Live and test", "Test payments are credited too, so your app must check the test field before it ships."},
+			},
+			choice: func(p *Policies) *string { return (*string)(&p.Mode) },
+		},
 		{
 			Name: "orders", Label: "Orders", Heading: "Orders", Default: string(OrdersOptional),
 			Choices: []Choice{

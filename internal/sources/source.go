@@ -51,6 +51,7 @@ func (s *Source) Verify(request provider.Request, receivedAt time.Time) (int, er
 
 // Sample makes a webhook signed with the newest secret.
 func (s *Source) Sample(sample provider.Sample, now time.Time) (provider.Request, error) {
+	sample.Report.Test = sample.Report.Test || s.Mode == TestOnly
 	return s.Adapter.Sample(sample, s.credentials.Values[len(s.credentials.Values)-1], now)
 }
 
@@ -62,6 +63,9 @@ func (s *Source) Fetcher() provider.Fetcher { return capability[provider.Fetcher
 
 // Lister is nil unless the source has an API key and its provider can list payments.
 func (s *Source) Lister() provider.Lister { return capability[provider.Lister](s) }
+
+// RecordLister is nil unless the source has an API key and its provider can list refunds and disputes.
+func (s *Source) RecordLister() provider.RecordLister { return capability[provider.RecordLister](s) }
 
 // Redeliverer is nil unless the source has an API key and its provider can send a webhook again.
 func (s *Source) Redeliverer() provider.Redeliverer { return capability[provider.Redeliverer](s) }

@@ -60,7 +60,7 @@ func (s *Source) Try(paste Paste, now time.Time) (Trial, error) {
 			break
 		}
 	}
-	if trial.Event, err = s.Adapter.Parse(request); err != nil {
+	if trial.Event, err = s.Parse(request); err != nil {
 		trial.Unreadable = err.Error()
 	}
 	return trial, nil

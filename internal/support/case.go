@@ -21,7 +21,7 @@ import (
 	"tallyhook/internal/sources"
 )
 
-// MaxCaseRows bounds the deliveries, mismatches and entries of one Case. The newest are kept.
+// MaxCaseRows bounds the deliveries, mismatches, entries, refunds and disputes of one Case. The newest are kept.
 const MaxCaseRows = 200
 
 // Service answers support's questions.
@@ -54,8 +54,10 @@ type Case struct {
 // History is a Case with the rest of its timeline.
 type History struct {
 	Case
-	Entries []rules.Entry
-	Notes   []notes.Note
+	Entries  []rules.Entry
+	Refunds  []ledger.Refund
+	Disputes []ledger.Dispute
+	Notes    []notes.Note
 }
 
 // History returns everything known of a payment, on record or not.
@@ -71,6 +73,13 @@ func (s *Service) History(ctx context.Context, key rules.Key) (history History, 
 	history.Case = cases[0]
 	history.Entries, err = oldestFirst(ledger.ListEntries(ctx, s.pool, ledger.EntryFilter{Source: key.Source, PaymentID: key.PaymentID}, caseRows()))
 	if err != nil {
+		return history, err
+	}
+	records := ledger.RecordFilter{Source: key.Source, PaymentID: key.PaymentID}
+	if history.Refunds, err = oldestFirst(ledger.ListRefunds(ctx, s.pool, records, caseRows())); err != nil {
+		return history, err
+	}
+	if history.Disputes, err = oldestFirst(ledger.ListDisputes(ctx, s.pool, records, caseRows())); err != nil {
 		return history, err
 	}
 	if history.Notes, err = notes.OfPayment(ctx, s.pool, key); err != nil {

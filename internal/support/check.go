@@ -118,6 +118,12 @@ func describeFindings(findings rules.Findings) string {
 			sentences = append(sentences, fmt.Sprintf("Mismatch %d is open for an admin.", m.ID))
 		}
 	}
+	for _, m := range findings.Dismissed {
+		sentences = append(sentences, fmt.Sprintf("It still differs as in mismatch %d, which was dismissed.", m.ID))
+	}
+	if len(findings.Skipped) > 0 {
+		sentences = append(sentences, "The payment changed here meanwhile, so the answer was not used. Check again.")
+	}
 	for _, m := range findings.Cleared {
 		sentences = append(sentences, fmt.Sprintf("Mismatch %d is cleared.", m.ID))
 	}

@@ -119,11 +119,13 @@ func (c Case) refunded() Verdict {
 
 func (c Case) held() Verdict {
 	m := c.objection(rules.Open)
-	if m == nil || m.Against != rules.AgainstOrder {
+	refused := c.objection(rules.Dismissed)
+	if m == nil || (m.Against != rules.AgainstOrder && refused != nil && refused.Against == rules.AgainstOrder) {
 		return c.dismissed()
 	}
 	verdict := Verdict{Finding: Held, Sentence: "Paid, but held: " + clause(m.Summary), NextStep: adminDecides, MismatchID: m.ID}
 	switch difference := minus(m.Theirs.Price, m.Ours.Price); {
+	case m.Against != rules.AgainstOrder:
 	case m.Kind == rules.WrongCurrency:
 		verdict.Finding = WrongCoin
 		verdict.Sentence = fmt.Sprintf("Paid in the wrong coin or currency, and held: %s instead of %s.", m.Theirs.Price, m.Ours.Price)
@@ -133,7 +135,7 @@ func (c Case) held() Verdict {
 		verdict.Sentence = fmt.Sprintf("Paid %s more than the %s that its order asks, so it is held.", difference, m.Ours.Price)
 	}
 	if m.FirstApprover != "" {
-		verdict.NextStep = fmt.Sprintf("%s has approved it; a second admin must agree.", m.FirstApprover)
+		verdict.NextStep = fmt.Sprintf("%s has decided; a second admin must agree.", m.FirstApprover)
 	}
 	return verdict
 }
@@ -171,8 +173,8 @@ func (c Case) credited() Verdict {
 	if m := c.objection(rules.Open); m != nil {
 		return Verdict{Finding: InQuestion, Sentence: credited + ", but in question: " + clause(m.Summary), NextStep: adminDecides, MismatchID: m.ID}
 	}
-	if p.Facts.Dispute == payment.DisputeOpen {
-		return Verdict{Finding: Disputed, Sentence: credited + ", but the payer disputes it.", NextStep: "Answer the dispute at the provider. The credit stands meanwhile."}
+	if open := p.Disputes().With(payment.DisputeOpen); len(open) > 0 {
+		return disputed(credited, open, p.Credit)
 	}
 	n, sent := c.untold(rules.PaymentCredited)
 	if n != nil {
@@ -186,12 +188,35 @@ func (c Case) credited() Verdict {
 		verdict.Finding, verdict.Sentence = Credited, credited+", with no notification to the shop on record."
 		verdict.NextStep = "Make sure that the shop has the order as paid. With a destination, it is told of each new credit."
 	}
+	if lastRefundFailed(p.Refunds()) {
+		verdict.NextStep = "A refund failed, so its money came back to you. If the customer is still owed it, refund again at the provider."
+	}
 	if p.Refunded().Sign() > 0 {
 		verdict.Finding = PartlyRefunded
 	} else if p.Facts.PaidLate() {
 		verdict.Finding, verdict.NextStep = PaidLate, "Make sure that the shop did not cancel the order when the payment expired."
 	}
 	return verdict
+}
+
+func disputed(credited string, open payment.Disputes, credit payment.Money) Verdict {
+	verdict := Verdict{Finding: Disputed, Sentence: credited + ", but the payer disputes it.", NextStep: "Answer the dispute at the provider. The credit stands meanwhile."}
+	if part := (payment.Money{Amount: open.Sum(), Currency: open[0].Currency}); part.Contradicts(credit) {
+		verdict.Sentence = fmt.Sprintf("%s, but the payer disputes %s.", credited, part)
+	}
+	if slices.ContainsFunc(open, func(d payment.Dispute) bool { return !d.DueAt.IsZero() }) {
+		verdict.NextStep = "Answer the dispute at the provider before its deadline. The credit stands meanwhile."
+	}
+	return verdict
+}
+
+// lastRefundFailed reports whether no refund has been made since the latest one that failed.
+func lastRefundFailed(refunds payment.Refunds) bool {
+	return slices.ContainsFunc(refunds, func(failed payment.Refund) bool {
+		return failed.Status == payment.RefundFailed && !slices.ContainsFunc(refunds, func(other payment.Refund) bool {
+			return other.Status != payment.RefundFailed && !other.Date().Before(failed.Date())
+		})
+	})
 }
 
 func (c Case) creditPhrase() string {
@@ -202,6 +227,9 @@ func (c Case) creditPhrase() string {
 	}
 	if p.Refunded().Sign() > 0 {
 		phrase += fmt.Sprintf(", of which %s was refunded", payment.Money{Amount: p.Refunded(), Currency: p.Credit.Currency})
+	}
+	if p.Reversed().Sign() > 0 {
+		phrase += fmt.Sprintf(", with %s lost in a dispute", payment.Money{Amount: p.Reversed(), Currency: p.Credit.Currency})
 	}
 	return phrase
 }

@@ -115,7 +115,7 @@ func TestVerdict(t *testing.T) {
 		"forwarded, untold":      {credited(told("shop", notify.Pending), forwarded), ShopNotTold, "not been told yet"},
 		"late":                   {credited(shopKnows, facts(func(f *payment.Facts) { f.Expired = true })), PaidLate, "Paid late and credited 25.00 USD"},
 		"order disagrees later":  {credited(shopKnows, mismatch(rules.WrongAmount, rules.Open, "30 USD")), InQuestion, "order A-1 objects."},
-		"disputed":               {credited(facts(func(f *payment.Facts) { f.Dispute = payment.DisputeOpen })), Disputed, "disputes it"},
+		"disputed":               {credited(facts(func(f *payment.Facts) { f.Disputes = payment.Disputes{{Status: payment.DisputeOpen}} })), Disputed, "disputes it"},
 		"partly refunded":        {credited(shopKnows, refund("5.00")), PartlyRefunded, "of which 5.00 USD was refunded"},
 		"refunded":               {credited(shopKnows, refund("25.00")), Refunded, "in full"},
 		"reversed":               {invoice(payment.Paid, rules.Reversed, shopKnows), Reversed, "25.00 USD was reversed"},

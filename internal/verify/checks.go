@@ -93,7 +93,7 @@ const notQueued = `
 		WHERE type = 'payment.credited' AND NOT forwarded GROUP BY 1, 2) n ON (n.source, n.payment_id) = (p.source, p.payment_id)
 	WHERE e.kind = 'credit' AND coalesce(told, 0) < e.notifications`
 
-// A payment's entries add up to its credit less refunds, or to nothing once reversed, and to nothing in any
+// A payment's entries add up to its credit less refunds and lost disputes, or to nothing once reversed, and to nothing in any
 // other currency. An unknown amount adds nothing, and its reversal takes nothing back.
 const disagreeing = `
 	SELECT * FROM (
@@ -101,14 +101,15 @@ const disagreeing = `
 			WHEN p.id IS NULL THEN format('entries name payment row %s, which does not exist', e.payment)
 			WHEN p.credited_at IS NOT NULL AND credited IS NOT TRUE THEN format('it stands as %s, but has no credit', standing)
 			WHEN p.credited_at IS NULL AND e.payment IS NOT NULL THEN format('it stands as %s, but has entries', standing)
-			WHEN reversals <> (standing = 'reversed' AND p.credited_at IS NOT NULL)::integer THEN format('it stands as %s, which its reversals do not bear out', standing)
+			WHEN booked_dispute IS NULL AND reversals <> (standing = 'reversed' AND p.credited_at IS NOT NULL)::integer
+				OR charged_back AND (standing <> 'reversed' OR worth > 0) THEN format('it stands as %s, which its reversals do not bear out', standing)
 			WHEN currencies > 1 OR (currencies = 1 AND e.currency <> credited_currency)
 				THEN format('its entries leave a balance in another currency than %s', credited_currency)
 			WHEN total <> worth THEN format('its entries add up to %s, but it is worth %s %s', total, worth, credited_currency)
 			END AS problem
 		FROM (
-			SELECT *, CASE WHEN standing = 'reversed' AND credited_amount IS NOT NULL THEN 0
-			          ELSE coalesce(credited_amount, 0) - coalesce(booked_refund, 0) END AS worth
+			SELECT *, CASE WHEN standing = 'reversed' AND NOT charged_back AND credited_amount IS NOT NULL THEN 0
+			          ELSE coalesce(credited_amount, 0) - coalesce(booked_refund, 0) - coalesce(booked_dispute, 0) END AS worth
 			FROM payments) p
 		FULL JOIN (
 			SELECT payment, min(source) AS source, bool_or(credited) AS credited, sum(reversals) AS reversals, sum(total) AS total,

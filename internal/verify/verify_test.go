@@ -41,7 +41,7 @@ func books(t *testing.T) *apptest.Server {
 	shop.Send(refunded)
 	cards, disputed := server.Connect("cards", "stripe", apptest.WithoutKey), apptest.Paid("pi_1", "order-3", "10.00", "USD")
 	cards.Send(disputed)
-	disputed.Dispute = payment.DisputeLost
+	disputed.Disputes = payment.Disputes{{Status: payment.DisputeLost}}
 	cards.Send(disputed)
 	approve(server.Mismatches(mismatches.Filter{Kind: rules.DisputeLost})[0])
 
@@ -85,7 +85,9 @@ func TestEachKindOfDamageIsFound(t *testing.T) {
 		{`UPDATE entries SET currency = 'EUR'` + ofPlain, agree, "another currency than USD"},
 		{`DELETE FROM entries` + ofPlain, agree, "stands as credited, but has no credit"},
 		{`DELETE FROM entries WHERE kind = 'refund'`, agree, `"refunded": its entries add up to 10.00, but it is worth 6.00 USD`},
-		{`DELETE FROM entries WHERE kind = 'reversal'`, agree, "its reversals do not bear out"},
+		{`DELETE FROM entries WHERE kind = 'reversal'`, agree, `"pi_1": its entries add up to 10.00, but it is worth 0.00 USD`},
+		{`UPDATE payments SET standing = 'reversed' WHERE payment_id = 'plain'`, agree, "its reversals do not bear out"},
+		{`UPDATE entries SET effective_at = effective_at + interval '1 month'` + ofPlain, "Closed periods", "March 2025 has changed"},
 		{`UPDATE payments SET standing = 'held', credited_at = NULL WHERE payment_id = 'plain'`, agree, "stands as held, but has entries"},
 		{`DELETE FROM payments WHERE payment_id = 'plain'`, agree, "which does not exist"},
 		{`UPDATE entries SET booked_at = booked_at + interval '1 month'` + ofPlain, "Closed periods", "March 2025 has changed"},

@@ -16,10 +16,11 @@ type Credit struct {
 	PaymentID string          `json:"payment_id"`
 	OrderID   string          `json:"order_id"`
 	payment.Money
-	CreditedAt time.Time `json:"credited_at"`
-	Via        rules.Via `json:"via" enum:"webhook,replay,order,run,check,approval"`
-	Test       bool      `json:"test"`
-	Adjusts    string    `json:"adjusts" doc:"The closed month whose credit this entry changes, or empty."`
+	CreditedAt  time.Time `json:"credited_at"`
+	EffectiveAt time.Time `json:"effective_at" doc:"When the money moved at the provider, or when it was booked if that month was closed."`
+	Via         rules.Via `json:"via" enum:"webhook,replay,order,run,check,approval"`
+	Test        bool      `json:"test"`
+	Adjusts     string    `json:"adjusts" doc:"The closed month that this entry adjusts, or empty."`
 
 	Standing        rules.Standing `json:"standing" doc:"The payment's standing now: credited or reversed."`
 	CurrentAmount   payment.Amount `json:"current_amount" doc:"The payment's credit after corrections."`
@@ -30,7 +31,7 @@ type Credit struct {
 func CreditOf(e rules.Entry) Credit {
 	return Credit{
 		ID: e.ID, Kind: e.Kind, Source: e.Source, PaymentID: e.PaymentID, OrderID: e.OrderID,
-		Money: e.Money, CreditedAt: e.BookedAt.UTC(), Via: e.Via, Test: e.Test, Adjusts: e.Adjusts,
+		Money: e.Money, CreditedAt: e.BookedAt.UTC(), EffectiveAt: e.EffectiveAt.UTC(), Via: e.Via, Test: e.Test, Adjusts: e.Adjusts,
 		Standing: e.Standing, CurrentAmount: e.Current.Amount, CurrentCurrency: e.Current.Currency,
 	}
 }
@@ -56,5 +57,6 @@ func CreditColumns() export.Fields[rules.Entry] {
 		export.OptionalAmountField("provider_fee", "Provider fee", "provider_fee_currency", func(e row) payment.Amount { return e.ProviderFee.Amount }).NotPrinted(),
 		export.TextField("provider_fee_currency", "Provider fee currency", func(e row) string { return e.ProviderFee.Currency }).NotPrinted(),
 		export.IDField("event_id", "Event id", func(e row) string { return e.EventKey }).NotPrinted(),
+		export.TimeField("effective_at", "Effective", func(e row) time.Time { return e.EffectiveAt }),
 	}
 }

@@ -39,6 +39,8 @@ type Mismatch struct {
 	ClosedBy      string       `json:"closed_by"`
 	Reason        string       `json:"reason"`
 	FirstApprover string       `json:"first_approver" doc:"The first of two admins, where two must agree."`
+	Evidence      *rules.Rank  `json:"evidence" doc:"The rank of the provider's record that it rests on. Weaker or older evidence never clears it."`
+	EvidenceAt    *time.Time   `json:"evidence_at"`
 	LinkedOrder   string       `json:"linked_order_id" doc:"The order that the approval linked the payment to."`
 }
 
@@ -52,6 +54,7 @@ func MismatchOf(m *rules.Mismatch) Mismatch {
 		Summary: m.Summary, Money: m.Money, Ours: side(m.Ours), Theirs: side(m.Theirs), Fingerprint: m.Fingerprint,
 		Cause: postgres.Null(m.Cause), Via: m.Via, RunID: postgres.Null(m.RunID), OpenedAt: m.OpenedAt.UTC(),
 		ClosedAt: postgres.Null(m.ClosedAt.UTC()), ClosedBy: m.ClosedBy, Reason: m.Reason, FirstApprover: m.FirstApprover, LinkedOrder: m.LinkedOrder,
+		Evidence: postgres.Null(m.Basis.Rank), EvidenceAt: postgres.Null(m.Basis.At.UTC()),
 	}
 }
 

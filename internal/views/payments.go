@@ -36,5 +36,9 @@ func PaymentColumns() export.Fields[*rules.Payment] {
 		export.TextField("coin", "Coin", func(p row) string { return p.Facts.Coin }).NotPrinted(),
 		export.OptionalAmountField("received_amount", "Received", "", func(p row) payment.Amount { return p.Facts.Received }).NotPrinted(),
 		export.IDField("tx_hash", "Transaction", func(p row) string { return p.Facts.TxHash }).NotPrinted(),
+		export.TimeField("paid_at", "Paid at", row.PaidAt).NotPrinted(),
+		export.TimeField("effective_at", "Effective", func(p row) time.Time { return p.EffectiveAt }).NotPrinted(),
+		export.AmountField("disputed_amount", "Disputed", "currency", row.Disputed).NotPrinted(),
+		export.AmountField("reversed_amount", "Reversed", "currency", row.Reversed).NotPrinted(),
 	}
 }

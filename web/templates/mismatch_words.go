@@ -33,6 +33,9 @@ func mismatchStateTone(m *rules.Mismatch) kit.Tone {
 }
 
 func mismatchStatusBadge(m *rules.Mismatch) templ.Component {
+	if m.AwaitsSecondDismissal() {
+		return kit.Badge(kit.Waiting, "Dismissed by 1 of 2")
+	}
 	if m.State == rules.Open && m.FirstApprover != "" {
 		return kit.Badge(kit.Waiting, "Approved by 1 of 2")
 	}
@@ -101,25 +104,21 @@ func mismatchSideState(side rules.Side) string {
 	return string(unicode.ToUpper(letters[0])) + string(letters[1:])
 }
 
-// mismatchDismissal says what dismissing will do, as the end of a sentence.
-func mismatchDismissal(m *rules.Mismatch) string {
-	switch {
-	case m.Kind == rules.NotPaid && (m.Ours.State == string(rules.Held) || m.Ours.State == string(rules.Waiting)):
-		return "the payment still counts as paid, and is credited once its order allows."
-	case m.Against == rules.AgainstOrder:
-		return "the books stay as they are, and a payment that is held stays uncredited."
-	}
-	return "the books stay as they are."
+func mismatchEvidenceWords(rank rules.Rank) string {
+	return map[rules.Rank]string{rules.ByAPI: "The provider's API, asked", rules.ByWebhook: "A webhook, received", rules.ByFile: "A statement file, up to"}[rank]
 }
 
 func mismatchStepMoment(step mismatches.Step) kit.Moment {
 	moment, known := map[string]kit.Moment{
-		"mismatch.approve":        {Title: "Approved by ", Tone: kit.Good},
-		"mismatch.first_approval": {Title: "First approval by ", Tone: kit.Waiting},
-		"mismatch.dismiss":        {Title: "Dismissed by "},
-		"mismatch.reopen":         {Title: "Reopened by ", Tone: kit.Warning},
-		"mismatch.recheck":        {Title: "Checked again by ", Icon: kit.IconRefresh},
-		"mismatch.note":           {Title: "Note by ", Icon: kit.IconNote},
+		"mismatch.approve":           {Title: "Approved by ", Tone: kit.Good},
+		"mismatch.first_approval":    {Title: "First approval by ", Tone: kit.Waiting},
+		"mismatch.dismiss":           {Title: "Dismissed by "},
+		"mismatch.first_dismissal":   {Title: "First dismissal by ", Tone: kit.Waiting},
+		"mismatch.withdraw_approval": {Title: "First approval withdrawn by ", Tone: kit.Warning},
+		"mismatch.clear":             {Title: "Cleared by "},
+		"mismatch.reopen":            {Title: "Reopened by ", Tone: kit.Warning},
+		"mismatch.recheck":           {Title: "Checked again by ", Icon: kit.IconRefresh},
+		"mismatch.note":              {Title: "Note by ", Icon: kit.IconNote},
 	}[step.Action]
 	if !known {
 		moment.Title = step.Action + " by "

@@ -32,6 +32,8 @@ func navigation(ctx context.Context) []navGroup {
 			{"Overview", "/", kit.IconHome, auth.Read},
 			{"Deliveries", "/deliveries", kit.IconInbox, auth.Read},
 			{"Payments", "/payments", kit.IconCard, auth.Read},
+			{"Refunds", "/refunds", kit.IconArrowLeft, auth.Read},
+			{"Disputes", "/disputes", kit.IconAlert, auth.Read},
 			{"Orders", "/orders", kit.IconBox, auth.Read},
 			{"Notifications", "/notifications", kit.IconSend, auth.Read},
 		}},

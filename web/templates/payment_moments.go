@@ -12,6 +12,7 @@ import (
 	"tallyhook/internal/ledger/rules"
 	"tallyhook/internal/notes"
 	"tallyhook/internal/notify"
+	"tallyhook/internal/reports"
 	"tallyhook/internal/support"
 	"tallyhook/web/templates/kit"
 )
@@ -85,7 +86,13 @@ func paymentEntryMoment(entry rules.Entry) paymentMoment {
 	if entry.Confirmed {
 		detail += "; the provider's API confirmed it"
 	}
+	if entry.Adjusts != "" {
+		detail += ". It adjusts " + reports.Month(entry.Adjusts).Name() + ", which is closed"
+	}
 	moment := kit.Moment{At: entry.BookedAt, Title: kit.Humanize(entry.Kind) + " of " + entry.Money.String(), Tone: entryTone(entry.Kind), Icon: kit.IconCard}
+	if entry.Kind == rules.EntryRefund && entry.Money.Amount.Sign() > 0 {
+		moment.Title = "Refund of " + entry.Money.String() + " taken back"
+	}
 	if entry.RunID != 0 {
 		moment.URL = RunAddress(entry.RunID)
 	}
@@ -98,7 +105,7 @@ func paymentAnnouncedAt(history support.History, n notify.Notification) time.Tim
 	const sameTransaction = 5 * time.Second
 	var changes []time.Time
 	switch n.Type {
-	case rules.PaymentCredited, rules.PaymentRefunded, rules.PaymentReversed, rules.PaymentCorrected:
+	case rules.PaymentCredited, rules.PaymentRefunded, rules.PaymentRefundFailed, rules.PaymentDisputed, rules.PaymentReversed, rules.PaymentCorrected:
 		for _, entry := range history.Entries {
 			changes = append(changes, entry.BookedAt)
 		}

@@ -37,7 +37,8 @@ func reportInstant(moment time.Time) string {
 // reportEntries is the filter of the entries that a report adds up, narrowed by further names and values.
 func reportEntries(span listing.Range, source string, pairs ...string) url.Values {
 	return reportValues(append([]string{
-		"from", reportInstant(span.From), "to", reportInstant(span.To), "source", source, "mode", string(ledger.Live), "kind", string(ledger.AnyEntryKind),
+		"by", string(ledger.ByEffect), "from", reportInstant(span.From), "to", reportInstant(span.To),
+		"source", source, "mode", string(ledger.Live), "kind", string(ledger.AnyEntryKind),
 	}, pairs...)...)
 }
 

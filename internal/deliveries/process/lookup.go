@@ -16,6 +16,7 @@ import (
 	"tallyhook/internal/platform/wait"
 	"tallyhook/internal/postgres"
 	"tallyhook/internal/provider"
+	"tallyhook/internal/sources"
 )
 
 const (
@@ -74,7 +75,7 @@ func (s *Service) lookUpLane(ctx context.Context, name string, wake wait.Signal,
 			fetches.Go(func() {
 				defer func() { <-slots }()
 				select {
-				case answers <- q.ask(ctx, deadline):
+				case answers <- q.ask(ctx, s.options.Now(), deadline):
 				case <-ctx.Done():
 				}
 			})
@@ -85,12 +86,13 @@ func (s *Service) lookUpLane(ctx context.Context, name string, wake wait.Signal,
 	}
 }
 
-// question is one look-up. Without a fetcher there is nothing to ask, and processing says why.
+// question is one look-up. Without a source there is nothing to ask, and processing says why.
 type question struct {
-	id       int64
-	fetcher  provider.Fetcher
-	lookup   provider.Lookup
-	saysPaid bool
+	id     int64
+	source *sources.Source
+	lookup provider.Lookup
+	// newlyPaid is set when the event says paid, and the payment is not yet paid here.
+	newlyPaid bool
 }
 
 func (s *Service) leaseQuestions(ctx context.Context, name string) (questions []question, err error) {
@@ -109,15 +111,11 @@ func (s *Service) leaseQuestions(ctx context.Context, name string) (questions []
 			questions[i].id = j.id
 			if j.parse(set) == nil && deliveries.NeedsLookup(set.Find(name), j.event) {
 				report := j.event.Report
-				questions[i].fetcher, questions[i].saysPaid = set.Find(name).Fetcher(), report.State == payment.Paid
+				questions[i].source, questions[i].newlyPaid = set.Find(name), report.State == payment.Paid
 				lookups[i] = provider.Lookup{PaymentID: report.PaymentID, Kind: report.Kind, Store: report.Store, OrderID: report.OrderID}
 			}
 		}
-		err = ledger.CompleteLookups(ctx, tx, name, lookups)
-		for i := range questions {
-			questions[i].lookup = lookups[i]
-		}
-		return err
+		return completeQuestions(ctx, tx, name, questions, lookups)
 	})
 	if err != nil {
 		return nil, err
@@ -125,27 +123,41 @@ func (s *Service) leaseQuestions(ctx context.Context, name string) (questions []
 	return questions, nil
 }
 
+// completeQuestions adds what the books know to each question.
+func completeQuestions(ctx context.Context, tx pgx.Tx, source string, questions []question, lookups []provider.Lookup) error {
+	known, err := ledger.CompleteLookups(ctx, tx, source, lookups)
+	for i, lookup := range lookups {
+		p := known[lookup.PaymentID]
+		questions[i].lookup, questions[i].newlyPaid = lookup, questions[i].newlyPaid && (p == nil || !p.Facts.IsPaid())
+	}
+	return err
+}
+
 // leaseTx does not wait for the disk: losing a lease in a crash only repeats a look-up.
 var leaseTx = pgx.TxOptions{BeginQuery: indexedTx.BeginQuery + `; SET LOCAL synchronous_commit = off`}
 
 // ask lets the provider decide. An API that is down, or behind its own webhook, is asked again later.
-func (q question) ask(ctx context.Context, deadline time.Time) answer {
-	if q.fetcher == nil {
+// If it denies a payment that is already paid here, the books must hear of that at once.
+func (q question) ask(ctx context.Context, now, deadline time.Time) answer {
+	if q.source == nil {
 		return answer{id: q.id}
 	}
 	ctx, cancel := context.WithDeadline(ctx, deadline)
 	defer cancel()
-	current, err := q.fetcher.Fetch(ctx, q.lookup)
+	current, err := q.source.Fetcher().Fetch(ctx, q.lookup)
+	if err == nil {
+		err = q.source.CheckAnswer(current)
+	}
 	switch {
 	case errors.Is(err, provider.ErrCannotLookUp):
 		return answer{id: q.id, asked: true}
 	case err != nil:
 		return answer{id: q.id, err: fmt.Errorf("the payment could not be confirmed with the provider: %w", err)}
-	case q.saysPaid && current.State != payment.Paid && !current.FullyRefunded:
+	case q.newlyPaid && current.State != payment.Paid && !current.FullyRefunded:
 		return answer{id: q.id, err: fmt.Errorf("the event says paid, but the provider's API says %s", current.Shown())}
 	}
 	current.PaymentID = q.lookup.PaymentID
-	return answer{id: q.id, asked: true, current: &current}
+	return answer{id: q.id, asked: true, askedAt: now, current: &current}
 }
 
 func (s *Service) commitAnswers(ctx context.Context, queue <-chan answer) {

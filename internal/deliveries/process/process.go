@@ -32,6 +32,7 @@ type answer struct {
 	id int64
 	// asked is set once the provider's API has had its say, even if it could say nothing.
 	asked   bool
+	askedAt time.Time
 	current *payment.Report
 	err     error
 }
@@ -152,7 +153,9 @@ func (j *job) parse(set *sources.Set) error {
 	if j.request.Body == nil {
 		return errors.New("its body has been purged")
 	}
-	j.event, err = source.Adapter.Parse(j.request)
+	j.event, err = source.Parse(j.request)
+	// The app behind a live source must not take a test for a sale, whichever way it hears of it.
+	j.forward = j.forward && source.OtherMode(j.event.Report) == ""
 	return err
 }
 
@@ -172,7 +175,10 @@ func (s *Service) apply(ctx context.Context, tx pgx.Tx, jobs []*job, answers map
 			j.decide(deliveries.Ignored, j.event.Ignored)
 			continue
 		}
-		seen := rules.Observation{Source: j.source, EventKey: j.eventID, Via: rules.ViaWebhook, Report: report, Current: answers[j.id].current}
+		seen := rules.Observation{
+			Source: j.source, EventKey: j.eventID, Via: rules.ViaWebhook, Report: report, ReceivedAt: j.receivedAt,
+			Current: answers[j.id].current, AskedAt: answers[j.id].askedAt,
+		}
 		if j.replay {
 			seen.Via = rules.ViaReplay
 		}

@@ -28,6 +28,7 @@ type job struct {
 	lane            string
 	source, eventID string
 	request         provider.Request
+	receivedAt      time.Time
 	// The delivery's status, decision and reason; processing changes them.
 	status       deliveries.Status
 	decision     deliveries.Decision
@@ -47,6 +48,7 @@ type jobRow struct {
 	Lane, Source, EventID, Reason string
 	Status                        deliveries.Status
 	Decision                      deliveries.Decision
+	ReceivedAt                    time.Time
 	Headers, Body                 []byte
 }
 
@@ -54,7 +56,7 @@ func scanJob(row pgx.CollectableRow) (*job, error) {
 	r, err := pgx.RowToStructByName[jobRow](row)
 	return &job{
 		id: r.DeliveryID, attempts: r.Attempts, forward: r.Forward, replay: r.Replay, lane: r.Lane, source: r.Source, eventID: r.EventID,
-		status: r.Status, decision: r.Decision, reason: r.Reason, request: provider.Request{Header: deliveries.DecodeHeaders(r.Headers), Body: r.Body},
+		receivedAt: r.ReceivedAt, status: r.Status, decision: r.Decision, reason: r.Reason, request: provider.Request{Header: deliveries.DecodeHeaders(r.Headers), Body: r.Body},
 	}, err
 }
 
@@ -62,9 +64,9 @@ func scanJob(row pgx.CollectableRow) (*job, error) {
 func claimJobs(ctx context.Context, db postgres.Querier, statement string, args ...any) ([]*job, error) {
 	return postgres.Collect(ctx, db, scanJob, `
 		WITH claimed AS (`+statement+` RETURNING delivery_id, attempts, forward, replay, lane)
-		SELECT claimed.*, source, event_id, status, decision, reason, headers, body
+		SELECT claimed.*, source, event_id, status, decision, reason, received_at, headers, body
 		FROM (SELECT * FROM claimed ORDER BY delivery_id) claimed
-		CROSS JOIN LATERAL (SELECT source, event_id, status, decision, reason FROM deliveries WHERE id = claimed.delivery_id OFFSET 0) delivery
+		CROSS JOIN LATERAL (SELECT source, event_id, status, decision, reason, received_at FROM deliveries WHERE id = claimed.delivery_id OFFSET 0) delivery
 		LEFT JOIN LATERAL (SELECT headers, body FROM delivery_requests WHERE delivery_id = claimed.delivery_id OFFSET 0) request ON true`, args...)
 }
 

@@ -2,6 +2,7 @@ package apptest
 
 import (
 	"bytes"
+	"cmp"
 	"io"
 	"net/http"
 	"net/http/httptest"
@@ -62,6 +63,7 @@ func Paid(paymentID, orderID, amount, currency string) payment.Report {
 func (p *Provider) Send(reports ...payment.Report) {
 	p.server.t.Helper()
 	for _, report := range reports {
+		report.At = cmp.Or(report.At, p.server.Now())
 		p.Deliver(p.Change(report)...)
 	}
 	p.server.Settle()

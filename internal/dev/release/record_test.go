@@ -137,10 +137,10 @@ func (r *recorder) sell() {
 	}
 	r.refund("stripe", apptest.Paid("pi_refunded", "order-refunded", "100.00", "EUR"), "30.00")
 	r.refund("cryptomerchant", apptest.Paid("inv_refunded", "order-returned", "40.00", "USD"), "40.00")
-	for _, outcome := range []payment.Dispute{payment.DisputeOpen, payment.DisputeLost} {
+	for _, outcome := range []payment.DisputeStatus{payment.DisputeOpen, payment.DisputeLost} {
 		disputed := apptest.Paid("pi_dispute_"+string(outcome), "order-dispute-"+string(outcome), "60.00", "USD")
 		r.send("stripe", disputed)
-		disputed.Dispute = outcome
+		disputed.Disputes = payment.Disputes{{Status: outcome}}
 		r.send("stripe", disputed)
 	}
 	coins := apptest.Paid("inv_coins", "order-coins", "19.00", "USD")

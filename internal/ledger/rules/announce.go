@@ -1,6 +1,7 @@
 package rules
 
 import (
+	"slices"
 	"time"
 
 	"tallyhook/internal/payment"
@@ -8,25 +9,26 @@ import (
 
 // The types of payment notification.
 const (
-	PaymentCredited   = "payment.credited"
-	PaymentRefunded   = "payment.refunded"
-	PaymentReversed   = "payment.reversed"
-	PaymentCorrected  = "payment.corrected"
-	PaymentHeld       = "payment.held"
-	PaymentDisputed   = "payment.disputed"
-	PaymentUpdated    = "payment.updated"
-	PaymentPending    = "payment.pending"
-	PaymentConfirming = "payment.confirming"
-	PaymentUnderpaid  = "payment.underpaid"
-	PaymentExpired    = "payment.expired"
-	PaymentFailed     = "payment.failed"
-	PaymentCancelled  = "payment.cancelled"
+	PaymentCredited     = "payment.credited"
+	PaymentRefunded     = "payment.refunded"
+	PaymentRefundFailed = "payment.refund_failed"
+	PaymentReversed     = "payment.reversed"
+	PaymentCorrected    = "payment.corrected"
+	PaymentHeld         = "payment.held"
+	PaymentDisputed     = "payment.disputed"
+	PaymentUpdated      = "payment.updated"
+	PaymentPending      = "payment.pending"
+	PaymentConfirming   = "payment.confirming"
+	PaymentUnderpaid    = "payment.underpaid"
+	PaymentExpired      = "payment.expired"
+	PaymentFailed       = "payment.failed"
+	PaymentCancelled    = "payment.cancelled"
 )
 
 // MessageTypes lists the types of payment notification.
 func MessageTypes() []string {
 	return []string{
-		PaymentCredited, PaymentRefunded, PaymentReversed, PaymentCorrected, PaymentHeld, PaymentDisputed, PaymentUpdated,
+		PaymentCredited, PaymentRefunded, PaymentRefundFailed, PaymentReversed, PaymentCorrected, PaymentHeld, PaymentDisputed, PaymentUpdated,
 		PaymentPending, PaymentConfirming, PaymentUnderpaid, PaymentExpired, PaymentFailed, PaymentCancelled,
 	}
 }
@@ -43,31 +45,35 @@ type Message struct {
 // View is a payment as the merchant's app sees it, in notifications and in the
 // API. Its fields are a promise: add to them, and never change one.
 type View struct {
-	Source           string          `json:"source"`
-	Provider         string          `json:"provider"`
-	PaymentID        string          `json:"payment_id"`
-	Kind             payment.Kind    `json:"kind"`
-	OrderID          string          `json:"order_id"`
-	Customer         string          `json:"customer"`
-	State            payment.State   `json:"state"`
-	Standing         Standing        `json:"standing"`
-	Amount           payment.Amount  `json:"amount"`
-	Currency         string          `json:"currency"`
-	RefundedAmount   payment.Amount  `json:"refunded_amount"`
-	Credited         bool            `json:"credited"`
-	CreditedAt       *time.Time      `json:"credited_at"`
-	Via              Via             `json:"via"`
-	Late             bool            `json:"late"`
-	Manual           bool            `json:"manual"`
-	Test             bool            `json:"test"`
-	Coin             string          `json:"coin"`
-	ReceivedAmount   payment.Amount  `json:"received_amount"`
-	NetworkFeeAmount payment.Amount  `json:"network_fee_amount"`
-	OverpaidAmount   payment.Amount  `json:"overpaid_amount"`
-	TxHash           string          `json:"tx_hash"`
-	Dispute          payment.Dispute `json:"dispute"`
-	FirstSeenAt      time.Time       `json:"first_seen_at"`
-	Version          int             `json:"version"`
+	Source           string                `json:"source"`
+	Provider         string                `json:"provider"`
+	PaymentID        string                `json:"payment_id"`
+	Kind             payment.Kind          `json:"kind"`
+	OrderID          string                `json:"order_id"`
+	Customer         string                `json:"customer"`
+	State            payment.State         `json:"state"`
+	Standing         Standing              `json:"standing"`
+	Amount           payment.Amount        `json:"amount"`
+	Currency         string                `json:"currency"`
+	RefundedAmount   payment.Amount        `json:"refunded_amount"`
+	Credited         bool                  `json:"credited"`
+	CreditedAt       *time.Time            `json:"credited_at"`
+	Via              Via                   `json:"via"`
+	Late             bool                  `json:"late"`
+	Manual           bool                  `json:"manual"`
+	Test             bool                  `json:"test"`
+	Coin             string                `json:"coin"`
+	ReceivedAmount   payment.Amount        `json:"received_amount"`
+	NetworkFeeAmount payment.Amount        `json:"network_fee_amount"`
+	OverpaidAmount   payment.Amount        `json:"overpaid_amount"`
+	TxHash           string                `json:"tx_hash"`
+	Dispute          payment.DisputeStatus `json:"dispute" doc:"Open if any dispute is, or else lost if any is, or else won."`
+	FirstSeenAt      time.Time             `json:"first_seen_at"`
+	Version          int                   `json:"version"`
+	DisputedAmount   payment.Amount        `json:"disputed_amount" doc:"What open and lost disputes have withheld."`
+	ReversedAmount   payment.Amount        `json:"reversed_amount" doc:"What reversals have taken from the credit."`
+	PaidAt           *time.Time            `json:"paid_at" doc:"When it was paid, as nearly as the provider tells."`
+	EffectiveAt      *time.Time            `json:"effective_at" doc:"When the credit took effect. In a notification that announces another entry, when that one did."`
 }
 
 // View describes the payment. provider is the name of its source's provider.
@@ -77,12 +83,32 @@ func (p *Payment) View(provider string) View {
 		Customer: p.Facts.Customer, State: p.State(), Standing: p.Standing, Amount: p.Worth().Amount, Currency: p.Worth().Currency,
 		RefundedAmount: p.Refunded(), Credited: p.Standing == Credited, Via: p.Via, Late: p.Facts.PaidLate(), Manual: p.Facts.Manual,
 		Test: p.Facts.Test, Coin: p.Facts.Coin, ReceivedAmount: p.Facts.Received, NetworkFeeAmount: p.Facts.NetworkFee,
-		OverpaidAmount: p.Facts.Overpaid, TxHash: p.Facts.TxHash, Dispute: p.Facts.Dispute, FirstSeenAt: p.FirstSeenAt.UTC(), Version: p.Version,
+		OverpaidAmount: p.Facts.Overpaid, TxHash: p.Facts.TxHash, Dispute: p.Facts.Disputes.Status(), FirstSeenAt: p.FirstSeenAt.UTC(), Version: p.Version,
+		DisputedAmount: p.Disputed(), ReversedAmount: p.Reversed(),
 	}
 	if !p.CreditedAt.IsZero() {
-		view.CreditedAt = new(p.CreditedAt.UTC())
+		view.CreditedAt, view.EffectiveAt = new(p.CreditedAt.UTC()), new(p.EffectiveAt.UTC())
+	}
+	if paid := p.PaidAt(); !paid.IsZero() {
+		view.PaidAt = new(paid.UTC())
 	}
 	return view
+}
+
+// announces reports whether a type of message tells of a kind of entry.
+func announces(messageType string, kind EntryKind) bool {
+	switch kind {
+	case EntryCredit:
+		return messageType == PaymentCredited
+	case EntryRefund:
+		return messageType == PaymentRefunded || messageType == PaymentRefundFailed
+	case EntryReversal:
+		return messageType == PaymentReversed || messageType == PaymentDisputed
+	case EntryReinstatement:
+		return messageType == PaymentCredited || messageType == PaymentDisputed
+	default:
+		return messageType == PaymentCorrected
+	}
 }
 
 // announce queues a message for each thing that changed, and reports whether anything did.
@@ -92,13 +118,17 @@ func (b *Book) announce(before, after *Payment, entries []*Entry) bool {
 		return false
 	}
 	after.Version++
-	first := len(b.messages)
 	for _, messageType := range types {
 		b.notify(messageType, after)
-	}
-	// A credit is always the first entry of its change, and its message the first message.
-	if len(entries) > 0 && entries[0].Kind == EntryCredit {
-		b.messages[first].Credit = entries[0]
+		message := &b.messages[len(b.messages)-1]
+		for _, entry := range entries {
+			if !announces(messageType, entry.Kind) {
+				continue
+			}
+			if message.Payment.EffectiveAt = new(entry.EffectiveAt.UTC()); entry.Kind == EntryCredit {
+				message.Credit = entry
+			}
+		}
 	}
 	return true
 }
@@ -125,7 +155,13 @@ func changeTypes(before, after *Payment) []string {
 	add(after.Facts.State != before.Facts.State && !after.Facts.IsPaid(), "payment."+string(after.Facts.State))
 	add(stillCredited && !after.Credit.Equal(before.Credit), PaymentCorrected)
 	add(stillCredited && after.Facts.OrderID != before.Facts.OrderID, PaymentUpdated)
-	add(!after.Refunded().Equal(before.Refunded()) || after.Facts.FullyRefunded != before.Facts.FullyRefunded, PaymentRefunded)
-	add(after.Facts.Dispute != before.Facts.Dispute, PaymentDisputed)
+	add(!after.Refunded().Equal(before.Refunded()) || (after.Facts.FullyRefunded && !before.Facts.FullyRefunded && after.refundsFit()), PaymentRefunded)
+	add(after.Facts.Refunds.Count(payment.RefundFailed) > before.Facts.Refunds.Count(payment.RefundFailed), PaymentRefundFailed)
+	add(!sameStatuses(before.Facts.Disputes, after.Facts.Disputes) || (stillCredited && after.BookedDispute.Cmp(before.BookedDispute) != 0), PaymentDisputed)
 	return types
+}
+
+// sameStatuses ignores ids, so that learning the id of a dispute is no news.
+func sameStatuses(a, b payment.Disputes) bool {
+	return slices.EqualFunc(a, b, func(a, b payment.Dispute) bool { return a.Status == b.Status })
 }

@@ -26,7 +26,7 @@ func (b *Book) AwaitSecondApproval(m *Mismatch, approval Approval) {
 
 // Approve closes a mismatch, changes the books as it asks, and describes the effects.
 func (b *Book) Approve(m *Mismatch, proof Evidence, approval Approval) ([]string, error) {
-	b.origin, b.raised = origin{via: ViaApproval, mismatchID: m.ID, runID: m.RunID}, nil
+	b.origin, b.raised = origin{via: ViaApproval, mismatchID: m.ID, runID: m.RunID, decided: true}, nil
 	firstEntry, firstMessage := len(b.entries), len(b.messages)
 	if err := b.checkLink(m, approval.OrderID); err != nil {
 		return nil, err
@@ -105,29 +105,46 @@ func (b *Book) remedy(m *Mismatch, p *Payment, proof Evidence, orderID string) {
 	}
 	switch report := proof.Report; m.Kind {
 	case MissingCredit:
-		p.Facts, _ = p.Facts.MergeCurrent(*report)
-		p.Confirmed = p.Confirmed || proof.Fresh
-		if p.Standing == Reversed {
-			b.reinstate(p)
-		}
-	case NotPaid, DisputeLost:
-		b.reverse(p)
+		b.restoreCredit(m, p, proof)
+	case NotPaid:
+		b.reverse(p, p.PaidOn)
+	case DisputeLost:
+		b.acceptDisputes(p)
 	case WrongAmount, WrongCurrency:
-		p.Facts.Price = payment.Money{Amount: report.Price.Amount, Currency: cmp.Or(report.Price.Currency, p.Credit.Currency)}
-		b.correct(p, p.Facts.Price)
-	case WrongRefund:
-		p.Facts.RefundedTotal, p.Facts.FullyRefunded = p.refundedIn(*report), report.FullyRefunded
-		if p.Refunded().Cmp(p.Facts.RefundedTotal) > 0 {
-			p.Facts.Refunds = report.Refunds
+		price := m.Theirs.Price
+		price.Currency = cmp.Or(price.Currency, p.Worth().Currency)
+		if p.Facts = p.Facts.WithPrice(price); p.hasCredit() {
+			b.correct(p, price)
 		}
+	case WrongRefund:
+		if !m.followsFacts() {
+			p.takeRecord(payment.Report{Refunds: report.Refunds}, b.now)
+			p.Facts = p.priced().WithRefunded(p.refundedIn(*report), b.now)
+		}
+		b.acceptRefunds(p)
 	default:
+	}
+}
+
+// restoreCredit takes in the record of a payment that was missed, or gives back what was taken from one.
+func (b *Book) restoreCredit(m *Mismatch, p *Payment, proof Evidence) {
+	if !m.followsFacts() {
+		p.takeRecord(*proof.Report, b.now)
+		p.Confirmed = p.Confirmed || proof.Fresh
+	}
+	wasVoid := p.isVoid()
+	if wasVoid {
+		b.reinstate(p)
+	}
+	if p.hasCredit() && (wasVoid || m.followsFacts()) {
+		b.acceptDisputes(p)
 	}
 }
 
 func (b *Book) describe(m *Mismatch, entries []*Entry, messages []Message) []string {
 	var effects, types []string
 	for _, entry := range entries {
-		effects = append(effects, entry.describe())
+		effects = append(effects, b.describeEntry(entry))
 	}
 	if len(entries) == 0 {
 		effects = append(effects, "Add no entry to the books.")
@@ -150,21 +167,29 @@ func (b *Book) describe(m *Mismatch, entries []*Entry, messages []Message) []str
 	return effects
 }
 
-func (e *Entry) describe() string {
-	size := payment.Money{Amount: e.Money.Amount.Max(e.Money.Amount.Neg()), Currency: e.Money.Currency}
+func (b *Book) describeEntry(e *Entry) string {
+	size, p := payment.Money{Amount: e.Money.Amount.Abs(), Currency: e.Money.Currency}, b.payments[e.Key]
+	var sentence string
 	switch {
 	case e.Kind == EntryCredit:
-		return fmt.Sprintf("Credit %s for payment %s.", size, e.PaymentID)
+		sentence = fmt.Sprintf("Credit %s for payment %s.", size, e.PaymentID)
+	case e.Kind == EntryReversal && p.Standing == Credited:
+		sentence = fmt.Sprintf("Take back %s of payment %s, which leaves %s credited.", size, e.PaymentID, p.remaining())
 	case e.Kind == EntryReversal:
-		return fmt.Sprintf("Reverse the credit of payment %s, taking back %s.", e.PaymentID, size)
+		sentence = fmt.Sprintf("Reverse the credit of payment %s, taking back %s.", e.PaymentID, size)
 	case e.Kind == EntryReinstatement:
-		return fmt.Sprintf("Reinstate the credit of payment %s, adding %s.", e.PaymentID, size)
+		sentence = fmt.Sprintf("Reinstate the credit of payment %s, adding %s.", e.PaymentID, size)
 	case e.Kind == EntryRefund && e.Money.Amount.Sign() < 0:
-		return fmt.Sprintf("Book a refund of %s.", size)
+		sentence = fmt.Sprintf("Book a refund of %s.", size)
 	case e.Kind == EntryRefund:
-		return fmt.Sprintf("Take back %s of the booked refunds.", size)
+		sentence = fmt.Sprintf("Take back %s of the booked refunds.", size)
 	case e.Money.Amount.Sign() < 0:
-		return fmt.Sprintf("Correct the credit by taking back %s.", size)
+		sentence = fmt.Sprintf("Correct the credit by taking back %s.", size)
+	default:
+		sentence = fmt.Sprintf("Correct the credit by adding %s.", size)
 	}
-	return fmt.Sprintf("Correct the credit by adding %s.", size)
+	if e.Adjusts != "" {
+		sentence += fmt.Sprintf(" The month %s is closed, so it takes effect now, as an adjustment.", e.Adjusts)
+	}
+	return sentence
 }

@@ -18,6 +18,10 @@ type Source struct {
 	OrdersRequired bool
 	// AutoRepair lets the provider's API credit a payment and book a refund without an approval.
 	AutoRepair bool
+	// AllTest marks every new payment as a test payment.
+	AllTest bool
+	// RefundHint is a sentence that names the likely cause of a refund above its credit, if the provider has one.
+	RefundHint string
 }
 
 // Policies are the settings that the rules follow.
@@ -26,6 +30,9 @@ type Policies struct {
 	Sources map[string]Source
 	// SecondApproval holds the amounts above which two admins must agree.
 	SecondApproval Thresholds
+	// Zone is the business time zone, in which days begin. It is UTC if nil.
+	Zone   *time.Location
+	Closed []ClosedMonth
 }
 
 // Rows are the stored rows that a change may touch: its payments, their orders,
@@ -42,6 +49,7 @@ type Changes struct {
 	Entries    []*Entry
 	Mismatches []*Mismatch
 	Messages   []Message
+	Sales      []Sale
 }
 
 // Book is the part of the ledger that one change touches, held in memory.
@@ -60,6 +68,8 @@ type Book struct {
 	changedMismatches orderedSet[*Mismatch]
 	entries           []*Entry
 	messages          []Message
+	sales             []Sale
+	skipped           []Skipped
 	// raised collects the mismatches found to hold, whether new or not.
 	raised []*Mismatch
 }
@@ -70,6 +80,8 @@ type origin struct {
 	eventKey   string
 	runID      int64
 	mismatchID int64
+	// decided is set for an admin's decision, whose plan has been held against the thresholds.
+	decided bool
 }
 
 // NewBook returns a Book of the rows, which it changes in place. now dates its changes.
@@ -98,7 +110,7 @@ func (b *Book) Payment(key Key) *Payment { return b.payments[key] }
 
 // Changes returns what there is to save.
 func (b *Book) Changes() Changes {
-	return Changes{Payments: b.changedPayments.rows, Entries: b.entries, Mismatches: b.changedMismatches.rows, Messages: b.messages}
+	return Changes{Payments: b.changedPayments.rows, Entries: b.entries, Mismatches: b.changedMismatches.rows, Messages: b.messages, Sales: b.sales}
 }
 
 func (b *Book) indexByOrder(p *Payment) {
@@ -107,10 +119,11 @@ func (b *Book) indexByOrder(p *Payment) {
 	}
 }
 
-// payment returns the payment with that key, starting one if there is none.
+// paymentOrNew returns the payment with that key, starting one if there is none.
 func (b *Book) paymentOrNew(key Key) *Payment {
 	if b.payments[key] == nil {
 		b.payments[key] = &Payment{Key: key, Standing: Unpaid, FirstSeenAt: b.now, ChangedAt: b.now}
+		b.payments[key].Facts.Test = b.policies.Sources[key.Source].AllTest
 	}
 	return b.payments[key]
 }

@@ -14,24 +14,32 @@ func (b *Book) Decide(stored *Mismatch, via Via) *Mismatch {
 	return m
 }
 
-// Dismiss closes a mismatch and describes the effects. A payment held only by this mismatch is credited.
-func (b *Book) Dismiss(m *Mismatch, actor, reason string) []string {
-	b.close(m, Dismissed, actor, reason)
-	if p := b.payments[m.Key]; m.Kind == NotPaid && p != nil && p.Standing == Held {
+// Dismiss closes a mismatch and describes the effects. A payment that only the provider's word was holding is credited.
+func (b *Book) Dismiss(m *Mismatch, dismissal Approval) []string {
+	firstEntry, firstMessage := len(b.entries), len(b.messages)
+	b.close(m, Dismissed, dismissal.Actor, dismissal.Reason)
+	m.FirstApprover = dismissal.Plan.FirstApprover
+	if p := b.payments[m.Key]; m.Against == AgainstProvider && p != nil && p.Standing == Held {
+		b.origin.decided = true
 		b.resettle(p)
 	}
-	return b.describe(m, b.entries, b.messages)
+	return b.describe(m, b.entries[firstEntry:], b.messages[firstMessage:])
 }
 
-// Reopen takes a dismissal back and describes the effects.
+// Reopen puts a dismissed or cleared mismatch back in the queue, and describes the effects.
 func (b *Book) Reopen(m *Mismatch) ([]string, error) {
-	if m.State != Dismissed {
-		return nil, fault.New(fault.Conflict, "Mismatch %d is %s. Only a dismissed one can be reopened.", m.ID, m.State)
+	if m.State != Dismissed && m.State != Cleared {
+		return nil, fault.New(fault.Conflict, "Mismatch %d is %s. Only a dismissed or cleared one can be reopened.", m.ID, m.State)
 	}
+	wasDismissed := m.State == Dismissed
 	m.State, m.ClosedAt, m.ClosedBy, m.Reason = Open, time.Time{}, "", ""
+	m.forgetApproval()
 	b.changedMismatches.add(m)
-	// Whatever the re-check finds shows in the mismatch itself.
-	_, _ = b.Recheck(m, Evidence{})
+	// A cleared one is left as it was found, since the admin doubts what cleared it.
+	if wasDismissed {
+		// Whatever the re-check finds shows in the mismatch itself.
+		_, _ = b.Recheck(m, Evidence{})
+	}
 	return b.describe(m, b.entries, b.messages), nil
 }
 
@@ -39,7 +47,7 @@ func (b *Book) Reopen(m *Mismatch) ([]string, error) {
 func (b *Book) Flag(key Key, actor, reason string) (m *Mismatch, changed bool) {
 	p := b.payments[key]
 	b.origin = origin{via: ViaStaff}
-	m = b.raise(p.mismatch(Flagged, AgainstStaff, p.side(), sideOf(p.Facts.Report), "Flagged by %s: %s", actor, reason))
+	m = b.raise(p.mismatch(Flagged, AgainstStaff, p.side(), p.reportedSide(), "Flagged by %s: %s", actor, reason))
 	return m, b.changedMismatches.seen[m]
 }
 

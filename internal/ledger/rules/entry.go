@@ -27,17 +27,18 @@ func EntryKinds() []EntryKind {
 type Entry struct {
 	ID int64
 	Key
-	// OrderID is the payment's order as known now.
+	// OrderID is the payment's order as known now, or when the entry's month was closed.
 	OrderID string
 	// Standing and Current are the payment's standing and its credit after corrections, as they are now.
 	Standing Standing
 	Current  payment.Money `db:"-"`
 	Kind     EntryKind
 	// Money is signed: refunds and reversals are negative.
-	Money    payment.Money `db:"-"`
-	Test     bool
-	BookedAt time.Time
-	Via      Via
+	Money payment.Money `db:"-"`
+	Test  bool
+	// BookedAt is when the entry was written. EffectiveAt is when the money moved at the provider, unless that month was closed.
+	BookedAt, EffectiveAt time.Time
+	Via                   Via
 
 	// The evidence: an event, the provider's API, a run, an approved mismatch.
 	EventKey   string
@@ -52,6 +53,7 @@ type Entry struct {
 	// Notifications is how many were queued for a credit.
 	Notifications int
 
-	// Adjusts is the month of the payment's credit, such as 2026-11, if that was closed before this entry was booked.
+	// Adjusts is a month, such as 2026-11, that was closed before this entry was booked: the one
+	// in which its money moved, or else the one in which its payment's credit took effect.
 	Adjusts string
 }

@@ -113,6 +113,8 @@ type Mismatch struct {
 	AgreedPlan string
 	// Report is the provider's record, kept for an approval that cannot fetch it again.
 	Report *payment.Report
+	// Basis is the rank and date of that record.
+	Basis Basis `db:"-"`
 }
 
 type mismatchKey struct {
@@ -130,6 +132,24 @@ func (m *Mismatch) CanLink() bool { return m.Against != AgainstProvider }
 
 func (k Key) subject(against Against) string {
 	return "payment/" + string(against) + "/" + k.Source + "/" + k.PaymentID
+}
+
+// factsSubject is for a disagreement among a payment's own reports. A record from the provider may differ in the same way, and has its own.
+func (k Key) factsSubject() string { return k.subject("facts") }
+
+// followsFacts reports whether the mismatch rests on the payment's own facts, and not on a record.
+func (m *Mismatch) followsFacts() bool { return m.Kind == DisputeLost || m.Subject == m.factsSubject() }
+
+func (p *Payment) factsMismatch(kind MismatchKind, theirs Side, summary string, args ...any) Mismatch {
+	found := p.mismatch(kind, AgainstProvider, p.side(), theirs, summary, args...)
+	found.Subject = p.factsSubject()
+	return found
+}
+
+// reportedSide is what the provider's reports on the payment add up to.
+func (p *Payment) reportedSide() Side {
+	refunded := p.priced().RefundedAmount()
+	return Side{State: string(p.Facts.ShownWith(refunded)), OrderID: p.Facts.OrderID, Price: p.Facts.Price, Refunded: refunded}
 }
 
 func orderSubject(orderID string) string { return "order/" + orderID }
@@ -175,13 +195,25 @@ func (m *Mismatch) fingerprint() string {
 		facts = []string{m.Ours.Refunded.Decimal().String(), m.Theirs.Refunded.Decimal().String()}
 	case MissingCredit:
 		facts = []string{money(m.Theirs), fmt.Sprint(m.Ours.State == string(Reversed))}
+		if m.followsFacts() {
+			facts = []string{m.Money.Amount.Decimal().String()}
+		}
 	case NotPaid:
 		facts = []string{m.Theirs.State, money(m.Ours)}
 	case PaidTwice:
 		facts = []string{m.Ours.OrderID, m.Ours.State}
 	case Flagged:
 		facts = []string{m.Summary}
-	case UnknownOrder, NeedsReview, DisputeLost:
+	case DisputeLost:
+		// The loss of all that is left has no facts, as in the first release, so that its decisions stand.
+		if m.Money.Amount.Cmp(m.Ours.Price.Amount.Sub(m.Ours.Refunded)) != 0 {
+			facts = []string{m.Money.Amount.Decimal().String()}
+		}
+	case NeedsReview:
+		if m.isRelease() {
+			facts = []string{m.Theirs.OrderID, money(m.Theirs)}
+		}
+	case UnknownOrder:
 	}
 	return fmt.Sprintf("%.8x", sha256.Sum256(fmt.Appendf(nil, "%q", facts)))
 }
@@ -196,6 +228,8 @@ func (b *Book) raise(found Mismatch) *Mismatch {
 		m = &found
 		b.mismatches[m.key()] = m
 		b.changedMismatches.add(m)
+	case m.stands() && found.Basis.yieldsTo(m.Basis):
+		// What a weaker or older record says does not replace it.
 	case m.Fingerprint != found.Fingerprint || !m.stands():
 		found.ID = m.ID
 		if m.State == Open {
@@ -203,9 +237,10 @@ func (b *Book) raise(found Mismatch) *Mismatch {
 		}
 		*m = found
 		b.changedMismatches.add(m)
-	case m.State == Open && m.details() != found.details():
+	case m.State == Open && (m.details() != found.details() || m.Basis.yieldsTo(found.Basis)):
 		// The same fault, but an approval must rest on the latest record.
 		m.OrderID, m.Summary, m.Money, m.Ours, m.Theirs, m.Report = found.OrderID, found.Summary, found.Money, found.Ours, found.Theirs, found.Report
+		m.Basis = found.Basis
 		b.changedMismatches.add(m)
 	}
 	b.raised = append(b.raised, m)
@@ -237,15 +272,11 @@ func (b *Book) openAgainstProvider(key Key, kind MismatchKind) *Mismatch {
 // Approving a difference from an order accepts it; any other approval removed
 // the fault, so finding it again is news.
 func (m *Mismatch) stands() bool {
-	return m.State == Open || m.State == Dismissed || (m.State == Approved && m.Against == AgainstOrder)
+	return m.State == Open || m.State == Dismissed || (m.State == Approved && m.Against == AgainstOrder && !m.isRelease())
 }
 
-// clear closes a mismatch whose sides now agree.
-func (b *Book) clear(subject string, kind MismatchKind) {
-	if m := b.mismatches[mismatchKey{subject, kind}]; m != nil && m.State == Open {
-		b.close(m, Cleared, System, "The two sides now agree.")
-	}
-}
+// clear closes a mismatch that a change on our side has settled.
+func (b *Book) clear(subject string, kind MismatchKind) { b.clearBy(Basis{}, subject, kind) }
 
 func (b *Book) close(m *Mismatch, state MismatchState, by string, reason string) {
 	m.State, m.ClosedAt, m.ClosedBy, m.Reason = state, b.now, by, reason

@@ -3,6 +3,8 @@ package rules
 import (
 	"cmp"
 	"fmt"
+	"slices"
+	"time"
 
 	"tallyhook/internal/payment"
 )
@@ -13,8 +15,11 @@ type Observation struct {
 	EventKey string
 	Via      Via
 	Report   payment.Report
-	// Current is the provider's own answer, when its API was asked.
+	// ReceivedAt is when the event arrived.
+	ReceivedAt time.Time
+	// Current is the provider's own answer, when its API was asked at AskedAt.
 	Current *payment.Report
+	AskedAt time.Time
 }
 
 // Outcome is what an Observation did.
@@ -32,55 +37,101 @@ func (b *Book) Observe(seen Observation) Outcome {
 	p := b.paymentOrNew(Key{seen.Source, seen.Report.PaymentID})
 	before := *p
 	var outcome Outcome
+	wasOpen := b.openAgainstProviderOf(p)
 	b.change(p, func() {
 		report := seen.Report
+		report.Test = p.keepsMode(report.Test)
 		if seen.Current != nil {
+			b.compareLookUp(p, *seen.Current, seen.AskedAt)
 			report.OrderID = cmp.Or(seen.Current.OrderID, report.OrderID)
 		}
-		p.Facts, outcome.Movement = p.Facts.Merge(report)
-		if seen.Current != nil && p.mergeCurrent(*seen.Current) == payment.Forward {
+		p.Facts, outcome.Movement = p.Facts.Merge(report, payment.Origin{At: cmp.Or(seen.ReceivedAt, b.now), Event: seen.EventKey})
+		if seen.Current != nil && p.takeLookUp(*seen.Current, cmp.Or(seen.AskedAt, b.now)) == payment.Forward {
 			outcome.Movement = payment.Forward
 		}
 		if p.Facts.IsPaid() {
 			p.EventKey = cmp.Or(p.EventKey, seen.EventKey)
 		}
 	})
-	if p.Standing != before.Standing {
+	opened := b.firstOpen(func(m *Mismatch) bool { return m.Against == AgainstProvider && !slices.Contains(wasOpen, m) })
+	if p.Standing != before.Standing || opened != nil {
 		outcome.Movement = payment.Forward
 	}
 	stopped := p.Standing == Held || p.Standing == Waiting
 	if stopped && (seen.Report.State == payment.Paid || p.Standing != before.Standing) {
 		outcome.Stopped = p.Standing
 	}
-	outcome.Reason = b.explain(outcome, &before, p)
+	outcome.Reason = b.explain(outcome, seen.Report, &before, p, opened)
 	return outcome
 }
 
-// mergeCurrent takes in an answer from the provider's API.
-func (p *Payment) mergeCurrent(report payment.Report) (movement payment.Movement) {
-	p.Facts, movement = p.Facts.MergeCurrent(report)
+// compareLookUp holds the answer to an event's look-up against a payment that is already paid here, as a run would.
+func (b *Book) compareLookUp(p *Payment, current payment.Report, askedAt time.Time) {
+	if !p.Facts.IsPaid() || p.Standing == Reversed || p.ChangedAt.After(askedAt) {
+		return
+	}
+	record := Record{PaymentID: p.PaymentID, Report: &current, basis: Basis{ByAPI, askedAt}}
+	if b.comparePaidState(p, record) {
+		b.comparePrice(p, record)
+	}
+}
+
+// takeLookUp merges the answer to an event's look-up. A refund may have failed since it was read, so its total is only one more report.
+func (p *Payment) takeLookUp(report payment.Report, askedAt time.Time) (movement payment.Movement) {
+	report.Test = p.keepsMode(report.Test)
+	p.Facts, movement = p.Facts.MergeCurrent(report, askedAt)
 	p.Confirmed = p.Confirmed || report.State == payment.Paid
 	return movement
 }
 
-func (b *Book) explain(outcome Outcome, before, p *Payment) string {
+// openAgainstProviderOf returns the payment's open mismatches, except those with its order.
+func (b *Book) openAgainstProviderOf(p *Payment) (open []*Mismatch) {
+	if len(b.mismatches) == 0 {
+		return nil
+	}
+	for _, subject := range []string{p.subject(AgainstProvider), p.factsSubject()} {
+		for _, kind := range MismatchKinds() {
+			if m := b.mismatches[mismatchKey{subject, kind}]; m != nil && m.State == Open {
+				open = append(open, m)
+			}
+		}
+	}
+	return open
+}
+
+// firstOpen returns the first of the raised mismatches that matches and is open, or nil.
+func (b *Book) firstOpen(matches func(*Mismatch) bool) *Mismatch {
+	if i := slices.IndexFunc(b.raised, func(m *Mismatch) bool { return m.State == Open && matches(m) }); i >= 0 {
+		return b.raised[i]
+	}
+	return nil
+}
+
+func (b *Book) explain(outcome Outcome, report payment.Report, before, p *Payment, opened *Mismatch) string {
+	refunded := payment.Money{Amount: p.Refunded(), Currency: p.Worth().Currency}
 	switch {
 	case outcome.Stopped == Held:
-		return "Paid, but not credited. " + b.raised[0].Summary
+		return "Paid, but not credited. " + cmp.Or(b.firstOpen(func(*Mismatch) bool { return true }), b.raised[0]).Summary
 	case outcome.Stopped == Waiting && p.Facts.OrderID == "":
 		return "Paid, but the source requires orders and the payment names none."
 	case outcome.Stopped == Waiting:
 		return fmt.Sprintf("Paid, and waiting for order %s to be registered.", p.Facts.OrderID)
+	case opened != nil && p.Standing == before.Standing:
+		return opened.Summary + " An admin must decide."
 	case outcome.Movement == payment.Behind:
 		return fmt.Sprintf("Older than what we know: the payment is already %s.", p.State())
 	case outcome.Movement == payment.Level:
 		return fmt.Sprintf("Nothing new: the payment is already %s.", p.State())
 	case p.Standing == Credited && before.Standing != Credited:
 		return explainCredit(p)
+	case p.Facts.Refunds.Count(payment.RefundFailed) > before.Facts.Refunds.Count(payment.RefundFailed):
+		return fmt.Sprintf("A refund failed. The refunded total is now %s.", refunded)
 	case !p.Refunded().Equal(before.Refunded()):
-		return fmt.Sprintf("The refunded total is now %s.", payment.Money{Amount: p.Refunded(), Currency: p.Worth().Currency})
-	case p.Facts.Dispute != before.Facts.Dispute:
-		return fmt.Sprintf("The payer's dispute is now %s.", p.Facts.Dispute)
+		return fmt.Sprintf("The refunded total is now %s.", refunded)
+	case !before.Facts.Disputes.Covers(report.Disputes):
+		return fmt.Sprintf("The payer's dispute is now %s.", report.Disputes[0].Status)
+	case !before.Facts.Refunds.Covers(report.Refunds):
+		return fmt.Sprintf("Refund %s is on record as %s. The refunded total stays %s.", report.Refunds[0].ID, report.Refunds[0].Status, refunded)
 	case p.State() == before.State() && p.ID != 0 && p.Facts.OrderID != before.Facts.OrderID:
 		return fmt.Sprintf("The payment is for order %s.", p.Facts.OrderID)
 	}

@@ -28,7 +28,7 @@ func (b *Book) checkAgainstOrder(p *Payment) (blocked bool) {
 
 func (b *Book) objections(p *Payment) []Mismatch {
 	order, registered := b.orders[p.Facts.OrderID]
-	paid := Side{State: string(payment.Paid), OrderID: p.Facts.OrderID, Price: offered(p)}
+	paid := p.paidSide()
 	var found []Mismatch
 	if kind := difference(p, order); registered && kind != "" {
 		found = append(found, p.mismatch(kind, AgainstOrder, order.side(), paid,
@@ -41,6 +41,11 @@ func (b *Book) objections(p *Payment) []Mismatch {
 		found = append(found, p.mismatch(NeedsReview, AgainstOrder, order.side(), paid, "%s", p.Facts.Review))
 	}
 	return found
+}
+
+// paidSide is the payment as it is set beside its order.
+func (p *Payment) paidSide() Side {
+	return Side{State: string(payment.Paid), OrderID: p.Facts.OrderID, Price: offered(p)}
 }
 
 // difference says how a payment differs from its order, if it does. Price is

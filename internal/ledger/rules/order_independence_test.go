@@ -24,14 +24,14 @@ func lifeOfAPayment(t *rapid.T) []payment.Report {
 	perRefund := rapid.Bool().Draw(t, "refunds have ids")
 	for i := range rapid.IntRange(0, 5).Draw(t, "refunds") {
 		if perRefund {
-			events = append(events, payment.Report{Refunds: map[string]payment.Amount{fmt.Sprint("re_", i): payment.MustAmount("2")}})
+			events = append(events, payment.Report{Refunds: payment.Refunds{{ID: fmt.Sprint("re_", i), Money: payment.Money{Amount: payment.MustAmount("2")}, Status: payment.RefundSucceeded}}})
 		} else {
 			events = append(events, payment.Report{RefundedTotal: payment.MustAmount(fmt.Sprint(2 * (i + 1)))})
 		}
 	}
-	for _, stage := range []payment.Dispute{payment.DisputeOpen, payment.DisputeLost, payment.DisputeWon} {
+	for _, stage := range payment.DisputeStatuses() {
 		if rapid.IntRange(0, 4).Draw(t, string(stage)) == 0 {
-			events = append(events, payment.Report{Dispute: stage})
+			events = append(events, payment.Report{Disputes: payment.Disputes{{Status: stage}}})
 		}
 	}
 	events = append(events, payment.Report{})

@@ -2,6 +2,7 @@ package rules
 
 import (
 	"cmp"
+	"slices"
 	"time"
 
 	"tallyhook/internal/payment"
@@ -50,9 +51,10 @@ type Payment struct {
 	Facts    payment.Facts
 	Standing Standing
 	// Credit is the credited money after corrections and before refunds.
-	Credit     payment.Money `db:"-"`
-	CreditedAt time.Time     `db:"-"`
-	Via        Via
+	Credit payment.Money `db:"-"`
+	// CreditedAt and EffectiveAt are the two dates of the credit. PaidOn differs from EffectiveAt if its month was closed.
+	CreditedAt, EffectiveAt, PaidOn time.Time `db:"-"`
+	Via                             Via
 	// EventKey is the event that first said it was paid; Confirmed is set once the provider's API has.
 	EventKey  string
 	Confirmed bool
@@ -61,11 +63,31 @@ type Payment struct {
 	FirstSeenAt time.Time
 	ChangedAt   time.Time
 
-	// BookedRefund is the part of the refunded total that has entries.
-	BookedRefund payment.Amount
+	// BookedRefund and BookedDispute are what entries have taken back for refunds, and for disputes of a stated amount.
+	BookedRefund, BookedDispute payment.Amount
+	Booked                      Booked `db:"-"`
+	// ChargedBack marks a payment that is reversed only because BookedDispute leaves nothing of it.
+	ChargedBack bool
 	// HoldsOrder marks the one credited payment of its source that counts as paying its order.
 	HoldsOrder bool
 }
+
+// Booked holds the provider's dates of what has been taken from a credit.
+type Booked struct {
+	Refunds  []Deduction `json:"refunds,omitempty"`
+	Disputes []Deduction `json:"disputes,omitempty"`
+	// ReversedOn is the date of the reversal that took all that was left.
+	ReversedOn time.Time `json:"reversed_on,omitzero"`
+}
+
+// IsZero reports whether nothing has been taken.
+func (b Booked) IsZero() bool { return len(b.Refunds)+len(b.Disputes) == 0 && b.ReversedOn.IsZero() }
+
+// hasCredit reports whether the payment has a credit whose entries follow its refunds and disputes.
+func (p *Payment) hasCredit() bool { return p.Standing == Credited || p.ChargedBack }
+
+// isVoid reports whether an admin has reversed the payment as a whole. Nothing more is booked for it.
+func (p *Payment) isVoid() bool { return p.Standing == Reversed && !p.ChargedBack }
 
 // Worth is the credited money, or the price while there is no credit of a known amount.
 func (p *Payment) Worth() payment.Money {
@@ -80,19 +102,81 @@ func (p *Payment) State() payment.State {
 	if p.Standing == Reversed {
 		return payment.Reversed
 	}
-	return p.valued(p.Facts.Report).Shown()
+	report := p.Facts.Report
+	report.Price, report.FullyRefunded = p.Worth(), report.FullyRefunded && p.refundsFit() && !p.Facts.Price.Contradicts(p.Credit)
+	return report.ShownWith(p.Refunded())
 }
 
 // Refunded is the total that the provider has refunded; zero when it has said nothing.
+// While that total does not fit the credit, it is what has been booked.
 func (p *Payment) Refunded() payment.Amount {
-	return p.valued(p.Facts.Report).RefundedAmount().Or(payment.MustAmount("0"))
+	if !p.refundsFit() {
+		return p.BookedRefund.Or(payment.Zero())
+	}
+	return p.reportedRefund()
+}
+
+// Reversed is what reversals have taken from the credit.
+func (p *Payment) Reversed() payment.Amount {
+	if p.isVoid() && !p.CreditedAt.IsZero() {
+		return p.remaining().Amount.Add(p.BookedDispute)
+	}
+	return p.BookedDispute.Or(payment.Zero())
+}
+
+// Refunds lists the payment's refunds, each with its currency.
+func (p *Payment) Refunds() payment.Refunds {
+	refunds := p.priced().ListedRefunds()
+	for i := range refunds {
+		refunds[i].Currency = cmp.Or(refunds[i].Currency, p.Worth().Currency)
+	}
+	return refunds
+}
+
+// Disputes lists the payment's disputes, each with its currency.
+func (p *Payment) Disputes() payment.Disputes {
+	disputes := slices.Clone(p.Facts.Disputes)
+	for i := range disputes {
+		disputes[i].Currency = cmp.Or(disputes[i].Currency, p.Worth().Currency)
+	}
+	return disputes
+}
+
+// PaidAt is when the payment was paid, as nearly as the provider tells. It is zero until then.
+func (p *Payment) PaidAt() time.Time {
+	if !p.Facts.IsPaid() {
+		return time.Time{}
+	}
+	return cmp.Or(p.Facts.PaidDate(), p.PaidOn)
 }
 
 // Kind is the sort of thing that was paid.
 func (p *Payment) Kind() payment.Kind { return cmp.Or(p.Facts.Kind, payment.Invoice) }
 
-// valued gives a report the price that the books use.
-func (p *Payment) valued(report payment.Report) payment.Report {
-	report.Price = p.Worth()
-	return report
+// priced is the facts, with the credit in place of a price that the provider has not stated.
+func (p *Payment) priced() payment.Facts {
+	facts := p.Facts
+	facts.Price.Amount = facts.Price.Amount.Or(p.Credit.Amount)
+	return facts
 }
+
+// remaining is the credit less what has been taken from it.
+func (p *Payment) remaining() payment.Money {
+	if !p.Credit.Amount.Known() {
+		return p.Credit
+	}
+	return payment.Money{Amount: p.Credit.Amount.Sub(p.BookedRefund).Sub(p.BookedDispute), Currency: p.Credit.Currency}
+}
+
+// takeRecord takes in the provider's own record. Its refunded total is the true one, so ours rises to meet it.
+func (p *Payment) takeRecord(report payment.Report, askedAt time.Time) (movement payment.Movement) {
+	report.Test = p.keepsMode(report.Test)
+	p.Facts, movement = p.Facts.MergeCurrent(report, askedAt)
+	if total := report.RefundedAmount(); total.Cmp(p.reportedRefund()) > 0 {
+		p.Facts = p.Facts.WithRefunded(total, askedAt)
+	}
+	return movement
+}
+
+// keepsMode ignores a report's test mark once there is a credit, so that all of a payment's entries are of one mode.
+func (p *Payment) keepsMode(test bool) bool { return test && p.CreditedAt.IsZero() }

@@ -10,7 +10,10 @@ import (
 	"tallyhook/internal/platform/fault"
 )
 
-// Plan is what approving a mismatch would do.
+// dismissalMark starts the digest of a plan to dismiss.
+const dismissalMark = "dismiss-"
+
+// Plan is what approving a mismatch, or dismissing it, would do.
 type Plan struct {
 	// Effects are sentences for people.
 	Effects []string
@@ -31,12 +34,33 @@ func (b *Book) Plan(m *Mismatch, proof Evidence, orderID string) (Plan, error) {
 	plan := Plan{
 		Effects:        effects,
 		Digest:         fmt.Sprintf("%.8x", sha256.Sum256(fmt.Appendf(nil, "%q %q %q", m.Fingerprint, orderID, effects))),
-		NeedsTwoAdmins: slices.ContainsFunc(stakes(m, trial.entries), b.policies.SecondApproval.exceeded),
+		NeedsTwoAdmins: slices.ContainsFunc(stakes(m, trial.entries), b.policies.SecondApproval.Exceeded),
 	}
 	if plan.Digest == m.AgreedPlan {
 		plan.FirstApprover = m.FirstApprover
 	}
 	return plan, nil
+}
+
+// DismissalPlan says what Dismiss would do. It needs two admins only if it releases a payment.
+func (b *Book) DismissalPlan(m *Mismatch) Plan {
+	trial := b.clone()
+	effects := trial.Dismiss(trial.mismatches[m.key()], Approval{})
+	plan := Plan{Effects: effects, Digest: fmt.Sprintf("%s%.8x", dismissalMark, sha256.Sum256(fmt.Appendf(nil, "%q %q", m.Fingerprint, effects)))}
+	// A waiting payment gets no entry yet, but nothing except its order would then stand before its credit.
+	p := trial.payments[m.Key]
+	if len(trial.entries) > 0 || (m.Against == AgainstProvider && p != nil && p.Standing == Waiting) {
+		plan.NeedsTwoAdmins = slices.ContainsFunc(stakes(m, trial.entries), b.policies.SecondApproval.Exceeded)
+	}
+	if plan.Digest == m.AgreedPlan {
+		plan.FirstApprover = m.FirstApprover
+	}
+	return plan
+}
+
+// AwaitsSecondDismissal reports whether FirstApprover agreed to dismiss the mismatch, rather than to approve it.
+func (m *Mismatch) AwaitsSecondDismissal() bool {
+	return m.State == Open && strings.HasPrefix(m.AgreedPlan, dismissalMark)
 }
 
 // stakes are the sums that an approval touches. A small price may settle a large
@@ -60,13 +84,18 @@ func (b *Book) CheckApprover(m *Mismatch, proof Evidence, plan Plan, actor strin
 				m.FirstApprover, strings.Join(agreed.Effects, " "))
 		}
 	}
+	return plan.CheckActor(actor)
+}
+
+// CheckActor refuses an actor who cannot count as one of the two admins that the plan needs.
+func (p Plan) CheckActor(actor string) error {
 	switch {
-	case !plan.NeedsTwoAdmins:
+	case !p.NeedsTwoAdmins:
 		return nil
 	case strings.HasPrefix(actor, "token:"):
 		return fault.New(fault.Forbidden, "This amount needs two admins, each signed in. An API token cannot be one of them.")
-	case plan.FirstApprover == actor:
-		return fault.New(fault.Conflict, "You have already approved this. A different admin must agree.")
+	case p.FirstApprover == actor:
+		return fault.New(fault.Conflict, "You have already agreed to this. A different admin must agree too.")
 	}
 	return nil
 }

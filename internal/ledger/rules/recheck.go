@@ -2,6 +2,7 @@ package rules
 
 import (
 	"slices"
+	"time"
 
 	"tallyhook/internal/platform/fault"
 )
@@ -14,12 +15,12 @@ type Evidence struct {
 }
 
 func (m *Mismatch) storedEvidence() Evidence {
-	return Evidence{Record: Record{PaymentID: m.PaymentID, Report: m.Report}}
+	return Evidence{Record: Record{PaymentID: m.PaymentID, Report: m.Report, basis: m.Basis}}
 }
 
 // comparesRecords reports whether settling it takes a record from the provider.
 func (m *Mismatch) comparesRecords() bool {
-	return m.Against == AgainstProvider && m.Kind != DisputeLost && !m.IsAboutOrder()
+	return m.Against == AgainstProvider && !m.followsFacts() && !m.IsAboutOrder()
 }
 
 // Recheck holds an open mismatch against the books as they are now, and against proof if
@@ -31,6 +32,8 @@ func (b *Book) Recheck(m *Mismatch, proof Evidence) (Evidence, error) {
 		if p != nil && p.ChangedAt.After(proof.ReadAt) && !p.ChangedAt.After(b.now) {
 			return proof, fault.New(fault.Conflict, "The payment changed while the provider was being asked, so nothing was decided. Try again.")
 		}
+		// No record is newer than this one, whatever the clock of the server that read the last one said.
+		proof.basis = Basis{ByAPI, slices.MaxFunc([]time.Time{proof.ReadAt, m.Basis.At}, time.Time.Compare)}
 		b.compareNow(m, proof)
 	}
 	confirmed := slices.Contains(b.raised, m)
@@ -62,7 +65,7 @@ func (b *Book) Recheck(m *Mismatch, proof Evidence) (Evidence, error) {
 
 // compareNow compares a record however recently the payment changed.
 func (b *Book) compareNow(m *Mismatch, proof Evidence) {
-	if p := b.payments[Key{m.Source, proof.PaymentID}]; p != nil {
+	if p := b.payments[Key{m.Source, proof.PaymentID}]; p != nil && p.ChangedAt.After(proof.ReadAt) {
 		proof.ReadAt = p.ChangedAt
 	}
 	b.compare(m.Source, proof.Record, trust{api: proof.Fresh})
@@ -86,5 +89,5 @@ func (b *Book) recheckOrder(m *Mismatch, proof Evidence) {
 		b.clear(m.Subject, NotPaid)
 		return
 	}
-	b.compareOrder(m.Source, m.OrderID)
+	b.compareOrder(m.Source, m.OrderID, m.Basis)
 }

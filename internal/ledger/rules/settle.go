@@ -3,6 +3,7 @@ package rules
 import (
 	"cmp"
 	"slices"
+	"time"
 
 	"tallyhook/internal/payment"
 )
@@ -13,8 +14,8 @@ func (b *Book) change(p *Payment, edit func()) {
 	edit()
 	b.indexByOrder(p)
 	b.settle(p)
-	if before.Facts.Dispute != p.Facts.Dispute {
-		b.checkDisputeWon(p)
+	if !before.Facts.Disputes.Covers(p.Facts.Disputes) {
+		b.checkDisputeWon(&before, p)
 	}
 	b.changedPayments.add(p)
 	if b.announce(&before, p, b.entries[firstEntry:]) || p.Standing != before.Standing {
@@ -39,20 +40,17 @@ func (b *Book) settle(p *Payment) {
 	if !p.Facts.IsPaid() {
 		return
 	}
-	if p.Standing == Credited {
+	if p.hasCredit() {
 		b.completeCredit(p)
+		b.settleRefunds(p)
+		p.followDisputes()
 	}
-	blocked := b.checkAgainstOrder(p)
-	switch {
-	case p.Standing == Credited || p.Standing == Reversed:
-	case blocked:
-		p.Standing = Held
-	case b.waitsForOrder(p):
-		p.Standing = Waiting
-	case b.hasOpenNotPaid(p):
-		p.Standing = Held
-	default:
-		b.credit(p)
+	objected, twoPrices := b.checkAgainstOrder(p), b.checkPrices(p)
+	if p.Standing != Credited && p.Standing != Reversed {
+		b.holdOrCredit(p, objected || twoPrices)
+	}
+	if p.Standing != Held {
+		b.clear(p.releaseSubject(), NeedsReview)
 	}
 	b.followProviderMismatches(p)
 	if p.Standing != Waiting {
@@ -63,19 +61,62 @@ func (b *Book) settle(p *Payment) {
 			return other != p && other.Source == p.Source && other.HoldsOrder
 		})
 	if p.Standing == Credited {
-		b.bookRefunds(p)
 		b.clear(orderSubject(p.Facts.OrderID), NotPaid)
 	}
-	b.checkDispute(p)
+	b.checkDisputes(p)
+}
+
+// holdOrCredit decides on a paid payment that has no credit.
+func (b *Book) holdOrCredit(p *Payment, blocked bool) {
+	switch gated := b.isGated(p); {
+	case !blocked && !gated && b.waitsForOrder(p):
+		p.Standing = Waiting
+	case blocked || b.hasOpenNotPaid(p):
+		p.Standing = Held
+		b.clear(p.releaseSubject(), NeedsReview)
+	case gated:
+		b.askForRelease(p)
+	default:
+		b.credit(p)
+		b.settleRefunds(p)
+	}
 }
 
 // credit is the only function that credits a payment.
 func (b *Book) credit(p *Payment) {
-	p.Standing, p.Credit, p.CreditedAt, p.Via = Credited, b.value(p), b.now, b.origin.via
-	entry := b.addEntry(p, EntryCredit, p.Credit)
+	p.Standing, p.Credit, p.Via, p.PaidOn = Credited, b.value(p), b.origin.via, b.believed(p.Facts.PaidDate())
+	entry := b.addEntry(p, EntryCredit, p.Credit, p.PaidOn)
+	p.CreditedAt, p.EffectiveAt = entry.BookedAt, entry.EffectiveAt
 	entry.EventKey, entry.Confirmed = p.EventKey, p.Confirmed
 	entry.Coin, entry.NetworkFee, entry.Overpaid = p.Facts.Coin, p.Facts.NetworkFee, p.Facts.Overpaid
 	entry.ProviderFee = p.Facts.ProviderFee
+}
+
+// checkPrices raises two paid events that disagree on the price, and reports whether that still lacks a decision.
+func (b *Book) checkPrices(p *Payment) (undecided bool) {
+	other, ours := p.Facts.OtherPrice, p.Worth()
+	differs := priceDifference(ours, other)
+	for _, kind := range []MismatchKind{WrongAmount, WrongCurrency} {
+		if kind != differs || p.isVoid() {
+			b.clear(p.factsSubject(), kind)
+			continue
+		}
+		theirs := p.reportedSide()
+		theirs.Price = other
+		undecided = b.raise(p.factsMismatch(kind, theirs, "One paid event gives the price as %s, and another as %s.", ours, other)).State == Open
+	}
+	return undecided
+}
+
+// priceDifference says how two prices differ, if both are known and they do.
+func priceDifference(a, b payment.Money) MismatchKind {
+	switch {
+	case !a.Contradicts(b):
+		return ""
+	case a.InOtherCurrency(b):
+		return WrongCurrency
+	}
+	return WrongAmount
 }
 
 // value is what a credit is worth: the price, or the order's amount when the provider names none.
@@ -102,71 +143,42 @@ func (b *Book) completeCredit(p *Payment) {
 	}
 }
 
-// correct appends the entries that turn a payment's credit into another sum.
+// correct appends the entries that turn a payment's credit into another sum, on the credit's own date.
 func (b *Book) correct(p *Payment, to payment.Money) {
 	from := p.Credit
-	p.Credit = to
 	if from.Currency == to.Currency {
-		b.addEntry(p, EntryCorrection, payment.Money{Amount: to.Amount.Sub(from.Amount), Currency: to.Currency})
+		p.Credit = to
+		b.addEntry(p, EntryCorrection, payment.Money{Amount: to.Amount.Sub(from.Amount), Currency: to.Currency}, p.PaidOn)
 		return
 	}
 	if from.Amount.Known() {
-		b.addEntry(p, EntryCorrection, payment.Money{Amount: from.Amount.Neg(), Currency: from.Currency})
+		b.addEntry(p, EntryCorrection, payment.Money{Amount: from.Amount.Neg(), Currency: from.Currency}, p.PaidOn)
 	}
-	if p.BookedRefund.Sign() != 0 {
-		// Taken back here, and booked again in the new currency.
-		b.addEntry(p, EntryRefund, payment.Money{Amount: p.BookedRefund, Currency: from.Currency})
-		p.BookedRefund = payment.Amount{}
-	}
-	b.addEntry(p, EntryCorrection, to)
-}
-
-// bookRefunds enters the difference between the refunded total and what is already booked.
-func (b *Book) bookRefunds(p *Payment) {
-	total := p.Refunded()
-	if p.Credit.Amount.Known() && total.Cmp(p.Credit.Amount) > 0 {
-		total = p.Credit.Amount
-	}
-	if change := p.BookedRefund.Sub(total); change.Sign() != 0 {
-		b.addEntry(p, EntryRefund, payment.Money{Amount: change, Currency: p.Credit.Currency})
-		p.BookedRefund = total
-	}
+	// These are taken back in the old currency. Settling books them, or asks for them, in the new one.
+	b.bookRefunds(p, nil)
+	b.bookDisputes(p, nil)
+	p.Credit, p.Booked = to, Booked{}
+	b.addEntry(p, EntryCorrection, to, p.PaidOn)
 }
 
 // reverse takes back what is left of a credit. A payment that has none is only kept from getting one.
-func (b *Book) reverse(p *Payment) {
-	if p.Standing == Credited {
+func (b *Book) reverse(p *Payment, date time.Time) {
+	if p.hasCredit() {
 		left := p.remaining()
-		left.Amount = left.Amount.Neg()
-		b.addEntry(p, EntryReversal, left)
+		left.Amount, p.Booked.ReversedOn = left.Amount.Neg(), b.believed(date)
+		b.addEntry(p, EntryReversal, left, date)
 	}
-	p.Standing = Reversed
+	p.Standing, p.ChargedBack = Reversed, false
 }
 
-// reinstate undoes a reversal.
+// reinstate undoes reverse, on the same date.
 func (b *Book) reinstate(p *Payment) {
 	if p.CreditedAt.IsZero() {
 		p.Standing = Held // Settling decides.
 		return
 	}
-	b.addEntry(p, EntryReinstatement, p.remaining())
+	b.addEntry(p, EntryReinstatement, p.remaining(), p.Booked.ReversedOn)
 	p.Standing = Credited
-}
-
-func (p *Payment) remaining() payment.Money {
-	if !p.Credit.Amount.Known() {
-		return p.Credit
-	}
-	return payment.Money{Amount: p.Credit.Amount.Sub(p.BookedRefund), Currency: p.Credit.Currency}
-}
-
-func (b *Book) addEntry(p *Payment, kind EntryKind, money payment.Money) *Entry {
-	entry := &Entry{
-		Key: p.Key, OrderID: p.Facts.OrderID, Kind: kind, Money: money, Test: p.Facts.Test, BookedAt: b.now,
-		Via: b.origin.via, EventKey: b.origin.eventKey, RunID: b.origin.runID, MismatchID: b.origin.mismatchID,
-	}
-	b.entries = append(b.entries, entry)
-	return entry
 }
 
 // waitsForOrder reports whether the source wants an order that is not there. A deposit never has one.

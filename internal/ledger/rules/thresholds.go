@@ -29,12 +29,12 @@ func ParseThresholds(items []string) (Thresholds, error) {
 	return thresholds, nil
 }
 
-// exceeded goes by size, whatever the sign. An unknown amount or currency is taken at its worst.
-func (t Thresholds) exceeded(money payment.Money) bool {
+// Exceeded goes by size, whatever the sign. An unknown amount or currency is taken at its worst.
+func (t Thresholds) Exceeded(money payment.Money) bool {
 	if !money.Amount.Known() {
 		return len(t) > 0
 	}
-	size := money.Amount.Max(money.Amount.Neg())
+	size := money.Amount.Abs()
 	above := func(limit payment.Amount) bool { return limit.Known() && size.Cmp(limit) > 0 }
 	if money.Currency == "" {
 		return slices.ContainsFunc(slices.Collect(maps.Values(t)), above)

@@ -30,7 +30,7 @@ func TestThresholds(t *testing.T) {
 		if c.amount != "" {
 			money.Amount = payment.MustAmount(c.amount)
 		}
-		if got := thresholds.exceeded(money); got != c.exceeded {
+		if got := thresholds.Exceeded(money); got != c.exceeded {
 			t.Errorf("%s exceeds %q: %t", money, c.setting, got)
 		}
 	}

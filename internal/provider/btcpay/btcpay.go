@@ -93,14 +93,18 @@ func readEvent(body payload.Value, eventType string) payment.Report {
 	case eventType == lateType:
 		report.Late, report.Review = true, lateReview
 	case eventType == refundType:
-		// The event names the pull payment through which the payer claims a refund, but no amount.
-		report.Refunds = map[string]payment.Amount{cmp.Or(body.ID("pullPaymentId"), "refund"): {}}
+		// The event names the pull payment through which the payer claims a refund, but gives no amount and no word that it was claimed.
+		report.Refunds = payment.Refunds{{ID: cmp.Or(body.ID("pullPaymentId"), "refund"), Status: payment.RefundPending}}
 	case report.State == payment.Expired && body.Is("partiallyPaid", true):
 		report.State, report.Status = payment.Underpaid, statusWith(report.Status, "PaidPartial")
 	case report.Manual:
 		report.Status = statusWith(report.Status, "Marked")
 	case body.Is("overPaid", true):
 		report.Status = statusWith(report.Status, "PaidOver")
+	}
+	// Coins go on confirming after an invoice has expired, which does not bring it back to life.
+	if eventType != "InvoicePaymentSettled" {
+		report.At = body.Time("timestamp")
 	}
 	if report.State == payment.Paid {
 		report.PaidAt = body.Time("timestamp")

@@ -36,7 +36,7 @@ func TestParse(t *testing.T) {
 		{Name: "partial", Body: event(`"InvoiceExpired","partiallyPaid":true`), Want: `{"payment_id":"i","state":"underpaid","status":"Expired (PaidPartial)"}`},
 		{Name: "late", Body: event(`"InvoicePaidAfterExpiration"`), Want: `{"payment_id":"i","state":"paid","status":"PaidAfterExpiration","late":true,"review":"` + lateReview + `"}`},
 		{Name: "one settled payment is not the invoice", Body: event(`"InvoicePaymentSettled"`), Want: `{"payment_id":"i","state":"confirming","status":"PaymentSettled"}`},
-		{Name: "refund", Body: event(`"InvoiceRefund","pullPaymentId":"p"`), Want: `{"payment_id":"i","status":"Refund","refunds":{"p":null}}`},
+		{Name: "refund", Body: event(`"InvoiceRefund","pullPaymentId":"p"`), Want: `{"payment_id":"i","status":"Refund","refunds":[{"id":"p","status":"pending"}]}`},
 		{Name: "payout", Body: event(`"PayoutCreated"`), Want: "ignored"},
 	})
 }

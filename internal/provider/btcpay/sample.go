@@ -35,7 +35,7 @@ type eventJSON struct {
 
 func eventTypes(report payment.Report) []string {
 	switch {
-	case report.Dispute != "":
+	case len(report.Disputes) > 0:
 		return nil
 	case provider.HasRefund(report):
 		return []string{refundType}
@@ -61,7 +61,7 @@ func (a *adapter) Sample(sample provider.Sample, secret string, now time.Time) (
 	}
 	event := eventJSON{
 		DeliveryID: sample.EventID, WebhookID: "sample-webhook", OriginalDeliveryID: sample.EventID, Type: eventType,
-		Timestamp: cmp.Or(report.PaidAt, report.CreatedAt).Unix(), StoreID: cmp.Or(a.storeID, sampleStoreID),
+		Timestamp: sample.EventTime().Unix(), StoreID: cmp.Or(a.storeID, sampleStoreID),
 	}
 	if sample.Retry > 0 {
 		event.DeliveryID, event.IsRedelivery = fmt.Sprintf("%s-%d", sample.EventID, sample.Retry), true
@@ -71,7 +71,7 @@ func (a *adapter) Sample(sample provider.Sample, secret string, now time.Time) (
 		event.ManuallyMarked, event.OverPaid, event.PartiallyPaid = report.Manual, report.Overpaid.Sign() > 0, report.State == payment.Underpaid
 	}
 	if eventType == refundType {
-		event.PullPaymentID, _ = sample.LatestRefund()
+		event.PullPaymentID = sample.LatestRefund().ID
 	}
 	body, err := json.MarshalIndent(event, "", "  ")
 	if err != nil {

@@ -19,7 +19,8 @@ const defaultBaseURL = "https://cryptomerchant.online/api/v1"
 func Definition() provider.Definition {
 	return provider.Definition{
 		Name: "cryptomerchant", Title: "Crypto Merchant", DefaultAPIBaseURL: defaultBaseURL,
-		Settings: settings(), New: newAdapter, Simulation: simulation(),
+		Settings: settings(), New: newAdapter, Simulation: simulation(), FetchesRefunds: true,
+		RefundHint: "Check the source's setting refund_unit: the provider may give refunds in the coin paid, not in the price's currency.",
 	}
 }
 
@@ -107,7 +108,8 @@ func (a *adapter) readInvoice(invoice payload.Value) payment.Report {
 	return report
 }
 
-// inPriceCurrency converts coins at the invoice's own rate, up to the whole price.
+// inPriceCurrency converts coins at the invoice's own rate. Returning the network fee or an
+// overpayment too refunds no more than the price. More than arrived does not fit, and is left to show.
 func inPriceCurrency(coins payment.Amount, report payment.Report) payment.Amount {
 	if coins.Sign() == 0 || report.Coin == report.Price.Currency {
 		return coins
@@ -116,7 +118,7 @@ func inPriceCurrency(coins payment.Amount, report payment.Report) payment.Amount
 	switch {
 	case !price.Known() || priceInCoins.Sign() <= 0:
 		return payment.Amount{}
-	case coins.Cmp(priceInCoins) >= 0:
+	case coins.Cmp(priceInCoins) >= 0 && coins.Cmp(report.Due.Max(report.Received)) <= 0:
 		return price
 	}
 	places := max(2, -price.Decimal().Exponent())

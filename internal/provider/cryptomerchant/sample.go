@@ -71,7 +71,7 @@ func writeObject(report payment.Report) objectJSON {
 
 func eventTypes(report payment.Report) []string {
 	switch status := statusOf(report); {
-	case status == "pending" || report.Dispute != "":
+	case status == "pending" || len(report.Disputes) > 0:
 		return nil
 	case report.Kind == payment.Deposit && provider.HasRefund(report):
 		return nil

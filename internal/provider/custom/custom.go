@@ -187,12 +187,19 @@ func (a *adapter) Parse(request provider.Request) (provider.Event, error) {
 func (m mapped) report(meant meaning) payment.Report {
 	report := payment.Report{
 		PaymentID: m.id("payment_id_path"), OrderID: m.id("order_id_path"), Customer: payload.Value.Text(m.locate("customer_path")),
-		State: meant.state, Dispute: meant.dispute,
+		State: meant.state, At: payload.Value.Time(m.locate("time_path")),
 	}
 	currency := cmp.Or(payload.Value.Currency(m.locate("currency_path")), m.currency)
 	// On a refund or a dispute, the amount field may hold something other than the price.
 	if meant.state != "" {
 		report.Price = payment.Money{Amount: m.amount("amount_path", currency), Currency: currency}
+	}
+	if meant.state == payment.Paid {
+		report.PaidAt = report.At
+	}
+	if meant.dispute != "" {
+		money := payment.Money{Amount: m.amount("dispute_amount_path", currency), Currency: currency}
+		report.Disputes = payment.Disputes{{ID: m.id("dispute_id_path"), Money: money, Status: meant.dispute}}
 	}
 	if !meant.refund {
 		return report
@@ -204,7 +211,7 @@ func (m mapped) report(meant meaning) payment.Report {
 	case !amount.Known():
 		m.body.Fail("The refund has no amount.")
 	case refundID != "":
-		report.Refunds = map[string]payment.Amount{refundID: amount}
+		report.Refunds = payment.Refunds{{ID: refundID, Money: payment.Money{Amount: amount, Currency: payload.Value.Currency(m.locate("currency_path"))}, Status: payment.RefundSucceeded}}
 	case m.paths["refund_id_path"] != "":
 		m.body.Fail("The refund has no id.")
 	default:

@@ -1,7 +1,6 @@
 package custom
 
 import (
-	"cmp"
 	"encoding/json"
 	"maps"
 	"net/http"
@@ -33,8 +32,8 @@ func simulation() provider.Simulation {
 
 func meaningOf(report payment.Report) meaning {
 	switch {
-	case report.Dispute != "":
-		return meaning{dispute: report.Dispute}
+	case len(report.Disputes) > 0:
+		return meaning{dispute: provider.Sample{Report: report}.LatestDispute().Status}
 	case provider.HasRefund(report):
 		return meaning{refund: true, full: report.FullyRefunded}
 	}
@@ -75,7 +74,9 @@ func (a *adapter) Sample(sample provider.Sample, secret string, now time.Time) (
 		return provider.Request{}, err
 	}
 	event := &draft{paths: a.paths, header: http.Header{}}
-	event.body.SetText("timestamp", cmp.Or(sample.Report.PaidAt, sample.Report.CreatedAt).UTC().Format(time.RFC3339))
+	at := sample.EventTime().UTC().Format(time.RFC3339)
+	event.body.SetText("timestamp", at)
+	event.setText("time_path", at)
 	event.setText("event_id_path", sample.EventID)
 	eventType, status := word, word
 	switch {
@@ -104,13 +105,16 @@ func (a *adapter) writeReport(event *draft, sample provider.Sample) {
 	event.setText("customer_path", report.Customer)
 	event.setText("currency_path", currency)
 	event.setNumber("amount_path", a.unit.Write(report.Price.Amount, currency))
+	dispute := sample.LatestDispute()
+	event.setText("dispute_id_path", dispute.ID)
+	event.setNumber("dispute_amount_path", a.unit.Write(dispute.Amount, currency))
 	if !provider.HasRefund(report) {
 		return
 	}
-	id, amount := sample.LatestRefund()
+	refund := sample.LatestRefund()
 	if a.paths["refund_id_path"] == "" {
-		amount = report.RefundedTotal
+		refund.Amount = report.RefundedTotal
 	}
-	event.setText("refund_id_path", id)
-	event.setNumber("refund_amount_path", a.unit.Write(amount, currency))
+	event.setText("refund_id_path", refund.ID)
+	event.setNumber("refund_amount_path", a.unit.Write(refund.Amount, currency))
 }

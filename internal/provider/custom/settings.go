@@ -19,7 +19,7 @@ const (
 // meaning is what an event's type or status says of its payment.
 type meaning struct {
 	state   payment.State
-	dispute payment.Dispute
+	dispute payment.DisputeStatus
 	refund  bool
 	full    bool
 }
@@ -59,6 +59,9 @@ func fieldSettings() []provider.Setting {
 		{Name: "currency_path", Label: "Currency", Default: "data.currency"},
 		{Name: "refund_amount_path", Label: "Refund amount", Default: "data.refunded_amount", Help: "A running total, unless a refund id is mapped."},
 		{Name: "refund_id_path", Label: "Refund id", Help: "Map it if each event gives the amount of one refund."},
+		{Name: "dispute_id_path", Label: "Dispute id", Help: "Map it if a payment can have more than one dispute."},
+		{Name: "dispute_amount_path", Label: "Dispute amount", Help: "Without it, a lost dispute takes all that is left of the payment."},
+		{Name: "time_path", Label: "Event time", Help: "ISO 8601 or Unix time. It dates payments, refunds and disputes; without it, their arrival does."},
 	}
 	for i := range fields {
 		fields[i].Group = fieldsGroup

@@ -16,8 +16,8 @@ import (
 
 const pageSize = 100
 
-func readCurrent(invoice payload.Value) payment.Report {
-	return readInvoice(invoice, invoice.ID("status"))
+func (a *adapter) readCurrent(invoice payload.Value) payment.Report {
+	return a.readInvoice(invoice, invoice.ID("status"))
 }
 
 func (a *adapter) Fetch(ctx context.Context, lookup provider.Lookup) (payment.Report, error) {
@@ -25,14 +25,14 @@ func (a *adapter) Fetch(ctx context.Context, lookup provider.Lookup) (payment.Re
 	if err != nil {
 		return payment.Report{}, remote.OrNotFound(err)
 	}
-	return remote.Fetched(reply, readCurrent(reply), lookup.PaymentID)
+	return remote.Fetched(reply, a.readCurrent(reply), lookup.PaymentID)
 }
 
 // List reads paid invoices first: one that is overpaid meanwhile is then met in the second list.
 func (a *adapter) List(ctx context.Context, since, until time.Time) remote.Pages {
 	withStatus := func(status string) remote.Pages {
 		return func(yield func([]payment.Report, error) bool) {
-			list := invoiceList{api: a.api, status: status}
+			list := invoiceList{adapter: a, status: status}
 			remote.Walk(since, until, func(cursor string) (remote.Page, error) {
 				if cursor == "" {
 					cursor = until.UTC().Truncate(time.Second).Add(time.Second).Format(time.RFC3339)
@@ -47,7 +47,7 @@ func (a *adapter) List(ctx context.Context, since, until time.Time) remote.Pages
 // invoiceList pages by creation time. Following next_before would skip the
 // invoices that share the last one's time, so each page starts just after it.
 type invoiceList struct {
-	api    *remote.Client
+	*adapter
 	status string
 	// longest is the most invoices that a page has held.
 	longest int
@@ -97,7 +97,7 @@ func (l *invoiceList) get(ctx context.Context, before string) (reports []payment
 	if err != nil {
 		return nil, "", err
 	}
-	reports, err = remote.ReadItems(reply.At("data"), readCurrent)
+	reports, err = remote.ReadItems(reply.At("data"), l.readCurrent)
 	if next = reply.Text("next_before"); next == "" && reply.Is("has_more", true) {
 		next = before
 	}

@@ -26,6 +26,8 @@ func Definition() provider.Definition {
 type adapter struct {
 	signature.Scheme
 	api *remote.Client
+	// test is set by a test key, since nothing in an invoice tells its mode.
+	test bool
 }
 
 func newAdapter(config provider.Config) (provider.Adapter, error) {
@@ -36,7 +38,7 @@ func newAdapter(config provider.Config) (provider.Adapter, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &adapter{Scheme: signature.Timestamped("X-MercanPay-Signature"), api: api}, nil
+	return &adapter{Scheme: signature.Timestamped("X-MercanPay-Signature"), api: api, test: strings.HasPrefix(strings.TrimSpace(config.APIKey), "mp_test_")}, nil
 }
 
 const pingType = "test.ping"
@@ -58,7 +60,7 @@ func (a *adapter) Parse(request provider.Request) (provider.Event, error) {
 	case event.Type == pingType:
 		event.Ignored = payload.TestEvent
 	case isInvoice && states[status] != "":
-		event.Report = readInvoice(body.At("data.invoice"), status)
+		event.Report = a.readInvoice(body.At("data.invoice"), status)
 	default:
 		event.Ignored = payload.UnusedType
 	}
@@ -66,12 +68,13 @@ func (a *adapter) Parse(request provider.Request) (provider.Event, error) {
 }
 
 // readInvoice takes the state from status, which in a webhook is the event's own.
-func readInvoice(invoice payload.Value, status string) payment.Report {
+func (a *adapter) readInvoice(invoice payload.Value, status string) payment.Report {
 	report := payment.Report{
 		PaymentID: invoice.ID("id"),
 		OrderID:   invoice.ID("order_id"),
 		Address:   invoice.Text("address"),
 		TxHash:    invoice.Text("tx_hash"),
+		Test:      a.test,
 		State:     states[status],
 		Status:    cmp.Or(invoice.Text("status"), status),
 		Coin:      invoice.Currency("token"),

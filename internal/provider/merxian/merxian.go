@@ -92,7 +92,10 @@ func (a *adapter) readObject(object payload.Value, eventType string) payment.Rep
 		if refundID == "" {
 			object.Fail("The refund has no id.")
 		}
-		report.Refunds = map[string]payment.Amount{refundID: amount}
+		report.Refunds = payment.Refunds{{
+			ID: refundID, Money: payment.Money{Amount: amount, Currency: object.Currency(a.currencyPath)},
+			Status: payment.RefundSucceeded, Dates: payment.Dates{CreatedAt: object.Time("created_at")},
+		}}
 		return report
 	}
 	if eventType == completedType {

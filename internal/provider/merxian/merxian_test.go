@@ -28,7 +28,7 @@ func TestParse(t *testing.T) {
 	providertest.CheckParse(t, providertest.Adapter(t, Definition(), map[string]string{"amount_unit": "minor", "currency": "eur"}), []providertest.Case{
 		{Name: "payment", Body: succeeded, Want: paid},
 		{Name: "its transaction", Body: event("transaction.completed", `{"id":"txn_1","amount":"1250"}`), Want: paid},
-		{Name: "refund", Body: event("refund.succeeded", `{"id":"re_1","transaction_id":"txn_1","amount":200}`), Want: `{"payment_id":"txn_1","refunds":{"re_1":"2.00"}}`},
+		{Name: "refund", Body: event("refund.succeeded", `{"id":"re_1","transaction_id":"txn_1","amount":200}`), Want: `{"payment_id":"txn_1","refunds":[{"id":"re_1","amount":"2.00","status":"succeeded"}]}`},
 		{Name: "no transaction", Body: event("payment.succeeded", `{"id":"pay_1"}`), Want: "malformed: which payment"},
 		{Name: "wrong unit", Body: event("transaction.completed", `{"id":"txn_1","amount":12.5}`), Want: "malformed: minor units"},
 	})

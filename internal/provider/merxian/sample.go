@@ -1,6 +1,7 @@
 package merxian
 
 import (
+	"cmp"
 	"strings"
 	"time"
 
@@ -11,7 +12,7 @@ import (
 
 func eventTypes(report payment.Report) []string {
 	switch {
-	case report.Dispute != "":
+	case len(report.Disputes) > 0:
 		return nil
 	case provider.HasRefund(report):
 		return []string{refundType}
@@ -43,19 +44,20 @@ func (a *adapter) Sample(sample provider.Sample, secret string, now time.Time) (
 func (a *adapter) writeObject(event *payload.Tree, sample provider.Sample, eventType string) {
 	const object = "data.object."
 	report := sample.Report
-	id, transactionID, amount := "pay_"+report.PaymentID, report.PaymentID, report.Price.Amount
+	id, transactionID, amount, created := "pay_"+report.PaymentID, report.PaymentID, report.Price.Amount, report.CreatedAt
 	switch eventType {
 	case completedType:
 		id, transactionID = report.PaymentID, ""
 	case refundType:
-		id, amount = sample.LatestRefund()
+		refund := sample.LatestRefund()
+		id, amount, created = refund.ID, refund.Amount, cmp.Or(refund.CreatedAt, report.At)
 	}
 	_, status, _ := strings.Cut(eventType, ".")
 	event.SetText(object+"id", id)
 	event.SetText(object+"transaction_id", transactionID)
 	event.SetText(object+"status", status)
 	event.SetText(object+"customer_id", report.Customer)
-	event.SetText(object+"created_at", report.CreatedAt.UTC().Format(time.RFC3339Nano))
+	event.SetText(object+"created_at", created.UTC().Format(time.RFC3339Nano))
 	event.SetText(object+a.orderIDPath, report.OrderID)
 	event.SetText(object+a.currencyPath, report.Price.Currency)
 	event.SetNumber(object+a.amountPath, a.unit.Write(amount, report.Price.Currency))

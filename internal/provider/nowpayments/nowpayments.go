@@ -24,7 +24,7 @@ const defaultBaseURL = "https://api.nowpayments.io/v1"
 func Definition() provider.Definition {
 	return provider.Definition{
 		Name: "nowpayments", Title: "NOWPayments", DefaultAPIBaseURL: defaultBaseURL,
-		Settings: settings(), New: newAdapter, Simulation: simulation(),
+		Settings: settings(), New: newAdapter, Simulation: simulation(), FetchesRefunds: true,
 	}
 }
 
@@ -138,8 +138,8 @@ func readPayment(object payload.Value) payment.Report {
 	case bothKnown && report.Received.Cmp(report.Due) > 0:
 		report.Overpaid = report.Received.Sub(report.Due)
 	}
-	if report.State == payment.Paid {
-		report.PaidAt = object.Time("updated_at")
+	if report.At = object.Time("updated_at"); report.State == payment.Paid {
+		report.PaidAt = report.At
 	}
 	return report
 }

@@ -59,6 +59,9 @@ func writePayment(report payment.Report) paymentJSON {
 		PayAmount: payload.Number(report.Due), ActuallyPaid: payload.Number(report.Received), PayCurrency: strings.ToLower(report.Coin),
 		PayAddress: report.Address, PayinHash: report.TxHash, CreatedAt: report.CreatedAt.UTC(), UpdatedAt: report.PaidAt.UTC(),
 	}
+	if report.State != payment.Paid || report.FullyRefunded {
+		object.UpdatedAt = report.At.UTC()
+	}
 	if report.Review != "" {
 		object.ParentID = "5000000001"
 	}
@@ -66,7 +69,7 @@ func writePayment(report payment.Report) paymentJSON {
 }
 
 func eventTypes(report payment.Report) []string {
-	if report.Dispute != "" || provider.HasRefund(report) && !report.FullyRefunded {
+	if len(report.Disputes) > 0 || provider.HasRefund(report) && !report.FullyRefunded {
 		return nil
 	}
 	return []string{statusOf(report)}

@@ -4,7 +4,6 @@ package standin
 
 import (
 	"cmp"
-	"maps"
 	"slices"
 	"sort"
 	"sync"
@@ -65,7 +64,7 @@ func (a *Account) Get(id string) (payment.Report, bool) {
 		return payment.Report{}, false
 	}
 	report := *stored
-	report.Refunds = maps.Clone(report.Refunds)
+	report.Refunds, report.Disputes = slices.Clone(report.Refunds), slices.Clone(report.Disputes)
 	return report, true
 }
 

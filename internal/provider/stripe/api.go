@@ -28,7 +28,7 @@ var intentStates = map[string]payment.State{
 }
 
 // readCurrent reads a PaymentIntent whose latest_charge is expanded. A charge
-// says only that it was disputed; addDispute finds out how that ended.
+// says only that it was disputed; addRecords finds out how that ended.
 func (a *adapter) readCurrent(intent payload.Value) payment.Report {
 	report := a.readIntent(intent, intentStates[intent.Text("status")])
 	report.Test = intent.Is("livemode", false)
@@ -39,7 +39,7 @@ func (a *adapter) readCurrent(intent payload.Value) payment.Report {
 		report.RefundedTotal = charge.Minor("amount_refunded", places(report.Price.Currency))
 		report.FullyRefunded, report.PaidAt = charge.Is("refunded", true), charge.Time("created")
 		if charge.Is("disputed", true) {
-			report.Dispute = payment.DisputeOpen
+			report.Disputes = payment.Disputes{{Status: payment.DisputeOpen}}
 		}
 	}
 	return report
@@ -64,17 +64,6 @@ func (a *adapter) ofIntent(ctx context.Context, path, intentID string) ([]payloa
 	return slices.DeleteFunc(items, func(item payload.Value) bool { return reference(item, "payment_intent") != intentID }), nil
 }
 
-func (a *adapter) addDispute(ctx context.Context, report *payment.Report) error {
-	if report.Dispute == "" {
-		return nil
-	}
-	disputes, err := a.ofIntent(ctx, "/disputes", report.PaymentID)
-	if len(disputes) > 0 {
-		report.Dispute = readDispute(disputes[0])
-	}
-	return err
-}
-
 func (a *adapter) Fetch(ctx context.Context, lookup provider.Lookup) (payment.Report, error) {
 	reply, err := a.api.Get(ctx, "/payment_intents/"+remote.Segment(lookup.PaymentID), url.Values{"expand[]": {"latest_charge"}})
 	if err != nil {
@@ -93,7 +82,7 @@ func (a *adapter) Fetch(ctx context.Context, lookup provider.Lookup) (payment.Re
 			report.OrderID = a.sessionOrder(sessions[0])
 		}
 	}
-	if err := a.addDispute(ctx, &report); err != nil {
+	if err := a.addRecords(ctx, &report, lookup.Refunded); err != nil {
 		return payment.Report{}, err
 	}
 	return report, nil
@@ -117,7 +106,7 @@ func (a *adapter) List(ctx context.Context, since, until time.Time) remote.Pages
 			page, err := a.api.CursorPage(ctx, "/payment_intents", filter, cursor, a.readCurrent)
 			for i := 0; err == nil && i < len(page.Reports); i++ {
 				if err = orders.add(&page.Reports[i]); err == nil {
-					err = a.addDispute(ctx, &page.Reports[i])
+					err = a.addRecords(ctx, &page.Reports[i], false)
 				}
 			}
 			return page, err

@@ -1,6 +1,7 @@
 package stripe
 
 import (
+	"cmp"
 	"encoding/json"
 	"strings"
 	"time"
@@ -41,8 +42,11 @@ type objectJSON struct {
 	Metadata          map[string]string `json:"metadata,omitempty"`
 	LatestCharge      *objectJSON       `json:"latest_charge,omitempty"`
 	LastPaymentError  map[string]string `json:"last_payment_error,omitempty"`
-	Created           int64             `json:"created,omitempty"`
-	Livemode          bool              `json:"livemode"`
+	EvidenceDetails   map[string]int64  `json:"evidence_details,omitempty"`
+	// FailureBalanceTransaction is written only when it is expanded.
+	FailureBalanceTransaction *objectJSON `json:"failure_balance_transaction,omitempty"`
+	Created                   int64       `json:"created,omitempty"`
+	Livemode                  bool        `json:"livemode"`
 }
 
 func minor(amount payment.Amount, report payment.Report) json.Number {
@@ -93,29 +97,43 @@ func writeSession(report payment.Report) objectJSON {
 func writeCharge(report payment.Report) objectJSON {
 	charge := writeObject("charge", "ch_", report)
 	charge.Status, charge.AmountRefunded = "succeeded", minor(report.RefundedTotal, report)
-	charge.Refunded, charge.Disputed = report.FullyRefunded, report.Dispute != ""
+	charge.Refunded, charge.Disputed = report.FullyRefunded, len(report.Disputes) > 0
 	if !report.PaidAt.IsZero() {
 		charge.Created = report.PaidAt.Unix()
 	}
 	return charge
 }
 
-func writeDispute(report payment.Report) objectJSON {
-	dispute := writeObject("dispute", "dp_", report)
-	if dispute.Status = string(report.Dispute); report.Dispute == payment.DisputeOpen {
-		dispute.Status = "needs_response"
+func writeRefund(report payment.Report, refund payment.Refund) objectJSON {
+	object := writeObject("refund", "", report)
+	object.ID, object.Amount, object.Status = refund.ID, minor(refund.Amount, report), string(refund.Status)
+	object.Created = cmp.Or(refund.CreatedAt, report.At).Unix()
+	return object
+}
+
+func writeDispute(report payment.Report, dispute payment.Dispute) objectJSON {
+	object := writeObject("dispute", "", report)
+	object.ID, object.Amount, object.Created = dispute.ID, minor(dispute.Amount, report), cmp.Or(dispute.CreatedAt, report.At).Unix()
+	if object.Status = string(dispute.Status); dispute.Status == payment.DisputeOpen {
+		object.Status = "needs_response"
 	}
-	return dispute
+	if !dispute.DueAt.IsZero() {
+		object.EvidenceDetails = map[string]int64{"due_by": dispute.DueAt.Unix()}
+	}
+	return object
 }
 
 func eventTypes(report payment.Report) []string {
-	switch {
-	case report.Dispute == payment.DisputeOpen:
+	sample := provider.Sample{Report: report}
+	switch dispute := sample.LatestDispute(); {
+	case dispute.Status == payment.DisputeOpen:
 		return []string{"charge.dispute.created"}
-	case report.Dispute != "":
+	case dispute.Status != "":
 		return []string{"charge.dispute.closed"}
+	case sample.LatestRefund().Status == payment.RefundFailed:
+		return []string{"refund.failed"}
 	case provider.HasRefund(report):
-		return []string{"charge.refunded"}
+		return []string{"charge.refunded", "refund.updated"}
 	}
 	return map[payment.State][]string{
 		payment.Pending:    {"payment_intent.created"},
@@ -135,17 +153,16 @@ func (a *adapter) Sample(sample provider.Sample, secret string, now time.Time) (
 	if err != nil {
 		return provider.Request{}, err
 	}
-	event := eventJSON{ID: sample.EventID, Object: "event", APIVersion: apiVersion, Type: eventType, Created: report.CreatedAt.Unix(), Livemode: !report.Test}
-	if !report.PaidAt.IsZero() {
-		event.Created = report.PaidAt.Unix()
-	}
+	event := eventJSON{ID: sample.EventID, Object: "event", APIVersion: apiVersion, Type: eventType, Created: sample.EventTime().Unix(), Livemode: !report.Test}
 	switch object := &event.Data.Object; {
 	case sample.Ping:
 		object.Object = "balance"
 	case strings.HasPrefix(eventType, "checkout."):
 		*object = writeSession(report)
 	case strings.HasPrefix(eventType, "charge.dispute."):
-		*object = writeDispute(report)
+		*object = writeDispute(report, sample.LatestDispute())
+	case strings.HasPrefix(eventType, "refund."):
+		*object = writeRefund(report, sample.LatestRefund())
 	case strings.HasPrefix(eventType, "charge."):
 		*object = writeCharge(report)
 	default:

@@ -1,7 +1,9 @@
 package stripe
 
 import (
+	"cmp"
 	"net/http"
+	"slices"
 	"strings"
 	"time"
 
@@ -12,7 +14,7 @@ import (
 
 func simulation() provider.Simulation {
 	return provider.Simulation{
-		EventTypes: eventTypes,
+		EventTypes: eventTypes, TellsRefundStatus: true,
 		// Stripe gives only the sum: up to three days.
 		RetryGaps: []time.Duration{time.Minute, time.Hour, 2 * time.Hour, 4 * time.Hour, 8 * time.Hour, 24 * time.Hour, 32 * time.Hour},
 		API:       simulatedAPI, KeyHeader: "Authorization", KeyPrefix: "Bearer ", ErrorBody: standin.NestedError,
@@ -46,10 +48,47 @@ func simulatedAPI(account *standin.Account) http.Handler {
 	mux.HandleFunc("GET /v1/checkout/sessions", func(w http.ResponseWriter, r *http.Request) {
 		standin.Answer(w, listObjects(account, r, "cs_", writeSession, func(report *payment.Report) bool { return report.OrderID != "" }))
 	})
+	mux.HandleFunc("GET /v1/refunds", func(w http.ResponseWriter, r *http.Request) {
+		standin.Answer(w, listRecordObjects(account, r, func(report payment.Report) (objects []objectJSON) {
+			for _, refund := range report.Refunds {
+				object := writeRefund(report, refund)
+				if refund.Status == payment.RefundFailed && r.FormValue("expand[]") == "data.failure_balance_transaction" {
+					object.FailureBalanceTransaction = &objectJSON{Object: "balance_transaction", Created: refund.FailedAt.Unix()}
+				}
+				objects = append(objects, object)
+			}
+			return objects
+		}))
+	})
 	mux.HandleFunc("GET /v1/disputes", func(w http.ResponseWriter, r *http.Request) {
-		standin.Answer(w, listObjects(account, r, "dp_", writeDispute, func(report *payment.Report) bool { return report.Dispute != "" }))
+		standin.Answer(w, listRecordObjects(account, r, func(report payment.Report) (objects []objectJSON) {
+			for _, dispute := range report.Disputes {
+				objects = append(objects, writeDispute(report, dispute))
+			}
+			return objects
+		}))
 	})
 	return mux
+}
+
+// listRecordObjects pages through refunds or disputes by their own dates, newest first.
+func listRecordObjects(account *standin.Account, r *http.Request, write func(payment.Report) []objectJSON) standin.CursorPage[objectJSON] {
+	objects := []objectJSON{}
+	if report, found := account.Get(r.FormValue("payment_intent")); found {
+		objects = append(objects, write(report)...)
+	} else if !r.URL.Query().Has("payment_intent") {
+		for _, report := range account.List(standin.Query{Match: func(p *payment.Report) bool { return len(p.Refunds)+len(p.Disputes) > 0 }}).Reports {
+			objects = append(objects, write(report)...)
+		}
+	}
+	from, before := standin.UnixTime(r, "created[gte]", 0), standin.UnixTime(r, "created[lt]", 0)
+	objects = slices.DeleteFunc(objects, func(o objectJSON) bool {
+		return o.Created < from.Unix() || (!before.IsZero() && o.Created >= before.Unix())
+	})
+	slices.SortFunc(objects, func(a, b objectJSON) int { return cmp.Or(cmp.Compare(b.Created, a.Created), cmp.Compare(b.ID, a.ID)) })
+	objects = objects[1+slices.IndexFunc(objects, func(o objectJSON) bool { return o.ID == r.FormValue("starting_after") }):]
+	limit := min(standin.Count(r, "limit", 10), 100, len(objects))
+	return standin.CursorPage[objectJSON]{Data: objects[:limit], HasMore: limit < len(objects)}
 }
 
 func listObjects(account *standin.Account, r *http.Request, idPrefix string,

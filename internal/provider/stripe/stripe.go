@@ -24,7 +24,7 @@ const apiVersion = "2025-03-31.basil"
 func Definition() provider.Definition {
 	return provider.Definition{
 		Name: "stripe", Title: "Stripe", DefaultAPIBaseURL: defaultBaseURL,
-		Settings: settings(), New: newAdapter, Simulation: simulation(),
+		Settings: settings(), New: newAdapter, Simulation: simulation(), StatesMode: true, FetchesRefunds: true,
 	}
 }
 
@@ -85,10 +85,12 @@ func (a *adapter) Parse(request provider.Request) (provider.Event, error) {
 	case "charge.refunded":
 		event.Report, event.Ignored = readRefundedCharge(object, body.Text("api_version"))
 	case "refund.created", "refund.updated", "refund.failed", "charge.refund.updated":
-		event.Report, event.Ignored = readRefund(object)
+		if event.Report = readRefund(object); len(event.Report.Refunds) == 0 {
+			event.Ignored = releasedAuthorisation
+		}
 	case "charge.dispute.created", "charge.dispute.updated", "charge.dispute.closed",
 		"charge.dispute.funds_withdrawn", "charge.dispute.funds_reinstated":
-		event.Report = payment.Report{PaymentID: reference(object, "payment_intent"), Dispute: readDispute(object)}
+		event.Report = readDispute(object)
 	default:
 		if state := intentEvents[event.Type]; state != "" {
 			event.Report = a.readIntent(object, state)
@@ -101,9 +103,9 @@ func (a *adapter) Parse(request provider.Request) (provider.Event, error) {
 	if event.Ignored == "" && event.Report.PaymentID == "" && intentEvents[event.Type] == "" && object.IsObject() {
 		event.Ignored = "It belongs to no PaymentIntent, so it changes no payment."
 	}
-	event.Report.Test = body.Is("livemode", false)
+	event.Report.Test, event.Report.At = body.Is("livemode", false), body.Time("created")
 	if event.Report.State == payment.Paid {
-		event.Report.PaidAt = body.Time("created")
+		event.Report.PaidAt = event.Report.At
 	}
 	return body.Finish(event, request.Body)
 }
@@ -155,46 +157,4 @@ func (a *adapter) readSession(session payload.Value, eventType string) payment.R
 
 func (a *adapter) sessionOrder(session payload.Value) string {
 	return cmp.Or(session.ID("client_reference_id"), session.ID(a.orderPath))
-}
-
-func readRefundedCharge(charge payload.Value, version string) (report payment.Report, ignored string) {
-	report = payment.Report{
-		PaymentID:     reference(charge, "payment_intent"),
-		RefundedTotal: readMoney(charge, "amount_refunded").Amount, FullyRefunded: charge.Is("refunded", true),
-	}
-	if charge.Is("captured", false) {
-		return payment.Report{PaymentID: report.PaymentID}, "It releases an authorisation that was never captured."
-	}
-	captured := readMoney(charge, "amount_captured").Amount
-	uncaptured := readMoney(charge, "amount").Amount.Sub(captured)
-	if version != "" && version < apiVersion && captured.Sign() > 0 && uncaptured.Sign() > 0 && report.RefundedTotal.Cmp(uncaptured) >= 0 {
-		report.RefundedTotal = report.RefundedTotal.Sub(uncaptured)
-	}
-	return report, ""
-}
-
-func readRefund(refund payload.Value) (report payment.Report, ignored string) {
-	report.PaymentID = reference(refund, "payment_intent")
-	id := refund.ID("id")
-	switch reason := refund.Text("reason"); {
-	case id == "":
-		refund.Fail("The refund has no id.")
-	case refund.Text("status") != "succeeded":
-		ignored = "The refund has not succeeded, so it is not counted."
-	case reason == "partial_capture" || reason == "expired_uncaptured_charge":
-		ignored = "It releases an authorisation that was never captured."
-	default:
-		report.Refunds = map[string]payment.Amount{id: readMoney(refund, "amount").Amount}
-	}
-	return report, ignored
-}
-
-func readDispute(dispute payload.Value) payment.Dispute {
-	switch dispute.Text("status") {
-	case "lost":
-		return payment.DisputeLost
-	case "won", "warning_closed", "prevented":
-		return payment.DisputeWon
-	}
-	return payment.DisputeOpen
 }

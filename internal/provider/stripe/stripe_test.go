@@ -1,6 +1,8 @@
 package stripe
 
 import (
+	"errors"
+	"io"
 	"net/http"
 	"strings"
 	"testing"
@@ -37,6 +39,9 @@ func TestParse(t *testing.T) {
 	paid := func(amount, currency string) string {
 		return `{"payment_id":"pi","state":"paid","price":{"amount":"` + amount + `","currency":"` + currency + `"}}`
 	}
+	refund := func(status string) string {
+		return `{"payment_id":"pi","refunds":[{"id":"x","amount":"2.00","currency":"USD","status":"` + status + `"}]}`
+	}
 	const of = `"id":"x","payment_intent":"pi","currency":"usd",`
 	providertest.CheckParse(t, providertest.Adapter(t, Definition(), map[string]string{"order_metadata_key": "shop.ref"}), []providertest.Case{
 		{Name: "yen", Body: succeeded(`"amount":80,"currency":"jpy"`), Want: paid("80", "JPY")},
@@ -52,9 +57,13 @@ func TestParse(t *testing.T) {
 		{Name: "refund total", Body: event("charge.refunded", of+`"amount":1000,"amount_captured":1000,"amount_refunded":200`), Want: `{"payment_id":"pi","refunded_total":"2.00"}`},
 		{Name: "an uncaptured rest is no refund", Body: event("charge.refunded", of+`"amount":1000,"amount_captured":600,"amount_refunded":500`), Want: `{"payment_id":"pi","refunded_total":"1.00"}`},
 		{Name: "released hold", Body: event("charge.refunded", of+`"captured":false,"refunded":true`), Want: "ignored"},
-		{Name: "one refund", Body: event("refund.updated", of+`"status":"succeeded","amount":200`), Want: `{"payment_id":"pi","refunds":{"x":"2.00"}}`},
-		{Name: "pending refund", Body: event("refund.created", of+`"status":"pending","amount":200`), Want: "ignored"},
-		{Name: "lost dispute", Body: event("charge.dispute.closed", of+`"status":"lost"`), Want: `{"payment_id":"pi","dispute":"lost"}`},
+		{Name: "one refund", Body: event("refund.updated", of+`"status":"succeeded","amount":200`), Want: refund("succeeded")},
+		{Name: "pending refund", Body: event("refund.created", of+`"status":"requires_action","amount":200`), Want: refund("pending")},
+		{Name: "failed refund", Body: event("refund.failed", of+`"status":"failed","amount":200`), Want: refund("failed")},
+		{Name: "cancelled refund", Body: event("charge.refund.updated", of+`"status":"canceled","amount":200`), Want: refund("failed")},
+		{Name: "refund of an uncaptured rest", Body: event("refund.created", of+`"status":"succeeded","reason":"partial_capture"`), Want: "ignored"},
+		{Name: "lost dispute", Body: event("charge.dispute.closed", of+`"status":"lost","amount":250,"created":86400,"evidence_details":{"due_by":172800}`),
+			Want: `{"payment_id":"pi","dispute":[{"id":"x","amount":"2.50","currency":"USD","status":"lost","created_at":"1970-01-02T00:00:00Z","due_at":"1970-01-03T00:00:00Z"}]}`},
 		{Name: "thin event", Body: `{"id":"e","object":"v2.core.event","type":"v1.billing.meter.no_meter_found"}`, Want: "ignored"},
 	})
 }
@@ -66,9 +75,13 @@ func TestTheAPIAddsRefundsDisputesAndOrders(t *testing.T) {
 		"/v1/payment_intents/pi": intent,
 		"/v1/payment_intents":    `{"data":[` + intent + `],"has_more":false}`,
 		"/v1/checkout/sessions":  `{"data":[{"id":"cs_0","payment_intent":"other","client_reference_id":"B"},{"id":"cs_1","payment_intent":"pi","client_reference_id":"A-1"}],"has_more":false}`,
+		"/v1/refunds":            `{"data":[{"id":"re","payment_intent":"pi","status":"succeeded","amount":200},{"id":"other","payment_intent":"pj"}],"has_more":false}`,
 		"/v1/disputes":           `{"data":[{"id":"dp","payment_intent":"pi","status":"won"}],"has_more":false}`,
 	})
-	for restricted, rest := range map[bool]string{false: `"order_id":"A-1","dispute":"won"}`, true: `"dispute":"open"}`} {
+	for restricted, rest := range map[bool]string{
+		false: `"order_id":"A-1","refunds":[{"id":"re","amount":"2.00","status":"succeeded"}],"dispute":[{"id":"dp","status":"won"}]}`,
+		true:  `"dispute":[{"status":"open"}]}`,
+	} {
 		adapter := providertest.Served(t, Definition(), nil, func(w http.ResponseWriter, r *http.Request) {
 			if restricted && !strings.HasPrefix(r.URL.Path, "/v1/payment_intents") {
 				w.WriteHeader(http.StatusForbidden)
@@ -83,5 +96,22 @@ func TestTheAPIAddsRefundsDisputesAndOrders(t *testing.T) {
 		}
 		providertest.CheckReport(t, fetched, want+rest)
 		providertest.CheckReport(t, listed["pi"], want+rest)
+	}
+}
+
+func TestAKeyThatMayNotReadDisputesStillListsRefunds(t *testing.T) {
+	adapter := providertest.Served(t, Definition(), nil, func(w http.ResponseWriter, r *http.Request) {
+		switch {
+		case r.URL.Path != "/v1/refunds":
+			w.WriteHeader(http.StatusForbidden)
+		case r.FormValue("starting_after") == "":
+			_, _ = io.WriteString(w, `{"data":[{"id":"re_2","payment_intent":"pi_2"},{"id":"re_of_a_bare_charge"}],"has_more":true}`)
+		case r.FormValue("starting_after") == "re_of_a_bare_charge":
+			_, _ = io.WriteString(w, `{"data":[{"id":"re_1","payment_intent":"pi_1"}],"has_more":false}`)
+		}
+	})
+	listed, err := providertest.Collect(adapter.(provider.RecordLister).ListRecords(t.Context(), providertest.Now(), time.Now()))
+	if len(listed) != 2 || listed["pi_1"].Refunds[0].ID != "re_1" || !errors.Is(err, provider.ErrCannotList) {
+		t.Errorf("listed %+v, and ended with %v", listed, err)
 	}
 }

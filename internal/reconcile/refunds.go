@@ -1,0 +1,99 @@
+package reconcile
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"sync/atomic"
+
+	"github.com/jackc/pgx/v5"
+
+	"tallyhook/internal/ledger"
+	"tallyhook/internal/ledger/rules"
+	"tallyhook/internal/payment"
+	"tallyhook/internal/postgres"
+	"tallyhook/internal/provider"
+)
+
+// refundFailureDelay is how long after it was made a refund can still fail. Stripe gives 30 days.
+const refundFailureDelay = 31 * day
+
+// readRefundsAndDisputes lists them by their own dates, whatever the age of their payments.
+// Where one is news, it stages the whole payment, since only that says what is left of it.
+func (j *job) readRefundsAndDisputes(ctx context.Context) error {
+	lister := j.source.RecordLister()
+	if lister == nil || j.Cause != "" {
+		return nil
+	}
+	var failures atomic.Int32
+	for reports, err := range lister.ListRecords(ctx, j.Since.Add(-refundFailureDelay), j.listUntil()) {
+		if errors.Is(err, provider.ErrCannotList) {
+			return nil
+		}
+		if err != nil {
+			j.Cause = sentence("The refunds and disputes could not be read to their end", err)
+			return ctx.Err()
+		}
+		var questions []record
+		err = j.step(ctx, func(tx pgx.Tx) (err error) {
+			questions, err = j.questionsOn(ctx, tx, j.usable(reports))
+			return err
+		})
+		if err == nil {
+			err = j.askAll(ctx, questions, &failures)
+		}
+		if err != nil || failures.Load() >= maxFailedAsks {
+			return err
+		}
+	}
+	j.RefundsListed = true
+	return nil
+}
+
+// questionsOn picks the payments of the refunds and disputes that neither the books nor the run's own records hold as listed.
+func (j *job) questionsOn(ctx context.Context, tx pgx.Tx, reports []payment.Report) ([]record, error) {
+	ids := make([]string, len(reports))
+	for i, report := range reports {
+		ids[i] = report.PaymentID
+	}
+	known, err := ledger.PaymentsByID(ctx, tx, j.Source, ids)
+	if err != nil {
+		return nil, err
+	}
+	staged, err := postgres.Collect(ctx, tx, pgx.RowTo[payment.Report], `
+		SELECT report FROM run_records WHERE run_id = $1 AND payment_id = ANY ($2) AND report IS NOT NULL`, j.ID, ids)
+	if err != nil {
+		return nil, err
+	}
+	var questions []record
+	var found rules.Findings
+	for _, report := range reports {
+		p, i := known[report.PaymentID], slices.IndexFunc(staged, func(r payment.Report) bool { return r.PaymentID == report.PaymentID })
+		switch {
+		case p != nil && covers(p.Facts.Report, report), i >= 0 && covers(staged[i], report), slices.Contains(paymentIDs(questions), report.PaymentID):
+		case p != nil || i >= 0:
+			questions = append(questions, record{PaymentID: report.PaymentID, HappenedAt: report.CreatedAt, ReadAt: j.CreatedAt, Recheck: true})
+		case !report.CreatedAt.Before(j.Since):
+			// Crediting it would tell the merchant's app of an old sale as if it were new.
+			found.Skipped = append(found.Skipped, ofUnknownPayment(report))
+		}
+	}
+	return questions, j.keep(ctx, tx, found)
+}
+
+func covers(whole, part payment.Report) bool {
+	return whole.Refunds.Covers(part.Refunds) && whole.Disputes.Covers(part.Disputes)
+}
+
+func ofUnknownPayment(report payment.Report) rules.Skipped {
+	skipped := rules.Skipped{PaymentID: report.PaymentID}
+	const reason = "%s %s is for a payment that is not on record here. To book both, start a run whose window takes in the payment."
+	for _, refund := range report.Refunds {
+		skipped.Money, skipped.Reason = refund.Money, fmt.Sprintf(reason, "Refund", refund.ID)
+	}
+	for _, dispute := range report.Disputes {
+		skipped.Money, skipped.Reason = dispute.Money, fmt.Sprintf(reason, "Dispute", dispute.ID)
+	}
+	return skipped
+}

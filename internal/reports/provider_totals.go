@@ -1,0 +1,87 @@
+package reports
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/jackc/pgx/v5"
+
+	"tallyhook/internal/payment"
+	"tallyhook/internal/platform/listing"
+	"tallyhook/internal/postgres"
+	"tallyhook/internal/reconcile"
+)
+
+// ProviderTotal sets a month's sales as a provider states them beside ours, in one currency and before refunds and disputes.
+type ProviderTotal struct {
+	Currency string `json:"currency"`
+	// Provider is unknown unless complete runs have read the provider's records of the whole month.
+	Provider   payment.Amount `json:"provider" doc:"Null unless complete runs have taken in the whole month."`
+	Ours       payment.Amount `json:"ours"`
+	Difference payment.Amount `json:"difference" doc:"The provider's total less ours."`
+}
+
+// Ours is the credits and corrections that take effect in the month. It leaves out those that belong to
+// a closed month, and the credits that were reversed because the provider has no such sale.
+var selectProviderTotals = `
+	SELECT currency, sum(provider) AS provider, sum(ours) AS ours FROM (
+		SELECT currency, sum(amount) AS provider, 0 AS ours FROM provider_sales
+		WHERE source = $1 AND paid_on >= $2 AND paid_on < $3 AND amount IS NOT NULL GROUP BY 1
+		UNION ALL
+		SELECT currency, 0, amount FROM unnest($4::text[], $5::text[]::numeric[]) credited (currency, amount)
+		UNION ALL
+		SELECT currency, 0, -amount FROM late_entries late, LATERAL (
+			SELECT currency, amount FROM entries WHERE id = late.entry AND source = $1 AND kind IN ('credit', 'correction') OFFSET 0) adjustment
+		WHERE ` + takesEffect("$2", "$3") + `
+		UNION ALL
+		SELECT credited_currency, 0, -credited_amount FROM provider_sales sale, LATERAL (
+			SELECT * FROM payments WHERE (payment_id, source) = (sale.payment_id, sale.source) OFFSET 0) p
+		WHERE sale.source = $1 AND sale.paid_on IS NULL AND standing = 'reversed' AND NOT test
+		  AND coalesce(p.paid_on, credited_at) >= $2 AND coalesce(p.paid_on, credited_at) < $3
+	) sides WHERE currency <> '' GROUP BY 1 ORDER BY 1`
+
+func readProviderTotals(ctx context.Context, db postgres.Querier, source string, span listing.Range, sums []sum) ([]ProviderTotal, error) {
+	var currencies, amounts []string
+	for _, c := range total(sums, source).Currencies {
+		currencies, amounts = append(currencies, c.Currency), append(amounts, c.Credited.Add(c.Corrected).String())
+	}
+	totals, err := postgres.Collect(ctx, db, pgx.RowToStructByNameLax[ProviderTotal], selectProviderTotals, freshPlan(source, span.From, span.To, currencies, amounts)...)
+	if err != nil {
+		return nil, fmt.Errorf("add up the sales of %s: %w", source, err)
+	}
+	whole, err := reconcile.KnowsSales(ctx, db, source, span)
+	for i := range totals {
+		if t := &totals[i]; whole {
+			t.Difference = t.Provider.Sub(t.Ours)
+		} else {
+			t.Provider = payment.Amount{}
+		}
+	}
+	return totals, err
+}
+
+// SourceTotal is a ProviderTotal with its source.
+type SourceTotal struct {
+	Source string
+	ProviderTotal
+}
+
+// ProviderTotals lists those of every source.
+func (c Checks) ProviderTotals() (totals []SourceTotal) {
+	for _, check := range c {
+		for _, t := range check.Totals {
+			totals = append(totals, SourceTotal{check.Source, t})
+		}
+	}
+	return totals
+}
+
+// Differences counts the totals in which we differ from the provider.
+func (c Checks) Differences() (count int) {
+	for _, t := range c.ProviderTotals() {
+		if t.Difference.Sign() != 0 {
+			count++
+		}
+	}
+	return count
+}

@@ -1,0 +1,60 @@
+-- +goose Up
+ALTER TABLE payments
+    ADD booked json,            -- rules.Booked
+    ADD booked_dispute numeric, -- what lost disputes of a stated amount have taken back
+    ADD charged_back boolean NOT NULL DEFAULT false; -- reversed only because those leave nothing
+
+-- These two tables repeat what a payment's facts hold, so that refunds and disputes can be listed by their own dates.
+CREATE TABLE refunds (
+    id          bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
+    payment     bigint NOT NULL,           -- payments.id
+    provider_id text COLLATE "C" NOT NULL, -- empty for a refund that is known only from a rise in the running total
+    number      integer NOT NULL,          -- counts a payment's refunds that have no id, and is 0 for the others
+    source      text COLLATE "C" NOT NULL,
+    status      text COLLATE "C" NOT NULL CHECK (status IN ('pending', 'succeeded', 'failed')),
+    test        boolean NOT NULL,
+    amount      numeric,
+    currency    text COLLATE "C" NOT NULL,
+    created_at  timestamptz NOT NULL,
+    failed_at   timestamptz,
+    UNIQUE (payment, provider_id, number)
+);
+CREATE INDEX refunds_by_facets ON refunds (source, status, test, created_at, id);
+CREATE INDEX refunds_by_provider_id ON refunds (provider_id);
+
+CREATE TABLE disputes (
+    id          bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
+    payment     bigint NOT NULL,
+    provider_id text COLLATE "C" NOT NULL,
+    number      integer NOT NULL,
+    source      text COLLATE "C" NOT NULL,
+    status      text COLLATE "C" NOT NULL CHECK (status IN ('open', 'won', 'lost')),
+    test        boolean NOT NULL,
+    amount      numeric, -- null when it is for the whole payment
+    currency    text COLLATE "C" NOT NULL,
+    created_at  timestamptz NOT NULL,
+    due_at      timestamptz,
+    recorded_at timestamptz NOT NULL DEFAULT now(),
+    UNIQUE (payment, provider_id, number)
+);
+CREATE INDEX disputes_by_facets ON disputes (source, status, test, created_at, id);
+CREATE INDEX disputes_open ON disputes (source) WHERE status = 'open';
+CREATE INDEX disputes_by_provider_id ON disputes (provider_id);
+
+-- The first release kept the amounts of successful refunds by id, a running total, and the status of one dispute.
+-- It kept no dates, so the first entry that they caused stands in, or else the payment's last change.
+INSERT INTO refunds (payment, provider_id, number, source, status, test, amount, currency, created_at)
+SELECT p.id, refund.id, refund.number, source, 'succeeded', test, refund.amount, currency,
+       coalesce((SELECT min(booked_at) FROM entries WHERE payment = p.id AND kind = 'refund'), changed_at)
+FROM (SELECT * FROM payments WHERE refunded_amount > 0 OR facts::text LIKE '%"refunds"%' OFFSET 0) p, LATERAL (
+    SELECT key, 0, value::numeric FROM json_each_text(facts->'refunds')
+    UNION ALL
+    SELECT '', 1, rest FROM (SELECT refunded_amount - coalesce(sum(value::numeric), 0) AS rest FROM json_each_text(facts->'refunds')) total WHERE rest > 0
+) refund (id, number, amount)
+ORDER BY p.id;
+
+INSERT INTO disputes (payment, provider_id, number, source, status, test, currency, created_at)
+SELECT id, '', 1, source, facts->>'dispute', test, currency,
+       coalesce((SELECT min(booked_at) FROM entries WHERE payment = p.id AND kind = 'reversal'), changed_at)
+FROM (SELECT * FROM payments WHERE facts::text LIKE '%"dispute"%' OFFSET 0) p
+WHERE facts->>'dispute' IS NOT NULL ORDER BY id;
