@@ -120,7 +120,7 @@ func (r *recorder) addSourcesAndShop() {
 		case "stripe":
 			spec.Secrets = []string{earlierSecret, secretOf("stripe")}
 		case "mercanpay":
-			spec.Repair, spec.LookbackDays = sources.RepairReview, 30
+			spec.Repair, spec.LookbackDays, spec.Mode = sources.RepairReview, 30, sources.LiveOnly
 		case "merxian":
 			spec.Orders, spec.ReconcileEveryHours, spec.SilenceMinutes = sources.OrdersRequired, 48, 90_000
 		}
@@ -143,6 +143,11 @@ func (r *recorder) sell() {
 		disputed.Disputes = payment.Disputes{{Status: outcome}}
 		r.send("stripe", disputed)
 	}
+	troubled := apptest.Paid("pi_troubled", "order-troubled", "90.00", "USD")
+	troubled.Refunds = payment.Refunds{{ID: "re_failed", Money: payment.Money{Amount: payment.MustAmount("5.00")}, Status: payment.RefundFailed}}
+	troubled.Disputes = payment.Disputes{{Money: payment.Money{Amount: payment.MustAmount("30.00")}, Status: payment.DisputeLost}}
+	r.send("stripe", troubled)
+	r.call(http.MethodPost, mismatchOf(r.Server, "pi_troubled")+"/approve", `{"reason":"A part was lost."}`)
 	coins := apptest.Paid("inv_coins", "order-coins", "19.00", "USD")
 	coins.Customer, coins.Coin, coins.TxHash = "cus_ışık", "USDT", "0xabc123"
 	coins.Due, coins.Received, coins.NetworkFee = payment.MustAmount("19.80"), payment.MustAmount("20.80"), payment.MustAmount("0.80")
@@ -211,7 +216,7 @@ func (r *recorder) refund(source string, sale payment.Report, amount string) {
 func (r *recorder) send(source string, reports ...payment.Report) {
 	r.t.Helper()
 	for _, report := range reports {
-		if report.CreatedAt.IsZero() {
+		if report.At = r.Now(); report.CreatedAt.IsZero() {
 			report.CreatedAt = r.Now().Add(-time.Minute).Truncate(time.Second)
 		}
 		for _, webhook := range r.outside.providers[source].Change(report) {

@@ -21,6 +21,7 @@ import (
 	"tallyhook/internal/dev/expect"
 	"tallyhook/internal/dev/pgtest"
 	"tallyhook/internal/dev/release"
+	"tallyhook/internal/payment"
 	"tallyhook/internal/postgres"
 	"tallyhook/internal/provider"
 	"tallyhook/internal/provider/catalog"
@@ -82,6 +83,7 @@ func TestEveryReleaseUpgrades(t *testing.T) {
 			u.knowsItsSecrets(t)
 			u.knowsItsPeople(t)
 			u.decidesAnOldMismatch(t)
+			u.goesOnWithOldRefundsAndDisputes(t)
 			u.verifies(t)
 		})
 	}
@@ -184,6 +186,35 @@ func (u upgraded) decidesAnOldMismatch(t *testing.T) {
 	u.Admin.Send(http.MethodPost, "/payments/stripe/pi_dismissed/check", "").Expect(http.StatusOK)
 	if state := u.get(mismatchOf(u.Server, "pi_dismissed")).Get("state").String(); state != "dismissed" {
 		t.Errorf("the dismissed mismatch is now %s", state)
+	}
+}
+
+func (u upgraded) goesOnWithOldRefundsAndDisputes(t *testing.T) {
+	refunded := func() (sum payment.Amount) {
+		for _, amount := range u.get("/refunds?status=succeeded&payment_id=pi_refunded").Get("data.#.amount").Array() {
+			sum = sum.Add(payment.MustAmount(amount.String()))
+		}
+		return sum
+	}
+	if statuses := u.get("/disputes").Get("data.#.status").Raw; refunded().String() != "50.00" || !strings.Contains(statuses, "open") || !strings.Contains(statuses, "lost") {
+		t.Errorf("the lists hold refunds of %s and the disputes %s", refunded(), statuses)
+	}
+	stripe := u.outside.providers["stripe"]
+	more, lost := apptest.Paid("pi_refunded", "order-refunded", "100.00", "EUR"), apptest.Paid("pi_dispute_open", "order-dispute-open", "60.00", "USD")
+	more.RefundedTotal, more.At, lost.At = payment.MustAmount("50.00"), u.facts.Now.Add(-time.Hour), u.Now()
+	stripe.Put(more, lost)
+	more.RefundedTotal, more.At = payment.MustAmount("60.00"), u.Now()
+	lost.Disputes = payment.Disputes{{Status: payment.DisputeLost, Money: payment.Money{Amount: payment.MustAmount("20.00")}}}
+	for _, webhook := range slices.Concat(stripe.Change(more), stripe.Change(lost)) {
+		u.post(t, "stripe", apptest.Must(webhook.Request(u.Now()))(t))
+	}
+	u.Settle()
+	u.Admin.Send(http.MethodPost, mismatchOf(u.Server, "pi_dispute_open")+"/approve", `{"reason":"The bank decided."}`).Expect(http.StatusOK, "Take back 20.00 USD")
+	if booked := u.get("/credits?kind=refund&payment_id=pi_refunded").Get("data.#.amount").Raw; refunded().String() != "60.00" || booked != `["-10.00","-20.00","-30.00"]` {
+		t.Errorf("a further refund of 10.00 left refunds of %s, and the entries %s", refunded(), booked)
+	}
+	if disputes := u.get("/disputes?payment_id=pi_dispute_open").Get("data").Array(); len(disputes) != 1 {
+		t.Errorf("the dispute is listed as %v", disputes)
 	}
 }
 

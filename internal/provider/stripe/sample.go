@@ -96,7 +96,7 @@ func writeSession(report payment.Report) objectJSON {
 
 func writeCharge(report payment.Report) objectJSON {
 	charge := writeObject("charge", "ch_", report)
-	charge.Status, charge.AmountRefunded = "succeeded", minor(report.RefundedTotal, report)
+	charge.Status, charge.AmountRefunded = "succeeded", minor(report.RefundedTotal.Or(payment.Zero()), report)
 	charge.Refunded, charge.Disputed = report.FullyRefunded, len(report.Disputes) > 0
 	if !report.PaidAt.IsZero() {
 		charge.Created = report.PaidAt.Unix()
