@@ -1,6 +1,6 @@
 -- +goose Up
--- Taken together and in the order in which a change to the books takes them.
-LOCK closed_periods, payments, entries, late_entries;
+-- The lock on the books (ledger.Lock), so that no change to them by a running server is halfway through these tables.
+SELECT pg_advisory_xact_lock(x'74616c6c7901'::bigint);
 
 -- When the money moved at the provider. An entry of the first release has none, and takes effect when it was booked.
 ALTER TABLE entries ADD effective_at timestamptz,
