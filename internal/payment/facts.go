@@ -18,6 +18,9 @@ type Facts struct {
 	PaidSeenAt time.Time `json:"paid_seen_at,omitzero"`
 	// Totals are the running totals of refunds that were reported, oldest first.
 	Totals []StatedTotal `json:"refund_totals,omitempty"`
+	// SetAside are successful refunds that did not fit a lower total, which was vouched for at SetAsideAt.
+	SetAside   Refunds   `json:"refunds_set_aside,omitempty"`
+	SetAsideAt time.Time `json:"set_aside_at,omitzero"`
 	// OtherPrice is a price that a paid event stated against Price, and that nothing has settled yet.
 	// RejectedPrices are those that were settled, so that a replay does not ask again.
 	OtherPrice     Money   `json:"other_price,omitzero"`
@@ -122,6 +125,7 @@ func (f Facts) merge(report Report, origin Origin, leads bool) Facts {
 	next.Refunds, next.Disputes = f.Refunds.merge(report.Refunds, origin.At), f.Disputes.merge(report.Disputes, origin.At)
 	next.RefundedTotal, next.FullyRefunded = f.RefundedTotal, f.FullyRefunded
 	next.addTotal(report, origin)
+	next.restoreSetAside(f.Refunds)
 	return next
 }
 

@@ -112,7 +112,7 @@ func (f *Facts) noteTotal(stated StatedTotal) {
 }
 
 // WithRefunded returns facts whose RefundedAmount is total, which the provider or an admin vouches for.
-// If the successful refunds add up to more, the newest are forgotten until the rest fit.
+// If the successful refunds add up to more, the newest are set aside until the rest fit.
 func (f Facts) WithRefunded(total Amount, at time.Time) Facts {
 	if f.RefundedAmount().Cmp(total) == 0 {
 		return f
@@ -121,6 +121,7 @@ func (f Facts) WithRefunded(total Amount, at time.Time) Facts {
 		succeeded := slices.DeleteFunc(slices.Clone(f.Refunds), func(refund Refund) bool { return refund.Status != RefundSucceeded })
 		newest := slices.MaxFunc(succeeded, func(a, b Refund) int { return a.Date().Compare(b.Date()) })
 		f.Refunds = slices.DeleteFunc(slices.Clone(f.Refunds), func(refund Refund) bool { return refund.ID == newest.ID })
+		f.SetAside, f.SetAsideAt = f.SetAside.merge(Refunds{newest}, newest.SeenAt), at.UTC()
 	}
 	stated := f.Totals
 	f.RefundedTotal, f.FullyRefunded, f.Totals = total.Add(f.Refunds.Sum(RefundFailed)), false, nil
@@ -129,4 +130,23 @@ func (f Facts) WithRefunded(total Amount, at time.Time) Facts {
 		f.noteTotal(earlier)
 	}
 	return f
+}
+
+// restoreSetAside brings back the refunds that were set aside, once a failure from before then becomes known.
+// A lower total does not say which refund failed, so the choice was a guess, and the record replaces it.
+func (f *Facts) restoreSetAside(before Refunds) {
+	if len(f.SetAside) == 0 {
+		return
+	}
+	earlierFailures := func(refunds Refunds) int {
+		later := func(refund Refund) bool { return refund.FailedAt.After(f.SetAsideAt) }
+		return slices.DeleteFunc(slices.Clone(refunds), later).Count(RefundFailed)
+	}
+	if earlierFailures(f.Refunds) == earlierFailures(before) {
+		return
+	}
+	for _, refund := range f.SetAside {
+		f.Refunds = f.Refunds.merge(Refunds{refund}, refund.SeenAt)
+	}
+	f.SetAside, f.SetAsideAt = nil, time.Time{}
 }

@@ -41,6 +41,9 @@ func (b *Book) Approve(m *Mismatch, proof Evidence, approval Approval) ([]string
 		p := b.paymentOrNew(m.Key)
 		formerOrder := p.Facts.OrderID
 		b.change(p, func() { b.remedy(m, p, proof, approval.OrderID) })
+		if m.Kind == MissingCredit && m.comparesRecords() {
+			b.compareRefundsAfterTaking(p, proof.Record)
+		}
 		b.settleOrder(formerOrder)
 		b.settleOrder(p.Facts.OrderID)
 		b.raiseUnknownOrder(p)
@@ -129,7 +132,7 @@ func (b *Book) remedy(m *Mismatch, p *Payment, proof Evidence, orderID string) {
 // restoreCredit takes in the record of a payment that was missed, or gives back what was taken from one.
 func (b *Book) restoreCredit(m *Mismatch, p *Payment, proof Evidence) {
 	if !m.followsFacts() {
-		p.takeRecord(*proof.Report, b.now)
+		p.takeRecordAsOf(*proof.Report, cmp.Or(proof.basis.At, b.now), b.now)
 		p.Confirmed = p.Confirmed || proof.Fresh
 	}
 	wasVoid := p.isVoid()

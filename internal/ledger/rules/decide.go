@@ -19,11 +19,16 @@ func (b *Book) Dismiss(m *Mismatch, dismissal Approval) []string {
 	firstEntry, firstMessage := len(b.entries), len(b.messages)
 	b.close(m, Dismissed, dismissal.Actor, dismissal.Reason)
 	m.FirstApprover = dismissal.Plan.FirstApprover
-	if p := b.payments[m.Key]; m.Against == AgainstProvider && p != nil && p.Standing == Held {
+	p := b.payments[m.Key]
+	if m.Against == AgainstProvider && p != nil && p.Standing == Held {
 		b.origin.decided = true
 		b.resettle(p)
 	}
-	return b.describe(m, b.entries[firstEntry:], b.messages[firstMessage:])
+	effects := b.describe(m, b.entries[firstEntry:], b.messages[firstMessage:])
+	if p != nil && (p.Standing == Held || p.Standing == Waiting) {
+		effects = append(effects, "The payment stays uncredited.")
+	}
+	return effects
 }
 
 // Reopen puts a dismissed or cleared mismatch back in the queue, and describes the effects.

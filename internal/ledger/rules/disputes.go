@@ -60,11 +60,26 @@ func (b *Book) acceptDisputes(p *Payment) {
 		b.reverse(p, lost[i].Date())
 		return
 	}
-	wanted := make([]Deduction, len(lost))
-	for i, dispute := range lost {
-		wanted[i] = Deduction{dispute.Date(), dispute.Amount}
+	b.bookDisputes(p, disputeDeductions(lost))
+}
+
+// redateDisputes moves what was taken back to the days of the lost disputes, when these add up to the same. That happens
+// when one is won after all and another of its amount is lost. The payment's net stays as approved, so no admin is asked.
+func (b *Book) redateDisputes(p *Payment) {
+	if len(p.Booked.Disputes) == 0 {
+		return
 	}
-	b.bookDisputes(p, wanted)
+	if lost := p.lostDisputes(); !slices.ContainsFunc(lost, p.isWhole) && lost.Sum().Cmp(p.BookedDispute) == 0 {
+		b.bookDisputes(p, disputeDeductions(lost))
+	}
+}
+
+func disputeDeductions(lost payment.Disputes) []Deduction {
+	deductions := make([]Deduction, len(lost))
+	for i, dispute := range lost {
+		deductions[i] = Deduction{dispute.Date(), dispute.Amount}
+	}
+	return deductions
 }
 
 func (b *Book) bookDisputes(p *Payment, wanted []Deduction) {

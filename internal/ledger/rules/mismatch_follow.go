@@ -27,7 +27,7 @@ func (b *Book) followProviderMismatches(p *Payment) {
 	m := b.openAgainstProvider(p.Key, WrongRefund)
 	switch {
 	case m == nil || m.Ours.Refunded.Equal(p.reportedRefund()):
-	case p.reportedRefund().Cmp(m.Theirs.Refunded.Max(m.Ours.Refunded)) > 0:
+	case !p.refundsOvertake(m.Basis) && p.reportedRefund().Cmp(m.Theirs.Refunded.Max(m.Ours.Refunded)) > 0:
 		b.close(m, Cleared, System, "A later refund has overtaken the record that this rested on.")
 	default:
 		b.compareRefunds(p, m.storedEvidence().Record, trust{})

@@ -37,7 +37,7 @@ func (b *Book) Observe(seen Observation) Outcome {
 	p := b.paymentOrNew(Key{seen.Source, seen.Report.PaymentID})
 	before := *p
 	var outcome Outcome
-	wasOpen := b.openAgainstProviderOf(p)
+	wasOpen := b.openFingerprints(p)
 	b.change(p, func() {
 		report := seen.Report
 		report.Test = p.keepsMode(report.Test)
@@ -53,7 +53,7 @@ func (b *Book) Observe(seen Observation) Outcome {
 			p.EventKey = cmp.Or(p.EventKey, seen.EventKey)
 		}
 	})
-	opened := b.firstOpen(func(m *Mismatch) bool { return m.Against == AgainstProvider && !slices.Contains(wasOpen, m) })
+	opened := b.firstOpen(func(m *Mismatch) bool { return m.Against == AgainstProvider && wasOpen[m.key()] != m.Fingerprint })
 	if p.Standing != before.Standing || opened != nil {
 		outcome.Movement = payment.Forward
 	}
@@ -84,15 +84,16 @@ func (p *Payment) takeLookUp(report payment.Report, askedAt time.Time) (movement
 	return movement
 }
 
-// openAgainstProviderOf returns the payment's open mismatches, except those with its order.
-func (b *Book) openAgainstProviderOf(p *Payment) (open []*Mismatch) {
+// openFingerprints notes the facts of the payment's open mismatches, except those with its order.
+func (b *Book) openFingerprints(p *Payment) map[mismatchKey]string {
 	if len(b.mismatches) == 0 {
 		return nil
 	}
+	open := map[mismatchKey]string{}
 	for _, subject := range []string{p.subject(AgainstProvider), p.factsSubject()} {
 		for _, kind := range MismatchKinds() {
 			if m := b.mismatches[mismatchKey{subject, kind}]; m != nil && m.State == Open {
-				open = append(open, m)
+				open[m.key()] = m.Fingerprint
 			}
 		}
 	}

@@ -168,14 +168,19 @@ func (p *Payment) remaining() payment.Money {
 	return payment.Money{Amount: p.Credit.Amount.Sub(p.BookedRefund).Sub(p.BookedDispute), Currency: p.Credit.Currency}
 }
 
-// takeRecord takes in the provider's own record. Its refunded total is the true one, so ours rises to meet it.
-func (p *Payment) takeRecord(report payment.Report, askedAt time.Time) (movement payment.Movement) {
+// takeRecord takes in a record that the provider has just given.
+func (p *Payment) takeRecord(report payment.Report, askedAt time.Time) {
+	p.takeRecordAsOf(report, askedAt, askedAt)
+}
+
+// takeRecordAsOf takes in the provider's own record. Its refunded total was the true one at asOf,
+// so ours rises to meet it, less the refunds that are known to have failed since.
+func (p *Payment) takeRecordAsOf(report payment.Report, asOf, now time.Time) {
 	report.Test = p.keepsMode(report.Test)
-	p.Facts, movement = p.Facts.MergeCurrent(report, askedAt)
-	if total := report.RefundedAmount(); total.Cmp(p.reportedRefund()) > 0 {
-		p.Facts = p.Facts.WithRefunded(total, askedAt)
+	p.Facts, _ = p.Facts.MergeCurrent(report, now)
+	if total := report.RefundedAmount().Sub(p.failedSince(report, asOf)); total.Cmp(p.reportedRefund()) > 0 {
+		p.Facts = p.Facts.WithRefunded(total, now)
 	}
-	return movement
 }
 
 // keepsMode ignores a report's test mark once there is a credit, so that all of a payment's entries are of one mode.

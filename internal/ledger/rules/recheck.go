@@ -57,6 +57,10 @@ func (b *Book) Recheck(m *Mismatch, proof Evidence) (Evidence, error) {
 	if m.Fingerprint != shown {
 		return proof, m.FactsChanged()
 	}
+	if m.Kind == WrongRefund && p != nil && p.refundsOvertake(m.Basis) {
+		return proof, fault.New(fault.Conflict, "A refund was made or failed after the statement's period, so the statement's total cannot be booked. "+
+			"Check the payment with its provider, or upload a later statement.")
+	}
 	if unpaid := b.openAgainstProvider(m.Key, NotPaid); unpaid != nil && unpaid != m {
 		return proof, fault.New(fault.Conflict, "%s That mismatch must be decided first.", unpaid.Summary)
 	}

@@ -91,8 +91,12 @@ func (b *Book) compareRefunds(p *Payment, record Record, allowed trust) payment.
 	if !theirs.Known() {
 		return report
 	}
-	if theirs.Cmp(ours) == 0 || p.wasRefunded(theirs, record) {
+	if theirs.Cmp(ours) == 0 || (record.basis.Rank == ByFile && p.wasRefunded(theirs, record.basis.At)) {
 		b.clearBy(record.basis, p.subject(AgainstProvider), WrongRefund)
+		return report
+	}
+	if p.refundsOvertake(record.basis) {
+		b.skipRefunds(p, theirs)
 		return report
 	}
 	currency := p.Worth().Currency
@@ -120,17 +124,46 @@ func (p *Payment) explains(report payment.Report, askedAt time.Time) bool {
 	return trial.reportedRefund().Cmp(p.refundedIn(report)) == 0 && trial.refundsFit()
 }
 
-// wasRefunded reports whether a file's total was ours at some time since the file's period ended.
-func (p *Payment) wasRefunded(total payment.Amount, record Record) bool {
-	if record.basis.Rank != ByFile {
-		return false
+// compareRefundsAfterTaking follows the taking in of a missed payment. Its webhooks may have told of more refunds than its record does.
+func (b *Book) compareRefundsAfterTaking(p *Payment, record Record) {
+	if p.Facts.IsPaid() && !p.isVoid() && !p.wasRefunded(p.refundedIn(*record.Report), record.basis.At) {
+		b.compareRefunds(p, record, trust{})
 	}
+}
+
+// wasRefunded reports whether a total was ours at some time since a moment, such as the end of a file's period.
+func (p *Payment) wasRefunded(total payment.Amount, since time.Time) bool {
 	deductions, then := p.refundDeductions(), p.reportedRefund()
 	slices.SortFunc(deductions, func(a, b Deduction) int { return b.Date.Compare(a.Date) })
 	for _, d := range deductions {
-		if then = then.Sub(d.Amount); !d.Date.Before(record.basis.At) && then.Cmp(total) == 0 {
+		after := then
+		if then = then.Sub(d.Amount); d.Date.Before(since) {
+			break
+		}
+		// One rise of a running total may stand for several refunds, so the total may have been anywhere within it.
+		if then.Cmp(total) == 0 || (then.Cmp(total) < 0 && total.Cmp(after) < 0 && p.isRiseOfTotal(d)) {
 			return true
 		}
 	}
 	return false
+}
+
+func (p *Payment) isRiseOfTotal(d Deduction) bool {
+	return slices.ContainsFunc(p.priced().ListedRefunds(), func(refund payment.Refund) bool { return refund.ID == "" && refund.Date().Equal(d.Date) })
+}
+
+// failedSince adds up the refunds that a record may still count, and that are known here to have failed.
+// A record that lists a refund tells for itself; otherwise the dates do.
+func (p *Payment) failedSince(report payment.Report, asOf time.Time) (sum payment.Amount) {
+	for _, refund := range p.Facts.Refunds {
+		// Providers give whole seconds.
+		counted := !refund.FailedAt.Before(asOf.Truncate(time.Second))
+		if i := slices.IndexFunc(report.Refunds, func(listed payment.Refund) bool { return listed.ID == refund.ID }); i >= 0 {
+			counted = report.Refunds[i].Status != payment.RefundFailed
+		}
+		if refund.Status == payment.RefundFailed && counted {
+			sum = sum.Add(refund.Amount)
+		}
+	}
+	return sum
 }

@@ -43,6 +43,7 @@ func (b *Book) settle(p *Payment) {
 	if p.hasCredit() {
 		b.completeCredit(p)
 		b.settleRefunds(p)
+		b.redateDisputes(p)
 		p.followDisputes()
 	}
 	objected, twoPrices := b.checkAgainstOrder(p), b.checkPrices(p)

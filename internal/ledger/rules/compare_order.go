@@ -1,0 +1,44 @@
+package rules
+
+import "slices"
+
+func (b *Book) raiseUnknownOrder(p *Payment) {
+	if p.Standing != Waiting {
+		return
+	}
+	summary := "Paid, but order " + p.Facts.OrderID + " is not registered, and the source requires orders."
+	if p.Facts.OrderID == "" {
+		summary = "Paid, but it names no order, and the source requires orders."
+	}
+	b.raise(p.mismatch(UnknownOrder, AgainstOrder, Side{}, p.reportedSide(), "%s", summary))
+}
+
+// compareOrder raises an order that the merchant's app holds paid with no payment behind it.
+func (b *Book) compareOrder(source, orderID string, basis Basis) {
+	order := b.orders[orderID]
+	hasPayment := slices.ContainsFunc(b.byOrder[orderID], func(p *Payment) bool { return p.Facts.IsPaid() })
+	if order.Status != OrderPaid || hasPayment {
+		b.clear(orderSubject(orderID), NotPaid)
+		return
+	}
+	b.raise(Mismatch{
+		Kind: NotPaid, Against: AgainstProvider, Subject: orderSubject(orderID), Key: Key{source, order.PaymentID}, OrderID: orderID,
+		Summary: "Order " + orderID + " is marked paid here, but the provider has no paid payment for it.",
+		Money:   order.Money, Ours: order.side(), Basis: basis,
+	})
+}
+
+// clearOrdersPaidBy serves an order that names its payment, when that payment does not name the order.
+func (b *Book) clearOrdersPaidBy(source string, records []Record) {
+	paid := map[Key]Basis{}
+	for _, record := range records {
+		if record.isPaid() && record.Report.OrderID == "" {
+			paid[Key{source, record.PaymentID}] = record.basis
+		}
+	}
+	for _, m := range b.mismatches {
+		if basis, isPaid := paid[m.Key]; isPaid && m.IsAboutOrder() {
+			b.clearBy(basis, m.Subject, NotPaid)
+		}
+	}
+}

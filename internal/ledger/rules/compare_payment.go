@@ -1,0 +1,76 @@
+package rules
+
+import "tallyhook/internal/payment"
+
+// compareUncredited handles a payment that is paid there and not here.
+func (b *Book) compareUncredited(p *Payment, record Record, allowed trust) {
+	m := b.raise(record.mismatch(p, MissingCredit, "The provider has this payment as paid, for %s, and it was not credited here.", record.Report.Price))
+	if !allowed.repair || m.State != Open {
+		return
+	}
+	b.adopt(p, *record.Report, record.ReadAt)
+	b.compareRefundsAfterTaking(p, record)
+	if p.hasCredit() {
+		b.close(m, Repaired, System, "Credited "+p.Credit.String()+" from the provider's record.")
+		return
+	}
+	m.Reason = "The payment is on record now, and its order keeps it from being credited."
+	b.raiseUnknownOrder(p)
+}
+
+func (b *Book) comparePaid(p *Payment, record Record, allowed trust) {
+	if p.isVoid() {
+		b.compareReversed(p, record, allowed)
+		return
+	}
+	if !b.comparePaidState(p, record) {
+		return
+	}
+	b.comparePrice(p, record)
+	if report := b.compareRefunds(p, record, allowed); allowed.api {
+		b.adopt(p, report, record.ReadAt)
+	} else {
+		b.findAgain(p)
+	}
+	b.raiseUnknownOrder(p)
+}
+
+func (b *Book) compareReversed(p *Payment, record Record, allowed trust) {
+	if record.Report != nil && allowed.api {
+		b.adopt(p, payment.Report{Disputes: record.Report.Disputes}, record.ReadAt)
+	}
+	if record.isPaid() && !record.Report.FullyRefunded && !p.lostEverything(*record.Report) {
+		b.raise(record.mismatch(p, MissingCredit, "The credit was reversed, but the provider has this payment as paid."))
+	} else {
+		b.clearBy(record.basis, p.subject(AgainstProvider), MissingCredit)
+	}
+}
+
+// comparePaidState reports whether the provider agrees that the payment was paid.
+func (b *Book) comparePaidState(p *Payment, record Record) bool {
+	switch {
+	case !record.wasPaid() && p.ChargedBack:
+	case !record.wasPaid():
+		b.raise(record.mismatch(p, NotPaid, "This payment is %s here, but %s.", p.Standing, b.describeUnpaid(record)))
+	case b.origin.via == ViaStatement && !p.hasCredit():
+		// Clearing the mismatch would let the payment be credited, and a file moves no money without an admin.
+		b.hasOpenNotPaid(p)
+	default:
+		b.clearBy(record.basis, p.subject(AgainstProvider), NotPaid)
+	}
+	return record.wasPaid()
+}
+
+func (b *Book) comparePrice(p *Payment, record Record) {
+	ours, theirs := p.Credit, record.Report.Price
+	if !p.hasCredit() || !ours.Amount.Known() || !theirs.Amount.Known() {
+		return
+	}
+	for _, kind := range []MismatchKind{WrongAmount, WrongCurrency} {
+		if kind == priceDifference(ours, theirs) {
+			b.raise(record.mismatch(p, kind, "We credited %s, but the provider's price is %s.", ours, theirs))
+		} else {
+			b.clearBy(record.basis, p.subject(AgainstProvider), kind)
+		}
+	}
+}
