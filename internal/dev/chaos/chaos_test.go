@@ -21,7 +21,10 @@ func TestNothingIsLostUnderFaults(t *testing.T) {
 			t.Errorf("violated: %s", invariant)
 		}
 	}
-	for _, exercised := range []string{"webhooks answered 503", "notifications refused", "credits via webhook", "staff approvals"} {
+	for _, exercised := range []string{
+		"webhooks answered 503", "notifications refused", "credits via webhook", "staff approvals",
+		"refunds that end failed", "refunds made again", "reversals via approval", "payments with a second dispute",
+	} {
 		if report.Counts[exercised] == 0 {
 			t.Errorf("the trial had no %s", exercised)
 		}

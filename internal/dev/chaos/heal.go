@@ -27,7 +27,7 @@ func (w *world) heal(ctx context.Context) error {
 		return err
 	}
 	w.printf("reconciled")
-	// Approving a missing credit can uncover an order that disagrees, so the amounts come second.
+	// Approving a missing credit can uncover an order that disagrees, and only a credit can lose a dispute, so the order of these matters.
 	for _, c := range append(approvals(), resending("failed")) {
 		if err := w.clear(ctx, c); err != nil {
 			return err

@@ -15,10 +15,12 @@ type Invariant string
 const (
 	Stored        Invariant = "every delivery answered 200 is stored"
 	CreditedOnce  Invariant = "every paid payment has exactly one credit"
-	RightAmount   Invariant = "credits and refunds have the right amounts"
+	RightAmount   Invariant = "every payment has the right net, from the right entries"
 	NothingUnpaid Invariant = "nothing unpaid has a credit"
+	Listed        Invariant = "refunds and disputes are listed as the provider has them"
 	ShopHeard     Invariant = "the shop heard of every credit, and of no other"
 	OneID         Invariant = "the shop heard of each credit under one id"
+	ShopUpToDate  Invariant = "the shop heard of refunds, their failures and disputes"
 	NoMismatch    Invariant = "no mismatch is left open"
 	Verified      Invariant = "tallyhook verify passes"
 	Recovers      Invariant = "the servers recover by themselves"
@@ -34,7 +36,7 @@ const (
 
 func invariants() []Invariant {
 	return []Invariant{
-		Stored, CreditedOnce, RightAmount, NothingUnpaid, ShopHeard, OneID, NoMismatch, Verified,
+		Stored, CreditedOnce, RightAmount, NothingUnpaid, Listed, ShopHeard, OneID, ShopUpToDate, NoMismatch, Verified,
 		Recovers, OnlyTwoCodes, AnswersInTime, BoundedMemory,
 	}
 }
@@ -58,6 +60,13 @@ func check(sales []sale, seen observed, kept books) Violations {
 	for _, s := range sales {
 		if paid[s.key] = s.paid(); s.paid() {
 			v.checkPaid(s, kept.entries[s.key])
+		}
+		v.checkListed(s, kept.lists[s.key])
+		v.checkNews(s, seen.news[s.key])
+	}
+	for payment, rows := range kept.lists {
+		if _, planned := paid[payment]; !planned {
+			v.add(Listed, "%s is unknown to its provider, and lists %v", payment, rows)
 		}
 	}
 	for payment, entries := range kept.entries {
@@ -87,14 +96,16 @@ func check(sales []sale, seen observed, kept books) Violations {
 }
 
 func (v Violations) checkPaid(s sale, entries []entry) {
-	credits, refunds := ofKind(entries, "credit"), ofKind(entries, "refund")
+	credits, refunds, reversals := ofKind(entries, "credit"), ofKind(entries, "refund"), ofKind(entries, "reversal")
 	if len(credits) != 1 {
 		v.add(CreditedOnce, "%s has %d credits", s.key, len(credits))
 		return
 	}
-	refunded := s.outcome().refunded
-	if !sumsTo(credits, s.price, s.currency) || !sumsTo(refunds, -refunded, s.currency) || len(credits)+len(refunds) < len(entries) {
-		v.add(RightAmount, "%s paid %s %s and got %s back, and has %v", s.key, s.price, s.currency, refunded, entries)
+	refunded, taken := s.sum(refund, succeeded), s.sum(dispute, lost)
+	if !sumsTo(credits, s.price, s.currency) || !sumsTo(refunds, -refunded, s.currency) || !sumsTo(reversals, -taken, s.currency) ||
+		len(credits)+len(refunds)+len(reversals) < len(entries) {
+		v.add(RightAmount, "%s paid %s %s, less %s refunded and %s lost in disputes, which leaves %s, and has %v",
+			s.key, s.price, s.currency, refunded, taken, s.net(), entries)
 	}
 }
 

@@ -24,17 +24,19 @@ var (
 func soundTrial() *trial {
 	return &trial{
 		sales: []sale{
-			{key: refundedSale, price: 1250, currency: "USD", steps: []step{{state: payment.Expired}, {payment.Paid, 305}}},
+			{key: refundedSale, price: 1250, currency: "USD", totalsOnly: true, steps: append([]step{{state: payment.Expired}}, refundOf(1, 305).through(succeeded)...)},
 			{key: expiredSale, price: 700, currency: "USD", steps: []step{{state: payment.Expired}}},
 		},
 		seen: observed{
 			acknowledged: map[body]int{sentTwice: 2},
 			notices:      map[key][]notice{refundedSale: {{"msg_1", "12.5", "USD", true}}},
+			news:         map[key]news{refundedSale: {map[string]bool{"payment.refunded": true}, view{2, true, "", "3.05", "0", "0"}}},
 			codes:        map[int]int{0: 1, 200: 2, 503: 4}, peakMB: 60,
 		},
 		kept: books{
 			// A delivery may be stored although its answer was lost.
 			stored: map[body]int{sentTwice: 3},
+			lists:  map[key][]listed{refundedSale: {{refund, "", succeeded, "3.05", "USD"}}},
 			entries: map[key][]entry{refundedSale: {
 				{"credit", "12.500", "USD", "run"}, {"refund", "-1", "USD", "webhook"}, {"refund", "-2.05", "USD", "webhook"},
 			}},
@@ -58,7 +60,8 @@ func TestTheModelNamesWhatIsBroken(t *testing.T) {
 		"told, not credited": {func(t *trial) { t.kept.entries = nil }, []Invariant{CreditedOnce, ShopHeard}},
 		"credited twice":     {func(t *trial) { t.book(refundedSale, t.kept.entries[refundedSale][0]) }, []Invariant{CreditedOnce}},
 		"another price":      {func(t *trial) { t.sales[0].price++ }, []Invariant{RightAmount}},
-		"another currency":   {func(t *trial) { t.sales[0].currency = "EUR" }, []Invariant{RightAmount}},
+		"another currency":   {func(t *trial) { t.sales[0].currency = "EUR" }, []Invariant{RightAmount, Listed}},
+		"another total":      {func(t *trial) { t.kept.lists[refundedSale][0].amount = "3" }, []Invariant{Listed}},
 		"a last digit": {
 			func(t *trial) { t.kept.entries[refundedSale][0].amount = "12.500000000000000001" }, []Invariant{RightAmount, ShopHeard},
 		},
@@ -94,6 +97,7 @@ func TestTheModelNamesWhatIsBroken(t *testing.T) {
 
 func TestARetryIsOneNoticeUnlessItsIDChanges(t *testing.T) {
 	sound, heard := soundTrial(), newRecord()
+	heard.news = sound.seen.news
 	for _, accepted := range []bool{false, true, false} {
 		heard.told(refundedSale, notice{"msg_1", "12.50", "USD", accepted})
 	}

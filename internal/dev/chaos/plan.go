@@ -5,8 +5,6 @@ import (
 	"math/rand/v2"
 	"slices"
 	"time"
-
-	"tallyhook/internal/payment"
 )
 
 // account is one source of the run.
@@ -18,18 +16,20 @@ type account struct {
 	keyed bool
 	// needsOrders and reviewed are the policies orders: required and repair: review.
 	needsOrders, reviewed bool
-	// refunds is set where the provider tells the amount of a partial refund.
-	refunds bool
+	// refunds is set where the provider tells the amount of a partial refund, and totalsOnly where it tells just their running total.
+	refunds, totalsOnly bool
+	// setbacks is set where it also tells of refunds that fail, and of disputes with their amounts.
+	setbacks bool
 }
 
 func accounts() []account {
 	return []account{
-		{name: "stripe", provider: "stripe", share: 4, keyed: true, refunds: true},
-		{name: "crypto", provider: "cryptomerchant", share: 1, keyed: true, needsOrders: true, refunds: true},
+		{name: "stripe", provider: "stripe", share: 4, keyed: true, refunds: true, setbacks: true},
+		{name: "crypto", provider: "cryptomerchant", share: 1, keyed: true, needsOrders: true, refunds: true, totalsOnly: true},
 		{name: "mercan", provider: "mercanpay", share: 3, keyed: true, reviewed: true},
 		{name: "btcpay", provider: "btcpay", share: 2, keyed: true},
 		{name: "nowpay", provider: "nowpayments", share: 2, keyed: true},
-		{name: "crypto-keyless", provider: "cryptomerchant", share: 4, refunds: true},
+		{name: "crypto-keyless", provider: "cryptomerchant", share: 4, refunds: true, totalsOnly: true},
 		{name: "merxian", provider: "merxian", share: 3, refunds: true},
 		// Qvard's webhooks name no amount, so the order must.
 		{name: "qvard", provider: "qvard", share: 1, needsOrders: true},
@@ -46,12 +46,6 @@ type key struct{ source, paymentID string }
 
 func (k key) String() string { return k.source + "/" + k.paymentID }
 
-// step is a payment as its provider holds it for a while.
-type step struct {
-	state    payment.State
-	refunded cents
-}
-
 // sale is the truth about one payment, fixed by the seed before anything is sent.
 type sale struct {
 	key
@@ -59,6 +53,8 @@ type sale struct {
 	price    cents
 	currency string
 	steps    []step
+	// totalsOnly is its account's.
+	totalsOnly bool
 	// ordered is what the shop registers as the order's amount; zero registers nothing.
 	ordered cents
 	// orderLate has the shop register the order only after the last step.
@@ -66,10 +62,6 @@ type sale struct {
 	// luck seeds what befalls the sale's webhooks.
 	luck uint64
 }
-
-func (s sale) outcome() step { return s.steps[len(s.steps)-1] }
-
-func (s sale) paid() bool { return s.outcome().state == payment.Paid }
 
 func planSales(random *rand.Rand, count int) []sale {
 	var all []account
@@ -85,7 +77,7 @@ func planSales(random *rand.Rand, count int) []sale {
 			key: key{at.name, id}, orderID: id, price: cents(100 + random.IntN(100_000)),
 			currency: pick(random, []string{"USD", "EUR", "GBP"}), luck: random.Uint64(),
 		}
-		s.steps = planSteps(random, s.price, at.refunds)
+		s.steps, s.totalsOnly = planSteps(random, s.price, at), at.totalsOnly
 		if at.needsOrders || chance(random, 5) {
 			s.ordered, s.orderLate = s.price, chance(random, 30)
 			if at.provider != "qvard" && chance(random, 10) {
@@ -95,27 +87,6 @@ func planSales(random *rand.Rand, count int) []sale {
 		sales[i] = s
 	}
 	return sales
-}
-
-func planSteps(random *rand.Rand, price cents, refunds bool) []step {
-	paid := step{state: payment.Paid}
-	switch n := random.IntN(100); {
-	case n < 4:
-		return []step{{state: payment.Confirming}}
-	case n < 8:
-		return []step{{state: payment.Confirming}, {state: payment.Failed}}
-	case n < 15:
-		return []step{{state: payment.Expired}}
-	case n < 20:
-		return []step{{state: payment.Expired}, paid}
-	case n < 40:
-		return []step{{state: payment.Confirming}, paid}
-	case n < 48 && refunds:
-		return []step{paid, {payment.Paid, price / 4}}
-	case n < 55 && refunds:
-		return []step{paid, {payment.Paid, price / 5}, {payment.Paid, price / 2}}
-	}
-	return []step{paid}
 }
 
 func pick[T any](random *rand.Rand, choices []T) T { return choices[random.IntN(len(choices))] }

@@ -15,7 +15,6 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"tallyhook/internal/payment"
 	"tallyhook/internal/provider/catalog"
 	"tallyhook/internal/simulator"
 	"tallyhook/internal/sources"
@@ -80,14 +79,7 @@ func (w *world) play(ctx context.Context, s sale) error {
 	}
 	var sending errgroup.Group
 	for _, now := range s.steps {
-		report := payment.Report{
-			PaymentID: s.paymentID, OrderID: s.orderID, State: now.state,
-			Price: payment.Money{Amount: payment.MustAmount(s.price.String()), Currency: s.currency},
-		}
-		if now.refunded > 0 {
-			report.RefundedTotal = payment.MustAmount(now.refunded.String())
-		}
-		for _, webhook := range g.Change(report) {
+		for _, webhook := range g.Change(s.report(now)) {
 			for _, delay := range w.departures(random, g) {
 				sending.Go(func() error { return w.deliver(ctx, g, webhook, delay) })
 			}

@@ -20,12 +20,31 @@ type notice struct {
 	accepted bool
 }
 
+// view is what a notification says of a payment's refunds and disputes.
+type view struct {
+	Version  int
+	Credited bool
+	Dispute  string
+	Refunded string `json:"refunded_amount"`
+	Disputed string `json:"disputed_amount"`
+	Reversed string `json:"reversed_amount"`
+}
+
+// news is what the shop was told of one payment, in notifications of any type.
+type news struct {
+	// types holds each type that was sent, and whether the shop ever accepted it.
+	types map[string]bool
+	// latest is the highest version that it accepted.
+	latest view
+}
+
 // observed is what the harness saw from outside the product.
 type observed struct {
 	// acknowledged counts the answers of 200.
 	acknowledged map[body]int
 	// notices holds each payment's, one for every id.
 	notices       map[key][]notice
+	news          map[key]news
 	badSignatures int
 	// codes counts the answers to webhooks; zero is no answer.
 	codes map[int]int
@@ -52,7 +71,8 @@ type record struct {
 
 func newRecord() *record {
 	return &record{observed: observed{
-		acknowledged: map[body]int{}, notices: map[key][]notice{}, codes: map[int]int{}, tally: map[string]int{},
+		acknowledged: map[body]int{}, notices: map[key][]notice{}, news: map[key]news{},
+		codes: map[int]int{}, tally: map[string]int{},
 	}}
 }
 
@@ -89,6 +109,19 @@ func (r *record) answered(source string, sent []byte, code int, took time.Durati
 		case http.StatusServiceUnavailable:
 			r.slowest503 = max(r.slowest503, took)
 		}
+	})
+}
+
+func (r *record) updated(payment key, messageType string, said view, accepted bool) {
+	r.with(func() {
+		heard := r.news[payment]
+		if heard.types == nil {
+			heard.types = map[string]bool{}
+		}
+		if heard.types[messageType] = heard.types[messageType] || accepted; accepted && said.Version > heard.latest.Version {
+			heard.latest = said
+		}
+		r.news[payment] = heard
 	})
 }
 

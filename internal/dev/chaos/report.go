@@ -21,10 +21,29 @@ type Report struct {
 	PeakMB                                              float64
 }
 
+func (s sale) countIn(counts map[string]int) {
+	counts["payments that end "+string(s.outcome())]++
+	for _, kind := range []string{refund, dispute} {
+		claims := s.claims(kind)
+		for _, c := range claims {
+			counts[kind+"s that end "+c.status]++
+		}
+		if len(claims) > 1 {
+			counts["payments with a second "+kind]++
+		}
+	}
+	if s.sum(refund, failed) > 0 && s.sum(refund, succeeded) > 0 {
+		counts["refunds made again"]++
+	}
+	if s.chargedBack() {
+		counts["payments that disputes leave nothing of"]++
+	}
+}
+
 func newReport(sales []sale, seen observed, kept books) Report {
 	counts := maps.Clone(seen.tally)
 	for _, s := range sales {
-		counts["payments that end "+string(s.outcome().state)]++
+		s.countIn(counts)
 	}
 	for code, times := range seen.codes {
 		if code == 0 {
@@ -35,7 +54,11 @@ func newReport(sales []sale, seen observed, kept books) Report {
 	}
 	for _, entries := range kept.entries {
 		for _, e := range entries {
-			counts[e.kind+"s via "+e.via]++
+			if e.kind == refund && !strings.HasPrefix(e.amount, "-") {
+				counts["refunds taken back via "+e.via]++
+			} else {
+				counts[e.kind+"s via "+e.via]++
+			}
 		}
 	}
 	return Report{

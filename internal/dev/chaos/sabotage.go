@@ -45,6 +45,16 @@ func sabotages() []sabotage {
 				someCredits+` AND NEW.id > 0`, `NEW.id = -NEW.id; INSERT INTO entries OVERRIDING SYSTEM VALUE SELECT NEW.*`),
 		},
 		{name: "wrong-amount", breaks: RightAmount, sql: trigger(`BEFORE INSERT ON entries`, someCredits, `NEW.amount = NEW.amount + 0.000001`)},
+		{name: "failed-refund-kept", breaks: RightAmount, sql: trigger(`BEFORE INSERT ON entries`, `NEW.kind = 'refund' AND NEW.amount > 0`, `RETURN NULL`)},
+		{
+			name: "dispute-takes-all", breaks: RightAmount,
+			sql: trigger(`BEFORE INSERT ON entries`, `NEW.kind = 'reversal'`, `NEW.amount = -(SELECT credited_amount FROM payments WHERE id = NEW.payment)`),
+		},
+		{name: "dispute-stays-open", breaks: Listed, sql: trigger(`BEFORE INSERT ON disputes`, `NEW.status = 'won'`, `NEW.status = 'open'`)},
+		{
+			name: "silent-refund-failure", breaks: ShopUpToDate,
+			sql: trigger(`BEFORE INSERT ON notifications`, `NEW.type = 'payment.refund_failed'`, `NEW.status = 'delivered'; NEW.next_attempt_at = NULL`),
+		},
 		{
 			name: "credit-expired", breaks: NothingUnpaid, file: "internal/ledger/rules/settle.go",
 			before: "if !p.Facts.IsPaid() {", after: "if !p.Facts.IsPaid() && p.Facts.State != payment.Expired {",

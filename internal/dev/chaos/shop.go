@@ -54,6 +54,7 @@ func (s *shop) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		Data struct {
 			Source, Amount, Currency string
 			PaymentID                string `json:"payment_id"`
+			view
 		}
 	}
 	if s.verifier.Verify(text, r.Header) != nil || json.Unmarshal(text, &message) != nil {
@@ -64,7 +65,9 @@ func (s *shop) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	s.stall.RLock()
 	defer s.stall.RUnlock()
 	accepted := !s.failing.Load() && (!s.flaky.Load() || rand.IntN(100) >= flakyPercent)
-	if data := message.Data; message.Type == "payment.credited" {
+	data := message.Data
+	s.record.updated(key{data.Source, data.PaymentID}, message.Type, data.view, accepted)
+	if message.Type == "payment.credited" {
 		s.record.told(key{data.Source, data.PaymentID}, notice{r.Header.Get("Webhook-Id"), data.Amount, data.Currency, accepted})
 	}
 	if accepted {

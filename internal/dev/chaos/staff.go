@@ -37,12 +37,13 @@ func resending(status string) chore {
 	return chore{"staff resends", "/notifications", "status=" + status, "resend", ""}
 }
 
-// approvals cover the two kinds of mismatch that the plan brings about. Any other stays open, and is a violation.
+// approvals cover the three kinds of mismatch that the plan brings about. Any other stays open, and is a violation.
 func approvals() []chore {
 	const reason = `{"reason":"Checked with the provider."}`
 	return []chore{
 		{"staff approvals", "/mismatches", "state=open&kind=missing_credit", "approve", reason},
 		{"staff approvals", "/mismatches", "state=open&kind=amount", "approve", reason},
+		{"staff approvals", "/mismatches", "state=open&kind=dispute_lost", "approve", reason},
 	}
 }
 
