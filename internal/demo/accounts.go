@@ -51,7 +51,7 @@ func (w *World) openAccounts(ctx context.Context, mux *http.ServeMux) (err error
 		}
 		mux.Handle("/"+a.source+"/", http.StripPrefix("/"+a.source, a))
 		config, spec := a.Config(w.outside.URL+"/"+a.source), sources.NewSpec()
-		spec.Provider, spec.Secrets = a.provider, []string{a.Secret}
+		spec.Provider, spec.Secrets, spec.Mode = a.provider, []string{a.Secret}, sources.LiveOnly
 		spec.APIKey, spec.APIBaseURL, spec.Settings = config.APIKey, config.APIBaseURL, config.Settings
 		if a.policy != nil {
 			a.policy(&spec)

@@ -45,7 +45,11 @@ func (w *World) doDue(ctx context.Context) error {
 func (w *World) MakeHistory(ctx context.Context, days int) error {
 	end := time.Now()
 	start := end.Add(-time.Duration(days) * day)
-	w.planIncidents(start, end)
+	if days > 0 {
+		w.planIncidents(start, end)
+		w.planAftermath(start, end)
+		w.planMonthEnds(start, end)
+	}
 	for at := start; at.Before(end); {
 		// Each stop waits for the server, so there are few, except where the charts show hours.
 		step := 9 * time.Hour
@@ -65,6 +69,13 @@ func (w *World) MakeHistory(ctx context.Context, days int) error {
 		at = at.Add(step + time.Duration(w.random.IntN(600)-300)*time.Second)
 	}
 	w.clock.behind.Store(0)
+	// The last stop may be an hour short of the present.
+	if err := w.doDue(ctx); err != nil {
+		return err
+	}
+	if err := w.settle(ctx); err != nil {
+		return err
+	}
 	return w.server.Alerts.Evaluate(ctx)
 }
 

@@ -63,6 +63,8 @@ type World struct {
 	// agenda is what has yet to happen.
 	agenda    []happening
 	lastOrder int
+	// reserved holds the ids of the payments whose mismatches are decided at a time of their own, and not in the weekly round.
+	reserved map[string]bool
 }
 
 // New sets up the staff, the sources and the shop on a server that runs by clock. Close the World afterwards.
@@ -70,7 +72,7 @@ func New(ctx context.Context, server *app.App, clock *Clock, url string) (*World
 	mux := http.NewServeMux()
 	w := &World{
 		server: server, url: url, clock: clock, outside: httptest.NewServer(mux),
-		random: rand.New(rand.NewPCG(1, 2)), lastOrder: 10_000,
+		random: rand.New(rand.NewPCG(1, 2)), lastOrder: 10_000, reserved: map[string]bool{},
 	}
 	for _, setUp := range []func(context.Context, *http.ServeMux) error{w.hireStaff, w.openAccounts, w.openShop} {
 		if err := setUp(ctx, mux); err != nil {
@@ -91,7 +93,8 @@ func (w *World) hireStaff(ctx context.Context, _ *http.ServeMux) error {
 		}
 	}
 	spec := sources.NewSpec()
-	spec.Provider, spec.Secrets = "cryptomerchant", []string{PlaygroundSecret}
+	// Whatever the visitor posts should count, be it marked as a test or not.
+	spec.Provider, spec.Secrets, spec.Mode = "cryptomerchant", []string{PlaygroundSecret}, sources.BothModes
 	_, err := w.server.Sources.Put(ctx, admin, PlaygroundSource, spec)
 	return err
 }

@@ -73,6 +73,35 @@ func TestTheDemo(t *testing.T) {
 			}
 		}
 	})
+	t.Run("it shows what follows a sale", func(t *testing.T) {
+		for _, rows := range []string{
+			`refunds failed JOIN refunds again USING (payment, amount)
+			 WHERE failed.status = 'failed' AND again.status = 'succeeded' AND failed.created_at < failed.failed_at AND failed.failed_at < again.created_at`,
+			"refunds WHERE status = 'pending'", "notifications WHERE type = 'payment.refund_failed'",
+			"disputes WHERE status = 'open' AND due_at BETWEEN now() + interval '2 days' AND now() + interval '7 days'",
+			"disputes WHERE status = 'won' AND created_at < now() - interval '3 days'",
+			`disputes d JOIN entries e USING (payment) JOIN payments p ON p.id = payment
+			 WHERE d.status = 'lost' AND e.via = 'approval' AND e.amount = -d.amount AND p.standing = 'credited'`,
+			"entries JOIN closed_periods ON month = adjusts WHERE kind = 'credit' AND effective_at > closed_at",
+		} {
+			if server.Scalar("SELECT count(*) FROM "+rows) == 0 {
+				t.Errorf("no %s", rows)
+			}
+		}
+	})
+	t.Run("its refunds are dated by its own clock", func(t *testing.T) {
+		if ahead := server.Scalar(`SELECT count(*) FROM refunds r JOIN payments p ON p.id = payment WHERE r.created_at > p.changed_at`); ahead > 0 {
+			t.Errorf("%d refunds are dated after they were booked", ahead)
+		}
+	})
+	t.Run("its closed month differs from the provider by the payment that was found late", func(t *testing.T) {
+		differences := server.Scalar(`
+			SELECT count(*) FROM closed_periods, jsonb_array_elements(checks::jsonb) checked, jsonb_array_elements(checked->'totals') total, entries e
+			WHERE e.adjusts = month AND e.kind = 'credit' AND e.source = checked->>'source' AND e.amount <= (total->>'difference')::numeric`)
+		if differences == 0 {
+			t.Error("no total of the provider's is above ours by that much")
+		}
+	})
 	for _, user := range demo.SignIns() {
 		t.Run("every link opens for "+string(user.Role), func(t *testing.T) {
 			visitor := dashboardtest.NewVisitor(t, server.URL)

@@ -21,16 +21,13 @@ type sale struct {
 
 // sell puts a purchase on the agenda, with one of the things that happen to purchases.
 func (w *World) sell(at time.Time) {
-	s := w.newSale(at)
+	s := w.newSale(at, w.pickAccount(), pick(w.random, "9.90", "19.00", "19.00", "24.50", "49.00", "49.00", "79.90", "120.00", "249.00"))
 	luck := w.random.Float64() * 100
 	if luck < 0.6 {
 		s.order.Amount = s.order.Amount.Add(payment.MustAmount("10"))
 	}
 	if luck < 0.6 || s.account.source == "qvard" || w.chance(50) {
-		w.schedule(at, func(ctx context.Context) error {
-			_, err := w.server.Orders.Put(ctx, "token:shop", s.order)
-			return err
-		})
+		w.schedule(at, func(ctx context.Context) error { return w.register(ctx, s) })
 	}
 	paid, crypto := s.paid, s.account.crypto
 	switch {
@@ -54,10 +51,10 @@ func (w *World) sell(at time.Time) {
 		paid.Overpaid = share(paid.Due, "0.04")
 		paid.Received = paid.Due.Add(paid.Overpaid)
 		w.change(at, s.account, paid)
-	case luck < 20 && (s.account.source == "cards" || s.account.source == "crypto"):
+	case (luck < 13 && s.account.source == "cards") || (luck < 18 && s.account.source == "crypto"):
 		w.change(at, s.account, paid)
-		paid.RefundedTotal = share(paid.Price.Amount, pick(w.random, "0.5", "1"))
-		w.change(at.Add(30*time.Hour), s.account, paid)
+		paid.Refunds = payment.Refunds{w.newRefund(s, pick(w.random, "0.5", "1"))}
+		w.change(at.Add(time.Duration(6+w.random.IntN(90))*time.Hour), s.account, paid)
 	case crypto:
 		w.change(at, s.account, s.unpaid(payment.Confirming), paid)
 	default:
@@ -65,13 +62,14 @@ func (w *World) sell(at time.Time) {
 	}
 }
 
-func (w *World) newSale(at time.Time) sale {
-	a := w.pickAccount()
+func (w *World) register(ctx context.Context, s sale) error {
+	_, err := w.server.Orders.Put(ctx, "token:shop", s.order)
+	return err
+}
+
+func (w *World) newSale(at time.Time, a *account, amount string) sale {
 	w.lastOrder++
-	price := payment.Money{
-		Amount:   payment.MustAmount(pick(w.random, "9.90", "19.00", "19.00", "24.50", "49.00", "49.00", "79.90", "120.00", "249.00")),
-		Currency: pick(w.random, a.currencies...),
-	}
+	price := payment.Money{Amount: payment.MustAmount(amount), Currency: pick(w.random, a.currencies...)}
 	paid := payment.Report{
 		PaymentID: w.paymentID(a), OrderID: fmt.Sprint("ORD-", w.lastOrder), Customer: fmt.Sprintf("cus_%04d", w.random.IntN(900)),
 		State: payment.Paid, Price: price, CreatedAt: at.Add(-4 * time.Minute).Truncate(time.Second), PaidAt: at.Truncate(time.Second),
@@ -97,6 +95,11 @@ func (s sale) unpaid(state payment.State) payment.Report {
 	report := s.paid
 	report.State, report.Received, report.TxHash, report.PaidAt = state, payment.Amount{}, "", time.Time{}
 	return report
+}
+
+// part is a fraction of the price.
+func (s sale) part(fraction string) payment.Money {
+	return payment.Money{Amount: share(s.paid.Price.Amount, fraction), Currency: s.paid.Price.Currency}
 }
 
 func (w *World) paymentID(a *account) string {

@@ -14,6 +14,13 @@ import (
 	"tallyhook/internal/simulator"
 )
 
+const (
+	// weeklyWindow lets each week's runs overlap the last ones.
+	weeklyWindow = 8 * day
+	// mismatchPatience is how long an admin waits for a mismatch that an event under way is about to open.
+	mismatchPatience = 5 * time.Second
+)
+
 // planIncidents adds outages and the staff's routine to a history that runs from start to end.
 func (w *World) planIncidents(start, end time.Time) {
 	ago := func(days float64) time.Time { return end.Add(-time.Duration(days * float64(day))) }
@@ -41,6 +48,10 @@ func (w *World) planIncidents(start, end time.Time) {
 }
 
 func (w *World) reconcileAll(ctx context.Context) error {
+	return w.reconcileAllSince(ctx, w.clock.Now().Add(-weeklyWindow))
+}
+
+func (w *World) reconcileAllSince(ctx context.Context, since time.Time) error {
 	set, err := w.server.Sources.Current(ctx)
 	if err != nil {
 		return err
@@ -51,24 +62,24 @@ func (w *World) reconcileAll(ctx context.Context) error {
 			names = append(names, a.source)
 		}
 	}
-	return w.reconcile(ctx, finance, names...)
+	return w.reconcile(ctx, finance, since, names...)
 }
 
 func (w *World) reconcileWithRevokedKey(ctx context.Context) error {
 	a := w.account("nowpayments")
 	a.Fail(simulator.Fault{Kind: simulator.BadKey})
 	defer a.Recover()
-	return w.reconcile(ctx, support, a.source)
+	return w.reconcile(ctx, support, w.clock.Now().Add(-weeklyWindow), a.source)
 }
 
 // reconcile waits for its runs, so that they end at the clock's time.
-func (w *World) reconcile(ctx context.Context, actor audit.Actor, sources ...string) (err error) {
+func (w *World) reconcile(ctx context.Context, actor audit.Actor, since time.Time, sources ...string) (err error) {
 	if err := w.settle(ctx); err != nil {
 		return err
 	}
 	runs := make([]reconcile.Run, len(sources))
 	for i, source := range sources {
-		if runs[i], err = w.server.Runs.Start(ctx, actor, reconcile.Request{Source: source, Since: w.clock.Now().Add(-8 * day)}); err != nil {
+		if runs[i], err = w.server.Runs.Start(ctx, actor, reconcile.Request{Source: source, Since: since}); err != nil {
 			return err
 		}
 	}
@@ -89,6 +100,9 @@ func (w *World) decideMismatches(ctx context.Context) error {
 		return err
 	}
 	for _, m := range open.Rows {
+		if w.reserved[m.PaymentID] {
+			continue
+		}
 		decide, reason := w.server.Decisions.Approve, "Confirmed in the provider's portal."
 		switch m.Kind {
 		case rules.PaidTwice:
@@ -97,12 +111,38 @@ func (w *World) decideMismatches(ctx context.Context) error {
 			reason = "The customer used a coupon that the order left out."
 		default:
 		}
-		// A refusal leaves the mismatch open, as it would for a person.
-		if _, err := decide(ctx, mismatches.Decision{MismatchID: m.ID, Actor: admin, Reason: reason}); err != nil && fault.KindOf(err) == fault.Internal {
+		if _, err := decide(ctx, mismatches.Decision{MismatchID: m.ID, Actor: admin, Reason: reason}); unlessRefused(err) != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+// approveAt has the admin approve a sale's mismatch at a time, and no sooner.
+func (w *World) approveAt(at time.Time, s sale, reason string) {
+	w.reserved[s.paid.PaymentID] = true
+	filter := mismatches.Filter{State: rules.Open, Source: s.account.source, PaymentID: s.paid.PaymentID}
+	w.schedule(at, func(ctx context.Context) error {
+		for deadline := time.Now().Add(mismatchPatience); time.Now().Before(deadline); time.Sleep(pollEvery) {
+			open, err := mismatches.List(ctx, w.server.Pool, filter, listing.Request{Limit: 1})
+			if err != nil {
+				return err
+			}
+			if len(open.Rows) > 0 {
+				_, err := w.server.Decisions.Approve(ctx, mismatches.Decision{MismatchID: open.Rows[0].ID, Actor: admin, Reason: reason})
+				return unlessRefused(err)
+			}
+		}
+		return nil
+	})
+}
+
+// unlessRefused drops a refusal, which leaves the mismatch open as it would for a person.
+func unlessRefused(err error) error {
+	if err != nil && fault.KindOf(err) != fault.Internal {
+		return nil
+	}
+	return err
 }
 
 func (w *World) answerCustomer(ctx context.Context) error {

@@ -20,7 +20,32 @@ const axeVariable = "TALLYHOOK_AXE"
 
 func TestTourOfTheDemo(t *testing.T) {
 	admin := demo.SignIns()[0]
-	tour(t, "demo", startDemo(t, 2), admin.Email, admin.Password)
+	server := startDemo(t, 2)
+	browser := tour(t, "demo", server, admin.Email, admin.Password)
+
+	// The crawl opens one page of each kind, which need not be one that has these to show.
+	for _, stop := range []struct{ name, query string }{
+		{"refunds", `SELECT '/refunds', provider_id FROM refunds WHERE status = 'failed'`},
+		{"disputes", `SELECT '/disputes', provider_id FROM disputes WHERE status = 'open'`},
+		{"payment-refund-failed", paymentWith("refunds", "failed")},
+		{"payment-dispute-open", paymentWith("disputes", "open")},
+		{"payment-dispute-lost", paymentWith("disputes", "lost")},
+		{"closed-month", `SELECT '/reports?month=' || month, signer FROM closed_periods ORDER BY month DESC`},
+	} {
+		var address, text string
+		if err := server.Pool.QueryRow(t.Context(), stop.query).Scan(&address, &text); err != nil {
+			t.Fatalf("%s: %v", stop.name, err)
+		}
+		if page := visit(t, browser, "demo-"+stop.name, address); !strings.Contains(page, text) {
+			t.Errorf("%s does not show %s", address, text)
+		}
+	}
+}
+
+// paymentWith selects the address of the first payment that has a refund or a dispute of a status, and the id of that.
+func paymentWith(table, status string) string {
+	return `SELECT format('/payments/%s/%s', p.source, payment_id), provider_id FROM ` + table + ` r JOIN payments p ON p.id = payment
+		WHERE r.status = '` + status + `' ORDER BY r.created_at`
 }
 
 func TestTourOfAnEmptyInstall(t *testing.T) {
@@ -30,7 +55,7 @@ func TestTourOfAnEmptyInstall(t *testing.T) {
 }
 
 // tour opens every kind of page. Each must fit a phone and raise no error in the console.
-func tour(t *testing.T, prefix string, server *apptest.Server, email, password string) {
+func tour(t *testing.T, prefix string, server *apptest.Server, email, password string) *browsertest.Browser {
 	t.Helper()
 	browser := browsertest.Start(t, server.URL)
 	browser.SignIn(email, password)
@@ -41,17 +66,24 @@ func tour(t *testing.T, prefix string, server *apptest.Server, email, password s
 			return ""
 		}
 		pages++
-		browser.Go(address)
-		browser.Screenshots(strings.Trim(prefix+notLetters.ReplaceAllString(pattern, "-"), "-"))
-		if path := os.Getenv(axeVariable); path != "" {
-			checkAccessibility(t, browser, string(apptest.Must(os.ReadFile(path))(t)))
-		}
-		return browsertest.Evaluate[string](browser, "document.body.outerHTML")
+		return visit(t, browser, strings.Trim(prefix+notLetters.ReplaceAllString(pattern, "-"), "-"), address)
 	})
 	t.Logf("%d pages", pages)
 	if pages < 20 {
 		t.Errorf("the tour reached only %d pages", pages)
 	}
+	return browser
+}
+
+// visit opens a page, checks it, and returns its HTML.
+func visit(t *testing.T, browser *browsertest.Browser, name, address string) string {
+	t.Helper()
+	browser.Go(address)
+	browser.Screenshots(name)
+	if path := os.Getenv(axeVariable); path != "" {
+		checkAccessibility(t, browser, string(apptest.Must(os.ReadFile(path))(t)))
+	}
+	return browsertest.Evaluate[string](browser, "document.body.outerHTML")
 }
 
 func checkAccessibility(t *testing.T, browser *browsertest.Browser, axe string) {

@@ -18,7 +18,7 @@ func (w *World) change(at time.Time, a *account, reports ...payment.Report) {
 	w.schedule(at, func(ctx context.Context) error {
 		var webhooks []simulator.Webhook
 		for _, report := range reports {
-			webhooks = append(webhooks, a.Change(report)...)
+			webhooks = append(webhooks, w.record(a, report)...)
 		}
 		if a.down || len(webhooks) == 0 || w.chance(1) {
 			return nil
@@ -41,6 +41,22 @@ func (w *World) change(at time.Time, a *account, reports ...payment.Report) {
 		}
 		return nil
 	})
+}
+
+// tell makes a change now, and delivers its webhooks without mishap.
+func (w *World) tell(ctx context.Context, a *account, report payment.Report) error {
+	for _, webhook := range w.record(a, report) {
+		if err := w.post(ctx, a, webhook, nil); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// record makes a change at the provider, which would otherwise date it by the real time.
+func (w *World) record(a *account, report payment.Report) []simulator.Webhook {
+	report.At = w.clock.Now()
+	return a.Change(report)
 }
 
 // forge points a webhook at another order, which its signature does not cover.

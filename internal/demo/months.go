@@ -1,0 +1,57 @@
+package demo
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"tallyhook/internal/reports"
+)
+
+const (
+	// closeAfter is how long finance takes to close a month.
+	closeAfter = 2 * day
+	// closedWithin leaves time for the close and for what follows it. A month that ended since then is still open.
+	closedWithin = 2 * closeAfter
+)
+
+// planMonthEnds closes the months of a history, and the last one with a payment missing.
+// That month is closed even if it ended before the history starts, so that there always is an adjustment to see.
+func (w *World) planMonthEnds(start, end time.Time) {
+	zone, pause := w.server.Zone, min(day, end.Sub(start)/4)
+	year, month, _ := end.Add(-closedWithin).In(zone).Date()
+	lastEnd := time.Date(year, month, 1, 0, 0, 0, 0, zone)
+	for monthEnd := lastEnd.AddDate(0, -1, 0); monthEnd.After(start); monthEnd = monthEnd.AddDate(0, -1, 0) {
+		w.closeAt(monthEnd.Add(closeAfter), monthEnd)
+	}
+	closing := lastEnd.Add(closeAfter)
+	if closing.Before(start.Add(pause)) {
+		closing = start.Add(pause)
+	}
+
+	// Its webhook is lost, and its source leaves repairs to an admin, who gets to it only after the close.
+	paidAt := lastEnd.Add(-3 * time.Hour)
+	w.schedule(paidAt, func(context.Context) error {
+		s := w.newSale(paidAt, w.account("mercanpay"), "249.00")
+		s.paid.At = paidAt
+		s.account.Put(s.paid)
+		w.approveAt(closing.Add(pause), s, "Paid on the last evening of the month, and its webhook never came. Confirmed in the provider's portal.")
+		return nil
+	})
+	w.closeAt(closing, lastEnd)
+}
+
+// closeAt has finance close the month that ends at monthEnd. Only runs over all of it give the providers' totals.
+func (w *World) closeAt(at, monthEnd time.Time) {
+	monthStart := monthEnd.AddDate(0, -1, 0)
+	month := reports.MonthOf(monthEnd.Add(-day), w.server.Zone)
+	w.schedule(at, func(ctx context.Context) error {
+		if err := w.reconcileAllSince(ctx, monthStart); err != nil {
+			return err
+		}
+		if _, err := w.server.Reports.Close(ctx, finance, month, ""); err != nil {
+			return fmt.Errorf("close %s: %w", month, err)
+		}
+		return nil
+	})
+}
