@@ -71,7 +71,7 @@ func TestAFailedRefundIsTakenBack(t *testing.T) {
 			t.Errorf("%q lists %d refunds, want %d", query, len(refunds.Data), want)
 		}
 	}
-	s.Admin.Get("/exports/refunds.csv?status=failed").Expect(http.StatusOK, "re_1,", ",failed,50.00,USD,,false")
+	s.Admin.Get("/exports/refunds.csv?status=failed").Expect(http.StatusOK, "re_1,", ",failed,50.00,USD,,,false")
 	s.As(auth.RoleSupport).Get("/payments/shop/pi_1").Expect(http.StatusOK, "re_1", "50.00 USD Failed", "Refund of 50.00 USD taken back")
 }
 

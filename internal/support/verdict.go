@@ -38,6 +38,7 @@ const (
 	PaidLate         Finding = "paid_late"
 	PartlyRefunded   Finding = "partly_refunded"
 	Refunded         Finding = "refunded"
+	PartlyReversed   Finding = "partly_reversed"
 	Reversed         Finding = "reversed"
 	Done             Finding = "done"
 )
@@ -191,9 +192,12 @@ func (c Case) credited() Verdict {
 	if lastRefundFailed(p.Refunds()) {
 		verdict.NextStep = "A refund failed, so its money came back to you. If the customer is still owed it, refund again at the provider."
 	}
-	if p.Refunded().Sign() > 0 {
+	switch {
+	case p.Reversed().Sign() > 0:
+		verdict.Finding = PartlyReversed
+	case p.Refunded().Sign() > 0:
 		verdict.Finding = PartlyRefunded
-	} else if p.Facts.PaidLate() {
+	case p.Facts.PaidLate():
 		verdict.Finding, verdict.NextStep = PaidLate, "Make sure that the shop did not cancel the order when the payment expired."
 	}
 	return verdict

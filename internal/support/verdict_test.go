@@ -117,6 +117,7 @@ func TestVerdict(t *testing.T) {
 		"order disagrees later":  {credited(shopKnows, mismatch(rules.WrongAmount, rules.Open, "30 USD")), InQuestion, "order A-1 objects."},
 		"disputed":               {credited(facts(func(f *payment.Facts) { f.Disputes = payment.Disputes{{Status: payment.DisputeOpen}} })), Disputed, "disputes it"},
 		"partly refunded":        {credited(shopKnows, refund("5.00")), PartlyRefunded, "of which 5.00 USD was refunded"},
+		"partly lost":            {credited(shopKnows, func(c *Case) { c.Payment.BookedDispute = payment.MustAmount("5.00") }), PartlyReversed, "5.00 USD lost in a dispute"},
 		"refunded":               {credited(shopKnows, refund("25.00")), Refunded, "in full"},
 		"reversed":               {invoice(payment.Paid, rules.Reversed, shopKnows), Reversed, "25.00 USD was reversed"},
 	} {

@@ -1,6 +1,7 @@
 package views
 
 import (
+	"strings"
 	"time"
 
 	"tallyhook/internal/export"
@@ -30,10 +31,10 @@ func RefundOf(r ledger.Refund) Refund {
 	}
 }
 
-// RefundColumns are the columns of an export of refunds. Only those that succeeded are added up.
+// RefundColumns are the columns of an export of refunds. The pending ones have a total too, since the books may already count them.
 func RefundColumns() export.Fields[ledger.Refund] {
 	type row = ledger.Refund
-	return append(recordColumns("refund_id", "Refund id", func(r row) ledger.Record[payment.RefundStatus] { return r.Record }, "Refunded", payment.RefundSucceeded),
+	return append(recordColumns("refund_id", "Refund id", func(r row) ledger.Record[payment.RefundStatus] { return r.Record }, payment.RefundSucceeded, payment.RefundPending),
 		export.TimeField("failed_at", "Failed at", func(r row) time.Time { return postgres.OrZero(r.FailedAt) }).NotPrinted())
 }
 
@@ -59,16 +60,16 @@ func DisputeOf(d ledger.Dispute) Dispute {
 	}
 }
 
-// DisputeColumns are the columns of an export of disputes. Only those that were lost are added up.
+// DisputeColumns are the columns of an export of disputes.
 func DisputeColumns() export.Fields[ledger.Dispute] {
 	type row = ledger.Dispute
-	return append(recordColumns("dispute_id", "Dispute id", func(d row) ledger.Record[payment.DisputeStatus] { return d.Record }, "Lost", payment.DisputeLost),
+	return append(recordColumns("dispute_id", "Dispute id", func(d row) ledger.Record[payment.DisputeStatus] { return d.Record }, payment.DisputeLost, payment.DisputeOpen),
 		export.TimeField("due_at", "Answer by", func(d row) time.Time { return postgres.OrZero(d.DueAt) }))
 }
 
-// recordColumns repeat the amount of the records with the status gone, under the title goneTitle, and total that alone.
-func recordColumns[Row any, Status ~string](idName, idTitle string, of func(Row) ledger.Record[Status], goneTitle string, gone Status) export.Fields[Row] {
-	return export.Fields[Row]{
+// recordColumns repeat the amount under its status. Each of the totalled statuses has a sum, and the amounts together have none.
+func recordColumns[Row any, Status ~string](idName, idTitle string, of func(Row) ledger.Record[Status], totalled ...Status) export.Fields[Row] {
+	columns := export.Fields[Row]{
 		export.IDField(idName, idTitle, func(r Row) string { return of(r).ID }),
 		export.TimeField("created_at", "Date", func(r Row) time.Time { return of(r).CreatedAt }),
 		export.TextField("source", "Source", func(r Row) string { return of(r).Source }),
@@ -77,12 +78,15 @@ func recordColumns[Row any, Status ~string](idName, idTitle string, of func(Row)
 		export.TextField("status", "Status", func(r Row) Status { return of(r).Status }),
 		export.AmountField("amount", "Amount", "", func(r Row) payment.Amount { return of(r).Amount }),
 		export.TextField("currency", "Currency", func(r Row) string { return of(r).Currency }),
-		export.OptionalAmountField(string(gone)+"_amount", goneTitle, "currency", func(r Row) payment.Amount {
-			if of(r).Status != gone {
+	}
+	for _, status := range totalled {
+		title := strings.ToUpper(string(status[:1])) + string(status[1:])
+		columns = append(columns, export.OptionalAmountField(string(status)+"_amount", title, "currency", func(r Row) payment.Amount {
+			if of(r).Status != status {
 				return payment.Amount{}
 			}
 			return of(r).Amount
-		}),
-		export.BoolField("test", "Test", func(r Row) bool { return of(r).Test }),
+		}))
 	}
+	return append(columns, export.BoolField("test", "Test", func(r Row) bool { return of(r).Test }))
 }

@@ -25,7 +25,7 @@ func findingTone(finding support.Finding) kit.Tone {
 	switch finding {
 	case support.Done, support.Credited, support.PaidLate:
 		return kit.Good
-	case support.Refunded, support.PartlyRefunded:
+	case support.Refunded, support.PartlyRefunded, support.PartlyReversed:
 		return kit.Info
 	case support.Processing, support.NotPaidYet, support.Confirming, support.WaitingForOrder:
 		return kit.Waiting

@@ -20,7 +20,7 @@ import (
 )
 
 func refundBadge(status payment.RefundStatus) templ.Component {
-	tones := map[payment.RefundStatus]kit.Tone{payment.RefundPending: kit.Waiting, payment.RefundSucceeded: kit.Info, payment.RefundFailed: kit.Bad}
+	tones := map[payment.RefundStatus]kit.Tone{payment.RefundPending: kit.Waiting, payment.RefundSucceeded: kit.Good, payment.RefundFailed: kit.Bad}
 	return kit.Badge(tones[status], kit.Humanize(status))
 }
 
@@ -94,7 +94,7 @@ func disputeDeadline(dispute ledger.Dispute) templ.Component {
 	})
 }
 
-func recordFilters(statuses []kit.Option, sources []string) templ.Component {
+func recordFilters(ids string, statuses []kit.Option, sources []string) templ.Component {
 	return templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
 		templ_7745c5c3_W, ctx := templ_7745c5c3_Input.Writer, templ_7745c5c3_Input.Context
 		if templ_7745c5c3_CtxErr := ctx.Err(); templ_7745c5c3_CtxErr != nil {
@@ -123,7 +123,7 @@ func recordFilters(statuses []kit.Option, sources []string) templ.Component {
 				}()
 			}
 			ctx = templ.InitializeContext(ctx)
-			templ_7745c5c3_Err = kit.FilterText("q", "Id", "Its own, payment or order").Render(ctx, templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = kit.FilterText("q", "Id", ids).Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
@@ -209,7 +209,7 @@ func RefundsPage(page listing.Page[ledger.Refund], sources []string) templ.Compo
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
-			templ_7745c5c3_Err = recordFilters(kit.WordOptions(payment.RefundStatuses()), sources).Render(ctx, templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = recordFilters("Refund, payment, order", kit.WordOptions(payment.RefundStatuses()), sources).Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
@@ -300,7 +300,7 @@ func DisputesPage(page listing.Page[ledger.Dispute], sources []string) templ.Com
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
-			templ_7745c5c3_Err = recordFilters(kit.WordOptions(payment.DisputeStatuses()), sources).Render(ctx, templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = recordFilters("Dispute, payment, order", kit.WordOptions(payment.DisputeStatuses()), sources).Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}

@@ -259,13 +259,20 @@ func reportProviderTotals(report reports.Report) templ.Component {
 				}
 				return nil
 			})
-			templ_7745c5c3_Err = kit.CardWith("Sales against the provider", reportNote("Before refunds and disputes")).Render(templ.WithChildren(ctx, templ_7745c5c3_Var7), templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = kit.CardWith("Sales against the provider", reportSalesNote(report)).Render(templ.WithChildren(ctx, templ_7745c5c3_Var7), templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
 		}
 		return nil
 	})
+}
+
+func reportSalesNote(report reports.Report) templ.Component {
+	if report.Closing != nil {
+		return reportNote("Before refunds and disputes, at the close")
+	}
+	return reportNote("Before refunds and disputes")
 }
 
 func reportChecksAside(report reports.Report) templ.Component {
@@ -394,7 +401,7 @@ func reportChecks(report reports.Report) templ.Component {
 							var templ_7745c5c3_Var18 string
 							templ_7745c5c3_Var18, templ_7745c5c3_Err = templruntime.NewAttributeExpression(kit.Address(mismatchesPath, reportValues("state", string(rules.Open), "source", check.Source))).ResolveURL(ctx)
 							if templ_7745c5c3_Err != nil {
-								return templ.Error{Err: templ_7745c5c3_Err, FileName: `web/templates/report_checks.templ`, Line: 104, Col: 166}
+								return templ.Error{Err: templ_7745c5c3_Err, FileName: `web/templates/report_checks.templ`, Line: 111, Col: 166}
 							}
 							_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ_7745c5c3_Var18)
 							if templ_7745c5c3_Err != nil {
@@ -421,7 +428,7 @@ func reportChecks(report reports.Report) templ.Component {
 						var templ_7745c5c3_Var19 string
 						templ_7745c5c3_Var19, templ_7745c5c3_Err = templ.JoinStringErrs(kit.FormatCount(check.OpenMismatches))
 						if templ_7745c5c3_Err != nil {
-							return templ.Error{Err: templ_7745c5c3_Err, FileName: `web/templates/report_checks.templ`, Line: 104, Col: 208}
+							return templ.Error{Err: templ_7745c5c3_Err, FileName: `web/templates/report_checks.templ`, Line: 111, Col: 208}
 						}
 						_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ.EscapeString(templ_7745c5c3_Var19))
 						if templ_7745c5c3_Err != nil {
