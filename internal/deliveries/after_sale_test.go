@@ -147,3 +147,16 @@ func TestALookUpThatDeniesACreditOpensAMismatchAtOnce(t *testing.T) {
 	account.Send(sale)
 	wantOpen(t, s, rules.NotPaid, "credited here, but the provider has it as failed")
 }
+
+func TestALookUpThatFindsNoCreditedPaymentOpensAMismatchAtOnce(t *testing.T) {
+	t.Parallel()
+	s := apptest.Start(t)
+	account := s.Connect("shop", "stripe")
+	webhooks := account.Change(apptest.Paid("pi_1", "A-1", "80.00", "USD"))
+	account.Deliver(webhooks[0])
+	s.Settle()
+	account.Remove("pi_1")
+	account.Deliver(webhooks[1])
+	s.Settle()
+	wantOpen(t, s, rules.NotPaid, "the provider has no such payment")
+}

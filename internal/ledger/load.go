@@ -46,7 +46,7 @@ func (s *Service) ReadBook(ctx context.Context, db postgres.Querier, scope Scope
 	for _, source := range set.All() {
 		policies.Sources[source.Name] = rules.Source{
 			Provider: source.Provider, OrdersRequired: source.Orders == sources.OrdersRequired, AutoRepair: source.Repair == sources.RepairAuto,
-			AllTest: source.Mode == sources.TestOnly, RefundHint: source.Definition.RefundHint,
+			AllTest: source.HasOnlyTests(), RefundHint: source.Definition.RefundHint,
 		}
 	}
 	// Closing takes the lock on the books, so no month can close between this and a save.

@@ -15,6 +15,7 @@ import (
 	"tallyhook/internal/ledger/rules"
 	"tallyhook/internal/mismatches"
 	"tallyhook/internal/payment"
+	"tallyhook/internal/sources"
 )
 
 // hold leaves a payment held, because its order asks for 5 USD.
@@ -92,4 +93,32 @@ func TestAFirstApprovalEndsWithItsAdmin(t *testing.T) {
 	if history := apptest.Must(mismatches.History(t.Context(), d.Pool, m.ID))(t); history[1].Action != "mismatch.withdraw_approval" {
 		t.Errorf("the history is %+v", history)
 	}
+}
+
+func TestLoweringTheOrderOfAPaymentWithNoPriceReleasesNothing(t *testing.T) {
+	t.Parallel()
+	d := newDesk(t, openDesk(t), "shop")
+	d.Order("A-1", "8000", "USD")
+	d.replay(payment.Report{PaymentID: "large", OrderID: "A-1", State: payment.Paid, Coin: "USD", Received: payment.MustAmount("7000")})
+	d.Order("A-1", "900", "USD")
+	d.wantBooks("")
+	if stake := d.open(rules.NeedsReview).Money.String(); stake != "7000 USD" {
+		t.Errorf("%s is at stake", stake)
+	}
+}
+
+func TestChangingASourceReleasesOnlyWhatOneAdminMay(t *testing.T) {
+	t.Parallel()
+	s := openDesk(t)
+	d := newDesk(t, s, "shop", apptest.RequiringOrders)
+	d.event(paidUSD("small", "A-1", "70"), paidUSD("large", "A-2", "7000"))
+	missed := paidUSD("missed", "A-3", "6000")
+	d.run(missed)
+
+	d = newDesk(t, s, "shop", func(spec *sources.Spec) { spec.Repair = sources.RepairAuto })
+	expect.Eventually(t, "the small payment is credited", func() bool { return d.books() != "" })
+	d.run(missed)
+	d.wantBooks("credit 70 USD")
+	d.open(rules.NeedsReview)
+	d.open(rules.MissingCredit)
 }

@@ -117,6 +117,10 @@ func (f Facts) merge(report Report, origin Origin, leads bool) Facts {
 	}
 	// The first order id stands: an admin may have linked the payment to it.
 	next.OrderID, next.At = cmp.Or(f.OrderID, report.OrderID), time.Time{}
+	// So does the first time of payment. An event tells when the money arrived, while an API may know only when it was asked for.
+	if f.IsPaid() {
+		next.PaidAt = cmp.Or(f.PaidAt, next.PaidAt)
+	}
 	next.Expired, next.Late = f.Expired || report.State == Expired, f.Late || report.Late
 	next.Manual, next.Test = f.Manual || report.Manual, f.Test || report.Test
 	if report.State == Paid && next.PaidAt.IsZero() && (!f.IsPaid() || !f.PaidSeenAt.IsZero()) {

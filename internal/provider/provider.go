@@ -24,6 +24,8 @@ type Definition struct {
 	KeyedByOrder bool
 	// StatesMode is set when every report says whether it is live or a test.
 	StatesMode bool
+	// TestKeyPrefix starts the API keys of test accounts, where nothing else tells test money from real.
+	TestKeyPrefix string
 	// FetchesRefunds is set when a payment from the API says what was refunded, so that asking again can find a refund.
 	FetchesRefunds bool
 	// RefundHint is a sentence that names the likely cause of a refund above its credit.

@@ -34,16 +34,19 @@ func question(query string) string {
 		SELECT *, @run::bigint, 'ask', 0, @started::timestamptz, @recheck::boolean FROM (` + query + `) wanted ON CONFLICT DO NOTHING`
 }
 
+// madeAt is when a payment was created, as nearly as is known. Its webhook may have come much later.
+const madeAt = `coalesce(created_at, paid_on, (facts->>'paid_at')::timestamptz, first_seen_at)`
+
 // ourPayments names every value of the facets, which lets their index find a range of first_seen_at.
 const ourPayments = `
-	SELECT payment_id, order_id, '', coalesce(created_at, first_seen_at) FROM payments
-	WHERE source = @source AND test = ANY (@modes) AND coalesce(created_at, first_seen_at) < @until AND `
+	SELECT payment_id, order_id, '', ` + madeAt + ` FROM payments
+	WHERE source = @source AND test = ANY (@modes) AND ` + madeAt + ` < @until AND `
 
 const paidHere = ourPayments + `standing IN ('credited', 'held', 'waiting') AND state IN ('paid', 'refunded') AND first_seen_at >= @since`
 
 // A statement may go by the time of creation or of payment, so only a payment with both in its period must be there.
 const paidHereInPeriod = paidHere + `
-	AND coalesce(created_at, first_seen_at) >= @since AND coalesce((facts->>'paid_at')::timestamptz, created_at, first_seen_at) < @until`
+	AND ` + madeAt + ` >= @since AND coalesce((facts->>'paid_at')::timestamptz, ` + madeAt + `) < @until`
 
 const stillOpen = ourPayments + `standing = 'unpaid' AND state IN ('pending', 'confirming', 'underpaid', 'refunded') AND first_seen_at >= @open_since`
 
@@ -76,7 +79,7 @@ func (j *job) arguments() pgx.NamedArgs {
 	}
 	ordersSince, namesOrders := j.Since.Add(-openOrderAge), j.Method == ByList
 	if j.Method == ByStatement {
-		modes, ordersSince, namesOrders = []bool{false}, j.Since, j.Statement.Format.Mapping[columnOrderID] != ""
+		modes, ordersSince, namesOrders = []bool{j.source.HasOnlyTests()}, j.Since, j.Statement.Format.Mapping[columnOrderID] != ""
 	}
 	return pgx.NamedArgs{
 		"run": j.ID, "source": j.Source, "since": j.Since, "until": j.Until, "started": j.CreatedAt,

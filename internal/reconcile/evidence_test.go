@@ -7,11 +7,15 @@ import (
 	"testing"
 	"time"
 
+	"github.com/jackc/pgx/v5"
+
 	"tallyhook/internal/dev/apptest"
+	"tallyhook/internal/dev/expect"
 	"tallyhook/internal/ledger"
 	"tallyhook/internal/ledger/rules"
 	"tallyhook/internal/mismatches"
 	"tallyhook/internal/payment"
+	"tallyhook/internal/sources"
 )
 
 const (
@@ -99,4 +103,81 @@ func TestAFileWithAnotherPriceAndARefundGivesTheTrueFigures(t *testing.T) {
 	}
 	equal(t, "the net", net.String(), "0.00")
 	equal(t, "the state", r.Payment("shop", "1").State(), payment.Refunded)
+}
+
+func (r rig) effectiveMonths() string {
+	var months []string
+	for _, entry := range r.Entries(ledger.EntryFilter{}) {
+		months = append(months, fmt.Sprint(entry.Money.Amount, " in ", entry.EffectiveAt.UTC().Month()))
+	}
+	return strings.Join(months, ", ")
+}
+
+func TestWhatAFileDoesNotDateCountsInItsPeriod(t *testing.T) {
+	t.Parallel()
+	r := newRig(t)
+	r.Connect("shop", "custom")
+	r.runStatement("shop"+january, heading+"1,100,USD,paid,30\n")
+	r.Admin.Get("/reports?month=2026-01").Expect(http.StatusOK, `"provider":"100"`)
+	r.decide("approve", r.mismatch(rules.MissingCredit))
+	r.runStatement("shop&since=2026-01-01&until=2026-03-01", heading+"1,100,USD,paid,50\n")
+	r.decide("approve", r.mismatch(rules.WrongRefund))
+	equal(t, "the entries", r.effectiveMonths(), "100 in January, -30 in January, -20 in February")
+	r.expectFindings(r.runStatement("shop"+thisWeek(), heading+"other,5,USD,failed,0\n"))
+}
+
+func TestAPaymentIsSoughtInTheFileOfItsOwnMonthHoweverLateItsWebhook(t *testing.T) {
+	t.Parallel()
+	r := newRig(t)
+	r.Connect("shop", "custom")
+	late := invoice("late", func(report *payment.Report) {
+		report.PaidAt = time.Date(2026, time.January, 31, 23, 58, 0, 0, time.UTC)
+	})
+	expect.NoError(t, pgx.BeginFunc(t.Context(), r.Pool, func(tx pgx.Tx) error {
+		_, err := r.Ledger.Apply(t.Context(), tx, []rules.Observation{{Source: "shop", Via: rules.ViaWebhook, Report: late}})
+		return err
+	}))
+	const without = heading + "other,5,USD,failed,0\n"
+	r.expectFindings(r.runStatement("shop"+thisWeek(), without))
+	r.expectFindings(r.runStatement("shop"+january, without), "open not_paid late")
+}
+
+func TestAFileDoesNotVouchForAHeldPayment(t *testing.T) {
+	t.Parallel()
+	r := newRig(t)
+	r.Order("order-1", "7.00", "USD")
+	r.Connect("shop", "custom").Send(invoice("1"))
+	r.expectFindings(r.runStatement("shop"+thisWeek(), heading+"1,555,EUR,paid,0\n"), "open amount 1", "open currency 1")
+	r.expectFindings(r.runStatement("shop"+thisWeek(), heading+"1,10.00,USD,paid,0\n"), "open amount 1", "cleared currency 1")
+	equal(t, "credits", len(r.credits("shop")), 0)
+}
+
+func TestARunCountsTheRowsThatItLeftOut(t *testing.T) {
+	t.Parallel()
+	r := newRig(t)
+	r.Connect("shop", "custom").Send(invoice("1"))
+	run := r.runStatement("shop"+thisWeek(), heading+"1,10.00,USD,paid,0\n1,-4.00,USD,refunded,0\n")
+	equal(t, "the summary", run.Summary(), "Compared 1 record, and left out 1 row. No mismatch was found.")
+	equal(t, "notes", len(run.Notes()), 1)
+}
+
+func TestTestMoneyDoesNotStandBehindAnOrderMarkedPaid(t *testing.T) {
+	t.Parallel()
+	r := newRig(t)
+	account := r.Connect("shop", "stripe", apptest.WithoutKey)
+	r.putOrder(rules.Order{ID: "order-1", Status: rules.OrderPaid, Source: "shop"})
+	const file = "id,order_id,amount,currency,status\nother,order-2,5,USD,failed\n"
+	r.expectFindings(r.runStatement("shop"+thisWeek(), file), "open not_paid order-1")
+	account.Send(invoice("1", func(report *payment.Report) { report.Test = true }))
+	r.expectFindings(r.runStatement("shop"+thisWeek(), file), "open not_paid order-1")
+	account.Send(apptest.Paid("2", "order-1", "10.00", "USD"))
+	equal(t, "the state", r.mismatch(rules.NotPaid).State, rules.Cleared)
+}
+
+func TestAFileOfATestAccountHoldsNoLiveSales(t *testing.T) {
+	t.Parallel()
+	r := newRig(t)
+	r.Connect("shop", "mercanpay", func(spec *sources.Spec) { spec.APIKey = "mp_test_1" })
+	r.expectFindings(r.runStatement("shop"+january, heading+"1,10.00,USD,paid,0\n"), "open missing_credit 1")
+	equal(t, "the provider's sales", r.Scalar(`SELECT count(*) FROM provider_sales`), 0)
 }

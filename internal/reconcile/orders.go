@@ -14,8 +14,8 @@ import (
 const orderPaymentID = `(CASE WHEN @keyed_by_order THEN orders.order_id ELSE orders.payment_id END)`
 
 const noPaidPayment = `
-	NOT EXISTS (SELECT FROM payments WHERE order_id = orders.order_id AND order_id <> '' AND standing <> 'unpaid' OFFSET 0) AND
-	NOT EXISTS (SELECT FROM payments WHERE payment_id = orders.payment_id AND source = @source AND standing <> 'unpaid' OFFSET 0)`
+	NOT EXISTS (SELECT FROM payments WHERE order_id = orders.order_id AND order_id <> '' AND standing <> 'unpaid' AND (NOT test OR test = ANY (@modes)) OFFSET 0) AND
+	NOT EXISTS (SELECT FROM payments WHERE payment_id = orders.payment_id AND source = @source AND standing <> 'unpaid' AND (NOT test OR test = ANY (@modes)) OFFSET 0)`
 
 // markedPaid holds for the orders whose payment a run must find. One with no payment id
 // is sought only if it was registered in the window, since its payment is about as old.

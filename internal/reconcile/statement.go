@@ -167,7 +167,7 @@ func (j *job) readStatement(ctx context.Context) error {
 	}
 	defer func() { _ = file.Close() }()
 	var batch []record
-	_, err = j.Statement.Format.walk(ctx, file, j.source, func(_ sheet.Row, report *payment.Report) error {
+	leftOut, err := j.Statement.Format.walk(ctx, file, j.source, func(_ sheet.Row, report *payment.Report) error {
 		if batch = append(batch, recordOf(report, j.CreatedAt)); len(batch) < compareBatch {
 			return nil
 		}
@@ -177,5 +177,6 @@ func (j *job) readStatement(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	j.LeftOut = leftOut
 	return j.stage(ctx, batch)
 }

@@ -25,6 +25,7 @@ type Tally struct {
 	Dismissed int64 `json:"dismissed"`
 	// InFlight payments were left to a webhook that was still being processed.
 	InFlight int64 `json:"in_flight"`
+	LeftOut  int64 `json:"left_out" doc:"The rows of a statement that have a negative amount or no id."`
 	// RefundsListed is set once refunds and disputes have been read by their own dates. Recheck is what was done instead, if anything.
 	RefundsListed bool     `json:"refunds_listed" doc:"Whether refunds and disputes were listed by their own dates."`
 	Recheck       *Recheck `json:"recheck,omitempty" doc:"Only when older payments were asked for again instead."`
@@ -120,7 +121,11 @@ func (r Run) Summary() string {
 	case Incomplete:
 		return strings.TrimSpace(r.Cause + " " + found)
 	default:
-		return fmt.Sprintf("Compared %s. %s", plural.Count(r.Compared, "record", "records"), cmp.Or(found, "No mismatch was found."))
+		compared := plural.Count(r.Compared, "record", "records")
+		if r.LeftOut > 0 {
+			compared += ", and left out " + plural.Count(r.LeftOut, "row", "rows")
+		}
+		return fmt.Sprintf("Compared %s. %s", compared, cmp.Or(found, "No mismatch was found."))
 	}
 }
 
@@ -174,6 +179,10 @@ func (r Run) Notes() []string {
 	if r.Unchecked > 0 {
 		notes = append(notes, fmt.Sprintf("%s could not be checked, so this run does not vouch for everything in its window.",
 			plural.Count(r.Unchecked, "order, payment, refund or dispute", "orders, payments, refunds or disputes")))
+	}
+	if r.LeftOut > 0 {
+		notes = append(notes, fmt.Sprintf("The run left out %s with a negative amount or no id. Refunds and disputes in such rows were not compared.",
+			plural.Count(r.LeftOut, "row", "rows")))
 	}
 	if r.Recheck != nil && r.Recheck.InTurn > 0 {
 		notes = append(notes, r.Recheck.note())

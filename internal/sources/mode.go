@@ -2,6 +2,7 @@ package sources
 
 import (
 	"fmt"
+	"strings"
 
 	"tallyhook/internal/payment"
 	"tallyhook/internal/provider"
@@ -16,6 +17,12 @@ const (
 	TestOnly  Mode = "test"
 	BothModes Mode = "both"
 )
+
+// HasOnlyTests reports whether the source's mode, or its API key, makes every payment a test.
+func (s *Source) HasOnlyTests() bool {
+	prefix := s.Definition.TestKeyPrefix
+	return s.Mode == TestOnly || (prefix != "" && strings.HasPrefix(strings.TrimSpace(s.credentials.APIKey), prefix))
+}
 
 // OtherMode names the mode of a report that the source does not take, and is empty for one that it does.
 func (s *Source) OtherMode(report payment.Report) Mode {

@@ -91,8 +91,8 @@ type question struct {
 	id     int64
 	source *sources.Source
 	lookup provider.Lookup
-	// newlyPaid is set when the event says paid, and the payment is not yet paid here.
-	newlyPaid bool
+	// saysPaid is the event's word, and paidHere that of the books.
+	saysPaid, paidHere bool
 }
 
 func (s *Service) leaseQuestions(ctx context.Context, name string) (questions []question, err error) {
@@ -111,7 +111,7 @@ func (s *Service) leaseQuestions(ctx context.Context, name string) (questions []
 			questions[i].id = j.id
 			if j.parse(set) == nil && deliveries.NeedsLookup(set.Find(name), j.event) {
 				report := j.event.Report
-				questions[i].source, questions[i].newlyPaid = set.Find(name), report.State == payment.Paid
+				questions[i].source, questions[i].saysPaid = set.Find(name), report.State == payment.Paid
 				lookups[i] = provider.Lookup{PaymentID: report.PaymentID, Kind: report.Kind, Store: report.Store, OrderID: report.OrderID}
 			}
 		}
@@ -128,7 +128,7 @@ func completeQuestions(ctx context.Context, tx pgx.Tx, source string, questions 
 	known, err := ledger.CompleteLookups(ctx, tx, source, lookups)
 	for i, lookup := range lookups {
 		p := known[lookup.PaymentID]
-		questions[i].lookup, questions[i].newlyPaid = lookup, questions[i].newlyPaid && (p == nil || !p.Facts.IsPaid())
+		questions[i].lookup, questions[i].paidHere = lookup, p != nil && p.Facts.IsPaid()
 	}
 	return err
 }
@@ -151,9 +151,11 @@ func (q question) ask(ctx context.Context, now, deadline time.Time) answer {
 	switch {
 	case errors.Is(err, provider.ErrCannotLookUp):
 		return answer{id: q.id, asked: true}
+	case q.paidHere && errors.Is(err, provider.ErrNotFound):
+		return answer{id: q.id, asked: true, askedAt: now}
 	case err != nil:
 		return answer{id: q.id, err: fmt.Errorf("the payment could not be confirmed with the provider: %w", err)}
-	case q.newlyPaid && current.State != payment.Paid && !current.FullyRefunded:
+	case q.saysPaid && !q.paidHere && current.State != payment.Paid && !current.FullyRefunded:
 		return answer{id: q.id, err: fmt.Errorf("the event says paid, but the provider's API says %s", current.Shown())}
 	}
 	current.PaymentID = q.lookup.PaymentID

@@ -180,6 +180,10 @@ func (h *history) checkMonths() {
 		var least, most cents
 		for _, s := range h.sales {
 			below, above := s.leeway(end, h.isUndated)
+			if !h.hasKey {
+				// The earliest report of a total dates it, even when that total's own webhook comes later.
+				below += s.predated(end, func(r refund) bool { return h.totalsOnly || h.isUndated(r) }, h.files)
+			}
 			want, got := s.netBefore(end), h.sum(func(e entry) bool { return e.paymentID == s.id && h.ownMonth(e) <= name })
 			if got < want-below || got > want+above {
 				failf("a month is wrong: %s has %s up to the end of %s, want %s (-%s, +%s)", s.id, got, name, want, below, above)

@@ -139,11 +139,26 @@ type statement struct {
 // The limits of what a provider's reports can tell. The net of a payment is always exact, and so is everything else unless:
 //
 //   - A refund is known only from a running total, and its own webhook never arrived. It is then dated by a later
-//     report, so it may count in a later month than its own, but never in an earlier one.
+//     report, so it may count in a later month than its own.
+//   - Such a refund was made after a file's period and before its export. It may then count in that period; see predated.
 //   - A refund failed on a payment whose refunds are known only from running totals. A total that falls does not say
 //     which refund failed or when, so that payment's refunds may count in any month since it was paid.
 //   - There is no API key. Files list no disputes, so the webhooks of disputes are then late or repeated, but never lost.
 //
+// predated adds up a sale's undated refunds from a moment on that a file of an earlier period already counts.
+func (s sale) predated(moment time.Time, undated func(refund) bool, files []statement) (sum cents) {
+	for _, r := range s.refunds {
+		lists := func(row sale) bool {
+			return slices.ContainsFunc(row.refunds, func(listed refund) bool { return listed.id == r.id })
+		}
+		if undated(r) && !r.madeAt.Before(moment) &&
+			slices.ContainsFunc(files, func(file statement) bool { return !file.until.After(moment) && slices.ContainsFunc(file.rows, lists) }) {
+			sum += r.amount
+		}
+	}
+	return sum
+}
+
 // leeway returns how far the books' net before a moment may lie below and above the model's.
 // undated names the refunds of which only a running total tells.
 func (s sale) leeway(moment time.Time, undated func(refund) bool) (below, above cents) {

@@ -37,4 +37,18 @@ func (b *Book) findAgain(p *Payment) {
 	if p.hasCredit() && !p.refundsFit() {
 		b.settleRefunds(p)
 	}
+	if p.Standing == Held {
+		b.findHolds(p)
+	}
+}
+
+// findHolds counts the mismatches by which an order or the gate holds a payment. It changes none, so it releases nothing.
+func (b *Book) findHolds(p *Payment) {
+	for _, subject := range []string{p.subject(AgainstOrder), p.releaseSubject()} {
+		for _, kind := range MismatchKinds() {
+			if m := b.mismatches[mismatchKey{subject, kind}]; m != nil && (m.State == Open || m.State == Dismissed) {
+				b.raised = append(b.raised, m)
+			}
+		}
+	}
 }

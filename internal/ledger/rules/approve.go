@@ -122,7 +122,7 @@ func (b *Book) remedy(m *Mismatch, p *Payment, proof Evidence, orderID string) {
 	case WrongRefund:
 		if !m.followsFacts() {
 			p.takeRecord(payment.Report{Refunds: report.Refunds}, b.now)
-			p.Facts = p.priced().WithRefunded(p.refundedIn(*report), b.now)
+			p.setRefunded(p.refundedIn(*report), proof.basis, b.now)
 		}
 		b.acceptRefunds(p)
 	default:
@@ -132,7 +132,7 @@ func (b *Book) remedy(m *Mismatch, p *Payment, proof Evidence, orderID string) {
 // restoreCredit takes in the record of a payment that was missed, or gives back what was taken from one.
 func (b *Book) restoreCredit(m *Mismatch, p *Payment, proof Evidence) {
 	if !m.followsFacts() {
-		p.takeRecordAsOf(*proof.Report, cmp.Or(proof.basis.At, b.now), b.now)
+		p.takeRecordAsOf(*proof.Report, proof.basis, b.now)
 		p.Confirmed = p.Confirmed || proof.Fresh
 	}
 	wasVoid := p.isVoid()

@@ -108,8 +108,9 @@ func (b *Book) compare(source string, record Record, allowed trust) {
 			b.adopt(b.paymentOrNew(key), *record.Report, record.ReadAt)
 		}
 	}
-	if record.isPaid() {
+	if record.isPaid() && b.paysOrders(source, record.Report.Test) {
 		b.clearBy(record.basis, orderSubject(record.Report.OrderID), NotPaid)
 	}
+	b.skipUnreadDispute(b.payments[key], record)
 	b.noteSale(key, record)
 }

@@ -13,10 +13,15 @@ func (b *Book) raiseUnknownOrder(p *Payment) {
 	b.raise(p.mismatch(UnknownOrder, AgainstOrder, Side{}, p.reportedSide(), "%s", summary))
 }
 
+// paysOrders reports whether a payment can stand behind an order marked paid. Test money does so only at a source that has no other.
+func (b *Book) paysOrders(source string, test bool) bool {
+	return !test || b.policies.Sources[source].AllTest
+}
+
 // compareOrder raises an order that the merchant's app holds paid with no payment behind it.
 func (b *Book) compareOrder(source, orderID string, basis Basis) {
 	order := b.orders[orderID]
-	hasPayment := slices.ContainsFunc(b.byOrder[orderID], func(p *Payment) bool { return p.Facts.IsPaid() })
+	hasPayment := slices.ContainsFunc(b.byOrder[orderID], func(p *Payment) bool { return p.Facts.IsPaid() && b.paysOrders(p.Source, p.Facts.Test) })
 	if order.Status != OrderPaid || hasPayment {
 		b.clear(orderSubject(orderID), NotPaid)
 		return
@@ -32,7 +37,7 @@ func (b *Book) compareOrder(source, orderID string, basis Basis) {
 func (b *Book) clearOrdersPaidBy(source string, records []Record) {
 	paid := map[Key]Basis{}
 	for _, record := range records {
-		if record.isPaid() && record.Report.OrderID == "" {
+		if record.isPaid() && record.Report.OrderID == "" && b.paysOrders(source, record.Report.Test) {
 			paid[Key{source, record.PaymentID}] = record.basis
 		}
 	}

@@ -4,8 +4,9 @@ import "tallyhook/internal/payment"
 
 // compareUncredited handles a payment that is paid there and not here.
 func (b *Book) compareUncredited(p *Payment, record Record, allowed trust) {
+	gated := b.awaitsTwoAdmins(p, record.Report.Price)
 	m := b.raise(record.mismatch(p, MissingCredit, "The provider has this payment as paid, for %s, and it was not credited here.", record.Report.Price))
-	if !allowed.repair || m.State != Open {
+	if !allowed.repair || gated || m.State != Open {
 		return
 	}
 	b.adopt(p, *record.Report, record.ReadAt)
@@ -61,14 +62,21 @@ func (b *Book) comparePaidState(p *Payment, record Record) bool {
 	return record.wasPaid()
 }
 
+// comparePrice raises nothing for the API's price of a payment that has no credit, because that price replaces ours.
 func (b *Book) comparePrice(p *Payment, record Record) {
-	ours, theirs := p.Credit, record.Report.Price
-	if !p.hasCredit() || !ours.Amount.Known() || !theirs.Amount.Known() {
+	ours, theirs, summary := p.Credit, record.Report.Price, "We credited %s, but the provider's price is %s."
+	if !p.hasCredit() {
+		ours, summary = theirs, "We have this payment for %s, but the provider's price is %s."
+		if record.basis.Rank == ByFile {
+			ours = p.Worth()
+		}
+	}
+	if !ours.Amount.Known() || !theirs.Amount.Known() {
 		return
 	}
 	for _, kind := range []MismatchKind{WrongAmount, WrongCurrency} {
 		if kind == priceDifference(ours, theirs) {
-			b.raise(record.mismatch(p, kind, "We credited %s, but the provider's price is %s.", ours, theirs))
+			b.raise(record.mismatch(p, kind, summary, ours, theirs))
 		} else {
 			b.clearBy(record.basis, p.subject(AgainstProvider), kind)
 		}

@@ -8,7 +8,7 @@ import (
 	"tallyhook/internal/payment"
 )
 
-// Skipped is a record that differs from the books, and is too old to be held against them.
+// Skipped is a record that cannot be held against the books: it is too old, or says too little.
 type Skipped struct {
 	PaymentID, OrderID string
 	Money              payment.Money
@@ -50,7 +50,7 @@ func (b *Book) skipRefunds(p *Payment, theirs payment.Amount) {
 	currency := p.Worth().Currency
 	reason := fmt.Sprintf("The statement has %s as refunded, and we have %s. A refund was made or failed after the statement's period, so check it against a later one.",
 		payment.Money{Amount: theirs, Currency: currency}, payment.Money{Amount: p.reportedRefund(), Currency: currency})
-	b.skipped = append(b.skipped, Skipped{PaymentID: p.PaymentID, OrderID: p.Facts.OrderID, Money: p.Worth(), Reason: reason})
+	b.skipPayment(p, reason)
 }
 
 func (b *Book) skip(p *Payment, record Record) {
@@ -59,5 +59,18 @@ func (b *Book) skip(p *Payment, record Record) {
 		reason = fmt.Sprintf("This payment is %s here, and %s. It may have been paid after the statement's period, so check it against a later one.",
 			p.Standing, b.describeUnpaid(record))
 	}
+	b.skipPayment(p, reason)
+}
+
+// skipUnreadDispute names a payment of which the API says only that it was disputed, unless webhooks have told how that ended.
+func (b *Book) skipUnreadDispute(p *Payment, record Record) {
+	unread := func(d payment.Dispute) bool { return d.ID == "" && d.Status == payment.DisputeOpen }
+	if p == nil || record.Report == nil || !slices.ContainsFunc(record.Report.Disputes, unread) || p.Facts.Disputes.Status() != payment.DisputeOpen {
+		return
+	}
+	b.skipPayment(p, "The provider says that this payment was disputed, but not how the dispute stands. Let the API key read disputes.")
+}
+
+func (b *Book) skipPayment(p *Payment, reason string) {
 	b.skipped = append(b.skipped, Skipped{PaymentID: p.PaymentID, OrderID: p.Facts.OrderID, Money: p.Worth(), Reason: reason})
 }

@@ -23,6 +23,14 @@ type Basis struct {
 	At   time.Time
 }
 
+// newsAt dates whatever the evidence tells without a date. For a file that is the last second of its period.
+func (e Basis) newsAt(now time.Time) time.Time {
+	if e.Rank == ByFile && !e.At.IsZero() {
+		return e.At.Add(-time.Second)
+	}
+	return now
+}
+
 // yieldsTo reports whether the evidence is weaker than the other, or as strong and older.
 func (e Basis) yieldsTo(other Basis) bool {
 	ranks := []Rank{ByFile, ByWebhook, ByAPI}

@@ -230,3 +230,29 @@ func TestAnEventThatChangesAnOpenMismatchSaysSo(t *testing.T) {
 		})
 	}
 }
+
+func TestAPaymentCountsWhenItsEventSaysThatTheMoneyArrived(t *testing.T) {
+	s, debited, arrived := &story{t: t}, paidWith("0"), paidWith("0")
+	arrived.PaidAt = date(2, 3)
+	s.on(date(2, 3), func(b *Book) {
+		b.Observe(Observation{Source: "s", Via: ViaWebhook, Report: arrived, Current: &debited, AskedAt: date(2, 3)})
+		_, _ = b.Compare(Comparison{Source: "s", Via: ViaRun, Records: []Record{{PaymentID: "p", Report: &debited, ReadAt: date(2, 3)}}})
+		if sales := b.Changes().Sales; len(sales) != 1 || !sales[0].PaidOn.Equal(arrived.PaidAt) {
+			t.Errorf("the provider's sales are %+v", sales)
+		}
+	})
+	s.wantMonths("0", "100")
+}
+
+func TestADisputeThatTheAPIDoesNotDescribeIsNamedAsNotChecked(t *testing.T) {
+	s, disputed := &story{t: t}, paidWith("0")
+	disputed.Disputes = payment.Disputes{{Status: payment.DisputeOpen}}
+	s.webhook(date(1, 1), paidWith("0"))
+	if s.compare(date(2, 1), ViaRun, date(2, 1), disputed); len(s.skipped) != 1 {
+		t.Errorf("the run named %+v, want the payment", s.skipped)
+	}
+	s.webhook(date(2, 2), disputeOf("d", "25", payment.DisputeWon, date(1, 20)))
+	if s.compare(date(2, 3), ViaRun, date(2, 3), disputed); len(s.skipped) != 0 {
+		t.Errorf("the run named %+v, although the dispute has ended", s.skipped)
+	}
+}

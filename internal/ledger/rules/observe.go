@@ -17,7 +17,7 @@ type Observation struct {
 	Report   payment.Report
 	// ReceivedAt is when the event arrived.
 	ReceivedAt time.Time
-	// Current is the provider's own answer, when its API was asked at AskedAt.
+	// Current is the provider's own answer, when its API was asked at AskedAt. It is nil, with AskedAt set, if the provider has no such payment.
 	Current *payment.Report
 	AskedAt time.Time
 }
@@ -41,8 +41,10 @@ func (b *Book) Observe(seen Observation) Outcome {
 	b.change(p, func() {
 		report := seen.Report
 		report.Test = p.keepsMode(report.Test)
+		if seen.Current != nil || !seen.AskedAt.IsZero() {
+			b.compareLookUp(p, seen.Current, seen.AskedAt)
+		}
 		if seen.Current != nil {
-			b.compareLookUp(p, *seen.Current, seen.AskedAt)
 			report.OrderID = cmp.Or(seen.Current.OrderID, report.OrderID)
 		}
 		p.Facts, outcome.Movement = p.Facts.Merge(report, payment.Origin{At: cmp.Or(seen.ReceivedAt, b.now), Event: seen.EventKey})
@@ -66,11 +68,11 @@ func (b *Book) Observe(seen Observation) Outcome {
 }
 
 // compareLookUp holds the answer to an event's look-up against a payment that is already paid here, as a run would.
-func (b *Book) compareLookUp(p *Payment, current payment.Report, askedAt time.Time) {
+func (b *Book) compareLookUp(p *Payment, current *payment.Report, askedAt time.Time) {
 	if !p.Facts.IsPaid() || p.Standing == Reversed || p.ChangedAt.After(askedAt) {
 		return
 	}
-	record := Record{PaymentID: p.PaymentID, Report: &current, basis: Basis{ByAPI, askedAt}}
+	record := Record{PaymentID: p.PaymentID, Report: current, basis: Basis{ByAPI, askedAt}}
 	if b.comparePaidState(p, record) {
 		b.comparePrice(p, record)
 	}

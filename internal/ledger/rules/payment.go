@@ -170,17 +170,27 @@ func (p *Payment) remaining() payment.Money {
 
 // takeRecord takes in a record that the provider has just given.
 func (p *Payment) takeRecord(report payment.Report, askedAt time.Time) {
-	p.takeRecordAsOf(report, askedAt, askedAt)
+	p.takeRecordAsOf(report, Basis{ByAPI, askedAt}, askedAt)
 }
 
-// takeRecordAsOf takes in the provider's own record. Its refunded total was the true one at asOf,
+// takeRecordAsOf takes in the provider's own record. Its refunded total was the true one at the date of its basis,
 // so ours rises to meet it, less the refunds that are known to have failed since.
-func (p *Payment) takeRecordAsOf(report payment.Report, asOf, now time.Time) {
+func (p *Payment) takeRecordAsOf(report payment.Report, basis Basis, now time.Time) {
 	report.Test = p.keepsMode(report.Test)
-	p.Facts, _ = p.Facts.MergeCurrent(report, now)
-	if total := report.RefundedAmount().Sub(p.failedSince(report, asOf)); total.Cmp(p.reportedRefund()) > 0 {
-		p.Facts = p.Facts.WithRefunded(total, now)
+	p.Facts, _ = p.Facts.MergeCurrent(report, basis.newsAt(now))
+	if total := report.RefundedAmount().Sub(p.failedSince(report, cmp.Or(basis.At, now))); total.Cmp(p.reportedRefund()) > 0 {
+		p.setRefunded(total, basis, now)
 	}
+}
+
+// setRefunded makes a total the payment's own. A file may list a payment from after its period, and no refund comes before its payment.
+func (p *Payment) setRefunded(total payment.Amount, basis Basis, now time.Time) {
+	at, price := basis.newsAt(now), p.Facts.Price
+	if paid := p.Facts.PaidDate(); paid.After(at) && paid.Before(now) {
+		at = paid
+	}
+	p.Facts = p.priced().WithRefunded(total, at)
+	p.Facts.Price = price
 }
 
 // keepsMode ignores a report's test mark once there is a credit, so that all of a payment's entries are of one mode.

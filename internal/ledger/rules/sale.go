@@ -24,8 +24,8 @@ func (b *Book) noteSale(key Key, record Record) {
 	case p.Facts.Test || b.policies.Sources[key.Source].AllTest || (record.Report != nil && record.Report.Test):
 		return
 	case record.isPaid() || (record.wasPaid() && p.Facts.IsPaid()):
-		// Where the provider does not say when it was paid, both sides go by the same estimate.
-		sale.PaidOn = b.believed(cmp.Or(record.Report.PaidAt, p.PaidOn, p.Facts.PaidDate(), record.Report.CreatedAt))
+		// Both sides go by the first date that the provider gave, or else by the same estimate.
+		sale.PaidOn = b.believed(cmp.Or(p.Facts.PaidAt, record.Report.PaidAt, p.PaidOn, p.Facts.PaidDate(), record.Report.CreatedAt, record.basis.newsAt(b.now)))
 		sale.Price = record.Report.Price
 	case !p.Facts.IsPaid() && b.mismatches[mismatchKey{key.subject(AgainstProvider), MissingCredit}] == nil:
 		return

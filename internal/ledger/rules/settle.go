@@ -61,7 +61,7 @@ func (b *Book) settle(p *Payment) {
 		!slices.ContainsFunc(b.byOrder[p.Facts.OrderID], func(other *Payment) bool {
 			return other != p && other.Source == p.Source && other.HoldsOrder
 		})
-	if p.Standing == Credited {
+	if p.Standing == Credited && b.paysOrders(p.Source, p.Facts.Test) {
 		b.clear(orderSubject(p.Facts.OrderID), NotPaid)
 	}
 	b.checkDisputes(p)

@@ -18,7 +18,7 @@ const defaultBaseURL = "https://mercanpay.com/v1"
 // Definition describes MercanPay.
 func Definition() provider.Definition {
 	return provider.Definition{
-		Name: "mercanpay", Title: "MercanPay", DefaultAPIBaseURL: defaultBaseURL,
+		Name: "mercanpay", Title: "MercanPay", DefaultAPIBaseURL: defaultBaseURL, TestKeyPrefix: testKeyPrefix,
 		New: newAdapter, Simulation: simulation(),
 	}
 }
@@ -38,10 +38,13 @@ func newAdapter(config provider.Config) (provider.Adapter, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &adapter{Scheme: signature.Timestamped("X-MercanPay-Signature"), api: api, test: strings.HasPrefix(strings.TrimSpace(config.APIKey), "mp_test_")}, nil
+	return &adapter{Scheme: signature.Timestamped("X-MercanPay-Signature"), api: api, test: strings.HasPrefix(strings.TrimSpace(config.APIKey), testKeyPrefix)}, nil
 }
 
-const pingType = "test.ping"
+const (
+	pingType      = "test.ping"
+	testKeyPrefix = "mp_test_"
+)
 
 // states is keyed by invoice status. An event's type is "invoice." and a status.
 var states = map[string]payment.State{
