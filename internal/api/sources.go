@@ -71,6 +71,9 @@ func describePolicies(schema *huma.Schema) *huma.Schema {
 	for _, policy := range sources.AllPolicies() {
 		field := schema.Properties[policy.Name]
 		field.Description = strings.TrimSpace(policy.Label + ". " + policy.Help)
+		if policy.IsTime() {
+			continue
+		}
 		if policy.Choices == nil {
 			field.Default, field.Minimum, field.Maximum = json.Number(policy.Default), new(float64(policy.Min)), new(float64(policy.Max))
 			continue

@@ -190,7 +190,7 @@ func (a *App) useKey(ctx context.Context) error {
 
 func (a *App) wireBookkeeping(context.Context) (err error) {
 	a.Runs = reconcile.NewService(reconcile.Options{
-		Pool: a.Pool, Sources: a.Sources, Ledger: a.Ledger, Tasks: a.Tasks, Logger: a.Logger, Now: a.Now, Grace: a.Config.ReconcileGrace,
+		Pool: a.Pool, Sources: a.Sources, Ledger: a.Ledger, Intake: a.Intake, Tasks: a.Tasks, Logger: a.Logger, Now: a.Now, Grace: a.Config.ReconcileGrace,
 	})
 	options := reports.Options{Logger: a.Logger, Now: a.Now, Zone: a.Zone, Patience: a.Config.ExportWait}
 	if a.Config.PDFFont != "" {

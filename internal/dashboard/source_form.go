@@ -24,6 +24,9 @@ func (p SourcePages) add(r *Request, providerName string) error {
 	form.Values = url.Values{}
 	for _, policy := range sources.AllPolicies() {
 		form.Values.Set(policy.Name, cmp.Or(policy.FormDefault, policy.Default))
+		if policy.IsTime() {
+			form.Values.Set(policy.Name, kit.InputTimeIn(r.Zone, time.Now()))
+		}
 	}
 	return r.Render(templates.SourceFormPage(form))
 }
@@ -61,7 +64,7 @@ func (p SourcePages) edit(r *Request) error {
 	if err != nil {
 		return err
 	}
-	form := templates.SourceForm{Provider: source.Definition, Existing: source, Values: sourceFormValues(source.Policies)}
+	form := templates.SourceForm{Provider: source.Definition, Existing: source, Values: sourceFormValues(source.Policies, r.Zone)}
 	if form.Mixed, err = p.mixesModes(r, source); err != nil {
 		return err
 	}
@@ -117,10 +120,13 @@ func trySource(r *Request, form templates.SourceForm, name string, spec sources.
 	return r.Render(templates.SourceFormPage(form))
 }
 
-func sourceFormValues(policies sources.Policies) url.Values {
+func sourceFormValues(policies sources.Policies, zone *time.Location) url.Values {
 	values := url.Values{"api_base_url": {policies.APIBaseURL}}
 	for _, policy := range sources.AllPolicies() {
 		values.Set(policy.Name, policy.Value(policies))
+		if policy.IsTime() {
+			values.Set(policy.Name, kit.InputTimeIn(zone, policy.Time(policies)))
+		}
 	}
 	for name, value := range policies.Settings {
 		values.Set(templates.SettingField(name), value)
@@ -140,7 +146,7 @@ func readSourceSpec(r *Request, definition provider.Definition) (sources.Spec, e
 		}
 	}
 	for _, policy := range sources.AllPolicies() {
-		if err := policy.Set(&spec.Policies, r.Field(policy.Name)); err != nil {
+		if err := policy.Set(&spec.Policies, r.Field(policy.Name), r.Zone); err != nil {
 			return spec, err
 		}
 	}

@@ -47,6 +47,7 @@ func (s *Service) ReadBook(ctx context.Context, db postgres.Querier, scope Scope
 		policies.Sources[source.Name] = rules.Source{
 			Provider: source.Provider, OrdersRequired: source.Orders == sources.OrdersRequired, AutoRepair: source.Repair == sources.RepairAuto,
 			AllTest: source.HasOnlyTests(), RefundHint: source.Definition.RefundHint,
+			LiveFrom: source.HistoryEnd(), FulfilWithin: time.Duration(source.FulfilWithinMinutes) * time.Minute,
 		}
 	}
 	// Closing takes the lock on the books, so no month can close between this and a save.

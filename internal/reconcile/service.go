@@ -12,6 +12,7 @@ import (
 	"github.com/jackc/pgx/v5/pgxpool"
 
 	"tallyhook/internal/audit"
+	"tallyhook/internal/deliveries/intake"
 	"tallyhook/internal/ledger"
 	"tallyhook/internal/platform/fault"
 	"tallyhook/internal/platform/wait"
@@ -27,6 +28,8 @@ type Options struct {
 	Pool    *pgxpool.Pool
 	Sources *sources.Store
 	Ledger  *ledger.Service
+	// Intake stores the events that a run recovers.
+	Intake *intake.Service
 	// Tasks carries out runs and stores statements.
 	Tasks  *tasks.Service
 	Logger *slog.Logger

@@ -2,12 +2,16 @@ package sources
 
 import (
 	"cmp"
+	"net/url"
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"tallyhook/internal/platform/fault"
+	"tallyhook/internal/platform/listing"
 	"tallyhook/internal/platform/plural"
+	"tallyhook/internal/postgres"
 )
 
 // OrderPolicy says whether a payment needs a registered order to be credited.
@@ -42,7 +46,14 @@ type Policies struct {
 	LookbackDays        int `json:"lookback_days"`
 	// SilenceMinutes without a verified delivery raise an alert; 0 never does.
 	SilenceMinutes int `json:"silence_minutes"`
+	// LiveFrom is nil for a source that has no history.
+	LiveFrom *time.Time `json:"live_from"`
+	// FulfilWithinMinutes is how long a credited order may stay open; 0 is for ever.
+	FulfilWithinMinutes int `json:"fulfil_within_minutes"`
 }
+
+// HistoryEnd is the moment before which payments are history, or zero. It is a whole second, as providers' times are.
+func (p Policies) HistoryEnd() time.Time { return postgres.OrZero(p.LiveFrom).Truncate(time.Second) }
 
 // Policy describes one field of Policies that an admin chooses. The defaults, the checks, the
 // stored columns, the form, the source's page and the API's description all follow from AllPolicies.
@@ -54,7 +65,7 @@ type Policy struct {
 	Describe             func(*Source) string
 	// FormDefault, if set, is a safer choice than the released Default, for the form of a new source.
 	Default, FormDefault string
-	// Choices are the values that the policy may have. Without them it is a whole number from Min to Max.
+	// Choices are the values that the policy may have. Without them it is a time, or a whole number from Min to Max.
 	Choices  []Choice
 	Min, Max int
 	// NeedsAPI hides the policy for a provider that has no API.
@@ -63,6 +74,7 @@ type Policy struct {
 	// One of these points to the policy's field.
 	choice func(*Policies) *string
 	number func(*Policies) *int
+	moment func(*Policies) **time.Time
 }
 
 // Choice is one value of a Policy.
@@ -99,6 +111,12 @@ func AllPolicies() []Policy {
 			choice: func(p *Policies) *string { return (*string)(&p.Repair) },
 		},
 		{
+			Name: "live_from", Label: "Live from", Heading: "Live from",
+			Help:     "Payments made before this time are history: they are booked, and your app is not told of them. Without it, every payment is announced.",
+			Describe: func(*Source) string { return "Not set, so old payments are announced too" },
+			moment:   func(p *Policies) **time.Time { return &p.LiveFrom },
+		},
+		{
 			Name: "reconcile_every_hours", Label: "Hours between runs", Help: "0 for none. Needs an API key.", Heading: "Reconcile",
 			Default: "24", Max: 24 * 366, NeedsAPI: true, Describe: (*Source).Schedule,
 			number: func(p *Policies) *int { return &p.ReconcileEveryHours },
@@ -112,15 +130,23 @@ func AllPolicies() []Policy {
 		{
 			Name: "silence_minutes", Label: "Minutes of silence", Help: "Before an alert. 0 for none.", Heading: "Silence alert",
 			Default: "0", Max: 60 * 24 * 366,
-			Describe: func(s *Source) string {
-				if s.SilenceMinutes == 0 {
-					return "Off"
-				}
-				return "After " + plural.Grouped(int64(s.SilenceMinutes), "minute", "minutes")
-			},
-			number: func(p *Policies) *int { return &p.SilenceMinutes },
+			Describe: func(s *Source) string { return afterMinutes(s.SilenceMinutes) },
+			number:   func(p *Policies) *int { return &p.SilenceMinutes },
+		},
+		{
+			Name: "fulfil_within_minutes", Label: "Minutes to fulfil", Help: "Before a credited order that is still open is flagged. 0 for never.", Heading: "Unfulfilled orders",
+			Default: "0", Max: 60 * 24 * 366,
+			Describe: func(s *Source) string { return afterMinutes(s.FulfilWithinMinutes) },
+			number:   func(p *Policies) *int { return &p.FulfilWithinMinutes },
 		},
 	}
+}
+
+func afterMinutes(minutes int) string {
+	if minutes == 0 {
+		return "Off"
+	}
+	return "After " + plural.Grouped(int64(minutes), "minute", "minutes")
 }
 
 // Schedule says in words when the source is reconciled.
@@ -134,21 +160,44 @@ func (s *Source) Schedule() string {
 	return "Every " + plural.Grouped(int64(s.ReconcileEveryHours), "hour", "hours")
 }
 
-// Value is the policy's value as a form holds it.
-func (p Policy) Value(policies Policies) string {
-	if p.choice != nil {
-		return *p.choice(&policies)
+// IsTime reports whether the policy is a time, which may be left empty.
+func (p Policy) IsTime() bool { return p.moment != nil }
+
+// Time is the value of a policy that is a time, or else zero.
+func (p Policy) Time(policies Policies) time.Time {
+	if !p.IsTime() {
+		return time.Time{}
 	}
-	return strconv.Itoa(*p.number(&policies))
+	return postgres.OrZero(*p.moment(&policies))
 }
 
-// Set reads a value as a form holds it. Empty text means the default.
-func (p Policy) Set(policies *Policies, text string) (err error) {
+// Value is the policy's value as text. It is empty only for a time that is not set.
+func (p Policy) Value(policies Policies) string {
+	switch {
+	case p.choice != nil:
+		return *p.choice(&policies)
+	case p.number != nil:
+		return strconv.Itoa(*p.number(&policies))
+	case p.Time(policies).IsZero():
+		return ""
+	}
+	return p.Time(policies).Format(time.RFC3339Nano)
+}
+
+// Set reads a value as a form holds it, with a time in zone. Empty text means the default.
+func (p Policy) Set(policies *Policies, text string, zone *time.Location) (err error) {
 	text = cmp.Or(text, p.Default)
-	if p.choice != nil {
+	switch {
+	case p.choice != nil:
 		*p.choice(policies) = text
-	} else if *p.number(policies), err = strconv.Atoi(text); err != nil {
-		return fault.New(fault.Invalid, "%s must be a whole number, which %.50q is not.", p.Name, text)
+	case p.IsTime():
+		params := listing.NewParams(url.Values{p.Name: {text}}, zone)
+		*p.moment(policies) = postgres.Null(params.Time(p.Name))
+		return params.Err()
+	default:
+		if *p.number(policies), err = strconv.Atoi(text); err != nil {
+			return fault.New(fault.Invalid, "%s must be a whole number, which %.50q is not.", p.Name, text)
+		}
 	}
 	return nil
 }
@@ -173,6 +222,13 @@ func (p Policy) Values() (values []string) {
 
 // normalize gives an empty choice its default, and refuses a value that the policy may not have.
 func (p Policy) normalize(policies *Policies) error {
+	if p.IsTime() {
+		moment := p.Time(*policies).UTC().Truncate(time.Microsecond)
+		if *p.moment(policies) = postgres.Null(moment); !moment.IsZero() && (moment.Year() < 1970 || moment.Year() > 2200) {
+			return fault.New(fault.Invalid, "%s must be in a year from 1970 to 2200.", p.Name)
+		}
+		return nil
+	}
 	if p.choice != nil {
 		value := p.choice(policies)
 		if *value = cmp.Or(*value, p.Default); !slices.Contains(p.Values(), *value) {

@@ -35,7 +35,7 @@ type Spec struct {
 func NewSpec() Spec {
 	var spec Spec
 	for _, policy := range AllPolicies() {
-		_ = policy.Set(&spec.Policies, policy.Default) // A test holds every default to its own policy.
+		_ = policy.Set(&spec.Policies, policy.Default, time.UTC) // A test holds every default to its own policy.
 	}
 	return spec
 }

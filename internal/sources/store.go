@@ -125,6 +125,7 @@ func (s *Store) scan(row pgx.CollectableRow) (*Source, error) {
 		return nil, err
 	}
 	source := &Source{Name: stored.Name, Policies: stored.Policies, CreatedAt: stored.CreatedAt}
+	source.LiveFrom = postgres.Null(postgres.OrZero(source.LiveFrom).UTC())
 	plain, err := s.keys.Open(sealLabel(source.Name), stored.Credentials)
 	if err != nil {
 		return nil, err
@@ -145,7 +146,7 @@ func (s *Store) write(ctx context.Context, tx pgx.Tx, source *Source) error {
 		"credentials": s.keys.Seal(sealLabel(source.Name), plain), "api_base_url": source.APIBaseURL, "settings": source.Settings,
 	}
 	for _, policy := range AllPolicies() {
-		values[policy.Name] = policy.Value(source.Policies)
+		values[policy.Name] = postgres.Null(policy.Value(source.Policies))
 	}
 	names, placeholders := strings.Join(columns(), ", "), "@"+strings.Join(columns(), ", @")
 	_, err = tx.Exec(ctx, fmt.Sprintf(`INSERT INTO sources (%[1]s) VALUES (%[2]s) ON CONFLICT (name) DO UPDATE SET (%[1]s) = (%[2]s)`, names, placeholders), values)

@@ -81,6 +81,7 @@ func paymentEntryMoment(entry rules.Entry) paymentMoment {
 	ways := map[rules.Via]string{
 		rules.ViaWebhook: "a webhook", rules.ViaReplay: "a replay", rules.ViaOrder: "a change to its order", rules.ViaRun: fmt.Sprint("run ", entry.RunID),
 		rules.ViaStatement: "a statement", rules.ViaCheck: "a check with the provider", rules.ViaApproval: "an admin's approval",
+		rules.ViaHistory: "it was found to be history, of which your app is not told",
 	}
 	detail := "Booked after " + cmp.Or(ways[entry.Via], string(entry.Via))
 	if entry.Confirmed {

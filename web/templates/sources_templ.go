@@ -778,9 +778,16 @@ func sourcePolicies(source *sources.Source) templ.Component {
 					}
 				}
 				for _, policy := range sources.AllPolicies() {
-					templ_7745c5c3_Err = kit.TextFact(policy.Heading, policy.Words(source)).Render(ctx, templ_7745c5c3_Buffer)
-					if templ_7745c5c3_Err != nil {
-						return templ_7745c5c3_Err
+					if moment := policy.Time(source.Policies); moment.IsZero() {
+						templ_7745c5c3_Err = kit.TextFact(policy.Heading, policy.Words(source)).Render(ctx, templ_7745c5c3_Buffer)
+						if templ_7745c5c3_Err != nil {
+							return templ_7745c5c3_Err
+						}
+					} else {
+						templ_7745c5c3_Err = kit.TextFact(policy.Heading, kit.FormatTime(ctx, moment)).Render(ctx, templ_7745c5c3_Buffer)
+						if templ_7745c5c3_Err != nil {
+							return templ_7745c5c3_Err
+						}
 					}
 				}
 				templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 26, " ")

@@ -2,7 +2,6 @@ package rules
 
 import (
 	"slices"
-	"time"
 
 	"tallyhook/internal/payment"
 )
@@ -42,59 +41,6 @@ type Message struct {
 	Credit *Entry
 }
 
-// View is a payment as the merchant's app sees it, in notifications and in the
-// API. Its fields are a promise: add to them, and never change one.
-type View struct {
-	Source           string                `json:"source"`
-	Provider         string                `json:"provider"`
-	PaymentID        string                `json:"payment_id"`
-	Kind             payment.Kind          `json:"kind"`
-	OrderID          string                `json:"order_id"`
-	Customer         string                `json:"customer"`
-	State            payment.State         `json:"state"`
-	Standing         Standing              `json:"standing"`
-	Amount           payment.Amount        `json:"amount"`
-	Currency         string                `json:"currency"`
-	RefundedAmount   payment.Amount        `json:"refunded_amount"`
-	Credited         bool                  `json:"credited"`
-	CreditedAt       *time.Time            `json:"credited_at"`
-	Via              Via                   `json:"via"`
-	Late             bool                  `json:"late"`
-	Manual           bool                  `json:"manual"`
-	Test             bool                  `json:"test"`
-	Coin             string                `json:"coin"`
-	ReceivedAmount   payment.Amount        `json:"received_amount"`
-	NetworkFeeAmount payment.Amount        `json:"network_fee_amount"`
-	OverpaidAmount   payment.Amount        `json:"overpaid_amount"`
-	TxHash           string                `json:"tx_hash"`
-	Dispute          payment.DisputeStatus `json:"dispute" doc:"Open if any dispute is, or else lost if any is, or else won."`
-	FirstSeenAt      time.Time             `json:"first_seen_at"`
-	Version          int                   `json:"version"`
-	DisputedAmount   payment.Amount        `json:"disputed_amount" doc:"What open and lost disputes have withheld."`
-	ReversedAmount   payment.Amount        `json:"reversed_amount" doc:"What reversals have taken from the credit."`
-	PaidAt           *time.Time            `json:"paid_at" doc:"When it was paid, as nearly as the provider tells."`
-	EffectiveAt      *time.Time            `json:"effective_at" doc:"When the credit took effect. In a notification that announces another entry, when that one did."`
-}
-
-// View describes the payment. provider is the name of its source's provider.
-func (p *Payment) View(provider string) View {
-	view := View{
-		Source: p.Source, Provider: provider, PaymentID: p.PaymentID, Kind: p.Kind(), OrderID: p.Facts.OrderID,
-		Customer: p.Facts.Customer, State: p.State(), Standing: p.Standing, Amount: p.Worth().Amount, Currency: p.Worth().Currency,
-		RefundedAmount: p.Refunded(), Credited: p.Standing == Credited, Via: p.Via, Late: p.Facts.PaidLate(), Manual: p.Facts.Manual,
-		Test: p.Facts.Test, Coin: p.Facts.Coin, ReceivedAmount: p.Facts.Received, NetworkFeeAmount: p.Facts.NetworkFee,
-		OverpaidAmount: p.Facts.Overpaid, TxHash: p.Facts.TxHash, Dispute: p.Facts.Disputes.Status(), FirstSeenAt: p.FirstSeenAt.UTC(), Version: p.Version,
-		DisputedAmount: p.Disputed(), ReversedAmount: p.Reversed(),
-	}
-	if !p.CreditedAt.IsZero() {
-		view.CreditedAt, view.EffectiveAt = new(p.CreditedAt.UTC()), new(p.EffectiveAt.UTC())
-	}
-	if paid := p.PaidAt(); !paid.IsZero() {
-		view.PaidAt = new(paid.UTC())
-	}
-	return view
-}
-
 // announces reports whether a type of message tells of a kind of entry.
 func announces(messageType string, kind EntryKind) bool {
 	switch kind {
@@ -117,7 +63,12 @@ func (b *Book) announce(before, after *Payment, entries []*Entry) bool {
 	if len(types) == 0 {
 		return false
 	}
-	after.Version++
+	if after.IsHistory() {
+		types = b.newsOfHistory(types, before, after)
+	}
+	if len(types) > 0 {
+		after.Version++
+	}
 	for _, messageType := range types {
 		b.notify(messageType, after)
 		message := &b.messages[len(b.messages)-1]
@@ -149,7 +100,7 @@ func changeTypes(before, after *Payment) []string {
 			types = append(types, messageType)
 		}
 	}
-	add(moved && after.Standing == Credited, PaymentCredited)
+	add((moved || (before.IsHistory() && !after.IsHistory())) && after.Standing == Credited, PaymentCredited)
 	add(moved && after.Standing == Reversed, PaymentReversed)
 	add(moved && after.Standing == Held, PaymentHeld)
 	add(after.Facts.State != before.Facts.State && !after.Facts.IsPaid(), "payment."+string(after.Facts.State))

@@ -6,6 +6,8 @@ package rules
 import (
 	"slices"
 	"time"
+
+	"tallyhook/internal/payment"
 )
 
 // System stands in for a person's name on what the rules decide by themselves.
@@ -22,6 +24,10 @@ type Source struct {
 	AllTest bool
 	// RefundHint is a sentence that names the likely cause of a refund above its credit, if the provider has one.
 	RefundHint string
+	// LiveFrom is the moment before which payments are history. It is zero if none are.
+	LiveFrom time.Time
+	// FulfilWithin is how long a credited order may stay open. It is zero for no limit.
+	FulfilWithin time.Duration
 }
 
 // Policies are the settings that the rules follow.
@@ -82,6 +88,10 @@ type origin struct {
 	mismatchID int64
 	// decided is set for an admin's decision, whose plan has been held against the thresholds.
 	decided bool
+	// told is what the event itself says, at its own time. It is nil for any other origin.
+	told *payment.Report
+	// importing is set while history is imported.
+	importing bool
 }
 
 // NewBook returns a Book of the rows, which it changes in place. now dates its changes.

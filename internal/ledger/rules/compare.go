@@ -11,10 +11,12 @@ import (
 // Comparison is a batch of one source's records to hold against the books.
 type Comparison struct {
 	Source string
-	// Via is ViaRun or ViaCheck for the provider's API, or ViaStatement, which only ever raises mismatches.
+	// Via is ViaRun or ViaCheck for the provider's API, or ViaStatement for a file.
 	Via    Via
 	RunID  int64
 	DryRun bool
+	// Import is set when an admin imports history, which lets a file book it.
+	Import bool
 	// PeriodEnd is the date of a statement's rows.
 	PeriodEnd time.Time
 	Records   []Record
@@ -45,7 +47,7 @@ func (b *Book) Compare(comparison Comparison) (Findings, error) {
 	if !exists {
 		return Findings{}, fault.New(fault.NotFound, "There is no source named %q.", source)
 	}
-	b.origin = origin{via: comparison.Via, runID: comparison.RunID}
+	b.origin = origin{via: comparison.Via, runID: comparison.RunID, importing: comparison.Import}
 	fromAPI := comparison.Via != ViaStatement
 	records := slices.Clone(comparison.Records)
 	for i := range records {
@@ -104,7 +106,8 @@ func (b *Book) compare(source string, record Record, allowed trust) {
 	default:
 		b.clearBy(record.basis, key.subject(AgainstProvider), MissingCredit)
 		// A run does not adopt every unpaid invoice that it sees; a check asks for this one.
-		if record.Report != nil && allowed.api && (p != nil || b.origin.via == ViaCheck) {
+		// Money that was still on its way when the source went live is kept too, or it would pass for history once it arrives.
+		if record.Report != nil && allowed.api && (p != nil || b.origin.via == ViaCheck || b.isOnItsWay(source, *record.Report)) {
 			b.adopt(b.paymentOrNew(key), *record.Report, record.ReadAt)
 		}
 	}

@@ -4,6 +4,9 @@ import "tallyhook/internal/payment"
 
 // compareUncredited handles a payment that is paid there and not here.
 func (b *Book) compareUncredited(p *Payment, record Record, allowed trust) {
+	if b.takeHistory(p, record) {
+		return
+	}
 	gated := b.awaitsTwoAdmins(p, record.Report.Price)
 	m := b.raise(record.mismatch(p, MissingCredit, "The provider has this payment as paid, for %s, and it was not credited here.", record.Report.Price))
 	if !allowed.repair || gated || m.State != Open {
@@ -28,6 +31,10 @@ func (b *Book) comparePaid(p *Payment, record Record, allowed trust) {
 		return
 	}
 	b.comparePrice(p, record)
+	if b.origin.importing && allowed.api && p.IsHistory() && p.explains(*record.Report, b.now) {
+		// A file may have booked it first, without its refunds.
+		b.adopt(p, *record.Report, record.ReadAt)
+	}
 	if report := b.compareRefunds(p, record, allowed); allowed.api {
 		b.adopt(p, report, record.ReadAt)
 	} else {

@@ -33,7 +33,9 @@ type Outcome struct {
 
 // Observe merges an event into its payment, and credits the payment if it has become paid.
 func (b *Book) Observe(seen Observation) Outcome {
-	b.origin, b.raised = origin{via: seen.Via, eventKey: seen.EventKey}, nil
+	told := seen.Report
+	told.At = cmp.Or(told.At, seen.ReceivedAt, b.now)
+	b.origin, b.raised = origin{via: seen.Via, eventKey: seen.EventKey, told: &told}, nil
 	p := b.paymentOrNew(Key{seen.Source, seen.Report.PaymentID})
 	before := *p
 	var outcome Outcome
@@ -56,7 +58,7 @@ func (b *Book) Observe(seen Observation) Outcome {
 		}
 	})
 	opened := b.firstOpen(func(m *Mismatch) bool { return m.Against == AgainstProvider && wasOpen[m.key()] != m.Fingerprint })
-	if p.Standing != before.Standing || opened != nil {
+	if p.Standing != before.Standing || opened != nil || p.IsHistory() != before.IsHistory() {
 		outcome.Movement = payment.Forward
 	}
 	stopped := p.Standing == Held || p.Standing == Waiting
@@ -125,7 +127,7 @@ func (b *Book) explain(outcome Outcome, report payment.Report, before, p *Paymen
 		return fmt.Sprintf("Older than what we know: the payment is already %s.", p.State())
 	case outcome.Movement == payment.Level:
 		return fmt.Sprintf("Nothing new: the payment is already %s.", p.State())
-	case p.Standing == Credited && before.Standing != Credited:
+	case p.Standing == Credited && (before.Standing != Credited || p.IsHistory() != before.IsHistory()):
 		return explainCredit(p)
 	case p.Facts.Refunds.Count(payment.RefundFailed) > before.Facts.Refunds.Count(payment.RefundFailed):
 		return fmt.Sprintf("A refund failed. The refunded total is now %s.", refunded)
@@ -148,6 +150,9 @@ func explainCredit(p *Payment) string {
 	}
 	if p.Confirmed {
 		sentence += ", confirmed with the provider"
+	}
+	if p.IsHistory() {
+		sentence += ". It was paid before the source went live, so it is history and is not announced"
 	}
 	return sentence + "."
 }

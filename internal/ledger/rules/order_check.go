@@ -28,6 +28,10 @@ func (b *Book) checkAgainstOrder(p *Payment) (blocked bool) {
 
 func (b *Book) objections(p *Payment) []Mismatch {
 	order, registered := b.orders[p.Facts.OrderID]
+	if p.IsHistory() && !registered {
+		// The shop dealt with it at the time, and nothing here says otherwise.
+		return nil
+	}
 	paid := p.paidSide()
 	var found []Mismatch
 	if kind := difference(p, order); registered && kind != "" {

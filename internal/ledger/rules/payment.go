@@ -26,7 +26,7 @@ func Standings() []Standing { return []Standing{Unpaid, Waiting, Held, Credited,
 // Via is the way by which a change reached the books.
 type Via string
 
-// The ways.
+// The ways. ViaHistory marks a payment, and its credit, from before its source went live, however the news of it came.
 const (
 	ViaWebhook   Via = "webhook"
 	ViaReplay    Via = "replay"
@@ -36,6 +36,7 @@ const (
 	ViaCheck     Via = "check"
 	ViaApproval  Via = "approval"
 	ViaStaff     Via = "staff"
+	ViaHistory   Via = "history"
 )
 
 // Key identifies a payment.

@@ -12,6 +12,7 @@ import (
 func (b *Book) change(p *Payment, edit func()) {
 	before, firstEntry := *p, len(b.entries)
 	edit()
+	b.markHistory(&before, p)
 	b.indexByOrder(p)
 	b.settle(p)
 	if !before.Facts.Disputes.Covers(p.Facts.Disputes) {
@@ -45,6 +46,9 @@ func (b *Book) settle(p *Payment) {
 		b.settleRefunds(p)
 		b.redateDisputes(p)
 		p.followDisputes()
+		if b.origin.importing {
+			b.acceptOldDisputes(p)
+		}
 	}
 	objected, twoPrices := b.checkAgainstOrder(p), b.checkPrices(p)
 	if p.Standing != Credited && p.Standing != Reversed {
@@ -80,15 +84,16 @@ func (b *Book) holdOrCredit(p *Payment, blocked bool) {
 	default:
 		b.credit(p)
 		b.settleRefunds(p)
+		b.acceptOldDisputes(p)
 	}
 }
 
 // credit is the only function that credits a payment.
 func (b *Book) credit(p *Payment) {
-	p.Standing, p.Credit, p.Via, p.PaidOn = Credited, b.value(p), b.origin.via, b.believed(p.Facts.PaidDate())
+	p.Standing, p.Credit, p.Via, p.PaidOn = Credited, b.value(p), cmp.Or(p.Via, b.origin.via), b.believed(p.Facts.PaidDate())
 	entry := b.addEntry(p, EntryCredit, p.Credit, p.PaidOn)
 	p.CreditedAt, p.EffectiveAt = entry.BookedAt, entry.EffectiveAt
-	entry.EventKey, entry.Confirmed = p.EventKey, p.Confirmed
+	entry.Via, entry.EventKey, entry.Confirmed = p.Via, p.EventKey, p.Confirmed
 	entry.Coin, entry.NetworkFee, entry.Overpaid = p.Facts.Coin, p.Facts.NetworkFee, p.Facts.Overpaid
 	entry.ProviderFee = p.Facts.ProviderFee
 }
@@ -182,13 +187,13 @@ func (b *Book) reinstate(p *Payment) {
 	p.Standing = Credited
 }
 
-// waitsForOrder reports whether the source wants an order that is not there. A deposit never has one.
+// waitsForOrder reports whether the source wants an order that is not there. A deposit never has one, and history needs none.
 func (b *Book) waitsForOrder(p *Payment) bool {
 	source, exists := b.policies.Sources[p.Source]
 	if !exists {
 		return p.Standing == Waiting
 	}
-	if _, registered := b.orders[p.Facts.OrderID]; registered || !source.OrdersRequired || p.Kind() == payment.Deposit {
+	if _, registered := b.orders[p.Facts.OrderID]; registered || !source.OrdersRequired || p.Kind() == payment.Deposit || p.IsHistory() {
 		return false
 	}
 	waiver := b.mismatches[mismatchKey{p.subject(AgainstOrder), UnknownOrder}]

@@ -195,13 +195,18 @@ func FilterKeep(names ...string) templ.Component {
 
 // InputTime is the Value of a datetime-local Field: a moment in the business zone, or empty if it is zero.
 func InputTime(ctx context.Context, moment time.Time) string {
+	return InputTimeIn(VisitOf(ctx).Zone, moment)
+}
+
+// InputTimeIn is InputTime for a handler, which has the zone but no Visit.
+func InputTimeIn(zone *time.Location, moment time.Time) string {
 	if moment.IsZero() {
 		return ""
 	}
 	if moment.Second() != 0 {
-		return moment.In(VisitOf(ctx).Zone).Format("2006-01-02T15:04:05")
+		return moment.In(zone).Format("2006-01-02T15:04:05")
 	}
-	return moment.In(VisitOf(ctx).Zone).Format("2006-01-02T15:04")
+	return moment.In(zone).Format("2006-01-02T15:04")
 }
 
 func timeFilterField(ctx context.Context, name, label string) Field {
@@ -307,7 +312,7 @@ func Menu(button Button, links ...Link) templ.Component {
 		var templ_7745c5c3_Var9 string
 		templ_7745c5c3_Var9, templ_7745c5c3_Err = templ.JoinStringErrs(button.Label)
 		if templ_7745c5c3_Err != nil {
-			return templ.Error{Err: templ_7745c5c3_Err, FileName: `web/templates/kit/filters.templ`, Line: 94, Col: 17}
+			return templ.Error{Err: templ_7745c5c3_Err, FileName: `web/templates/kit/filters.templ`, Line: 99, Col: 17}
 		}
 		_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ.EscapeString(templ_7745c5c3_Var9))
 		if templ_7745c5c3_Err != nil {
@@ -325,7 +330,7 @@ func Menu(button Button, links ...Link) templ.Component {
 			var templ_7745c5c3_Var10 string
 			templ_7745c5c3_Var10, templ_7745c5c3_Err = templruntime.NewAttributeExpression(link.URL).ResolveURL(ctx)
 			if templ_7745c5c3_Err != nil {
-				return templ.Error{Err: templ_7745c5c3_Err, FileName: `web/templates/kit/filters.templ`, Line: 98, Col: 22}
+				return templ.Error{Err: templ_7745c5c3_Err, FileName: `web/templates/kit/filters.templ`, Line: 103, Col: 22}
 			}
 			_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ_7745c5c3_Var10)
 			if templ_7745c5c3_Err != nil {
@@ -338,7 +343,7 @@ func Menu(button Button, links ...Link) templ.Component {
 			var templ_7745c5c3_Var11 string
 			templ_7745c5c3_Var11, templ_7745c5c3_Err = templ.JoinStringErrs(link.Label)
 			if templ_7745c5c3_Err != nil {
-				return templ.Error{Err: templ_7745c5c3_Err, FileName: `web/templates/kit/filters.templ`, Line: 98, Col: 37}
+				return templ.Error{Err: templ_7745c5c3_Err, FileName: `web/templates/kit/filters.templ`, Line: 103, Col: 37}
 			}
 			_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ.EscapeString(templ_7745c5c3_Var11))
 			if templ_7745c5c3_Err != nil {
