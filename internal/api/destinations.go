@@ -1,6 +1,7 @@
 package api
 
 import (
+	"cmp"
 	"net/http"
 	"time"
 
@@ -52,19 +53,24 @@ func (d Destinations) Routes() []Route {
 type Destination struct {
 	Name string `json:"name"`
 	notify.Settings
-	Paused              bool       `json:"paused"`
-	Secret              string     `json:"secret,omitempty" doc:"Only in the answer to the PUT that made it."`
-	PreviousSecretUntil *time.Time `json:"previous_secret_until"`
-	Failures            int64      `json:"failures" doc:"Failed attempts since the last success."`
-	FailingSince        *time.Time `json:"failing_since"`
-	LastError           string     `json:"last_error"`
-	DeliveredAt         *time.Time `json:"delivered_at"`
-	CreatedAt           time.Time  `json:"created_at"`
+	Headers             map[string]*string `json:"headers" doc:"The static headers, each with null for its value."`
+	Paused              bool               `json:"paused"`
+	Secret              string             `json:"secret,omitempty" doc:"Only in the answer to the PUT that made it."`
+	PreviousSecretUntil *time.Time         `json:"previous_secret_until"`
+	Failures            int64              `json:"failures" doc:"Failed attempts since the last success."`
+	FailingSince        *time.Time         `json:"failing_since"`
+	LastError           string             `json:"last_error"`
+	DeliveredAt         *time.Time         `json:"delivered_at"`
+	CreatedAt           time.Time          `json:"created_at"`
 }
 
 func destinationOf(d notify.Destination) Destination {
+	headers := map[string]*string{}
+	for _, name := range d.HeaderNames {
+		headers[name] = nil
+	}
 	return Destination{
-		Name: d.Name, Settings: d.Settings, Paused: d.Paused, PreviousSecretUntil: views.UTC(d.PreviousSecretUntil), Failures: d.Failures,
+		Name: d.Name, Settings: d.Settings, Headers: headers, Paused: d.Paused, PreviousSecretUntil: views.UTC(d.PreviousSecretUntil), Failures: d.Failures,
 		FailingSince: views.UTC(d.FailingSince), LastError: d.LastError, DeliveredAt: views.UTC(d.DeliveredAt), CreatedAt: d.CreatedAt.UTC(),
 	}
 }
@@ -81,16 +87,32 @@ func (d Destinations) get(r *Request) (Destination, error) {
 
 type destinationBody struct {
 	notify.Settings
-	Secret string `json:"secret" doc:"whsec_ and base64. Left out, it stays, or is made for a new destination. A replaced secret signs beside the new one for 24 hours."`
-	Paused *bool  `json:"paused" doc:"Left out, it stays."`
+	Payments *bool              `json:"payments" default:"true" doc:"Send payment notifications. With the provider's signature it is false."`
+	Events   *bool              `json:"events" default:"false" doc:"Forward each verified event with its original body. With the provider's signature it is true."`
+	Secret   string             `json:"secret" doc:"Left out, it stays, or is made for a new destination. For the standard signature it is whsec_ and base64, and a replaced secret signs beside it for 24 hours. For the provider's it is any text."`
+	Headers  map[string]*string `json:"headers" doc:"Sent with every request, and stored as secrets. A value of null keeps the stored one. Left out, they all stay."`
+	Paused   *bool              `json:"paused" doc:"Left out, it stays."`
+}
+
+func (b destinationBody) change(name string) notify.Change {
+	change := notify.Change{Name: name, Settings: b.Settings, Secret: b.Secret, Paused: b.Paused}
+	asProvider := b.Signature == notify.ProviderSignature
+	change.Payments, change.Events = *cmp.Or(b.Payments, new(!asProvider)), *cmp.Or(b.Events, &asProvider)
+	if b.Headers != nil {
+		change.Headers = notify.Headers{}
+		for name, value := range b.Headers {
+			change.Headers[name] = *cmp.Or(value, new(""))
+		}
+	}
+	return change
 }
 
 func (d Destinations) put(r *Request, decode Decoder[destinationBody]) (Destination, error) {
-	body := destinationBody{Settings: notify.Settings{Payments: true}}
+	var body destinationBody
 	if err := decode(&body); err != nil {
 		return Destination{}, err
 	}
-	change := notify.Change{Name: r.PathValue("name"), Settings: body.Settings, Secret: body.Secret, Paused: body.Paused}
+	change := body.change(r.PathValue("name"))
 	saved, err := d.Notify.Save(r.Context(), r.Actor(), change)
 	reply := destinationOf(saved.Destination)
 	reply.Secret = saved.GeneratedSecret

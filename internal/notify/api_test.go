@@ -81,16 +81,25 @@ func TestBadDestinationsAreRefusedWithTheCause(t *testing.T) {
 	server := apptest.Start(t)
 	const url = `"url": "http://127.0.0.1/hook"`
 	for body, cause := range map[string]string{
-		``:                                     "full http or https address",
-		`"url": "ftp://127.0.0.1/"`:            "full http or https address",
-		`"url": "http://a:b@127.0.0.1/"`:       "user name or password",
-		`"url": "http://127.0.0.1:99999/"`:     "65535",
-		url + `, "secret": "hunter2"`:          "whsec_ followed by base64",
-		url + `, "secret": "whsec_"`:           "0 bytes",
-		url + `, "payments": false`:            "must receive",
-		url + `, "rate_limit": -1`:             "rate limit",
-		url + `, "types": ["payment.credted"]`: "not a type of payment notification",
-		url + `, "sekret": "x"`:                "sekret",
+		``:                                                  "full http or https address",
+		`"url": "ftp://127.0.0.1/"`:                         "full http or https address",
+		`"url": "http://a:b@127.0.0.1/"`:                    "user name or password",
+		`"url": "http://127.0.0.1:99999/"`:                  "65535",
+		url + `, "secret": "hunter2"`:                       "whsec_ followed by base64",
+		url + `, "secret": "whsec_"`:                        "0 bytes",
+		url + `, "payments": false`:                         "must receive",
+		url + `, "rate_limit": -1`:                          "rate limit",
+		url + `, "types": ["payment.credted"]`:              "not a type of payment notification",
+		url + `, "signature": "stripe"`:                     "standard or provider",
+		url + `, "signature": "provider", "payments": true`: "Add a second one for payment notifications",
+		url + `, "headers": {"host": "a"}`:                  "host is reserved",
+		url + `, "headers": {"Stripe-Signature": "a"}`:      "is reserved",
+		url + `, "headers": {"tallyhook-source": "a"}`:      "is reserved",
+		url + `, "headers": {"X-A": "a", "x-a": "b"}`:       "given twice",
+		url + `, "headers": {"X-A": "a\r\nX-B: b"}`:         "one line",
+		url + `, "headers": {"X-A": null}`:                  "needs a value",
+		url + `, "headers": ["X-A"]`:                        "must be an object",
+		url + `, "sekret": "x"`:                             "sekret",
 	} {
 		server.Admin.Send(http.MethodPut, "/destinations/shop", "{"+body+"}").Expect(http.StatusUnprocessableEntity, cause)
 	}

@@ -1,9 +1,7 @@
 package notify
 
 import (
-	"bytes"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -16,7 +14,7 @@ import (
 	"syscall"
 	"time"
 
-	standardwebhooks "github.com/standard-webhooks/standard-webhooks/libraries/go"
+	"tallyhook/internal/platform/fault"
 )
 
 const (
@@ -43,6 +41,8 @@ type Attempt struct {
 	Reply []byte
 
 	retryAfter time.Duration
+	// unfit marks a notification that this destination can never take, which says nothing of its health.
+	unfit bool
 }
 
 // Succeeded reports whether the destination answered 2xx.
@@ -53,9 +53,13 @@ type outgoing struct {
 	Seq                                  int64
 	ID, Source, Type, PaymentID, EventID string
 	Forwarded                            bool
-	Body                                 []byte
+	Body, Headers                        []byte
 	Tries, Resends                       int
+	// model is the Headers of the real event that a ping takes after.
+	model []byte
 }
+
+const outgoingColumns = `seq, id, source, type, payment_id, event_id, forwarded, body, headers, tries, resends`
 
 // newClient uses no proxy, since the address check would then see only the proxy.
 func newClient(timeout time.Duration) *http.Client {
@@ -75,17 +79,21 @@ func newClient(timeout time.Duration) *http.Client {
 func (s *Service) post(ctx context.Context, target *endpoint, notification outgoing) Attempt {
 	attempt, began := Attempt{At: s.options.Now(), URL: target.url}, time.Now()
 	var response *http.Response
-	request, err := newRequest(ctx, target, notification, began)
+	request, err := target.newRequest(ctx, notification, began)
 	if err == nil {
 		response, err = s.client.Do(request)
 	}
 	if err != nil {
-		attempt.Duration, attempt.Error = time.Since(began), describe(err, s.options.Timeout)
+		attempt.Duration, attempt.Error = time.Since(began), string(target.headers.hideIn([]byte(describe(err, s.options.Timeout))))
+		attempt.unfit = errors.Is(err, errNotAnEvent)
 		return attempt
 	}
 	defer func() { _ = response.Body.Close() }()
 	// The status decides, even if the body then breaks off.
-	attempt.Reply, _ = io.ReadAll(io.LimitReader(response.Body, MaxReplyBytes))
+	// It is cut after hiding, so that the cut leaves no part of a secret.
+	reply, _ := io.ReadAll(io.LimitReader(response.Body, MaxReplyBytes+maxHeaderValueBytes))
+	reply = target.headers.hideIn(reply)
+	attempt.Reply = reply[:min(len(reply), MaxReplyBytes)]
 	_, _ = io.CopyN(io.Discard, response.Body, maxDrainBytes)
 	attempt.Duration, attempt.Code = time.Since(began), response.StatusCode
 	if !attempt.Succeeded() {
@@ -93,34 +101,6 @@ func (s *Service) post(ctx context.Context, target *endpoint, notification outgo
 		attempt.retryAfter = parseRetryAfter(response.Header.Get("Retry-After"), time.Now())
 	}
 	return attempt
-}
-
-func newRequest(ctx context.Context, target *endpoint, notification outgoing, at time.Time) (*http.Request, error) {
-	signature, err := target.sign(notification.ID, at, notification.Body)
-	if err != nil {
-		return nil, err
-	}
-	request, err := http.NewRequestWithContext(ctx, http.MethodPost, target.url, bytes.NewReader(notification.Body))
-	if err != nil {
-		return nil, err
-	}
-	header := request.Header
-	header.Set(standardwebhooks.HeaderWebhookID, notification.ID)
-	header.Set(standardwebhooks.HeaderWebhookTimestamp, strconv.FormatInt(at.Unix(), 10))
-	header.Set(standardwebhooks.HeaderWebhookSignature, signature)
-	header.Set("User-Agent", "Tallyhook")
-	header.Set("Content-Type", "application/json")
-	// A nil key is not sent, but lets net/http retry when the app has just closed an idle connection.
-	header["Idempotency-Key"] = nil
-	if notification.Forwarded {
-		header.Set("Tallyhook-Source", url.PathEscape(notification.Source))
-		header.Set("Tallyhook-Event-Type", url.PathEscape(notification.Type))
-		header.Set("Tallyhook-Event-Id", url.PathEscape(notification.EventID))
-		if !json.Valid(notification.Body) {
-			header.Set("Content-Type", "application/octet-stream")
-		}
-	}
-	return request, nil
 }
 
 func describe(err error, timeout time.Duration) string {
@@ -134,6 +114,8 @@ func describe(err error, timeout time.Duration) string {
 		return "The host name was not found."
 	}
 	switch {
+	case fault.KindOf(err) != fault.Internal:
+		return "Not sent. " + fault.Message(err)
 	case errors.Is(err, errRefusedAddress):
 		return "Not sent: " + errRefusedAddress.Error() + "."
 	case errors.Is(err, syscall.ECONNREFUSED):
@@ -171,7 +153,7 @@ func afterAttempt(schedule []time.Duration, tries int, attempt Attempt) (Status,
 	switch {
 	case attempt.Succeeded():
 		return Delivered, 0
-	case tries >= len(schedule):
+	case tries >= len(schedule) || attempt.unfit:
 		return Failed, 0
 	}
 	wait := max(schedule[tries], attempt.retryAfter, 0)

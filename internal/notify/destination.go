@@ -1,6 +1,7 @@
 package notify
 
 import (
+	"cmp"
 	"context"
 	"net/netip"
 	"net/url"
@@ -32,20 +33,23 @@ var namePattern = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9_.-]{0,63}$`)
 
 // Settings is what an admin chooses for a destination, apart from its secret.
 type Settings struct {
-	URL       string   `json:"url"`
-	Payments  bool     `json:"payments" default:"true" doc:"Send payment notifications."`
-	Events    bool     `json:"events" default:"false" doc:"Forward each verified event with its original body."`
-	Sources   []string `json:"sources" doc:"Empty means all."`
-	Types     []string `json:"types" doc:"Empty means all. A type that ends in * is a prefix."`
-	RateLimit int      `json:"rate_limit" minimum:"0" maximum:"10000" doc:"Attempts a second; 0 means no limit."`
+	URL       string    `json:"url"`
+	Signature Signature `json:"signature" enum:"standard,provider" default:"standard" doc:"standard is Standard Webhooks. With provider, the destination gets only events, each signed as its provider would."`
+	Payments  bool      `json:"payments" default:"true" doc:"Send payment notifications."`
+	Events    bool      `json:"events" default:"false" doc:"Forward each verified event with its original body."`
+	Sources   []string  `json:"sources" doc:"Empty means all."`
+	Types     []string  `json:"types" doc:"Empty means all. A type that ends in * is a prefix."`
+	RateLimit int       `json:"rate_limit" minimum:"0" maximum:"10000" doc:"Attempts a second; 0 means no limit."`
 }
 
 // Destination is an endpoint of the merchant's app.
 type Destination struct {
 	Name string
 	Settings
-	Paused    bool
-	CreatedAt time.Time
+	// HeaderNames are those of the static headers, in order.
+	HeaderNames []string
+	Paused      bool
+	CreatedAt   time.Time
 	// PreviousSecretUntil is set while a replaced secret still signs beside the new one.
 	PreviousSecretUntil *time.Time
 	// Failures counts the attempts since the last that succeeded; the first of them was at FailingSince.
@@ -54,8 +58,8 @@ type Destination struct {
 	LastError    string
 	DeliveredAt  *time.Time
 
-	secret, previousSecret []byte
-	leased, removed        bool
+	secret, previousSecret, headers []byte
+	leased, removed                 bool
 }
 
 func (s Settings) wants(message Message) bool {
@@ -82,7 +86,13 @@ func (s Settings) normalised() (Settings, error) {
 	if err != nil {
 		return s, err
 	}
-	if !s.Payments && !s.Events {
+	switch s.Signature = cmp.Or(s.Signature, StandardSignature); {
+	case s.Signature != StandardSignature && s.Signature != ProviderSignature:
+		return s, fault.New(fault.Invalid, "The signature must be standard or provider.")
+	case s.Signature == ProviderSignature && (s.Payments || !s.Events):
+		return s, fault.New(fault.Invalid,
+			"A destination with the provider's signature receives provider events, and nothing else that its handler could not read. Add a second one for payment notifications.")
+	case !s.Payments && !s.Events:
 		return s, fault.New(fault.Invalid, "A destination must receive payment notifications, provider events or both.")
 	}
 	if s.RateLimit < 0 || s.RateLimit > MaxRateLimit {
@@ -146,18 +156,19 @@ func checkURL(text string) error {
 	return nil
 }
 
-const destinationColumns = `name, url, payments, events, sources, types, rate_limit, paused, created_at,
+const destinationColumns = `name, url, signature, header_names, headers, payments, events, sources, types, rate_limit, paused, created_at,
 	CASE WHEN previous_secret_until > now() THEN previous_secret_until END AS previous_secret_until, failures, failing_since, last_error, delivered_at,
 	secret, CASE WHEN previous_secret_until > now() THEN previous_secret END AS previous_secret, leased_until > now() AS leased, removed`
 
 func scanDestination(row pgx.CollectableRow) (Destination, error) {
 	stored, err := pgx.RowToStructByName[struct {
 		Destination
-		Secret, PreviousSecret []byte
-		Leased, Removed        bool
+		Secret, PreviousSecret, Headers []byte
+		Leased, Removed                 bool
 	}](row)
 	d := stored.Destination
 	d.secret, d.previousSecret, d.leased, d.removed = stored.Secret, stored.PreviousSecret, stored.Leased, stored.Removed
+	d.headers = stored.Headers
 	return d, err
 }
 

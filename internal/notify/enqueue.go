@@ -5,12 +5,14 @@ import (
 	"crypto/rand"
 	"encoding/json"
 	"fmt"
+	"net/http"
 	"slices"
 	"time"
 
 	"github.com/jackc/pgx/v5"
 
 	"tallyhook/internal/platform/listing"
+	"tallyhook/internal/sources"
 )
 
 // Message is something to tell every destination that wants it. Its text must be
@@ -24,6 +26,8 @@ type Message struct {
 	// Original, when not nil, is the body of a verified event, forwarded byte for byte.
 	Original []byte
 	EventID  string
+	// Header is what the event came with, or nil if it was read from the provider's API.
+	Header http.Header
 }
 
 func (m Message) forwarded() bool { return m.Original != nil }
@@ -66,6 +70,12 @@ func (s *Service) Enqueue(ctx context.Context, tx pgx.Tx, messages []Message) ([
 	if err != nil {
 		return nil, fmt.Errorf("read destinations: %w", err)
 	}
+	var set *sources.Set
+	if slices.ContainsFunc(destinations, func(d Destination) bool { return d.Signature == ProviderSignature }) {
+		if set, err = s.sources.CurrentIn(ctx, tx); err != nil {
+			return nil, err
+		}
+	}
 	var rows outboxRows
 	var asleep []string
 	now := s.options.Now()
@@ -74,7 +84,11 @@ func (s *Service) Enqueue(ctx context.Context, tx pgx.Tx, messages []Message) ([
 			if !destination.wants(message) {
 				continue
 			}
-			if err := rows.add(message, destination, now); err != nil {
+			var headers []byte
+			if destination.Signature == ProviderSignature {
+				headers = eventHeaders(set.Find(message.Source), message.Header)
+			}
+			if err := rows.add(message, headers, destination, now); err != nil {
 				return nil, err
 			}
 			counts[i]++
@@ -95,10 +109,10 @@ type outboxRows struct {
 	paymentIDs, orderIDs, eventIDs          []string
 	paymentTerms, orderTerms                []int64
 	forwarded                               []bool
-	bodies                                  [][]byte
+	bodies, headers                         [][]byte
 }
 
-func (r *outboxRows) add(message Message, destination Destination, now time.Time) error {
+func (r *outboxRows) add(message Message, headers []byte, destination Destination, now time.Time) error {
 	id := newID(now)
 	body, err := message.body(id, now)
 	if err != nil {
@@ -116,6 +130,7 @@ func (r *outboxRows) add(message Message, destination Destination, now time.Time
 	r.orderTerms = append(r.orderTerms, listing.Term(message.OrderID))
 	r.forwarded = append(r.forwarded, message.forwarded())
 	r.bodies = append(r.bodies, body)
+	r.headers = append(r.headers, headers)
 	return nil
 }
 
@@ -125,13 +140,13 @@ func (r *outboxRows) insert(ctx context.Context, tx pgx.Tx, now time.Time) error
 	}
 	_, err := tx.Exec(ctx, `
 		INSERT INTO notifications (id, destination, url, source, type, payment_id, order_id, event_id,
-			payment_term, order_term, forwarded, body, created_at)
+			payment_term, order_term, forwarded, body, headers, created_at)
 		SELECT id, destination, url, source, type, payment_id, order_id, event_id,
-			CASE WHEN payment_id <> '' THEN payment_term END, CASE WHEN order_id <> '' THEN order_term END, forwarded, body, $13
+			CASE WHEN payment_id <> '' THEN payment_term END, CASE WHEN order_id <> '' THEN order_term END, forwarded, body, headers, $14
 		FROM unnest($1::text[], $2::text[], $3::text[], $4::text[], $5::text[], $6::text[], $7::text[], $8::text[],
-			$9::bigint[], $10::bigint[], $11::boolean[], $12::bytea[])
-			AS new (id, destination, url, source, type, payment_id, order_id, event_id, payment_term, order_term, forwarded, body)`,
+			$9::bigint[], $10::bigint[], $11::boolean[], $12::bytea[], $13::bytea[])
+			AS new (id, destination, url, source, type, payment_id, order_id, event_id, payment_term, order_term, forwarded, body, headers)`,
 		r.ids, r.destinations, r.urls, r.sources, r.types, r.paymentIDs, r.orderIDs, r.eventIDs,
-		r.paymentTerms, r.orderTerms, r.forwarded, r.bodies, now)
+		r.paymentTerms, r.orderTerms, r.forwarded, r.bodies, r.headers, now)
 	return err
 }

@@ -3,7 +3,6 @@ package notify
 import (
 	"context"
 	"strings"
-	"time"
 
 	"github.com/jackc/pgx/v5"
 
@@ -11,15 +10,14 @@ import (
 	"tallyhook/internal/platform/fault"
 )
 
-// PingType is the type of a test ping.
-const PingType = "test.ping"
-
 // Change is a destination to add or replace.
 type Change struct {
 	Name string
 	Settings
 	// Secret replaces the secret. Empty keeps the present one, or makes one for a new destination.
 	Secret string
+	// Headers, when nil, stay as they are. Otherwise they replace them all, and an empty value keeps the stored one.
+	Headers Headers
 	// Paused, when nil, stays as it is.
 	Paused *bool
 	// OnlyNew refuses to replace a destination.
@@ -53,11 +51,7 @@ func (s *Service) Save(ctx context.Context, actor audit.Actor, change Change) (s
 	if change.Settings, err = change.normalised(); err != nil {
 		return saved, err
 	}
-	if change.Secret = strings.TrimSpace(change.Secret); change.Secret != "" {
-		if err := checkSecret(change.Secret); err != nil {
-			return saved, err
-		}
-	}
+	change.Secret = strings.TrimSpace(change.Secret)
 	err = s.change(ctx, func(tx pgx.Tx) error {
 		saved, err = s.save(ctx, tx, actor, change)
 		return err
@@ -85,20 +79,8 @@ func (s *Service) save(ctx context.Context, tx pgx.Tx, actor audit.Actor, change
 	default:
 		action.Before = audited(before)
 	}
-	_, err = tx.Exec(ctx, `
-		INSERT INTO destinations AS d (name, url, payments, events, sources, types, rate_limit, paused)
-		VALUES ($1, $2, $3, $4, $5, $6, $7, coalesce($8, false))
-		ON CONFLICT (name) DO UPDATE SET url = $2, payments = $3, events = $4, sources = $5, types = $6, rate_limit = $7,
-			paused = coalesce($8, d.paused), removed = false, created_at = CASE WHEN d.removed THEN now() ELSE d.created_at END`,
-		change.Name, change.URL, change.Payments, change.Events, change.Sources, change.Types, change.RateLimit, change.Paused)
-	if err != nil {
+	if action.Reason, err = s.write(ctx, tx, before, change); err != nil {
 		return saved, err
-	}
-	if change.Secret != "" && !s.hasSecret(before, change.Secret) {
-		action.Reason = "The secret was set."
-		if err := s.setSecret(ctx, tx, change.Name, change.Secret); err != nil {
-			return saved, err
-		}
 	}
 	if saved.Destination, err = GetDestination(ctx, tx, change.Name); err != nil {
 		return saved, err
@@ -108,6 +90,39 @@ func (s *Service) save(ctx context.Context, tx pgx.Tx, actor audit.Actor, change
 		return saved, err
 	}
 	return saved, s.wakeDue(ctx, tx)
+}
+
+// write stores a change, and says for the audit log what it did to the secrets.
+func (s *Service) write(ctx context.Context, tx pgx.Tx, before Destination, change Change) (string, error) {
+	_, err := tx.Exec(ctx, `
+		INSERT INTO destinations AS d (name, url, payments, events, sources, types, rate_limit, paused, signature)
+		VALUES ($1, $2, $3, $4, $5, $6, $7, coalesce($8, false), $9)
+		ON CONFLICT (name) DO UPDATE SET url = $2, payments = $3, events = $4, sources = $5, types = $6, rate_limit = $7,
+			paused = coalesce($8, d.paused), signature = $9,
+			removed = false, created_at = CASE WHEN d.removed THEN now() ELSE d.created_at END,
+			headers = CASE WHEN NOT d.removed THEN d.headers END, header_names = CASE WHEN d.removed THEN '{}' ELSE d.header_names END`,
+		change.Name, change.URL, change.Payments, change.Events, change.Sources, change.Types, change.RateLimit, change.Paused, change.Signature)
+	if err != nil {
+		return "", err
+	}
+	set, err := s.sources.CurrentIn(ctx, tx)
+	if err != nil {
+		return "", err
+	}
+	newSecret, err := s.saveSecret(ctx, tx, before, change, set)
+	if err != nil {
+		return "", err
+	}
+	newHeaders, err := s.saveHeaders(ctx, tx, before, change, set)
+	switch {
+	case newSecret && newHeaders:
+		return "The secret and the headers were set.", err
+	case newSecret:
+		return "The secret was set.", err
+	case newHeaders:
+		return "The headers were set.", err
+	}
+	return "", err
 }
 
 func checkRoom(ctx context.Context, tx pgx.Tx) error {
@@ -120,7 +135,8 @@ func checkRoom(ctx context.Context, tx pgx.Tx) error {
 
 type auditedDestination struct {
 	Settings
-	Paused bool `json:"paused"`
+	HeaderNames []string `json:"header_names"`
+	Paused      bool     `json:"paused"`
 }
 
 // audited leaves out the URL's query, where apps put tokens: an audit entry can never be erased.
@@ -128,7 +144,7 @@ func audited(d Destination) auditedDestination {
 	if base, _, found := strings.Cut(d.URL, "?"); found {
 		d.URL = base + "?…"
 	}
-	return auditedDestination{Settings: d.Settings, Paused: d.Paused}
+	return auditedDestination{Settings: d.Settings, HeaderNames: d.HeaderNames, Paused: d.Paused}
 }
 
 func destinationSubject(name string) string { return "destination " + name }
@@ -162,7 +178,7 @@ func (s *Service) Remove(ctx context.Context, actor audit.Actor, name string) er
 			return err
 		}
 		_, err = tx.Exec(ctx, `
-			UPDATE destinations SET removed = true, paused = false, secret = NULL, previous_secret = NULL,
+			UPDATE destinations SET removed = true, paused = false, secret = NULL, previous_secret = NULL, headers = NULL, header_names = '{}',
 				previous_secret_until = NULL, failures = 0, failing_since = NULL, last_error = '', delivered_at = NULL
 			WHERE name = $1`, name)
 		if err != nil {
@@ -176,27 +192,4 @@ func (s *Service) Remove(ctx context.Context, actor audit.Actor, name string) er
 		}
 		return s.wakeDue(ctx, tx)
 	})
-}
-
-// Ping sends a signed test message at once, even to a paused destination, and
-// returns the reply. It is not stored as a notification and not retried.
-func (s *Service) Ping(ctx context.Context, actor audit.Actor, name string) (Attempt, error) {
-	destination, err := GetDestination(ctx, s.pool, name)
-	if err != nil {
-		return Attempt{}, err
-	}
-	endpoint, err := s.endpointOf(destination)
-	if err != nil {
-		return Attempt{}, err
-	}
-	now := time.Now()
-	ping := outgoing{ID: newID(now), Type: PingType}
-	message := Message{Type: PingType, Data: map[string]string{"destination": name}}
-	if ping.Body, err = message.body(ping.ID, now); err != nil {
-		return Attempt{}, err
-	}
-	if err := audit.Record(ctx, s.pool, audit.Action{Actor: actor, Name: "destination.ping", Subject: destinationSubject(name)}); err != nil {
-		return Attempt{}, err
-	}
-	return s.post(ctx, endpoint, ping), nil
 }

@@ -3,6 +3,7 @@ package notify
 import (
 	"context"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/jackc/pgx/v5"
@@ -22,7 +23,7 @@ func (s *sender) fetchDue(ctx context.Context) (due []outgoing, err error) {
 	// A backlog outruns the table's statistics, and the planner would then read and sort all of it for each batch.
 	err = pgx.BeginTxFunc(ctx, s.pool, pgx.TxOptions{BeginQuery: `BEGIN; SET LOCAL enable_sort = off`}, func(tx pgx.Tx) error {
 		due, err = postgres.Collect(ctx, tx, pgx.RowToStructByName[outgoing], `
-			SELECT seq, id, source, type, payment_id, event_id, forwarded, body, tries, resends FROM (
+			SELECT `+outgoingColumns+` FROM (
 				SELECT *, sum(length(body)) OVER (ORDER BY next_attempt_at, seq) - length(body) AS bytes_before FROM (
 					SELECT * FROM notifications
 					WHERE destination = $1 AND next_attempt_at <= now() AND seq <> ALL ($2)
@@ -122,6 +123,10 @@ func (s *sender) recordAttempts(ctx context.Context, tx pgx.Tx, outcomes []outco
 
 // recordHealth keeps the destination's run of failures, which a success ends.
 func (s *sender) recordHealth(ctx context.Context, tx pgx.Tx, outcomes []outcome) error {
+	outcomes = slices.DeleteFunc(slices.Clone(outcomes), func(o outcome) bool { return o.attempt.unfit })
+	if len(outcomes) == 0 {
+		return nil
+	}
 	succeeded, failures := false, 0
 	for _, outcome := range outcomes {
 		failures++

@@ -1,6 +1,7 @@
 package notify
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"crypto/subtle"
@@ -10,10 +11,10 @@ import (
 	"time"
 
 	"github.com/jackc/pgx/v5"
-	standardwebhooks "github.com/standard-webhooks/standard-webhooks/libraries/go"
 
 	"tallyhook/internal/audit"
 	"tallyhook/internal/platform/fault"
+	"tallyhook/internal/sources"
 )
 
 // SecretOverlap is how long a replaced secret goes on signing beside the new one.
@@ -23,6 +24,8 @@ const (
 	secretPrefix   = "whsec_"
 	minSecretBytes = 16
 	maxSecretBytes = 256
+	// maxProviderSecretBytes is as for a source's secret.
+	maxProviderSecretBytes = 4096
 )
 
 // NewSecret returns a random signing secret.
@@ -49,12 +52,41 @@ func (s *Service) hasSecret(destination Destination, secret string) bool {
 	return err == nil && subtle.ConstantTimeCompare(present, []byte(secret)) == 1
 }
 
-func (s *Service) setSecret(ctx context.Context, tx pgx.Tx, name, secret string) error {
+// setSecret lets the replaced secret go on signing if overlap is set.
+func (s *Service) setSecret(ctx context.Context, tx pgx.Tx, name, secret string, overlap bool) error {
 	_, err := tx.Exec(ctx, `
-		UPDATE destinations SET secret = $2, previous_secret = secret,
-			previous_secret_until = CASE WHEN secret IS NOT NULL THEN now() + $3::interval END
-		WHERE name = $1`, name, s.keys.Seal(destinationSubject(name), []byte(secret)), SecretOverlap)
+		UPDATE destinations SET secret = $2, previous_secret = CASE WHEN $4 THEN secret END,
+			previous_secret_until = CASE WHEN $4 THEN now() + $3::interval END
+		WHERE name = $1`, name, s.keys.Seal(destinationSubject(name), []byte(secret)), SecretOverlap, overlap)
 	return err
+}
+
+// saveSecret applies a change's secret, and reports whether that altered it.
+func (s *Service) saveSecret(ctx context.Context, tx pgx.Tx, before Destination, change Change, set *sources.Set) (bool, error) {
+	secret := change.Secret
+	if secret == "" {
+		// A program that knows nothing of signatures would otherwise cut a provider's handler off unawares.
+		if before.Signature == ProviderSignature && change.Signature == StandardSignature {
+			return false, fault.New(fault.Invalid, "%s has the provider's signature. Changing that to standard needs a new secret: whsec_ followed by base64.", change.Name)
+		}
+		stored, err := s.openSecrets(before)
+		if err != nil {
+			return false, err
+		}
+		secret = string(stored[0])
+	}
+	var err error
+	if change.Signature == ProviderSignature {
+		err = cmp.Or(fault.CheckText("The secret", secret, maxProviderSecretBytes), checkSigners(change.Settings, set, secret))
+	} else {
+		err = checkSecret(secret)
+	}
+	altered := !s.hasSecret(before, secret)
+	if err != nil || !altered && before.Signature == change.Signature {
+		return false, err
+	}
+	// Most providers' handlers read one signature, so theirs has no overlap.
+	return altered, s.setSecret(ctx, tx, change.Name, secret, before.Signature == StandardSignature && change.Signature == StandardSignature)
 }
 
 // RotateSecret replaces a destination's secret with one from NewSecret. Repeating
@@ -68,14 +100,17 @@ func (s *Service) RotateSecret(ctx context.Context, actor audit.Actor, name, sec
 		if err != nil || s.hasSecret(destination, secret) {
 			return err
 		}
-		if err := s.setSecret(ctx, tx, name, secret); err != nil {
+		if destination.Signature == ProviderSignature {
+			return fault.New(fault.Conflict, "%s is signed with the secret that its handler already has. To change that, edit the destination.", name)
+		}
+		if err := s.setSecret(ctx, tx, name, secret, true); err != nil {
 			return err
 		}
 		return audit.Record(ctx, tx, audit.Action{Actor: actor, Name: "destination.rotate_secret", Subject: destinationSubject(name)})
 	})
 }
 
-// Reseal encrypts every secret again under the current key. If one cannot be
+// Reseal encrypts every secret and header again under the current key. If one cannot be
 // opened, it changes nothing and returns keyring.ErrWrongKey.
 func (s *Service) Reseal(ctx context.Context) error {
 	return s.change(ctx, func(tx pgx.Tx) error {
@@ -97,6 +132,13 @@ func (s *Service) Reseal(ctx context.Context) error {
 			if err != nil {
 				return err
 			}
+			headers, err := s.openHeaders(destination)
+			if err != nil {
+				return err
+			}
+			if err := s.setHeaders(ctx, tx, destination.Name, headers); err != nil {
+				return err
+			}
 		}
 		return nil
 	})
@@ -116,38 +158,4 @@ func (s *Service) openSecrets(destination Destination) ([][]byte, error) {
 		secrets = append(secrets, secret)
 	}
 	return secrets, nil
-}
-
-// endpoint is where to send, and how to sign.
-type endpoint struct {
-	url     string
-	signers []*standardwebhooks.Webhook
-}
-
-func (s *Service) endpointOf(destination Destination) (*endpoint, error) {
-	secrets, err := s.openSecrets(destination)
-	if err != nil {
-		return nil, err
-	}
-	target := &endpoint{url: destination.URL}
-	for _, secret := range secrets {
-		signer, err := standardwebhooks.NewWebhook(string(secret))
-		if err != nil {
-			return nil, fmt.Errorf("destination %s: %w", destination.Name, err)
-		}
-		target.signers = append(target.signers, signer)
-	}
-	return target, nil
-}
-
-func (e *endpoint) sign(id string, at time.Time, body []byte) (string, error) {
-	signatures := make([]string, len(e.signers))
-	for i, signer := range e.signers {
-		signature, err := signer.Sign(id, at, body)
-		if err != nil {
-			return "", err
-		}
-		signatures[i] = signature
-	}
-	return strings.Join(signatures, " "), nil
 }

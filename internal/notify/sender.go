@@ -129,7 +129,7 @@ func (s *sender) step(ctx context.Context) (bool, error) {
 		if destination.removed {
 			return false, errRemoved
 		}
-		if err := s.adopt(destination); err != nil {
+		if err := s.adopt(ctx, destination); err != nil {
 			return false, err
 		}
 	}
@@ -147,8 +147,8 @@ func (s *sender) step(ctx context.Context) (bool, error) {
 	return s.hasWorkSoon(ctx)
 }
 
-func (s *sender) adopt(destination Destination) error {
-	target, err := s.endpointOf(destination)
+func (s *sender) adopt(ctx context.Context, destination Destination) error {
+	target, err := s.endpointOf(ctx, destination)
 	if err != nil {
 		return err
 	}

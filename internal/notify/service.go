@@ -15,6 +15,7 @@ import (
 	"github.com/riverqueue/river"
 
 	"tallyhook/internal/platform/keyring"
+	"tallyhook/internal/sources"
 )
 
 // DefaultTimeout is how long a destination has to answer.
@@ -45,6 +46,7 @@ type Options struct {
 type Service struct {
 	pool    *pgxpool.Pool
 	keys    *keyring.Keyring
+	sources *sources.Store
 	jobs    *river.Client[pgx.Tx]
 	client  *http.Client
 	options Options
@@ -66,5 +68,8 @@ func New(pool *pgxpool.Pool, keys *keyring.Keyring, jobs *river.Client[pgx.Tx], 
 	if options.Timeout == 0 {
 		options.Timeout = DefaultTimeout
 	}
-	return &Service{pool: pool, keys: keys, jobs: jobs, client: newClient(options.Timeout), options: options, stopping: make(chan struct{})}
+	return &Service{
+		pool: pool, keys: keys, sources: sources.NewStore(pool, keys), jobs: jobs,
+		client: newClient(options.Timeout), options: options, stopping: make(chan struct{}),
+	}
 }

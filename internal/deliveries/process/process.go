@@ -168,7 +168,7 @@ func (s *Service) apply(ctx context.Context, tx pgx.Tx, jobs []*job, answers map
 		if j.forward {
 			forwarded = append(forwarded, notify.Message{
 				Type: j.event.Type, Source: j.source, PaymentID: report.PaymentID, OrderID: report.OrderID,
-				Original: j.request.Body, EventID: j.eventID,
+				Original: j.request.Body, Header: j.request.Header, EventID: j.eventID,
 			})
 		}
 		if j.event.Ignored != "" {

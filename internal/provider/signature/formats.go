@@ -20,11 +20,29 @@ const (
 	HexOrBase64 Encoding = "hex-or-base64"
 )
 
+// These are only written, after a provider that wrote them. The encodings above read them all.
+const (
+	upperHex      Encoding = "upper-hex"
+	bareBase64    Encoding = "bare-base64"
+	base64URL     Encoding = "base64-url"
+	bareBase64URL Encoding = "bare-base64-url"
+)
+
 func (e Encoding) encode(digest []byte) string {
-	if e == Base64 {
+	switch e {
+	case Base64:
 		return base64.StdEncoding.EncodeToString(digest)
+	case bareBase64:
+		return base64.RawStdEncoding.EncodeToString(digest)
+	case base64URL:
+		return base64.URLEncoding.EncodeToString(digest)
+	case bareBase64URL:
+		return base64.RawURLEncoding.EncodeToString(digest)
+	case upperHex:
+		return strings.ToUpper(hex.EncodeToString(digest))
+	default:
+		return hex.EncodeToString(digest)
 	}
-	return hex.EncodeToString(digest)
 }
 
 // decode returns nil for text that is not in the encoding.

@@ -1,0 +1,91 @@
+package notify
+
+import (
+	"context"
+	"crypto/rand"
+	"time"
+
+	"tallyhook/internal/audit"
+	"tallyhook/internal/platform/fault"
+	"tallyhook/internal/platform/listing"
+	"tallyhook/internal/postgres"
+	"tallyhook/internal/provider"
+	"tallyhook/internal/sources"
+)
+
+// PingType is the type of a test ping.
+const PingType = "test.ping"
+
+// Ping sends a signed test message at once, even to a paused destination, and
+// returns the reply. It is not stored as a notification and not retried.
+func (s *Service) Ping(ctx context.Context, actor audit.Actor, name string) (Attempt, error) {
+	destination, err := GetDestination(ctx, s.pool, name)
+	if err != nil {
+		return Attempt{}, err
+	}
+	endpoint, err := s.endpointOf(ctx, destination)
+	if err != nil {
+		return Attempt{}, err
+	}
+	var ping outgoing
+	if destination.Signature == ProviderSignature {
+		ping, err = s.providerPing(ctx, destination, endpoint)
+	} else {
+		ping, err = standardPing(name)
+	}
+	if err != nil {
+		return Attempt{}, err
+	}
+	if err := audit.Record(ctx, s.pool, audit.Action{Actor: actor, Name: "destination.ping", Subject: destinationSubject(name)}); err != nil {
+		return Attempt{}, err
+	}
+	return s.post(ctx, endpoint, ping), nil
+}
+
+func standardPing(name string) (ping outgoing, err error) {
+	now := time.Now()
+	ping = outgoing{ID: newID(now), Type: PingType}
+	ping.Body, err = Message{Type: PingType, Data: map[string]string{"destination": name}}.body(ping.ID, now)
+	return ping, err
+}
+
+// providerPing makes an event that changes no payment, in the form of the destination's provider.
+// It takes after the latest real event, since that shows what the handler is used to.
+func (s *Service) providerPing(ctx context.Context, destination Destination, target *endpoint) (outgoing, error) {
+	covered := destination.Covered(target.sources)
+	if len(covered) == 0 {
+		return outgoing{}, fault.New(fault.Conflict, "A ping to %s is signed as its source's provider would, and it has no source. Add one first.", destination.Name)
+	}
+	source, latest, err := s.latestEvent(ctx, destination.Name, covered)
+	if err != nil {
+		return outgoing{}, err
+	}
+	sample := provider.Sample{EventID: "evt_ping_" + rand.Text(), Ping: true}
+	request, err := source.Sample(sample, time.Now())
+	if err != nil {
+		return outgoing{}, err
+	}
+	if versioned, is := source.Adapter.(provider.Versioned); is {
+		request.Body = versioned.InVersionOf(request.Body, latest.Body)
+	}
+	return outgoing{
+		Source: source.Name, Type: PingType, EventID: sample.EventID, Forwarded: true,
+		Body: request.Body, Headers: eventHeaders(source, request.Header), model: latest.Headers,
+	}, nil
+}
+
+// latestEvent returns the first of the sources whose latest notification to the destination is an event, and that event.
+// If there is none, it returns the first source.
+func (s *Service) latestEvent(ctx context.Context, destination string, among []*sources.Source) (*sources.Source, outgoing, error) {
+	for _, source := range among {
+		page, err := List(ctx, s.pool, Filter{Destination: destination, Source: source.Name}, listing.Request{Limit: 1})
+		if err != nil {
+			return nil, outgoing{}, err
+		}
+		if len(page.Rows) > 0 && page.Rows[0].Forwarded {
+			event, err := postgres.Row[outgoing](ctx, s.pool, `SELECT `+outgoingColumns+` FROM notifications WHERE seq = $1`, postgres.FreshPlan, page.Rows[0].Seq)
+			return source, event, err
+		}
+	}
+	return among[0], outgoing{}, nil
+}
