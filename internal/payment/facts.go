@@ -25,6 +25,8 @@ type Facts struct {
 	// RejectedPrices are those that were settled, so that a replay does not ask again.
 	OtherPrice     Money   `json:"other_price,omitzero"`
 	RejectedPrices []Money `json:"rejected_prices,omitempty"`
+	// Erased is set once an admin has erased who paid. No later report brings that back.
+	Erased bool `json:"erased,omitempty"`
 }
 
 // Origin says where a report came from.
@@ -130,7 +132,8 @@ func (f Facts) merge(report Report, origin Origin, leads bool) Facts {
 	next.RefundedTotal, next.FullyRefunded = f.RefundedTotal, f.FullyRefunded
 	next.addTotal(report, origin)
 	next.restoreSetAside(f.Refunds)
-	return next
+	next.Details = f.Details
+	return next.WithDetails(report.Details)
 }
 
 // describe takes the lead's description and fills its gaps from the other.

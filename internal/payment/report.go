@@ -54,6 +54,8 @@ type Report struct {
 	Address  string `json:"address,omitempty"`
 	// Store is the part of the merchant's account that holds the payment, where the API needs it.
 	Store string `json:"store,omitempty"`
+	// Details say who paid, and which other ids the provider has for the payment.
+	Details Details `json:"details,omitempty"`
 
 	// State is empty when the report says nothing of progress, as with a refund
 	// that does not prove that the payment was ever paid in full.

@@ -28,6 +28,8 @@ type Definition struct {
 	TestKeyPrefix string
 	// FetchesRefunds is set when a payment from the API says what was refunded, so that asking again can find a refund.
 	FetchesRefunds bool
+	// SendsDetailsApart is set when an ignored event may say who made a payment, and may come before the payment's own.
+	SendsDetailsApart bool
 	// RefundHint is a sentence that names the likely cause of a refund above its credit.
 	RefundHint string
 	// Settings are the provider's own fields in the source form.
@@ -73,7 +75,8 @@ type Event struct {
 	Type string
 	// Ignored, when set, is a sentence saying why the event changes no payment.
 	Ignored string
-	// Report has a PaymentID unless the event is ignored.
+	// Report has a PaymentID unless the event is ignored. The Details of an ignored event still count:
+	// for its PaymentID, or without one for the payments of the invoice that they name.
 	Report payment.Report
 	// Incomplete is set when the event lacks facts that the provider's API has.
 	Incomplete bool

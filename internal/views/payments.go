@@ -40,5 +40,9 @@ func PaymentColumns() export.Fields[*rules.Payment] {
 		export.TimeField("effective_at", "Effective", func(p row) time.Time { return p.EffectiveAt }).NotPrinted(),
 		export.AmountField("disputed_amount", "Disputed", "currency", row.Disputed).NotPrinted(),
 		export.AmountField("reversed_amount", "Reversed", "currency", row.Reversed).NotPrinted(),
+		export.TextField("customer_email", "Customer's e-mail", func(p row) string { return p.Facts.Email() }).NotPrinted(),
+		export.TextField("customer_name", "Customer's name", func(p row) string { return p.Facts.Details.Best(payment.Name) }).NotPrinted(),
+		export.IDField("last4", "Last 4", func(p row) string { return p.Facts.Details.Best(payment.Last4) }).NotPrinted(),
+		export.IDField("subscription_id", "Subscription id", func(p row) string { return p.Facts.Details.Best(payment.SubscriptionID) }).NotPrinted(),
 	}
 }

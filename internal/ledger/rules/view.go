@@ -38,18 +38,23 @@ type View struct {
 	ReversedAmount   payment.Amount        `json:"reversed_amount" doc:"What reversals have taken from the credit."`
 	PaidAt           *time.Time            `json:"paid_at" doc:"When it was paid, as nearly as the provider tells."`
 	EffectiveAt      *time.Time            `json:"effective_at" doc:"When the credit took effect. In a notification that announces another entry, when that one did."`
+	CustomerEmail    string                `json:"customer_email"`
+	CustomerName     string                `json:"customer_name"`
+	Last4            string                `json:"last4" doc:"The end of the number of the card or bank account."`
+	SubscriptionID   string                `json:"subscription_id"`
 }
 
 // View describes the payment. provider is the name of its source's provider.
 func (p *Payment) View(provider string) View {
 	view := View{
 		Source: p.Source, Provider: provider, PaymentID: p.PaymentID, Kind: p.Kind(), OrderID: p.Facts.OrderID,
-		Customer: p.Facts.Customer, State: p.State(), Standing: p.Standing, Amount: p.Worth().Amount, Currency: p.Worth().Currency,
+		State: p.State(), Standing: p.Standing, Amount: p.Worth().Amount, Currency: p.Worth().Currency,
 		RefundedAmount: p.Refunded(), Credited: p.Standing == Credited, Via: p.Via, Late: p.Facts.PaidLate(), Manual: p.Facts.Manual,
 		Test: p.Facts.Test, Coin: p.Facts.Coin, ReceivedAmount: p.Facts.Received, NetworkFeeAmount: p.Facts.NetworkFee,
 		OverpaidAmount: p.Facts.Overpaid, TxHash: p.Facts.TxHash, Dispute: p.Facts.Disputes.Status(), FirstSeenAt: p.FirstSeenAt.UTC(), Version: p.Version,
 		DisputedAmount: p.Disputed(), ReversedAmount: p.Reversed(),
 	}
+	view.describePayer(p.Facts.Report)
 	if !p.CreditedAt.IsZero() {
 		view.CreditedAt, view.EffectiveAt = new(p.CreditedAt.UTC()), new(p.EffectiveAt.UTC())
 	}
@@ -57,4 +62,9 @@ func (p *Payment) View(provider string) View {
 		view.PaidAt = new(paid.UTC())
 	}
 	return view
+}
+
+func (v *View) describePayer(report payment.Report) {
+	v.Customer, v.CustomerEmail, v.CustomerName = report.Customer, report.Email(), report.Details.Best(payment.Name)
+	v.Last4, v.SubscriptionID = report.Details.Best(payment.Last4), report.Details.Best(payment.SubscriptionID)
 }

@@ -38,7 +38,7 @@ func readInvoice(invoice payload.Value) payment.Report {
 		PaymentID: invoice.ID("id"), OrderID: invoice.ID("metadata.orderId"), Customer: invoice.Text("metadata.buyerEmail"),
 		State: invoiceStates[status], Manual: additional == "Marked", Late: additional == "PaidLate",
 		Coin: invoice.Currency("currency"), Due: invoice.Amount("amount"), Received: invoice.SideAmount("paidAmount"),
-		Store: invoice.ID("storeId"), CreatedAt: invoice.Time("createdTime"),
+		Store: invoice.ID("storeId"), CreatedAt: invoice.Time("createdTime"), Details: readBuyer(invoice),
 	}
 	if report.Status = statusWith(status, additional); len(report.Status) > payment.MaxIDBytes {
 		report.Status = status

@@ -88,6 +88,7 @@ func readEvent(body payload.Value, eventType string) payment.Report {
 		PaymentID: body.ID("invoiceId"), OrderID: body.ID("metadata.orderId"), Customer: body.Text("metadata.buyerEmail"),
 		Store: body.ID("storeId"), State: eventStates[eventType], Status: strings.TrimPrefix(eventType, "Invoice"),
 		Address: body.Text("payment.destination"), Manual: body.Is("manuallyMarked", true), Late: body.Is("afterExpiration", true),
+		Details: readBuyer(body),
 	}
 	switch {
 	case eventType == lateType:
@@ -110,6 +111,11 @@ func readEvent(body payload.Value, eventType string) payment.Report {
 		report.PaidAt = body.Time("timestamp")
 	}
 	return report
+}
+
+// readBuyer reads the metadata of an invoice, which its events repeat.
+func readBuyer(object payload.Value) payment.Details {
+	return payment.Details{}.With(payment.Email, object.Text("metadata.buyerEmail")).With(payment.Name, object.Text("metadata.buyerName"))
 }
 
 func statusWith(status, additional string) string {

@@ -15,6 +15,11 @@ const sampleStoreID = "sample-store"
 type metadataJSON struct {
 	OrderID    string `json:"orderId,omitempty"`
 	BuyerEmail string `json:"buyerEmail,omitempty"`
+	BuyerName  string `json:"buyerName,omitempty"`
+}
+
+func writeMetadata(report payment.Report) metadataJSON {
+	return metadataJSON{OrderID: report.OrderID, BuyerEmail: cmp.Or(report.Email(), report.Customer), BuyerName: report.Details.Best(payment.Name)}
 }
 
 type eventJSON struct {
@@ -67,7 +72,7 @@ func (a *adapter) Sample(sample provider.Sample, secret string, now time.Time) (
 		event.DeliveryID, event.IsRedelivery = fmt.Sprintf("%s-%d", sample.EventID, sample.Retry), true
 	}
 	if !sample.Ping {
-		event.InvoiceID, event.Metadata = report.PaymentID, metadataJSON{OrderID: report.OrderID, BuyerEmail: report.Customer}
+		event.InvoiceID, event.Metadata = report.PaymentID, writeMetadata(report)
 		event.ManuallyMarked, event.OverPaid, event.PartiallyPaid = report.Manual, report.Overpaid.Sign() > 0, report.State == payment.Underpaid
 	}
 	if eventType == refundType {

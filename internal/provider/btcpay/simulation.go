@@ -58,7 +58,7 @@ func statusOf(report payment.Report) (status, additional string) {
 func writeInvoice(report payment.Report) invoiceJSON {
 	invoice := invoiceJSON{
 		ID: report.PaymentID, StoreID: sampleStoreID, Amount: report.Price.Amount, PaidAmount: report.Received, Currency: report.Price.Currency,
-		Metadata: metadataJSON{OrderID: report.OrderID, BuyerEmail: report.Customer}, CreatedTime: report.CreatedAt.Unix(),
+		Metadata: writeMetadata(report), CreatedTime: report.CreatedAt.Unix(),
 	}
 	if invoice.Status, invoice.AdditionalStatus = statusOf(report); report.State == payment.Paid {
 		invoice.PaidAmount = report.Price.Amount.Add(report.Overpaid)

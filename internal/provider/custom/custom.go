@@ -189,6 +189,9 @@ func (m mapped) report(meant meaning) payment.Report {
 		PaymentID: m.id("payment_id_path"), OrderID: m.id("order_id_path"), Customer: payload.Value.Text(m.locate("customer_path")),
 		State: meant.state, At: payload.Value.Time(m.locate("time_path")),
 	}
+	for _, detail := range detailSettings {
+		report.Details = report.Details.With(detail.kind, payload.Value.Text(m.locate(detail.Name)))
+	}
 	currency := cmp.Or(payload.Value.Currency(m.locate("currency_path")), m.currency)
 	// On a refund or a dispute, the amount field may hold something other than the price.
 	if meant.state != "" {

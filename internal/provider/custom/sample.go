@@ -103,6 +103,9 @@ func (a *adapter) writeReport(event *draft, sample provider.Sample) {
 	event.setText("payment_id_path", report.PaymentID)
 	event.setText("order_id_path", report.OrderID)
 	event.setText("customer_path", report.Customer)
+	for _, detail := range detailSettings {
+		event.setText(detail.Name, report.Details.Best(detail.kind))
+	}
 	event.setText("currency_path", currency)
 	event.setNumber("amount_path", a.unit.Write(report.Price.Amount, currency))
 	dispute := sample.LatestDispute()

@@ -45,6 +45,20 @@ var meaningSettings = []meaningSetting{
 	{"dispute_won_values", "Dispute won", "dispute.won", meaning{dispute: payment.DisputeWon}},
 }
 
+// detailSettings map the fields by which support finds a payment.
+var detailSettings = []struct {
+	provider.Setting
+	kind payment.DetailKind
+}{
+	{provider.Setting{Name: "email_path", Label: "Payer's e-mail address", Default: "data.customer_email"}, payment.Email},
+	{provider.Setting{Name: "name_path", Label: "Payer's name", Default: "data.customer_name"}, payment.Name},
+	{provider.Setting{Name: "last4_path", Label: "Card's last 4 digits", Help: "A field that holds more than four characters is not read."}, payment.Last4},
+	{provider.Setting{Name: "charge_id_path", Label: "Charge id"}, payment.ChargeID},
+	{provider.Setting{Name: "session_id_path", Label: "Checkout session id"}, payment.SessionID},
+	{provider.Setting{Name: "invoice_id_path", Label: "Invoice id"}, payment.InvoiceID},
+	{provider.Setting{Name: "subscription_id_path", Label: "Subscription id", Default: "data.subscription_id"}, payment.SubscriptionID},
+}
+
 func fieldSettings() []provider.Setting {
 	fields := []provider.Setting{
 		{Name: "event_id_path", Label: "Event id",
@@ -62,6 +76,9 @@ func fieldSettings() []provider.Setting {
 		{Name: "dispute_id_path", Label: "Dispute id", Help: "Map it if a payment can have more than one dispute."},
 		{Name: "dispute_amount_path", Label: "Dispute amount", Help: "Without it, a lost dispute takes all that is left of the payment."},
 		{Name: "time_path", Label: "Event time", Help: "ISO 8601 or Unix time. It dates payments, refunds and disputes; without it, their arrival does."},
+	}
+	for _, detail := range detailSettings {
+		fields = append(fields, detail.Setting)
 	}
 	for i := range fields {
 		fields[i].Group = fieldsGroup

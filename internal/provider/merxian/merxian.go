@@ -101,6 +101,10 @@ func (a *adapter) readObject(object payload.Value, eventType string) payment.Rep
 	if eventType == completedType {
 		report.PaymentID = cmp.Or(report.PaymentID, object.ID("id"))
 	}
+	if id := object.Text("id"); id != report.PaymentID {
+		// One transaction may take several payments, each with an id of its own.
+		report.Details = report.Details.With(payment.ChargeID, id)
+	}
 	report.State, report.Status = states[eventType], object.Text("status")
 	report.Price = payment.Money{Amount: amount, Currency: currency}
 	report.Customer, report.CreatedAt = object.Text("customer_id"), object.Time("created_at")

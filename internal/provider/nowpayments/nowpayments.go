@@ -92,7 +92,7 @@ var states = map[string]payment.State{
 	"canceled":       payment.Cancelled,
 }
 
-// readFields are all the fields that Parse reads.
+// readFields are the fields that Parse reads for the books.
 var readFields = []string{
 	"payment_id", "parent_payment_id", "payment_status", "order_id", "price_amount", "price_currency", "pay_amount",
 	"actually_paid", "pay_currency", "pay_address", "payin_hash", "created_at", "updated_at", "status",
@@ -128,6 +128,7 @@ func readPayment(object payload.Value) payment.Report {
 		Price: payment.Money{Amount: object.Amount("price_amount"), Currency: object.Currency("price_currency")},
 		Coin:  object.Currency("pay_currency"), Due: object.SideAmount("pay_amount"), Received: object.SideAmount("actually_paid"),
 		Address: object.Text("pay_address"), TxHash: object.Text("payin_hash"), CreatedAt: object.Time("created_at"),
+		Details: payment.Details{}.With(payment.InvoiceID, object.Text("invoice_id")).With(payment.ChargeID, object.Text("purchase_id")),
 	}
 	bothKnown := report.State == payment.Paid && report.Due.Known() && report.Received.Sign() > 0
 	switch parent := cmp.Or(object.ID("parent_payment_id"), "0"); {

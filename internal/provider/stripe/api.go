@@ -14,9 +14,6 @@ import (
 	"tallyhook/internal/provider/remote"
 )
 
-// sessionLife is how long before its PaymentIntent a Checkout Session can have been made.
-const sessionLife = 24 * time.Hour
-
 var intentStates = map[string]payment.State{
 	"requires_payment_method": payment.Pending,
 	"requires_confirmation":   payment.Pending,
@@ -79,7 +76,9 @@ func (a *adapter) Fetch(ctx context.Context, lookup provider.Lookup) (payment.Re
 			return payment.Report{}, err
 		}
 		if len(sessions) > 0 {
-			report.OrderID = a.sessionOrder(sessions[0])
+			report.OrderID, report.Details = a.sessionOrder(sessions[0]), report.Details.Merge(sessionDetails(sessions[0]))
+		} else if report.Customer != "" && report.State == payment.Paid {
+			report.Details = report.Details.Merge(a.askForInvoice(ctx, report.PaymentID))
 		}
 	}
 	if err := a.addRecords(ctx, &report, lookup.Refunded); err != nil {
@@ -98,14 +97,15 @@ func createdBetween(since, until time.Time) url.Values {
 // List yields PaymentIntents in every state, since Stripe cannot filter by status.
 func (a *adapter) List(ctx context.Context, since, until time.Time) remote.Pages {
 	return func(yield func([]payment.Report, error) bool) {
-		orders := a.newSessionOrders(ctx, since.Add(-sessionLife), until)
-		defer orders.stop()
+		sessions, invoices := a.listSessions(ctx, since, until), a.listInvoices(ctx, since, until)
+		defer sessions.stop()
+		defer invoices.stop()
 		filter := createdBetween(since, until)
 		filter.Set("expand[]", "data.latest_charge")
 		remote.Walk(since, until, func(cursor string) (remote.Page, error) {
 			page, err := a.api.CursorPage(ctx, "/payment_intents", filter, cursor, a.readCurrent)
 			for i := 0; err == nil && i < len(page.Reports); i++ {
-				if err = orders.add(&page.Reports[i]); err == nil {
+				if err = complete(&page.Reports[i], sessions, invoices); err == nil {
 					err = a.addRecords(ctx, &page.Reports[i], false)
 				}
 			}

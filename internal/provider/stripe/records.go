@@ -17,9 +17,10 @@ func readRefundedCharge(charge payload.Value, version string) (report payment.Re
 	report = payment.Report{
 		PaymentID:     reference(charge, "payment_intent"),
 		RefundedTotal: readMoney(charge, "amount_refunded").Amount, FullyRefunded: charge.Is("refunded", true),
+		Details: chargeDetails(charge),
 	}
 	if charge.Is("captured", false) {
-		return payment.Report{PaymentID: report.PaymentID}, releasedAuthorisation
+		return payment.Report{PaymentID: report.PaymentID, Details: report.Details}, releasedAuthorisation
 	}
 	captured := readMoney(charge, "amount_captured").Amount
 	uncaptured := readMoney(charge, "amount").Amount.Sub(captured)
@@ -31,7 +32,7 @@ func readRefundedCharge(charge payload.Value, version string) (report payment.Re
 
 // readRefund reports no refund for one that only releases an authorisation.
 func readRefund(object payload.Value) payment.Report {
-	report := payment.Report{PaymentID: reference(object, "payment_intent")}
+	report := payment.Report{PaymentID: reference(object, "payment_intent"), Details: chargeAt(object, "charge")}
 	refund := payment.Refund{ID: object.ID("id"), Money: readMoney(object, "amount"), Dates: payment.Dates{CreatedAt: object.Time("created")}}
 	if refund.ID == "" {
 		object.Fail("The refund has no id.")
@@ -61,7 +62,11 @@ func readDispute(object payload.Value) payment.Report {
 	case "won", "warning_closed", "prevented":
 		dispute.Status = payment.DisputeWon
 	}
-	return payment.Report{PaymentID: reference(object, "payment_intent"), Disputes: payment.Disputes{dispute}}
+	evidence := payment.Details{}.With(payment.Email, object.Text("evidence.customer_email_address")).With(payment.Name, object.Text("evidence.customer_name"))
+	return payment.Report{
+		PaymentID: reference(object, "payment_intent"), Disputes: payment.Disputes{dispute},
+		Details: chargeAt(object, "charge").Merge(evidence.Ranked(payment.Incidental)),
+	}
 }
 
 // listRecords walks the refunds or the disputes that a filter selects, each as a report on its PaymentIntent.

@@ -25,28 +25,49 @@ type eventJSON struct {
 
 // objectJSON is a PaymentIntent, Checkout Session, charge, refund or dispute.
 type objectJSON struct {
-	ID                string            `json:"id,omitempty"`
-	Object            string            `json:"object"`
-	Status            string            `json:"status,omitempty"`
-	PaymentStatus     string            `json:"payment_status,omitempty"`
-	PaymentIntent     string            `json:"payment_intent,omitempty"`
-	Amount            json.Number       `json:"amount,omitempty"`
-	AmountReceived    json.Number       `json:"amount_received,omitempty"`
-	AmountRefunded    json.Number       `json:"amount_refunded,omitempty"`
-	AmountTotal       json.Number       `json:"amount_total,omitempty"`
-	Currency          string            `json:"currency,omitempty"`
-	Refunded          bool              `json:"refunded,omitempty"`
-	Disputed          bool              `json:"disputed,omitempty"`
-	Customer          string            `json:"customer,omitempty"`
-	ClientReferenceID string            `json:"client_reference_id,omitempty"`
-	Metadata          map[string]string `json:"metadata,omitempty"`
-	LatestCharge      *objectJSON       `json:"latest_charge,omitempty"`
-	LastPaymentError  map[string]string `json:"last_payment_error,omitempty"`
-	EvidenceDetails   map[string]int64  `json:"evidence_details,omitempty"`
+	ID                   string            `json:"id,omitempty"`
+	Object               string            `json:"object"`
+	Status               string            `json:"status,omitempty"`
+	PaymentStatus        string            `json:"payment_status,omitempty"`
+	PaymentIntent        string            `json:"payment_intent,omitempty"`
+	Amount               json.Number       `json:"amount,omitempty"`
+	AmountReceived       json.Number       `json:"amount_received,omitempty"`
+	AmountRefunded       json.Number       `json:"amount_refunded,omitempty"`
+	AmountTotal          json.Number       `json:"amount_total,omitempty"`
+	Currency             string            `json:"currency,omitempty"`
+	Refunded             bool              `json:"refunded,omitempty"`
+	Disputed             bool              `json:"disputed,omitempty"`
+	Customer             string            `json:"customer,omitempty"`
+	ClientReferenceID    string            `json:"client_reference_id,omitempty"`
+	Metadata             map[string]string `json:"metadata,omitempty"`
+	LatestCharge         *objectJSON       `json:"latest_charge,omitempty"`
+	LastPaymentError     map[string]string `json:"last_payment_error,omitempty"`
+	EvidenceDetails      map[string]int64  `json:"evidence_details,omitempty"`
+	Invoice              string            `json:"invoice,omitempty"`
+	Subscription         string            `json:"subscription,omitempty"`
+	BillingDetails       payerJSON         `json:"billing_details,omitzero"`
+	CustomerDetails      payerJSON         `json:"customer_details,omitzero"`
+	PaymentMethodDetails methodJSON        `json:"payment_method_details,omitzero"`
 	// FailureBalanceTransaction is written only when it is expanded.
 	FailureBalanceTransaction *objectJSON `json:"failure_balance_transaction,omitempty"`
 	Created                   int64       `json:"created,omitempty"`
 	Livemode                  bool        `json:"livemode"`
+}
+
+type payerJSON struct {
+	Email string `json:"email,omitempty"`
+	Name  string `json:"name,omitempty"`
+}
+
+type methodJSON struct {
+	Type string `json:"type"`
+	Card struct {
+		Last4 string `json:"last4"`
+	} `json:"card"`
+}
+
+func writePayer(report payment.Report) payerJSON {
+	return payerJSON{Email: report.Details.Best(payment.Email), Name: report.Details.Best(payment.Name)}
 }
 
 func minor(amount payment.Amount, report payment.Report) json.Number {
@@ -84,6 +105,8 @@ func writeSession(report payment.Report) objectJSON {
 	session := writeObject("checkout.session", "cs_", report)
 	session.Amount, session.AmountTotal = "", session.Amount
 	session.ClientReferenceID, session.Customer = report.OrderID, report.Customer
+	session.CustomerDetails = writePayer(report)
+	session.Invoice, session.Subscription = report.Details.Best(payment.InvoiceID), report.Details.Best(payment.SubscriptionID)
 	session.Status, session.PaymentStatus = "complete", "unpaid"
 	if report.State == payment.Paid {
 		session.PaymentStatus = "paid"
@@ -98,6 +121,10 @@ func writeCharge(report payment.Report) objectJSON {
 	charge := writeObject("charge", "ch_", report)
 	charge.Status, charge.AmountRefunded = "succeeded", minor(report.RefundedTotal.Or(payment.Zero()), report)
 	charge.Refunded, charge.Disputed = report.FullyRefunded, len(report.Disputes) > 0
+	charge.BillingDetails = writePayer(report)
+	if last4 := report.Details.Best(payment.Last4); last4 != "" {
+		charge.PaymentMethodDetails.Type, charge.PaymentMethodDetails.Card.Last4 = "card", last4
+	}
 	if !report.PaidAt.IsZero() {
 		charge.Created = report.PaidAt.Unix()
 	}
@@ -134,6 +161,8 @@ func eventTypes(report payment.Report) []string {
 		return []string{"refund.failed"}
 	case provider.HasRefund(report):
 		return []string{"charge.refunded", "refund.updated"}
+	case report.State == payment.Paid && report.Details.Best(payment.Last4) != "":
+		return []string{"charge.succeeded", "payment_intent.succeeded", "checkout.session.completed"}
 	}
 	return map[payment.State][]string{
 		payment.Pending:    {"payment_intent.created"},

@@ -24,7 +24,7 @@ const apiVersion = "2025-03-31.basil"
 func Definition() provider.Definition {
 	return provider.Definition{
 		Name: "stripe", Title: "Stripe", DefaultAPIBaseURL: defaultBaseURL,
-		Settings: settings(), New: newAdapter, Simulation: simulation(), StatesMode: true, FetchesRefunds: true,
+		Settings: settings(), New: newAdapter, Simulation: simulation(), StatesMode: true, FetchesRefunds: true, SendsDetailsApart: true,
 	}
 }
 
@@ -97,7 +97,7 @@ func (a *adapter) Parse(request provider.Request) (provider.Event, error) {
 		} else if sessionEvents[event.Type] != "" {
 			event.Report = a.readSession(object, event.Type)
 		} else {
-			event.Ignored = payload.UnusedType
+			event.Report, event.Ignored = readBystander(object, event.Type), payload.UnusedType
 		}
 	}
 	if event.Ignored == "" && event.Report.PaymentID == "" && intentEvents[event.Type] == "" && object.IsObject() {
@@ -135,6 +135,7 @@ func (a *adapter) readIntent(intent payload.Value, state payment.State) payment.
 	report := payment.Report{
 		PaymentID: intent.ID("id"), OrderID: intent.ID(a.orderPath), Customer: reference(intent, "customer"),
 		State: state, Status: intent.Text("status"), Price: readMoney(intent, "amount"), CreatedAt: intent.Time("created"),
+		Details: intentDetails(intent),
 	}
 	// After a partial capture, only what was captured is ours.
 	if received := readMoney(intent, "amount_received"); state == payment.Paid && received.Amount.Sign() > 0 {
@@ -147,6 +148,7 @@ func (a *adapter) readSession(session payload.Value, eventType string) payment.R
 	report := payment.Report{
 		PaymentID: reference(session, "payment_intent"), OrderID: a.sessionOrder(session), Customer: reference(session, "customer"),
 		State: sessionEvents[eventType], Status: session.Text("payment_status"), Price: readMoney(session, "amount_total"),
+		Details: sessionDetails(session),
 	}
 	// A session completes before a bank debit clears, and only payment_status tells.
 	if report.State == payment.Paid && report.Status != "paid" && (report.Status != "" || eventType == "checkout.session.completed") {

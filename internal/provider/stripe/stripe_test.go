@@ -50,12 +50,12 @@ func TestParse(t *testing.T) {
 		{Name: "partial capture", Body: succeeded(`"amount":1000,"amount_received":600,"currency":"usd"`), Want: paid("6.00", "USD")},
 		{Name: "test mode and metadata", Body: `{"livemode":false,` + succeeded(`"metadata":{"shop.ref":"A-1"}`)[1:], Want: `{"payment_id":"pi","order_id":"A-1","state":"paid","test":true}`},
 		{Name: "paid session", Body: event("checkout.session.completed", of+`"payment_status":"paid","amount_total":500,"client_reference_id":"A-1"`),
-			Want: `{"payment_id":"pi","order_id":"A-1","state":"paid","status":"paid","price":{"amount":"5.00","currency":"USD"}}`},
+			Want: `{"payment_id":"pi","order_id":"A-1","details":[{"kind":"session","value":"x"}],"state":"paid","status":"paid","price":{"amount":"5.00","currency":"USD"}}`},
 		{Name: "unpaid session", Body: event("checkout.session.completed", `"payment_intent":{"id":"pi"},"payment_status":"unpaid"`), Want: `{"payment_id":"pi","state":"confirming","status":"unpaid"}`},
-		{Name: "async success", Body: event("checkout.session.async_payment_succeeded", of+`"amount_total":500`), Want: paid("5.00", "USD")},
+		{Name: "async success", Body: event("checkout.session.async_payment_succeeded", `"payment_intent":"pi","currency":"usd","amount_total":500`), Want: paid("5.00", "USD")},
 		{Name: "session without intent", Body: event("checkout.session.completed", `"payment_intent":null,"payment_status":"paid"`), Want: "ignored"},
-		{Name: "refund total", Body: event("charge.refunded", of+`"amount":1000,"amount_captured":1000,"amount_refunded":200`), Want: `{"payment_id":"pi","refunded_total":"2.00"}`},
-		{Name: "an uncaptured rest is no refund", Body: event("charge.refunded", of+`"amount":1000,"amount_captured":600,"amount_refunded":500`), Want: `{"payment_id":"pi","refunded_total":"1.00"}`},
+		{Name: "refund total", Body: event("charge.refunded", of+`"amount":1000,"amount_captured":1000,"amount_refunded":200`), Want: `{"payment_id":"pi","details":[{"kind":"charge","value":"x"}],"refunded_total":"2.00"}`},
+		{Name: "an uncaptured rest is no refund", Body: event("charge.refunded", of+`"amount":1000,"amount_captured":600,"amount_refunded":500`), Want: `{"payment_id":"pi","details":[{"kind":"charge","value":"x"}],"refunded_total":"1.00"}`},
 		{Name: "released hold", Body: event("charge.refunded", of+`"captured":false,"refunded":true`), Want: "ignored"},
 		{Name: "one refund", Body: event("refund.updated", of+`"status":"succeeded","amount":200`), Want: refund("succeeded")},
 		{Name: "pending refund", Body: event("refund.created", of+`"status":"requires_action","amount":200`), Want: refund("pending")},
@@ -79,7 +79,7 @@ func TestTheAPIAddsRefundsDisputesAndOrders(t *testing.T) {
 		"/v1/disputes":           `{"data":[{"id":"dp","payment_intent":"pi","status":"won"}],"has_more":false}`,
 	})
 	for restricted, rest := range map[bool]string{
-		false: `"order_id":"A-1","refunds":[{"id":"re","amount":"2.00","status":"succeeded"}],"dispute":[{"id":"dp","status":"won"}]}`,
+		false: `"order_id":"A-1","details":[{"kind":"session","value":"cs_1"}],"refunds":[{"id":"re","amount":"2.00","status":"succeeded"}],"dispute":[{"id":"dp","status":"won"}]}`,
 		true:  `"dispute":[{"status":"open"}]}`,
 	} {
 		adapter := providertest.Served(t, Definition(), nil, func(w http.ResponseWriter, r *http.Request) {
