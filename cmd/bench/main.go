@@ -30,6 +30,9 @@ type commands struct {
 	Soak struct {
 		Duration time.Duration `default:"10m" help:"Length of the load."`
 	} `cmd:"" help:"The server's memory under steady load."`
+	Import struct {
+		Payments int `default:"720000" help:"Payments in the history."`
+	} `cmd:"" help:"Time and memory of an import of history, and how long live sales wait meanwhile."`
 	Baseline struct {
 		Listen, DatabaseURL string
 	} `cmd:"" hidden:""`
@@ -54,6 +57,8 @@ func (c *commands) run(ctx context.Context, command string) error {
 			return rig.Full(ctx, c.Full.Deliveries, c.Full.WarmUp, c.Full.Duration)
 		case "pages":
 			return rig.Pages(ctx, c.Pages.Deliveries)
+		case "import":
+			return rig.Import(ctx, c.Import.Payments)
 		case "soak":
 			return rig.Soak(ctx, c.Soak.Duration)
 		}

@@ -42,10 +42,22 @@ func (f Runs) Routes() []Route {
 			Handler:  Accepts(http.StatusAccepted, queued, f.start),
 		},
 		{
+			Pattern: "POST /reconciliations/history", Permission: auth.Configure, ID: "importHistory",
+			Summary:  "Book the payments from before a source's live_from, from its provider's API, without announcing them",
+			Required: []string{"source", "since"},
+			Handler:  Accepts(http.StatusAccepted, queued, f.importHistory),
+		},
+		{
+			Pattern: "POST /reconciliations/history/statement", Permission: auth.Configure, ID: "importHistoryStatement",
+			Summary: "Book the payments from before a source's live_from, from a CSV or XLSX statement with dates, without announcing them",
+			Params:  statementParams(), Upload: "The provider's statement.", MaxBody: reconcile.MaxStatementBytes,
+			Handler: Returns(http.StatusAccepted, queued, func(r *Request) (Run, error) { return f.startStatement(r, true) }),
+		},
+		{
 			Pattern: "POST /reconciliations/statement", Permission: auth.ImportFiles, ID: "startStatementRun",
 			Summary: "Reconcile a source against a CSV or XLSX statement; what the query leaves out is remembered from the last statement, or guessed",
 			Params:  statementParams(), Upload: "The provider's statement.", MaxBody: reconcile.MaxStatementBytes,
-			Handler: Returns(http.StatusAccepted, queued, f.startStatement),
+			Handler: Returns(http.StatusAccepted, queued, func(r *Request) (Run, error) { return f.startStatement(r, false) }),
 		},
 		{
 			Pattern: "GET /reconciliations/{id}", Permission: auth.Read, ID: "getRun",
@@ -77,6 +89,7 @@ type Run struct {
 	Since     time.Time        `json:"since"`
 	Until     time.Time        `json:"until"`
 	DryRun    bool             `json:"dry_run"`
+	History   bool             `json:"history" doc:"Whether it is an import of history."`
 	Scheduled bool             `json:"scheduled"`
 	StartedBy audit.Actor      `json:"started_by"`
 	Stage     reconcile.Stage  `json:"stage"`
@@ -90,7 +103,7 @@ type Run struct {
 func runOf(r reconcile.Run) Run {
 	run := Run{
 		ID: r.ID, Source: r.Source, Status: r.Status, Summary: r.Summary(), Cause: postgres.Null(r.Cause), Notes: r.Notes(), Method: r.Method,
-		Since: r.Since.UTC(), Until: r.Until.UTC(), DryRun: r.DryRun, Scheduled: r.Scheduled, StartedBy: r.Actor,
+		Since: r.Since.UTC(), Until: r.Until.UTC(), DryRun: r.DryRun, History: r.History, Scheduled: r.Scheduled, StartedBy: r.Actor,
 		Stage: r.Stage, Done: r.Done, Total: r.Total, Tally: r.Tally, CreatedAt: r.CreatedAt.UTC(), FinishedAt: views.UTC(r.FinishedAt),
 	}
 	run.Totals = append([]reconcile.Total{}, r.Totals...)
@@ -126,8 +139,28 @@ func (f Runs) start(r *Request, decode Decoder[runBody]) (Run, error) {
 	if err := decode(&body); err != nil {
 		return Run{}, err
 	}
-	params := listing.NewParams(url.Values{"since": {body.Since}, "until": {body.Until}}, r.Zone)
-	request := reconcile.Request{Source: body.Source, Since: params.Time("since"), Until: params.Time("until"), DryRun: body.DryRun}
+	return f.startBetween(r, body.Since, body.Until, reconcile.Request{Source: body.Source, DryRun: body.DryRun})
+}
+
+type historyBody struct {
+	Source            string `json:"source"`
+	Since             string `json:"since" format:"date-time"`
+	Until             string `json:"until" format:"date-time" doc:"Default: the source's live_from. A payment made after that is treated as in any run."`
+	DryRun            bool   `json:"dry_run" doc:"Count what would be booked, and change nothing."`
+	RequestsPerSecond int    `json:"requests_per_second" default:"10" minimum:"1" maximum:"1000" doc:"The most that the provider is asked."`
+}
+
+func (f Runs) importHistory(r *Request, decode Decoder[historyBody]) (Run, error) {
+	var body historyBody
+	if err := decode(&body); err != nil {
+		return Run{}, err
+	}
+	return f.startBetween(r, body.Since, body.Until, reconcile.Request{Source: body.Source, DryRun: body.DryRun, History: true, RequestsPerSecond: body.RequestsPerSecond})
+}
+
+func (f Runs) startBetween(r *Request, since, until string, request reconcile.Request) (Run, error) {
+	params := listing.NewParams(url.Values{"since": {since}, "until": {until}}, r.Zone)
+	request.Since, request.Until = params.Time("since"), params.Time("until")
 	if err := params.Err(); err != nil {
 		return Run{}, err
 	}
@@ -157,7 +190,7 @@ func statementParams() []Param {
 	return params
 }
 
-func (f Runs) startStatement(r *Request) (Run, error) {
+func (f Runs) startStatement(r *Request, history bool) (Run, error) {
 	query := r.URL.Query()
 	fileID, err := f.Runs.Upload(r.Context(), r.Actor(), cmp.Or(query.Get("name"), "statement"), r.Body)
 	if err != nil {
@@ -175,7 +208,7 @@ func (f Runs) startStatement(r *Request) (Run, error) {
 	}
 	params := listing.NewParams(query, zone)
 	request := reconcile.Request{
-		Since: params.Time("since"), Until: params.Time("until"), DryRun: isDryRun(params),
+		Since: params.Time("since"), Until: params.Time("until"), DryRun: isDryRun(params), History: history,
 	}
 	if err := params.Err(); err != nil {
 		return Run{}, err

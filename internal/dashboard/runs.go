@@ -4,6 +4,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/a-h/templ"
+
 	"tallyhook/internal/auth"
 	"tallyhook/internal/platform/listing"
 	"tallyhook/internal/platform/route"
@@ -27,6 +29,8 @@ func (p RunPages) Routes() []Route {
 		{Pattern: "GET /reconciliations", Permission: auth.Read, Handler: p.list},
 		{Pattern: "GET /reconciliations/new", Permission: auth.StartRuns, Handler: p.form},
 		{Pattern: "POST /reconciliations", Permission: auth.StartRuns, Handler: p.start},
+		{Pattern: "GET " + templates.HistoryPath, Permission: auth.Configure, Handler: p.historyForm},
+		{Pattern: "POST " + templates.HistoryPath, Permission: auth.Configure, Handler: p.importHistory},
 		{Pattern: "GET /reconciliations/{id}", Permission: auth.Read, Handler: p.show},
 		{Pattern: "POST /reconciliations/{id}/cancel", Permission: auth.StartRuns, Handler: p.cancel},
 	}
@@ -83,8 +87,13 @@ func (p RunPages) start(r *Request) error {
 	if err != nil {
 		return err
 	}
-	var run reconcile.Run
 	request, err := readRunRequest(r, r.Zone)
+	return p.startOrShow(r, request, err, templates.RunFormPage(templates.RunForm{Source: source, Since: r.Field("since"), Until: r.Field("until")}))
+}
+
+// startOrShow starts a run unless its form had a mistake, and shows the form again if it is refused.
+func (p RunPages) startOrShow(r *Request, request reconcile.Request, err error, form templ.Component) error {
+	var run reconcile.Run
 	if err == nil {
 		run, err = p.Runs.Start(r.Context(), r.Actor(), request)
 	}
@@ -94,7 +103,7 @@ func (p RunPages) start(r *Request) error {
 	case run.ID != 0:
 		return r.Refuse(templates.RunAddress(run.ID), err)
 	}
-	return r.RenderProblem(err, templates.RunFormPage(templates.RunForm{Source: source, Since: r.Field("since"), Until: r.Field("until")}))
+	return r.RenderProblem(err, form)
 }
 
 func (p RunPages) show(r *Request) error {
@@ -133,5 +142,5 @@ func (p RunPages) cancel(r *Request) error {
 	if _, err := p.Runs.Cancel(r.Context(), r.Actor(), id); err != nil {
 		return r.Refuse(templates.RunAddress(id), err)
 	}
-	return r.Done(templates.RunAddress(id), "Run %d is cancelled. What it had repaired stays repaired.", id)
+	return r.Done(templates.RunAddress(id), "Run %d is cancelled. What it had booked stays booked.", id)
 }

@@ -3,6 +3,7 @@ package dashboard
 import (
 	"cmp"
 	"net/url"
+	"slices"
 	"strings"
 
 	"tallyhook/internal/auth"
@@ -15,27 +16,35 @@ import (
 	"tallyhook/web/templates/kit"
 )
 
-const (
-	statementPath = "/reconciliations/statement"
-	// statementFormBytes leaves room for the form around the file.
-	statementFormBytes = reconcile.MaxStatementBytes + route.DefaultMaxBody
-)
+// statementFormBytes leaves room for the form around the file.
+const statementFormBytes = reconcile.MaxStatementBytes + route.DefaultMaxBody
 
 // StatementPages lead from a statement file to its run: upload, confirm and preview, start.
 type StatementPages struct {
 	Sources *sources.Store
 	Runs    *reconcile.Service
+
+	// history is set on the routes that import the file.
+	history bool
 }
 
 // Routes lists the pages.
 func (p StatementPages) Routes() []Route {
+	importing := p
+	importing.history = true
+	choose := Route{Pattern: "GET " + p.path(), Permission: auth.ImportFiles, Handler: p.choose}
+	return slices.Concat([]Route{choose}, p.steps(auth.ImportFiles), importing.steps(auth.Configure))
+}
+
+func (p StatementPages) steps(permission auth.Permission) []Route {
 	return []Route{
-		{Pattern: "GET " + statementPath, Permission: auth.ImportFiles, Handler: p.choose},
-		{Pattern: "POST " + statementPath, Permission: auth.ImportFiles, Handler: p.upload, MaxBody: statementFormBytes},
-		{Pattern: "GET " + statementPath + "/confirm", Permission: auth.ImportFiles, Handler: p.confirm},
-		{Pattern: "POST " + statementPath + "/confirm", Permission: auth.ImportFiles, Handler: p.confirm},
+		{Pattern: "POST " + p.path(), Permission: permission, Handler: p.upload, MaxBody: statementFormBytes},
+		{Pattern: "GET " + p.path() + "/confirm", Permission: permission, Handler: p.confirm},
+		{Pattern: "POST " + p.path() + "/confirm", Permission: permission, Handler: p.confirm},
 	}
 }
+
+func (p StatementPages) path() string { return templates.StatementPath(p.history) }
 
 func (p StatementPages) choose(r *Request) error {
 	set, err := p.Sources.Current(r.Context())
@@ -45,28 +54,28 @@ func (p StatementPages) choose(r *Request) error {
 	return r.Render(templates.StatementUploadPage(set.Names(), r.URL.Query().Get("source")))
 }
 
-func refuseStatement(r *Request, err error) error {
-	return r.Refuse(kit.Address(statementPath, url.Values{"source": {r.Form.Get("source")}}), err)
+func (p StatementPages) refuse(r *Request, err error) error {
+	return r.Refuse(templates.StatementUploadAddress(r.Form.Get("source"), p.history), err)
 }
 
 func (p StatementPages) upload(r *Request) error {
 	file, header, err := r.Upload("file")
 	if err != nil {
-		return refuseStatement(r, err)
+		return p.refuse(r, err)
 	}
 	defer func() { _ = file.Close() }()
 	fileID, err := p.Runs.Upload(r.Context(), r.Actor(), header.Filename, file)
 	if err != nil {
 		return err
 	}
-	return r.Redirect(kit.Address(statementPath+"/confirm", url.Values{"source": {r.Field("source")}, "file": {fileID}}))
+	return r.Redirect(kit.Address(p.path()+"/confirm", url.Values{"source": {r.Field("source")}, "file": {fileID}}))
 }
 
 // confirm shows the file as the form says to read it, and starts the run if asked to.
 func (p StatementPages) confirm(r *Request) error {
 	draft, err := p.Runs.OpenDraft(r.Context(), r.Actor(), r.Form.Get("source"), r.Form.Get("file"), r.Zone.String())
 	if err != nil {
-		return refuseStatement(r, err)
+		return p.refuse(r, err)
 	}
 	defer func() { _ = draft.Close() }()
 	for _, choice := range r.PostForm["meaning"] {
@@ -81,7 +90,7 @@ func (p StatementPages) confirm(r *Request) error {
 			return r.Redirect(templates.RunAddress(run.ID))
 		}
 	}
-	form := templates.StatementForm{Draft: draft, Since: r.Field("since"), Until: r.Field("until")}
+	form := templates.StatementForm{Draft: draft, History: p.history, Since: r.Field("since"), Until: r.Field("until")}
 	if form.Statuses, err = draft.Statuses(); err == nil {
 		form.Preview, err = draft.Preview(r.Context())
 	}
@@ -113,5 +122,6 @@ func (p StatementPages) start(r *Request, draft *reconcile.Draft) (reconcile.Run
 	if err != nil {
 		return reconcile.Run{}, err
 	}
+	request.History = p.history
 	return p.Runs.StartStatement(r.Context(), r.Actor(), draft, request)
 }

@@ -79,10 +79,10 @@ func LastFailed(ctx context.Context, db postgres.Querier) (time.Time, error) {
 	return at.Time, err
 }
 
-// LastVerified returns when each source's newest verified delivery arrived.
+// LastVerified returns when each source's newest verified webhook arrived. A recovered event, whose code is 0, shows only that none did.
 func LastVerified(ctx context.Context, db postgres.Querier) (map[string]time.Time, error) {
 	rows, _ := db.Query(ctx, facets.With()+`
-		SELECT source, max(received_at) FROM (SELECT * FROM facets WHERE status <> 'rejected' OFFSET 0) facets,
+		SELECT source, max(received_at) FROM (SELECT * FROM facets WHERE status <> 'rejected' AND code <> 0 OFFSET 0) facets,
 		     LATERAL (SELECT received_at FROM deliveries WHERE `+facets.Same()+` ORDER BY received_at DESC LIMIT 1) newest
 		GROUP BY source`) // ForEachRow returns the query's error.
 	last := map[string]time.Time{}

@@ -62,7 +62,7 @@ func (d Decision) Status() Status {
 // RepeatReason is the reason of a delivery whose event was already claimed.
 const RepeatReason = "This event had already been received."
 
-// Delivery is one HTTP request received, valid or not.
+// Delivery is one HTTP request received, valid or not, or an event that a run recovered.
 type Delivery struct {
 	ID         int64
 	ReceivedAt time.Time
@@ -72,7 +72,8 @@ type Delivery struct {
 	Status   Status
 	Decision Decision
 	Reason   string
-	Code     int
+	// Code is 0 for a recovered event, which was no request.
+	Code int
 	// Latency runs from the request's headers to its row being written. The commit that follows cannot be part of the row.
 	Latency time.Duration
 	// Secret is the number of the secret that passed, or 0.
@@ -83,6 +84,8 @@ type Delivery struct {
 	// ReplayedAt and ReplayReason tell of the last replay.
 	ReplayedAt   *time.Time
 	ReplayReason string
+	// RecoveredBy is the run that read the event from the provider's API, or 0.
+	RecoveredBy int64
 }
 
 // Labels are what a delivery's body says it is about.
@@ -110,4 +113,5 @@ func label(event provider.Event) (Labels, []int64) {
 
 const deliveryColumns = `id, received_at, source, type, event_id, payment_id, order_id, reported_state, status, decision, reason, code,
 	latency_us::bigint * 1000 AS latency, secret, coalesce(original_decision, '') AS original_decision,
-	coalesce(original_reason, '') AS original_reason, replayed_at, coalesce(replay_reason, '') AS replay_reason`
+	coalesce(original_reason, '') AS original_reason, replayed_at, coalesce(replay_reason, '') AS replay_reason,
+	coalesce(recovered_by, 0) AS recovered_by`

@@ -55,3 +55,13 @@ func FirstOfEvent(ctx context.Context, db postgres.Querier, d Delivery) (id int6
 	}
 	return id, err
 }
+
+// ClaimedEvents returns those of a source's event keys that a delivery has claimed.
+func ClaimedEvents(ctx context.Context, db postgres.Querier, source string, keys []string) (map[string]bool, error) {
+	found, err := postgres.Collect(ctx, db, pgx.RowTo[string], `SELECT key FROM events WHERE key = ANY ($2) AND source = $1`, postgres.FreshPlan, source, keys)
+	claimed := make(map[string]bool, len(found))
+	for _, key := range found {
+		claimed[key] = true
+	}
+	return claimed, err
+}

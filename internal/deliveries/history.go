@@ -31,6 +31,9 @@ type Filter struct {
 	Search string `json:"q,omitempty"`
 	// Verified leaves out the rejected.
 	Verified bool `json:"verified,omitempty"`
+	// Recovered selects the events that runs recovered, and RecoveredBy those of one run.
+	Recovered   bool  `json:"recovered,omitempty"`
+	RecoveredBy int64 `json:"recovered_by,omitempty"`
 	listing.Range
 }
 
@@ -45,7 +48,13 @@ func ReadFilter(params *listing.Params) Filter {
 		PaymentID: params.Text("payment_id"),
 		OrderID:   params.Text("order_id"),
 		Search:    params.Text("q"),
+		Recovered: listing.Choice(params, "recovered", []string{"true"}) != "",
 		Range:     params.Range(),
+	}
+	if text := params.Text("recovered_by"); text != "" {
+		if filter.RecoveredBy, _ = strconv.ParseInt(text, 10, 64); filter.RecoveredBy <= 0 {
+			params.Fail("recovered_by must be the number of a run.")
+		}
 	}
 	if at := params.Time("received_at"); !at.IsZero() {
 		filter.Range = listing.Range{From: at, To: at.Add(time.Microsecond)}
@@ -77,7 +86,7 @@ func (f Filter) MayMatchRejected() bool {
 
 // ParseExactFilter reads the filter of bulk work, where a misspelt parameter must not select everything.
 func ParseExactFilter(query url.Values, zone *time.Location) (Filter, error) {
-	known := []string{"id", "source", "type", "status", "decision", "code", "event_id", "payment_id", "order_id", "q", "from", "to", "received_at", "latency_ms"}
+	known := []string{"id", "source", "type", "status", "decision", "code", "event_id", "payment_id", "order_id", "q", "from", "to", "received_at", "latency_ms", "recovered", "recovered_by"}
 	if err := listing.RequireKnown(query, known...); err != nil {
 		return Filter{}, err
 	}
@@ -98,6 +107,12 @@ func (f Filter) restrict(where *listing.Where) (narrow bool) {
 	if f.Latency != 0 {
 		where.Add("latency_us = ?::bigint", f.Latency.Microseconds())
 	}
+	if f.Recovered {
+		where.Add("recovered_by IS NOT NULL")
+	}
+	if f.RecoveredBy != 0 {
+		where.Add("recovered_by = ?", f.RecoveredBy)
+	}
 	if len(f.IDs) > 0 {
 		where.Add("id = ANY (?)", f.IDs)
 	}
@@ -108,7 +123,7 @@ func (f Filter) restrict(where *listing.Where) (narrow bool) {
 	for _, term := range terms {
 		where.Add("id = ANY (ARRAY(SELECT delivery_id FROM delivery_terms WHERE term = ?))", term)
 	}
-	return len(terms)+len(f.IDs) > 0 || f.Latency != 0
+	return len(terms)+len(f.IDs) > 0 || f.Latency != 0 || f.Recovered || f.RecoveredBy != 0
 }
 
 // List returns a page of deliveries, newest first.
@@ -140,6 +155,6 @@ type Choices struct {
 // FindChoices returns the values in order.
 func FindChoices(ctx context.Context, db postgres.Querier) (Choices, error) {
 	return postgres.Row[Choices](ctx, db, facets.With()+`
-		SELECT array_agg(DISTINCT source) AS sources, array_agg(DISTINCT type) FILTER (WHERE type <> '') AS types, array_agg(DISTINCT code) AS codes
+		SELECT array_agg(DISTINCT source) AS sources, array_agg(DISTINCT type) FILTER (WHERE type <> '') AS types, array_agg(DISTINCT code) FILTER (WHERE code <> 0) AS codes
 		FROM facets`)
 }

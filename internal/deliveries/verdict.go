@@ -48,6 +48,13 @@ func Verify(source *sources.Source, request provider.Request, receivedAt time.Ti
 	return v
 }
 
+// Recovered is the verdict on an event that was read from the provider's API, where it has no signature and needs none.
+func Recovered(source *sources.Source, request provider.Request) Verdict {
+	v := read(source, request)
+	v.Code = 0
+	return v
+}
+
 // read is the verdict on a body whose signature is not in question.
 func read(source *sources.Source, request provider.Request) Verdict {
 	event, err := source.Parse(request)
@@ -63,7 +70,9 @@ func read(source *sources.Source, request provider.Request) Verdict {
 
 // NeedsLookup reports whether the provider's API must be asked before the event is applied.
 func NeedsLookup(source *sources.Source, event provider.Event) bool {
-	return event.Ignored == "" && (event.Report.State == payment.Paid || event.Incomplete) && source.Fetcher() != nil
+	// A refund or a dispute may be the first that is heard of a payment from history.
+	mayBeHistory := source.LiveFrom != nil && event.Report.IsAfterSale()
+	return event.Ignored == "" && (event.Report.State == payment.Paid || event.Incomplete || mayBeHistory) && source.Fetcher() != nil
 }
 
 // Sentence turns an error into a delivery's reason.

@@ -30,6 +30,8 @@ type Definition struct {
 	FetchesRefunds bool
 	// SendsDetailsApart is set when an ignored event may say who made a payment, and may come before the payment's own.
 	SendsDetailsApart bool
+	// ListsFromNewest is set when the API's list cannot start at a date, so that reading any span means reading all that is newer.
+	ListsFromNewest bool
 	// RefundHint is a sentence that names the likely cause of a refund above its credit.
 	RefundHint string
 	// Settings are the provider's own fields in the source form.

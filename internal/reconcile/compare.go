@@ -90,6 +90,7 @@ func (j *job) compare(ctx context.Context, tx pgx.Tx, comparison rules.Compariso
 		return nil
 	}
 	comparison.Source, comparison.RunID, comparison.DryRun, comparison.Via = j.Source, j.ID, j.DryRun, rules.ViaRun
+	comparison.Import = j.History
 	if j.Method == ByStatement {
 		comparison.Via, comparison.PeriodEnd = rules.ViaStatement, j.Until
 	}

@@ -40,6 +40,9 @@ func (j *job) advance(ctx context.Context) error {
 	if err := j.step(ctx, func(pgx.Tx) error { return nil }); err != nil {
 		return err
 	}
+	if j.ImportsByList() {
+		return j.importList(ctx)
+	}
 	if j.Stage == Reading {
 		if err := j.read(ctx); err != nil {
 			return err
@@ -49,7 +52,7 @@ func (j *job) advance(ctx context.Context) error {
 		}
 	}
 	if j.Stage == Comparing {
-		if err := j.compareStaged(ctx); err != nil || j.Cause != "" {
+		if err := j.compareStaged(ctx); err != nil || j.Cause != "" || j.History {
 			return err
 		}
 		if err := j.enter(ctx, Asking, j.stageQuestions); err != nil {
@@ -67,7 +70,12 @@ func (j *job) advance(ctx context.Context) error {
 			return err
 		}
 	}
-	return j.checkOrders(ctx)
+	if j.Stage == CheckingOrders {
+		if err := j.checkOrders(ctx); err != nil {
+			return err
+		}
+	}
+	return j.recoverEvents(ctx)
 }
 
 // enter begins a stage. prepare sets its Total.
@@ -95,10 +103,14 @@ func (j *job) step(ctx context.Context, work func(pgx.Tx) error) error {
 		if err := work(tx); err != nil {
 			return err
 		}
-		_, err = tx.Exec(ctx, `UPDATE runs SET method = $2, status = $3, stage = $4, cause = $5, tally = $6, finished_at = $7, kept_sales = kept_sales OR $8 WHERE id = $1`,
-			j.ID, j.Method, j.Status, j.Stage, j.Cause, j.Tally, j.FinishedAt, j.Stage == Reading)
+		_, err = tx.Exec(ctx, `
+			UPDATE runs SET method = $2, status = $3, stage = $4, cause = $5, tally = $6, finished_at = $7, kept_sales = kept_sales OR $8, reached = $9 WHERE id = $1`,
+			j.ID, j.Method, j.Status, j.Stage, j.Cause, j.Tally, j.FinishedAt, j.Stage == Reading, j.Reached)
 		if err != nil {
 			return err
+		}
+		if j.InDays {
+			return j.reportDays(ctx, tx)
 		}
 		j.progress.Total = j.Total
 		return j.progress.Report(ctx, tx, j.Done, nil)
@@ -155,36 +167,45 @@ func (j *job) usable(reports []payment.Report) []payment.Report {
 		err := cmp.Or(report.Unreadable, j.source.CheckAnswer(report))
 		if err != nil {
 			j.Cause = sentence("A payment in the list was passed over", err)
+			j.PassedOver++
 		}
 		return err != nil
 	})
 }
 
 func (j *job) readList(ctx context.Context) error {
+	failure, err := j.stageList(ctx, j.Since, j.listUntil())
+	if errors.Is(failure, provider.ErrCannotList) {
+		j.Method = ByLookup
+	} else if failure != nil {
+		j.Cause = sentence(listBrokeOff, failure)
+	}
+	return err
+}
+
+const listBrokeOff = "The list could not be read to its end"
+
+// stageList stages the payments created in a span. failure is the provider's, and err our own.
+func (j *job) stageList(ctx context.Context, since, until time.Time) (failure, err error) {
 	lister, err := j.lister(ctx)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	askedAt := j.Now()
-	for reports, err := range lister.List(ctx, j.Since, j.listUntil()) {
-		if errors.Is(err, provider.ErrCannotList) {
-			j.Method = ByLookup
-			return nil
-		}
-		if err != nil {
-			j.Cause = sentence("The list could not be read to its end", err)
-			return ctx.Err()
+	for reports, failure := range lister.List(ctx, since, until) {
+		if failure != nil {
+			return failure, ctx.Err()
 		}
 		var records []record
 		for _, report := range j.usable(reports) {
 			records = append(records, recordOf(&report, askedAt))
 		}
 		if err := j.stage(ctx, records); err != nil {
-			return err
+			return nil, err
 		}
 		askedAt = j.Now()
 	}
-	return nil
+	return nil, nil
 }
 
 // lister tells a provider that lists by store of the store that its newest payment named.

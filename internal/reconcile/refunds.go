@@ -72,10 +72,10 @@ func (j *job) questionsOn(ctx context.Context, tx pgx.Tx, reports []payment.Repo
 		p, i := known[report.PaymentID], slices.IndexFunc(staged, func(r payment.Report) bool { return r.PaymentID == report.PaymentID })
 		switch {
 		case p != nil && covers(p.Facts.Report, report), i >= 0 && covers(staged[i], report), slices.Contains(paymentIDs(questions), report.PaymentID):
-		case p != nil || i >= 0:
+		case p != nil || i >= 0, j.source.LiveFrom != nil && !report.CreatedAt.Before(j.Since):
 			questions = append(questions, record{PaymentID: report.PaymentID, HappenedAt: report.CreatedAt, ReadAt: j.CreatedAt, Recheck: true})
 		case !report.CreatedAt.Before(j.Since):
-			// Crediting it would tell the merchant's app of an old sale as if it were new.
+			// Without a live_from, crediting it would tell the merchant's app of an old sale as if it were new.
 			found.Skipped = append(found.Skipped, ofUnknownPayment(report))
 		}
 	}
@@ -88,7 +88,7 @@ func covers(whole, part payment.Report) bool {
 
 func ofUnknownPayment(report payment.Report) rules.Skipped {
 	skipped := rules.Skipped{PaymentID: report.PaymentID}
-	const reason = "%s %s is for a payment that is not on record here. To book both, start a run whose window takes in the payment."
+	const reason = "%s %s is for a payment that is not on record here. To book both, set the source's live_from, or start a run whose window takes in the payment."
 	for _, refund := range report.Refunds {
 		skipped.Money, skipped.Reason = refund.Money, fmt.Sprintf(reason, "Refund", refund.ID)
 	}

@@ -43,12 +43,13 @@ const (
 // Stage is the part of its work that a run is at. A run that is interrupted goes on from there.
 type Stage string
 
-// The stages, in order.
+// The stages, in order. An import has only the first two, and from the API it repeats them for each week.
 const (
 	Reading        Stage = "reading"
 	Comparing      Stage = "comparing"
 	Asking         Stage = "asking"
 	CheckingOrders Stage = "checking_orders"
+	Recovering     Stage = "recovering"
 )
 
 // Run is one reconciliation of one source over a window.
@@ -64,8 +65,12 @@ type Run struct {
 	Scheduled bool
 	// Statement is nil unless the run reads a file.
 	Statement *Statement
-	Status    Status
-	Stage     Stage
+	// History marks an import. One from the API asks RequestsPerSecond, and has booked what was created before Reached.
+	History           bool
+	RequestsPerSecond int
+	Reached           time.Time
+	Status            Status
+	Stage             Stage
 	// Done of Total is the progress within the stage. Total is zero while it is unknown.
 	Done, Total int64
 	// Cause says in a sentence why the run is incomplete.
@@ -80,7 +85,7 @@ func (r Run) Finished() bool { return r.Status != Queued && r.Status != Running 
 
 // A run's progress is its task's. The run's own done and total are those that the first release wrote.
 const runColumns = `id, source, method, since, until, dry_run, actor, due_at IS NOT NULL AS scheduled, statement,
-	status, stage, cause, tally, created_at, finished_at,
+	history, requests_per_second, coalesce(reached, since) AS reached, status, stage, cause, tally, created_at, finished_at,
 	coalesce((SELECT done FROM tasks WHERE tasks.id = task_id), done) AS done,
 	coalesce((SELECT total FROM tasks WHERE tasks.id = task_id), total) AS total`
 

@@ -58,6 +58,10 @@ type Request struct {
 	Source       string
 	Since, Until time.Time
 	DryRun       bool
+	// History asks for an import, whose Until defaults to the source's live_from.
+	History bool
+	// RequestsPerSecond paces an import from the API. Zero means DefaultRequestsPerSecond.
+	RequestsPerSecond int
 }
 
 // CanRun reports whether a source can be reconciled without a statement file.
@@ -72,8 +76,13 @@ func (s *Service) Start(ctx context.Context, actor audit.Actor, request Request)
 	if err != nil {
 		return Run{}, err
 	}
-	if !CanRun(source) {
-		return Run{}, errNoAPI(source)
+	if request.History {
+		err = checkListImport(source, &request)
+	} else if !CanRun(source) {
+		err = errNoAPI(source)
+	}
+	if err != nil {
+		return Run{}, err
 	}
 	run, err := s.plan(source, actor, request)
 	if err != nil {
@@ -96,7 +105,10 @@ func errNoAPI(source *sources.Source) error {
 
 func (s *Service) plan(source *sources.Source, actor audit.Actor, request Request) (Run, error) {
 	now := s.options.Now().Truncate(time.Microsecond)
-	run := Run{Source: source.Name, Method: ByList, Until: request.Until, DryRun: request.DryRun, Actor: actor, CreatedAt: now}
+	run := Run{
+		Source: source.Name, Method: ByList, Until: request.Until, DryRun: request.DryRun,
+		History: request.History, RequestsPerSecond: request.RequestsPerSecond, Actor: actor, CreatedAt: now,
+	}
 	if source.Lister() == nil {
 		run.Method = ByLookup
 	}
@@ -152,11 +164,11 @@ func insertRun(ctx context.Context, db postgres.Querier, run Run, dueAt *time.Ti
 		}
 	}
 	return postgres.Collect(ctx, db, scanRun, `
-		INSERT INTO runs (source, method, since, until, dry_run, actor, created_at, statement, due_at)
-		SELECT $1, $2, $3, $4, $5, $6, $7, $8, $9
+		INSERT INTO runs (source, method, since, until, dry_run, actor, created_at, statement, due_at, history, requests_per_second)
+		SELECT $1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11
 		WHERE NOT EXISTS (SELECT FROM runs WHERE source = $1 AND (due_at = $9 OR `+unfinished+`))
 		ON CONFLICT DO NOTHING RETURNING `+runColumns,
-		run.Source, run.Method, run.Since, run.Until, run.DryRun, run.Actor, run.CreatedAt, statement, dueAt)
+		run.Source, run.Method, run.Since, run.Until, run.DryRun, run.Actor, run.CreatedAt, statement, dueAt, run.History, run.RequestsPerSecond)
 }
 
 func recordStart(ctx context.Context, tx pgx.Tx, run Run) error {
@@ -165,8 +177,9 @@ func recordStart(ctx context.Context, tx pgx.Tx, run Run) error {
 		Since     time.Time  `json:"since"`
 		Until     time.Time  `json:"until"`
 		DryRun    bool       `json:"dry_run"`
+		History   bool       `json:"history,omitempty"`
 		Statement *Statement `json:"statement,omitempty"`
-	}{run.Source, run.Since.UTC(), run.Until.UTC(), run.DryRun, run.Statement}})
+	}{run.Source, run.Since.UTC(), run.Until.UTC(), run.DryRun, run.History, run.Statement}})
 }
 
 // Cancel stops a run; what it has repaired stays repaired. Cancelling twice is harmless.

@@ -139,6 +139,11 @@ func (s *Service) StartStatement(ctx context.Context, actor audit.Actor, draft *
 	if request.Since.IsZero() || request.Until.IsZero() {
 		return Run{}, fault.New(fault.Invalid, "Give the period that the statement covers: its start (since) and its end (until).")
 	}
+	if request.History {
+		if err := checkFileImport(draft); err != nil {
+			return Run{}, err
+		}
+	}
 	run, err := s.plan(draft.Source, actor, request)
 	if err != nil {
 		return Run{}, err

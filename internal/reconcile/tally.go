@@ -29,6 +29,13 @@ type Tally struct {
 	// RefundsListed is set once refunds and disputes have been read by their own dates. Recheck is what was done instead, if anything.
 	RefundsListed bool     `json:"refunds_listed" doc:"Whether refunds and disputes were listed by their own dates."`
 	Recheck       *Recheck `json:"recheck,omitempty" doc:"Only when older payments were asked for again instead."`
+	// Imported payments were booked without a word to the merchant's app.
+	Imported      int64  `json:"imported" doc:"The payments booked as history."`
+	Recovered     int64  `json:"recovered" doc:"The events that no webhook had brought, and that were read from the provider's API."`
+	EventsRefused bool   `json:"events_refused" doc:"Whether the provider keeps events that the API key may not read."`
+	PassedOver    int64  `json:"passed_over" doc:"The listed payments that could not be read, or are of the other mode."`
+	Waiting       string `json:"waiting,omitempty" doc:"Only while an import waits for the provider: why."`
+	InDays        bool   `json:"in_days,omitempty" doc:"Only for an import whose done and total count the days of its span."`
 	// Totals are in order of currency.
 	Totals []Total `json:"totals"`
 }
@@ -102,6 +109,9 @@ func (t *Tally) countFindings(found rules.Findings) {
 		switch entry.Kind {
 		case rules.EntryCredit:
 			t.totalOf(entry.Money).Credited.add(entry.Money.Amount)
+			if entry.Via == rules.ViaHistory {
+				t.Imported++
+			}
 		case rules.EntryRefund:
 			t.totalOf(entry.Money).Refunded.add(entry.Money.Amount.Neg())
 		}
@@ -115,7 +125,10 @@ func (r Run) Summary() string {
 	case Queued:
 		return "Waiting to start."
 	case Running:
-		return r.Stage.describe(r.Method)
+		if r.InDays {
+			return cmp.Or(r.Waiting, fmt.Sprintf("Importing %s, oldest first.", plural.Count(r.Total, "day", "days")))
+		}
+		return cmp.Or(r.Waiting, r.Stage.describe(r.Method))
 	case Cancelled:
 		return strings.TrimSpace("Cancelled before the end. " + found)
 	case Incomplete:
@@ -137,6 +150,8 @@ func (s Stage) describe(method Method) string {
 		return "Asking the provider for payments by id."
 	case s == CheckingOrders:
 		return "Checking the orders."
+	case s == Recovering:
+		return "Looking for events that never arrived."
 	case method == ByStatement:
 		return "Reading the statement."
 	}
@@ -153,12 +168,15 @@ func (r Run) describeFindings() string {
 		count int64
 		words string
 	}{
-		{r.Repaired, would + "repaired"}, {r.Open, "to decide"}, {r.Cleared, would + "cleared"}, {r.Resend, "to resend"},
+		{r.Imported, would + "booked as history"}, {r.Repaired, would + "repaired"}, {r.Open, "to decide"}, {r.Cleared, would + "cleared"}, {r.Resend, "to resend"},
 		{r.Unchecked, "not checked"}, {r.Dismissed, "dismissed earlier"}, {r.InFlight, "left to a webhook"},
 	} {
 		if part.count > 0 {
 			parts = append(parts, fmt.Sprintf("%d %s", part.count, part.words))
 		}
+	}
+	if r.Recovered > 0 {
+		parts = append(parts, plural.Count(r.Recovered, "event", "events")+" "+would+"recovered")
 	}
 	if len(parts) == 0 {
 		return ""
@@ -186,6 +204,12 @@ func (r Run) Notes() []string {
 	}
 	if r.Recheck != nil && r.Recheck.InTurn > 0 {
 		notes = append(notes, r.Recheck.note())
+	}
+	if r.EventsRefused {
+		notes = append(notes, "Missed events were not looked for, because the API key may not read this source's events. Payments were still compared.")
+	}
+	if r.History {
+		notes = append(notes, "An import books and compares what it reads. It does not look for payments or orders that only Tallyhook has; an ordinary run does.")
 	}
 	if r.InFlight > 0 {
 		notes = append(notes, fmt.Sprintf("%s had a webhook still being processed, which was left to do its work.", plural.Count(r.InFlight, "payment", "payments")))

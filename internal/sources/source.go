@@ -67,6 +67,9 @@ func (s *Source) Lister() provider.Lister { return capability[provider.Lister](s
 // RecordLister is nil unless the source has an API key and its provider can list refunds and disputes.
 func (s *Source) RecordLister() provider.RecordLister { return capability[provider.RecordLister](s) }
 
+// EventLister is nil unless the source has an API key and its provider keeps the events that it has sent.
+func (s *Source) EventLister() provider.EventLister { return capability[provider.EventLister](s) }
+
 // Redeliverer is nil unless the source has an API key and its provider can send a webhook again.
 func (s *Source) Redeliverer() provider.Redeliverer { return capability[provider.Redeliverer](s) }
 

@@ -22,12 +22,14 @@ type Delivery struct {
 	OrderID          string               `json:"order_id"`
 	ReportedState    string               `json:"reported_state"`
 	Status           deliveries.Status    `json:"status"`
-	Code             int                  `json:"code"`
+	Code             int                  `json:"code" doc:"0 for a recovered event."`
 	LatencyMS        float64              `json:"latency_ms"`
 	Decision         *deliveries.Decision `json:"decision" doc:"Null until the event has been processed."`
 	Reason           string               `json:"reason"`
 	OriginalDecision *deliveries.Decision `json:"original_decision" doc:"The verdict that a re-check or a replay overturned."`
 	ReplayedAt       *time.Time           `json:"replayed_at"`
+	Recovered        bool                 `json:"recovered" doc:"Whether a run read the event from the provider's API, because no webhook had brought it."`
+	RecoveredBy      *int64               `json:"recovered_by" doc:"That run."`
 }
 
 // DeliveryOf presents a delivery.
@@ -36,6 +38,7 @@ func DeliveryOf(d deliveries.Delivery) Delivery {
 		ID: d.ID, Source: d.Source, ReceivedAt: d.ReceivedAt.UTC(), EventID: d.EventID, Type: d.Type, PaymentID: d.PaymentID,
 		OrderID: d.OrderID, ReportedState: d.ReportedState, Status: d.Status, Code: d.Code, LatencyMS: milliseconds(d.Latency),
 		Decision: postgres.Null(d.Decision), Reason: d.Reason, OriginalDecision: postgres.Null(d.OriginalDecision), ReplayedAt: UTC(d.ReplayedAt),
+		Recovered: d.RecoveredBy != 0, RecoveredBy: postgres.Null(d.RecoveredBy),
 	}
 }
 
@@ -58,5 +61,6 @@ func DeliveryColumns() export.Fields[deliveries.Delivery] {
 		}),
 		export.TextField("decision", "Decision", func(d row) deliveries.Decision { return d.Decision }),
 		export.TextField("reason", "Reason", func(d row) string { return d.Reason }).NotPrinted(),
+		export.IDField("recovered_by", "Recovered by run", func(d row) string { return number(d.RecoveredBy) }).NotPrinted(),
 	}
 }

@@ -35,6 +35,8 @@ type incoming struct {
 	source, remoteAddr string
 	receivedAt         time.Time
 	started            time.Time
+	// recoveredBy is the run that read it from the provider's API, or 0.
+	recoveredBy int64
 }
 
 // ServeHTTP verifies a webhook, commits it, and only then answers.
@@ -104,6 +106,8 @@ func (s *Service) classify(set *sources.Set, in incoming) *arrival {
 	case int64(len(in.Body)) > s.options.MaxBody:
 		a.Body = bytes.Clone(in.Body[:min(oversizeSample, len(in.Body))])
 		a.Reject(http.StatusRequestEntityTooLarge, deliveries.TooLarge, fmt.Sprintf("The body is over the limit of %d bytes; only its start was kept.", s.options.MaxBody))
+	case source != nil && in.recoveredBy != 0:
+		a.Verdict = deliveries.Recovered(source, in.Request)
 	case source != nil:
 		a.Verdict = deliveries.Verify(source, in.Request, in.receivedAt)
 	}

@@ -135,7 +135,7 @@ var insertArrivals = `
 		ON CONFLICT DO NOTHING RETURNING delivery_id
 	), judged AS (
 		SELECT id, received_at, source, type, status, decision, code, secret, latency_us, size, reason, event_id, payment_id,
-		       order_id, reported_state, terms, lane, decision = '' AND id NOT IN (SELECT delivery_id FROM claimed) AS repeated
+		       order_id, reported_state, terms, recovered_by, lane, decision = '' AND id NOT IN (SELECT delivery_id FROM claimed) AS repeated
 		FROM arrived
 	), queued AS (
 		INSERT INTO event_queue (delivery_id, due_at, forward, replay, lane)
@@ -146,13 +146,13 @@ var insertArrivals = `
 		INSERT INTO delivery_terms SELECT unnest(terms), id FROM arrived
 	), history AS (
 		INSERT INTO deliveries (id, received_at, source, type, status, decision, reason, code, secret, latency_us, size,
-		                        event_id, payment_id, order_id, reported_state, terms)
+		                        event_id, payment_id, order_id, reported_state, terms, recovered_by)
 		SELECT id, received_at, source, type,
 		       CASE WHEN repeated THEN 'processed' ELSE status END,
 		       CASE WHEN repeated THEN 'repeat' ELSE decision END,
 		       CASE WHEN repeated THEN '` + deliveries.RepeatReason + `' ELSE reason END,
 		       code, secret, latency_us + date_part('epoch', clock_timestamp() - statement_timestamp()) * 1e6, size,
-		       event_id, payment_id, order_id, reported_state, terms
+		       event_id, payment_id, order_id, reported_state, terms, recovered_by
 		FROM judged
 	)
 	SELECT position, id FROM arrived`
@@ -175,6 +175,7 @@ var arrivalSet = postgres.Set[*arrival]{
 	postgres.Col("order_id", "text", func(a *arrival) string { return a.OrderID }),
 	postgres.Col("reported_state", "text", func(a *arrival) string { return a.ReportedState }),
 	postgres.Col("term_list", "text", func(a *arrival) string { return arrayLiteral(a.Terms) }),
+	postgres.Col("recovered_by", "bigint", func(a *arrival) *int64 { return postgres.Null(a.recoveredBy) }),
 	postgres.Col("lane", "text", func(a *arrival) string { return a.Lane }),
 	postgres.Col("remote_addr", "text", func(a *arrival) string { return a.remoteAddr }),
 	postgres.Col("headers", "bytea", func(a *arrival) []byte { return a.headers }),

@@ -93,6 +93,8 @@ type question struct {
 	lookup provider.Lookup
 	// saysPaid is the event's word, and paidHere that of the books.
 	saysPaid, paidHere bool
+	// onlyForHistory marks a refund or a dispute that needs no answer, unless its payment is unknown here.
+	onlyForHistory bool
 }
 
 func (s *Service) leaseQuestions(ctx context.Context, name string) (questions []question, err error) {
@@ -112,6 +114,7 @@ func (s *Service) leaseQuestions(ctx context.Context, name string) (questions []
 			if j.parse(set) == nil && deliveries.NeedsLookup(set.Find(name), j.event) {
 				report := j.event.Report
 				questions[i].source, questions[i].saysPaid = set.Find(name), report.State == payment.Paid
+				questions[i].onlyForHistory = !questions[i].saysPaid && !j.event.Incomplete
 				lookups[i] = provider.Lookup{PaymentID: report.PaymentID, Kind: report.Kind, Store: report.Store, OrderID: report.OrderID}
 			}
 		}
@@ -142,6 +145,9 @@ func (q question) ask(ctx context.Context, now, deadline time.Time) answer {
 	if q.source == nil {
 		return answer{id: q.id}
 	}
+	if q.onlyForHistory && q.paidHere {
+		return answer{id: q.id, asked: true}
+	}
 	ctx, cancel := context.WithDeadline(ctx, deadline)
 	defer cancel()
 	current, err := q.source.Fetcher().Fetch(ctx, q.lookup)
@@ -149,7 +155,7 @@ func (q question) ask(ctx context.Context, now, deadline time.Time) answer {
 		err = q.source.CheckAnswer(current)
 	}
 	switch {
-	case errors.Is(err, provider.ErrCannotLookUp):
+	case errors.Is(err, provider.ErrCannotLookUp), q.onlyForHistory && errors.Is(err, provider.ErrNotFound):
 		return answer{id: q.id, asked: true}
 	case q.paidHere && errors.Is(err, provider.ErrNotFound):
 		return answer{id: q.id, asked: true, askedAt: now}

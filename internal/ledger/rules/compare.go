@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"tallyhook/internal/payment"
 	"tallyhook/internal/platform/fault"
 )
 
@@ -116,4 +117,17 @@ func (b *Book) compare(source string, record Record, allowed trust) {
 	}
 	b.skipUnreadDispute(b.payments[key], record)
 	b.noteSale(key, record)
+}
+
+// AwaitsAdmin reports whether an event that never arrived would book what a run has left to an admin, or must.
+func (b *Book) AwaitsAdmin(source string, report payment.Report) bool {
+	key := Key{source, report.PaymentID}
+	stands := func(kind MismatchKind) bool {
+		m := b.mismatches[mismatchKey{key.subject(AgainstProvider), kind}]
+		return m != nil && (m.State == Open || m.State == Dismissed)
+	}
+	if p := b.payments[key]; p != nil && p.Facts.IsPaid() {
+		return report.TellsOfRefund() && stands(WrongRefund)
+	}
+	return stands(MissingCredit) || (!b.policies.Sources[source].AutoRepair && (report.State == payment.Paid || report.IsAfterSale()))
 }

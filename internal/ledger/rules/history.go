@@ -23,8 +23,11 @@ func (b *Book) markHistory(before, p *Payment) {
 	switch {
 	case liveFrom.IsZero():
 	case !before.Facts.IsPaid() && b.wasPaidBeforeLive(before, p):
-		p.Via = ViaHistory
-	case p.IsHistory() && told != nil && told.State == payment.Paid && !isAfterSale(*told) && !told.PaidAt.Before(liveFrom):
+		if p.Via = ViaHistory; p.ID == 0 && told == nil {
+			// Lists and runs go by this time. Years of imported payments must not pass for those of this week.
+			p.FirstSeenAt = b.believed(cmp.Or(p.Facts.CreatedAt, p.Facts.PaidDate()))
+		}
+	case p.IsHistory() && told != nil && told.State == payment.Paid && !told.IsAfterSale() && !told.PaidAt.Before(liveFrom):
 		if p.Via = ""; !p.CreditedAt.IsZero() {
 			p.Via = b.origin.via
 		}
@@ -34,7 +37,7 @@ func (b *Book) markHistory(before, p *Payment) {
 // wasPaidBeforeLive leans towards live where the provider is vague, since a customer whose payment is taken for history gets nothing.
 func (b *Book) wasPaidBeforeLive(before, p *Payment) bool {
 	liveFrom, paid := b.liveFrom(p), p.Facts.PaidDate()
-	if told := b.origin.told; told != nil && told.State != "" && !isAfterSale(*told) {
+	if told := b.origin.told; told != nil && told.State != "" && !told.IsAfterSale() {
 		// An invoice made before going live may be paid after, so the event's own time counts, not that of the invoice.
 		if paid = cmp.Or(p.Facts.PaidAt, told.At); told.State != payment.Paid && told.At.After(paid) {
 			paid = told.At
@@ -48,19 +51,11 @@ func (b *Book) wasPaidBeforeLive(before, p *Payment) bool {
 	return p.Facts.IsPaid() && paid.Year() >= earliestYear && paid.Before(liveFrom)
 }
 
-func isAfterSale(report payment.Report) bool {
-	return tellsOfRefund(report) || len(report.Disputes) > 0
-}
-
-func tellsOfRefund(report payment.Report) bool {
-	return report.FullyRefunded || report.RefundedTotal.Sign() > 0 || len(report.Refunds) > 0
-}
-
 // sinceLive reports whether a refund, and whether a dispute, came after the source went live: by its date, or by the event that tells of it.
 func (b *Book) sinceLive(p *Payment) (refund, dispute bool) {
 	liveFrom := b.liveFrom(p)
 	if told := b.origin.told; told != nil && !told.At.Before(liveFrom) {
-		refund, dispute = tellsOfRefund(*told), len(told.Disputes) > 0
+		refund, dispute = told.TellsOfRefund(), len(told.Disputes) > 0
 	}
 	refund = refund || slices.ContainsFunc(p.Facts.Refunds, func(r payment.Refund) bool { return !r.CreatedAt.Before(liveFrom) || !r.FailedAt.Before(liveFrom) })
 	dispute = dispute || slices.ContainsFunc(p.Facts.Disputes, func(d payment.Dispute) bool { return !d.CreatedAt.Before(liveFrom) })

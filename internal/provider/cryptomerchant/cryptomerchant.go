@@ -19,7 +19,7 @@ const defaultBaseURL = "https://cryptomerchant.online/api/v1"
 func Definition() provider.Definition {
 	return provider.Definition{
 		Name: "cryptomerchant", Title: "Crypto Merchant", DefaultAPIBaseURL: defaultBaseURL,
-		Settings: settings(), New: newAdapter, Simulation: simulation(), FetchesRefunds: true,
+		Settings: settings(), New: newAdapter, Simulation: simulation(), FetchesRefunds: true, ListsFromNewest: true,
 		RefundHint: "Check the source's setting refund_unit: the provider may give refunds in the coin paid, not in the price's currency.",
 	}
 }

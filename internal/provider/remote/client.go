@@ -75,10 +75,10 @@ func newHTTPClient(config provider.Config) *retryablehttp.Client {
 	return &retryablehttp.Client{
 		HTTPClient: &http.Client{
 			Timeout: cmp.Or(config.APITimeout, defaultTimeout),
-			Transport: &http.Transport{
+			Transport: pacedTransport{&http.Transport{
 				Proxy: http.ProxyFromEnvironment, MaxIdleConnsPerHost: idleConnections, IdleConnTimeout: 30 * time.Second,
 				TLSHandshakeTimeout: defaultTimeout,
-			},
+			}},
 			// A redirect could carry the key to another host.
 			CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 		},

@@ -11,6 +11,8 @@ import (
 	"testing"
 	"time"
 
+	"golang.org/x/time/rate"
+
 	"tallyhook/internal/payment"
 	"tallyhook/internal/platform/fault"
 	"tallyhook/internal/provider"
@@ -85,6 +87,23 @@ func TestAPausePastTheDeadlineFailsAtOnce(t *testing.T) {
 	defer cancel()
 	if _, err := client.Get(ctx, "/", nil); RefusedWith(err, http.StatusTooManyRequests) == nil {
 		t.Error(err)
+	}
+}
+
+func TestEveryRequestOfAPacedCallWaitsForItsTurn(t *testing.T) {
+	var requests atomic.Int32
+	client := serve(t, func(w http.ResponseWriter, _ *http.Request) {
+		requests.Add(1)
+		w.WriteHeader(http.StatusServiceUnavailable)
+	})
+	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
+	defer cancel()
+	twoADay := rate.NewLimiter(rate.Every(12*time.Hour), 2)
+	if _, err := client.Get(Paced(ctx, twoADay), "/invoices", nil); err == nil || requests.Load() != 2 {
+		t.Errorf("the call and its retries made %d requests (%v), want 2", requests.Load(), err)
+	}
+	if _, err := client.Get(ctx, "/invoices", nil); !MayPass(err) || requests.Load() != 2+4 {
+		t.Errorf("a call without a pace made %d requests (%v), want 4", requests.Load()-2, err)
 	}
 }
 

@@ -21,6 +21,7 @@ type Account struct {
 	oldestFirst  []*payment.Report
 	unsorted     bool
 	redeliveries []string
+	events       []Event
 }
 
 func compare(a, b *payment.Report) int {

@@ -2,6 +2,7 @@ package stripe
 
 import (
 	"cmp"
+	"encoding/json"
 	"net/http"
 	"slices"
 	"strings"
@@ -68,6 +69,15 @@ func simulatedAPI(account *standin.Account) http.Handler {
 			return objects
 		}))
 	})
+	mux.HandleFunc("GET /v1/events", func(w http.ResponseWriter, r *http.Request) {
+		page := standin.CursorPage[json.RawMessage]{Data: []json.RawMessage{}}
+		events := listedAfter(r, account.Events(), func(e standin.Event) (string, int64) { return e.ID, e.At.Unix() })
+		for _, event := range events.Data {
+			page.Data = append(page.Data, event.Body)
+		}
+		page.HasMore = events.HasMore
+		standin.Answer(w, page)
+	})
 	return mux
 }
 
@@ -81,14 +91,23 @@ func listRecordObjects(account *standin.Account, r *http.Request, write func(pay
 			objects = append(objects, write(report)...)
 		}
 	}
-	from, before := standin.UnixTime(r, "created[gte]", 0), standin.UnixTime(r, "created[lt]", 0)
-	objects = slices.DeleteFunc(objects, func(o objectJSON) bool {
-		return o.Created < from.Unix() || (!before.IsZero() && o.Created >= before.Unix())
-	})
 	slices.SortFunc(objects, func(a, b objectJSON) int { return cmp.Or(cmp.Compare(b.Created, a.Created), cmp.Compare(b.ID, a.ID)) })
-	objects = objects[1+slices.IndexFunc(objects, func(o objectJSON) bool { return o.ID == r.FormValue("starting_after") }):]
-	limit := min(standin.Count(r, "limit", 10), 100, len(objects))
-	return standin.CursorPage[objectJSON]{Data: objects[:limit], HasMore: limit < len(objects)}
+	return listedAfter(r, objects, func(o objectJSON) (string, int64) { return o.ID, o.Created })
+}
+
+// listedAfter picks the page that a request asks for from items that are newest first.
+func listedAfter[T any](r *http.Request, items []T, describe func(T) (id string, created int64)) standin.CursorPage[T] {
+	from, before := standin.UnixTime(r, "created[gte]", 0), standin.UnixTime(r, "created[lt]", 0)
+	items = slices.DeleteFunc(items, func(item T) bool {
+		_, created := describe(item)
+		return created < from.Unix() || (!before.IsZero() && created >= before.Unix())
+	})
+	items = items[1+slices.IndexFunc(items, func(item T) bool {
+		id, _ := describe(item)
+		return id == r.FormValue("starting_after")
+	}):]
+	limit := min(standin.Count(r, "limit", 10), 100, len(items))
+	return standin.CursorPage[T]{Data: items[:limit], HasMore: limit < len(items)}
 }
 
 func listObjects(account *standin.Account, r *http.Request, idPrefix string,

@@ -1,0 +1,41 @@
+package dashboard
+
+import (
+	"cmp"
+	"strconv"
+
+	"tallyhook/internal/platform/fault"
+	"tallyhook/internal/reconcile"
+	"tallyhook/web/templates"
+	"tallyhook/web/templates/kit"
+)
+
+func (p RunPages) historyForm(r *Request) error {
+	name := r.URL.Query().Get("source")
+	if name == "" {
+		return r.Redirect("/sources")
+	}
+	source, err := p.Sources.Get(r.Context(), name)
+	if err != nil {
+		return err
+	}
+	form := templates.HistoryForm{Source: source, RequestsPerSecond: strconv.Itoa(reconcile.DefaultRequestsPerSecond)}
+	if end := source.HistoryEnd().In(r.Zone); !end.IsZero() {
+		form.Since, form.Until = end.AddDate(-2, 0, 0).Format("2006-01")+"-01T00:00", kit.InputTimeIn(r.Zone, end)
+	}
+	return r.Render(templates.HistoryFormPage(form))
+}
+
+func (p RunPages) importHistory(r *Request) error {
+	source, err := p.Sources.Get(r.Context(), r.Field("source"))
+	if err != nil {
+		return err
+	}
+	form := templates.HistoryForm{Source: source, Since: r.Field("since"), Until: r.Field("until"), RequestsPerSecond: r.Field("requests_per_second")}
+	request, err := readRunRequest(r, r.Zone)
+	pace, paceErr := strconv.Atoi(form.RequestsPerSecond)
+	if request.History, request.RequestsPerSecond = true, pace; paceErr != nil {
+		err = cmp.Or(err, fault.New(fault.Invalid, "Requests a second must be a whole number from 1 to %d.", reconcile.MaxRequestsPerSecond))
+	}
+	return p.startOrShow(r, request, err, templates.HistoryFormPage(form))
+}

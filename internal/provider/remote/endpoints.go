@@ -1,0 +1,19 @@
+package remote
+
+import (
+	"net/url"
+	"slices"
+	"strings"
+
+	"tallyhook/internal/provider/payload"
+)
+
+// EndpointsAt returns those of a provider's webhook endpoints whose url ends in path.
+// The host is not compared, since the provider may reach Tallyhook under any name.
+func EndpointsAt(list payload.Value, path string) []payload.Value {
+	endpoints, _ := list.Items()
+	return slices.DeleteFunc(endpoints, func(endpoint payload.Value) bool {
+		address, err := url.Parse(endpoint.At("url").JSON().Str)
+		return err != nil || !strings.HasSuffix(strings.TrimSuffix(address.Path, "/"), path)
+	})
+}

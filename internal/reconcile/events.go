@@ -1,0 +1,153 @@
+package reconcile
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"slices"
+
+	"github.com/jackc/pgx/v5"
+
+	"tallyhook/internal/deliveries"
+	"tallyhook/internal/ledger"
+	"tallyhook/internal/ledger/rules"
+	"tallyhook/internal/provider"
+)
+
+// maxMissedBytes bounds the missed events in memory. Providers list the newest first, so they are held to be stored oldest first.
+const maxMissedBytes = 8 << 20
+
+// missedEvent is an event that the provider lists and that no delivery has claimed.
+type missedEvent struct {
+	provider.Event
+	body []byte
+	// problem says why it cannot be recovered.
+	problem error
+}
+
+// recoverEvents passes the events that no webhook brought through intake, which forwards them. It comes last,
+// so that whatever the run repairs is logged as a mismatch, and whatever it leaves to an admin is known.
+func (j *job) recoverEvents(ctx context.Context) error {
+	lister, since := j.source.EventLister(), j.Since
+	if j.source.HistoryEnd().After(since) {
+		since = j.source.HistoryEnd()
+	}
+	if lister == nil || j.Method == ByStatement || j.Cause != "" || !since.Before(j.Until) {
+		return nil
+	}
+	if err := j.enter(ctx, Recovering, j.recountEvents); err != nil {
+		return err
+	}
+	var missed []missedEvent
+	var size int
+	for listed, failure := range lister.ListEvents(ctx, j.source.WebhookPath(), since, j.listUntil()) {
+		unclaimed, err := withoutClaimed(ctx, j, listed, func(e provider.ListedEvent) string { return e.ID })
+		if err != nil {
+			return err
+		}
+		for i := 0; i < len(unclaimed) && failure == nil; i++ {
+			var event missedEvent
+			if event, failure = j.readMissed(ctx, unclaimed[i]); failure == nil {
+				missed, size = append(missed, event), size+len(event.body)
+			}
+		}
+		if failure != nil {
+			if j.EventsRefused = errors.Is(failure, provider.ErrCannotList); !j.EventsRefused {
+				j.Cause = sentence("The events could not be read to their end", failure)
+			}
+			break
+		}
+		if size > maxMissedBytes {
+			if err := j.recoverAll(ctx, missed); err != nil {
+				return err
+			}
+			missed, size = nil, 0
+		}
+	}
+	return j.recoverAll(ctx, missed)
+}
+
+// recountEvents serves a run that was interrupted in this stage. What it recovered is claimed now, and what it passed over is met again.
+func (j *job) recountEvents(ctx context.Context, tx pgx.Tx) error {
+	named, err := tx.Exec(ctx, `DELETE FROM run_findings WHERE run_id = $1 AND outcome = 'unchecked' AND summary LIKE 'Event %'`, j.ID)
+	if err != nil {
+		return err
+	}
+	j.Unchecked -= named.RowsAffected()
+	j.Recovered, err = deliveries.Count(ctx, tx, deliveries.Filter{RecoveredBy: j.ID}, math.MaxInt32)
+	return err
+}
+
+func withoutClaimed[T any](ctx context.Context, j *job, events []T, keyOf func(T) string) ([]T, error) {
+	keys := make([]string, len(events))
+	for i, event := range events {
+		keys[i] = keyOf(event)
+	}
+	claimed, err := deliveries.ClaimedEvents(ctx, j.Pool, j.Source, keys)
+	return slices.DeleteFunc(events, func(event T) bool {
+		// An event may be listed once for each attempt to deliver it.
+		seen := claimed[keyOf(event)]
+		claimed[keyOf(event)] = true
+		return seen
+	}), err
+}
+
+func (j *job) readMissed(ctx context.Context, listed provider.ListedEvent) (missed missedEvent, failure error) {
+	missed.body, failure = listed.Body(ctx)
+	if errors.Is(failure, provider.ErrNotFound) {
+		missed.Key, missed.problem = listed.ID, errors.New("the provider no longer has its body")
+		return missed, nil
+	}
+	missed.Event, missed.problem = j.source.Parse(provider.Request{Body: missed.body})
+	return missed, failure
+}
+
+// recoverAll takes events that are newest first.
+func (j *job) recoverAll(ctx context.Context, missed []missedEvent) error {
+	slices.Reverse(missed)
+	missed, err := withoutClaimed(ctx, j, missed, func(e missedEvent) string { return e.Key })
+	if err != nil {
+		return err
+	}
+	for batch := range slices.Chunk(missed, askBatch) {
+		if err := j.recoverBatch(ctx, batch); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (j *job) recoverBatch(ctx context.Context, batch []missedEvent) error {
+	var scope ledger.Scope
+	for _, event := range batch {
+		scope.Keys = append(scope.Keys, rules.Key{Source: j.Source, PaymentID: event.Report.PaymentID})
+	}
+	book, err := j.Ledger.ReadBook(ctx, j.Pool, scope)
+	if err != nil {
+		return err
+	}
+	var found rules.Findings
+	for _, event := range batch {
+		if event.problem == nil && event.Ignored == "" && book.AwaitsAdmin(j.Source, event.Report) {
+			event.problem = errors.New("it would book what is left to an admin; a run after the approval recovers it")
+		}
+		if event.problem != nil {
+			found.Skipped = append(found.Skipped, rules.Skipped{
+				PaymentID: event.Report.PaymentID, OrderID: event.Report.OrderID, Money: event.Report.Price,
+				Reason: sentence(fmt.Sprintf("Event %s never arrived, and was not recovered", event.Key), event.problem),
+			})
+			continue
+		}
+		if j.Recovered++; j.DryRun {
+			continue
+		}
+		if err := j.Intake.Recover(ctx, j.Source, j.ID, event.body); err != nil {
+			return fmt.Errorf("store a recovered event: %w", err)
+		}
+	}
+	return j.step(ctx, func(tx pgx.Tx) error {
+		j.Done += int64(len(batch))
+		return j.keep(ctx, tx, found)
+	})
+}

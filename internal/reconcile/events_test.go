@@ -1,0 +1,116 @@
+package reconcile_test
+
+import (
+	"fmt"
+	"net/http"
+	"strings"
+	"testing"
+	"time"
+
+	"tallyhook/internal/auth"
+	"tallyhook/internal/deliveries"
+	"tallyhook/internal/dev/apptest"
+	"tallyhook/internal/dev/expect"
+	"tallyhook/internal/mismatches"
+	"tallyhook/internal/notify"
+	"tallyhook/internal/payment"
+	"tallyhook/internal/simulator"
+)
+
+func takingEvents(settings *notify.Settings) { settings.Events, settings.Payments = true, false }
+
+// lose changes a payment at the provider, which keeps its events and delivers none.
+func (r rig) lose(account *apptest.Provider, report payment.Report) []simulator.Webhook {
+	r.t.Helper()
+	webhooks := account.Change(report)
+	expect.NoError(r.t, account.Keep(webhooks...))
+	return webhooks
+}
+
+// expectForwarded checks that a shop has had these events, once each.
+func (r rig) expectForwarded(shop *apptest.Shop, want ...simulator.Webhook) {
+	r.t.Helper()
+	r.Settle()
+	r.SettleNotifications()
+	heard := shop.Heard()
+	equal(r.t, "events forwarded", len(heard), len(want))
+	for _, webhook := range want {
+		count := 0
+		for _, event := range heard {
+			count += strings.Count(string(event.Body), webhook.EventID)
+		}
+		equal(r.t, "forwards of "+webhook.Type, count, 1)
+	}
+}
+
+func TestARunRecoversMissedEventsAndForwardsThemOnce(t *testing.T) {
+	t.Parallel()
+	r := newRig(t)
+	account, shop := r.Connect("shop", "stripe", liveFor(2*day)), r.OpenShop("app", takingEvents)
+	r.lose(account, oldSale("history", 3*day))
+	arrived := r.lose(account, oldSale("arrived", 3*time.Hour))
+	account.Deliver(arrived...)
+	missed := r.lose(account, oldSale("missed", 2*time.Hour))
+
+	equal(t, "a dry run's count", r.complete("shop", `"dry_run":true`).Recovered, int64(len(missed)))
+	r.expectForwarded(shop, arrived...)
+	run := r.complete("shop")
+	r.expectFindings(run, "repaired missing_credit missed")
+	r.expectForwarded(shop, append(arrived, missed...)...)
+	recovered := r.History(deliveries.Filter{RecoveredBy: run.ID})
+	equal(t, "recovered", fmt.Sprint(run.Recovered, len(recovered)), fmt.Sprint(len(missed), len(missed)))
+	for i, delivery := range recovered {
+		equal(t, "the order of the history", delivery.EventID, missed[i].EventID)
+	}
+	r.Admin.Get(fmt.Sprint("/deliveries/", recovered[0].ID)).Expect(http.StatusOK, `"recovered":true`, fmt.Sprint(`"recovered_by":`, run.ID))
+	r.As(auth.RoleSupport).Get(fmt.Sprint("/deliveries/", recovered[0].ID)).Expect(http.StatusOK, "since no webhook had brought it")
+
+	account.Deliver(missed...)
+	equal(t, "a second run's count", r.complete("shop").Recovered, 0)
+	r.expectForwarded(shop, append(arrived, missed...)...)
+	equal(t, "a late webhook", r.History(deliveries.Filter{EventID: missed[0].EventID})[1].Reason, deliveries.RepeatReason)
+	equal(t, "credits", len(r.credits("shop")), 3)
+}
+
+func TestARecoveredEventCanBeReplayed(t *testing.T) {
+	t.Parallel()
+	r := newRig(t)
+	account := r.Connect("shop", "stripe")
+	r.lose(account, oldSale("1", time.Hour))
+	recovered := r.History(deliveries.Filter{RecoveredBy: r.complete("shop").ID})[0]
+	r.Settle()
+	r.Admin.Send(http.MethodPost, fmt.Sprintf("/deliveries/%d/replay", recovered.ID), "").Expect(http.StatusAccepted)
+	r.Settle()
+	after := r.History(deliveries.Filter{IDs: []int64{recovered.ID}})[0]
+	equal(t, "the replay", fmt.Sprint(after.Status, " ", after.ReplayedAt != nil), "processed true")
+	equal(t, "credits", len(r.credits("shop")), 1)
+}
+
+func TestARecoveredEventBooksNothingThatIsLeftToAnAdmin(t *testing.T) {
+	t.Parallel()
+	r := newRig(t)
+	account, shop := r.Connect("shop", "stripe", byReview), r.OpenShop("app", takingEvents)
+	missed := r.lose(account, oldSale("1", time.Hour))
+	run := r.complete("shop")
+	equal(t, "counts", fmt.Sprint(run.Open, run.Unchecked, run.Recovered), fmt.Sprint(1, len(missed), 0))
+	r.expectForwarded(shop)
+	equal(t, "credits", len(r.credits("shop")), 0)
+
+	r.Admin.Send(http.MethodPost, fmt.Sprintf("/mismatches/%d/approve", r.Mismatches(mismatches.Filter{})[0].ID), `{"reason":"It is paid."}`).Expect(http.StatusOK)
+	r.expectFindings(r.complete("shop"))
+	r.expectForwarded(shop, missed...)
+}
+
+func TestARunWhoseListOfEventsBreaksOffIsIncomplete(t *testing.T) {
+	t.Parallel()
+	r := newRig(t)
+	account := r.Connect("shop", "stripe")
+	r.complete("shop")
+	// The list of events is a run's last request.
+	account.Fail(simulator.Fault{Kind: simulator.HTMLPage, After: account.Requests() - 1})
+	run := r.await(r.start("shop"))
+	equal(t, run.Summary(), strings.HasPrefix(run.Cause, "The events could not be read to their end"), true)
+
+	account.Fail(simulator.Fault{Kind: simulator.BadKey, After: account.Requests()/2 - 1})
+	equal(t, "a key that may not read events", r.complete("shop").EventsRefused, true)
+}
