@@ -71,7 +71,7 @@ func newRegistry() registry {
 	addEnum(r, reconcile.Statuses()...)
 	addEnum(r, reconcile.Outcomes()...)
 	addEnum(r, reconcile.ByList, reconcile.ByLookup, reconcile.ByStatement)
-	addEnum(r, reconcile.Reading, reconcile.Comparing, reconcile.Asking, reconcile.CheckingOrders)
+	addEnum(r, reconcile.Reading, reconcile.Comparing, reconcile.Asking, reconcile.CheckingOrders, reconcile.Recovering)
 	addEnum(r, tasks.Queued, tasks.Running, tasks.Done, tasks.Failed, tasks.Cancelled)
 	return r
 }
