@@ -67,6 +67,11 @@ func (m Mismatches) Routes() []Route {
 			Handler:  decides("What was done.", m.Decisions.Reopen),
 		},
 		{
+			Pattern: "POST /mismatches/{id}/resend", Permission: auth.Replay, ID: "resendCredit",
+			Summary: "Tell your app again of the credit behind an open not_fulfilled mismatch",
+			Handler: Returns(http.StatusAccepted, "The notifications, pending again under their own ids.", m.resend),
+		},
+		{
 			Pattern: "GET /mismatches/{id}/notes", Permission: auth.Read, ID: "listMismatchNotes",
 			Summary: "List a mismatch's notes, oldest first",
 			Handler: Returns(http.StatusOK, "Every note.", m.notes),
@@ -152,6 +157,15 @@ func decides(meaning string, decide func(context.Context, mismatches.Decision) (
 		}
 		return MismatchDecision{Mismatch: views.MismatchOf(result.Mismatch), Effects: result.Effects}, nil
 	})
+}
+
+func (m Mismatches) resend(r *Request) (Page[views.Notification], error) {
+	id, err := r.ID()
+	if err != nil {
+		return Page[views.Notification]{}, err
+	}
+	resent, err := m.Decisions.Resend(r.Context(), r.Actor(), id)
+	return onlyPage(resent, views.NotificationOf), err
 }
 
 // MismatchNote is a note on a mismatch.

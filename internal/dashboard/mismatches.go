@@ -16,6 +16,7 @@ import (
 	"tallyhook/internal/sources"
 	"tallyhook/internal/tasks"
 	"tallyhook/web/templates"
+	"tallyhook/web/templates/kit"
 )
 
 // MismatchPages are the queue of mismatches and the decisions on them.
@@ -38,6 +39,7 @@ func (p MismatchPages) Routes() []Route {
 		{Pattern: "POST /mismatches/{id}/dismiss", Permission: auth.DecideMismatches, Handler: p.decide("Dismissed.", p.Decisions.Dismiss)},
 		{Pattern: "POST /mismatches/{id}/reopen", Permission: auth.DecideMismatches, Handler: p.decide("Reopened.", p.Decisions.Reopen)},
 		{Pattern: "POST /mismatches/{id}/recheck", Permission: auth.Replay, Handler: p.recheck},
+		{Pattern: "POST /mismatches/{id}/resend", Permission: auth.Replay, Handler: p.resend},
 		{Pattern: "POST /mismatches/{id}/notes", Permission: auth.Annotate, Handler: p.addNote},
 		{Pattern: "POST /mismatches/review", Permission: auth.DecideMismatches, Handler: p.review},
 		{Pattern: "POST /mismatches/bulk", Permission: auth.DecideMismatches, Handler: p.startBulk},
@@ -112,6 +114,11 @@ func (p MismatchPages) detail(r *Request) (detail templates.MismatchDetail, err 
 	}
 	source := p.Sources.Cached().Find(m.Source)
 	detail.HasPayment, detail.AsksProvider = len(payments) > 0, source != nil && source.Fetcher() != nil && m.PaymentID != ""
+	if m.Kind == rules.NotFulfilled && m.State == rules.Open {
+		if detail.Resendable, err = ledger.CreditNotifications(r.Context(), p.DB, m.Key); err != nil {
+			return detail, err
+		}
+	}
 	detail.History, err = mismatches.History(r.Context(), p.DB, id)
 	return detail, err
 }
@@ -178,6 +185,19 @@ func (p MismatchPages) recheck(r *Request) error {
 		return r.Done(templates.MismatchAddress(id), "Checked again. It still needs a decision.")
 	}
 	return r.Done(templates.MismatchAddress(id), "Checked again. It no longer needs a decision.")
+}
+
+func (p MismatchPages) resend(r *Request) error {
+	id, err := r.ID()
+	if err != nil {
+		return err
+	}
+	resent, err := p.Decisions.Resend(r.Context(), r.Actor(), id)
+	if err != nil {
+		return r.Refuse(templates.MismatchAddress(id), err)
+	}
+	return r.Done(templates.MismatchAddress(id), "Resending %s. The mismatch clears once the shop reports the order as paid or fulfilled.",
+		kit.Plural(len(resent), "notification", "notifications"))
 }
 
 func (p MismatchPages) addNote(r *Request) error {

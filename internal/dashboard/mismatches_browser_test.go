@@ -9,6 +9,8 @@ import (
 	"tallyhook/internal/auth"
 	"tallyhook/internal/dev/apptest"
 	"tallyhook/internal/dev/browsertest"
+	"tallyhook/internal/dev/expect"
+	"tallyhook/internal/ledger/rules"
 	"tallyhook/internal/mismatches"
 	"tallyhook/internal/sources"
 	"tallyhook/web/templates"
@@ -69,4 +71,36 @@ func TestFromOutageToRunToApprovalInBrowser(t *testing.T) {
 	if credits := s.Credits(); len(credits) != 3 || credits[0].RunID == 0 || credits[1].OrderID != "order-2231" {
 		t.Errorf("the credits are %+v", credits)
 	}
+	resendAnOverdueOrder(t, s, browser)
+}
+
+func resendAnOverdueOrder(t *testing.T, s *apptest.Server, browser *browsertest.Browser) {
+	awaitMismatch := func(kind rules.MismatchKind) string {
+		filter := mismatches.Filter{Kind: kind}
+		expect.Eventually(t, "the mismatch opens", func() bool { return len(s.Mismatches(filter)) > 0 })
+		return templates.MismatchAddress(s.Mismatches(filter)[0].ID)
+	}
+	app := s.OpenShop("storefront")
+	s.Order("A-1042", "49.90", "EUR")
+	s.Connect("cards", "stripe", func(spec *sources.Spec) { spec.FulfilWithinMinutes = 30 }).Send(apptest.Paid("pi_3PqL8x", "A-1042", "49.90", "EUR"))
+	app.Await(1)
+	s.SetClock(s.Now().Add(31 * time.Minute))
+	awaitMismatch(rules.NotFulfilled)
+	browser.Go("/orders/A-1042")
+	browser.Screenshot("order-not-fulfilled", browsertest.Desktop, browsertest.Light)
+	browser.Follow("Open the mismatch")
+	browser.Screenshots("mismatch-not-fulfilled")
+	browser.Follow("Resend to the shop")
+	browser.WaitForText("Delivered after 2 attempts.")
+
+	browser.Go("/orders/edit?id=A-1042")
+	browser.Fill("status", "cancelled")
+	browser.Screenshot("order-cancel", browsertest.Desktop, browsertest.Light)
+	browser.Follow("Save order")
+	browser.WaitForText("but order A-1042 is cancelled.")
+	browser.Go(awaitMismatch(rules.CancelledOrder))
+	browser.WaitForText("Accept that you keep the money")
+	browser.Screenshot("mismatch-cancelled-order", browsertest.Desktop, browsertest.Light)
+	browser.Go(templates.PaymentAddress("cards", "pi_3PqL8x"))
+	browser.Screenshot("payment-cancelled-order", browsertest.Desktop, browsertest.Light)
 }

@@ -48,6 +48,7 @@ func (s *Service) ReadBook(ctx context.Context, db postgres.Querier, scope Scope
 			Provider: source.Provider, OrdersRequired: source.Orders == sources.OrdersRequired, AutoRepair: source.Repair == sources.RepairAuto,
 			AllTest: source.HasOnlyTests(), RefundHint: source.Definition.RefundHint,
 			LiveFrom: source.HistoryEnd(), FulfilWithin: time.Duration(source.FulfilWithinMinutes) * time.Minute,
+			KeyedByOrder: source.Definition.KeyedByOrder,
 		}
 	}
 	// Closing takes the lock on the books, so no month can close between this and a save.
@@ -64,36 +65,52 @@ func (s *Service) ReadBook(ctx context.Context, db postgres.Querier, scope Scope
 }
 
 func loadRows(ctx context.Context, db postgres.Querier, scope Scope) (rows rules.Rows, err error) {
-	if rows.Payments, err = FindPayments(ctx, db, scope.Keys); err != nil {
+	payments, err := FindPayments(ctx, db, scope.Keys)
+	if err != nil {
 		return rows, fmt.Errorf("load payments: %w", err)
 	}
-	orderIDs := slices.Clone(scope.OrderIDs)
-	for _, p := range rows.Payments {
-		orderIDs = append(orderIDs, p.Facts.OrderID)
+	// Payments lead to orders, and those to their other payments, until nothing is new. One round is the rule.
+	loaded, known := map[rules.Key]bool{}, map[string]bool{"": true}
+	var orderIDs []string
+	for keys, named := scope.Keys, scope.OrderIDs; len(keys)+len(named)+len(payments) > 0; keys, named = nil, nil {
+		links, naming, err := findLinks(ctx, db, keys, payments)
+		if err != nil {
+			return rows, fmt.Errorf("load the orders that name the payments: %w", err)
+		}
+		rows.Payments, rows.Links = append(rows.Payments, payments...), append(rows.Links, links...)
+		for _, p := range payments {
+			loaded[p.Key], naming = true, append(naming, p.Facts.OrderID)
+		}
+		first := len(orderIDs)
+		for _, id := range slices.Concat(named, naming) {
+			if !known[id] {
+				known[id], orderIDs = true, append(orderIDs, id)
+			}
+		}
+		if payments, _, err = PaymentsTiedTo(ctx, db, orderIDs[first:]); err != nil {
+			return rows, fmt.Errorf("load the orders' payments: %w", err)
+		}
+		payments = slices.DeleteFunc(payments, func(p *rules.Payment) bool { return loaded[p.Key] })
 	}
-	slices.Sort(orderIDs)
-	orderIDs = slices.DeleteFunc(slices.Compact(orderIDs), func(id string) bool { return id == "" })
-	siblings, err := PaymentsOfOrders(ctx, db, orderIDs)
-	if err != nil {
-		return rows, fmt.Errorf("load the orders' payments: %w", err)
-	}
-	rows.Payments = append(rows.Payments, siblings...)
 	if rows.Orders, err = FindOrders(ctx, db, orderIDs); err != nil {
 		return rows, fmt.Errorf("load orders: %w", err)
 	}
+	if rows.Mismatches, err = findMismatches(ctx, db, scope.Keys, rows.Payments, orderIDs); err != nil {
+		return rows, fmt.Errorf("load mismatches: %w", err)
+	}
+	return rows, nil
+}
 
+func findMismatches(ctx context.Context, db postgres.Querier, keys []rules.Key, payments []*rules.Payment, orderIDs []string) ([]*rules.Mismatch, error) {
 	var paymentTerms, orderTerms []int64
-	for _, key := range scope.Keys {
+	for _, key := range keys {
 		paymentTerms = append(paymentTerms, listing.Term(key.PaymentID))
 	}
-	for _, p := range siblings {
+	for _, p := range payments {
 		paymentTerms = append(paymentTerms, listing.Term(p.PaymentID))
 	}
 	for _, id := range orderIDs {
 		orderTerms = append(orderTerms, listing.Term(id))
 	}
-	if rows.Mismatches, err = SelectMismatches(ctx, db, `WHERE payment_term = ANY ($1) OR order_term = ANY ($2)`, paymentTerms, orderTerms); err != nil {
-		return rows, fmt.Errorf("load mismatches: %w", err)
-	}
-	return rows, nil
+	return SelectMismatches(ctx, db, `WHERE payment_term = ANY ($1) OR order_term = ANY ($2)`, paymentTerms, orderTerms)
 }

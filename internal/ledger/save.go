@@ -19,6 +19,9 @@ func (s *Service) Save(ctx context.Context, tx pgx.Tx, book *rules.Book) error {
 	if err := s.enqueue(ctx, tx, changes.Messages); err != nil {
 		return err
 	}
+	if err := saveLinks(ctx, tx, book); err != nil {
+		return fmt.Errorf("write the links to orders: %w", err)
+	}
 	refunds, disputes := recordsOf(changes.Payments)
 	if err := savePayments(ctx, tx, book); err != nil {
 		return fmt.Errorf("write payments: %w", err)

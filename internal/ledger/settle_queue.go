@@ -13,6 +13,19 @@ import (
 // SettleBatch is the most payments that one SettleQueued takes from the queue.
 const SettleBatch = 500
 
+// paymentsOfWritten finds the payments that were linked to the written orders, that they name, and that name them.
+// They take their turns in that order, so that one lets go of a corrected order before the next takes it.
+const paymentsOfWritten = `
+	SELECT 1 AS turn, 0 AS id, source, payment_id FROM order_links JOIN written USING (order_id)
+	UNION ALL
+	SELECT 2, named.* FROM written JOIN orders USING (order_id), LATERAL (
+		SELECT id, source, payment_id FROM payments
+		WHERE payment_id = orders.payment_id AND orders.source IN ('', source) AND order_id <> orders.order_id OFFSET 0) named
+	WHERE orders.payment_id <> ''
+	UNION ALL
+	SELECT 3, id, source, payment_id FROM payments JOIN written USING (order_id)
+	WHERE order_id <> '' AND standing IN ('waiting', 'held', 'credited')`
+
 // OrdersChanged queues the payments of orders just written in tx, for SettleQueued. Under the shared lock, every
 // change to the books has either committed, and is seen here, or will see these orders. Call it last in tx.
 func OrdersChanged(ctx context.Context, tx pgx.Tx, orderIDs ...string) error {
@@ -27,13 +40,12 @@ func OrdersChanged(ctx context.Context, tx pgx.Tx, orderIDs ...string) error {
 	cleared, err := postgres.Collect(ctx, tx, scanMismatch, `
 		WITH written (order_id) AS (`+ids+`), queued AS (
 			INSERT INTO payments_to_settle (source, payment_id)
-			SELECT source, payment_id FROM payments JOIN written USING (order_id)
-			WHERE order_id <> '' AND standing IN ('waiting', 'held', 'credited') ORDER BY id
+			SELECT source, payment_id FROM (`+paymentsOfWritten+`) touched ORDER BY turn, id
 		), cleared AS (
 			UPDATE mismatches SET state = 'cleared', closed_at = now(), closed_by = 'system', reason = 'The order is no longer marked paid.',
 				first_approver = '', agreed_plan = ''
 			FROM written JOIN orders USING (order_id)
-			WHERE subject = 'order/' || written.order_id AND kind = 'not_paid' AND state = 'open' AND orders.status <> 'paid' RETURNING mismatches.*)
+			WHERE subject = 'order/' || written.order_id AND kind = 'not_paid' AND state = 'open' AND orders.status NOT IN ('paid', 'fulfilled') RETURNING mismatches.*)
 		SELECT `+mismatchColumns+` FROM cleared`, args...)
 	if err != nil {
 		return err
@@ -67,12 +79,31 @@ func (s *Service) SettleQueued(ctx context.Context) (settled int, err error) {
 		if settled = len(keys); err != nil || settled == 0 {
 			return err
 		}
-		book, err := s.LockBook(ctx, tx, Scope{Keys: keys})
-		if err != nil {
-			return err
-		}
-		book.SettleAfterOrders(keys)
-		return s.Save(ctx, tx, book)
+		return s.settle(ctx, tx, rules.Settling{Keys: keys, Via: rules.ViaOrder})
 	})
 	return settled, err
+}
+
+// SettleUpgraded settles one batch of the payments that a migration found to need it.
+func (s *Service) SettleUpgraded(ctx context.Context) (settled int, err error) {
+	err = pgx.BeginFunc(ctx, s.pool, func(tx pgx.Tx) error {
+		keys, err := postgres.Collect(ctx, tx, pgx.RowToStructByName[rules.Key], `
+			DELETE FROM payments_to_upgrade
+			WHERE id = ANY (ARRAY(SELECT id FROM payments_to_upgrade ORDER BY id LIMIT $1 FOR UPDATE SKIP LOCKED))
+			RETURNING source, payment_id`, SettleBatch)
+		if settled = len(keys); err != nil || settled == 0 {
+			return err
+		}
+		return s.settle(ctx, tx, rules.Settling{Keys: keys, Via: rules.ViaOrder, Upgrading: true})
+	})
+	return settled, err
+}
+
+func (s *Service) settle(ctx context.Context, tx pgx.Tx, settling rules.Settling) error {
+	book, err := s.LockBook(ctx, tx, Scope{Keys: settling.Keys})
+	if err != nil {
+		return err
+	}
+	book.Settle(settling)
+	return s.Save(ctx, tx, book)
 }

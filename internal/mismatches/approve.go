@@ -110,8 +110,7 @@ func (s *Service) Preview(ctx context.Context, stored *rules.Mismatch, orderID s
 
 // askProvider fetches the payment of a mismatch. It returns no evidence where the source has no way to ask.
 func (s *Service) askProvider(ctx context.Context, m *rules.Mismatch, linkedOrder string) (rules.Evidence, error) {
-	// Answering a flag moves no money, unless it links an order.
-	if m.Kind == rules.Flagged && linkedOrder == "" {
+	if !m.NeedsProvider(linkedOrder) {
 		return rules.Evidence{}, nil
 	}
 	set, err := s.sources.Current(ctx)

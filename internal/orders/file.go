@@ -78,7 +78,7 @@ func (r *orderReader) read(row sheet.Row) (rules.Order, error) {
 	case money.Currency == "":
 		return rules.Order{}, row.Invalid("currency", "needs a currency or coin, such as USD.")
 	case status != "" && !slices.Contains(rules.OrderStatuses(), status):
-		return rules.Order{}, row.Invalid("status", "is not a status. Use open, paid or cancelled.")
+		return rules.Order{}, row.Invalid("status", "is not a status. Use open, paid, fulfilled or cancelled.")
 	}
 	order, err := normalize(rules.Order{ID: id, Money: money, Source: source, PaymentID: paymentID, Customer: customer})
 	if err != nil {

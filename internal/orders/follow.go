@@ -2,6 +2,7 @@ package orders
 
 import (
 	"context"
+	"sync"
 	"time"
 
 	"github.com/jackc/pgx/v5"
@@ -11,7 +12,7 @@ import (
 	"tallyhook/internal/postgres"
 )
 
-// followEvery picks up orders registered through another server.
+// followEvery picks up orders registered through another server, and deadlines that have passed.
 const followEvery = time.Second
 
 // followImported queues the payments of one batch of imported orders.
@@ -30,8 +31,39 @@ func (s *Service) followImported(ctx context.Context) (orders int, err error) {
 	return orders, err
 }
 
-// Run settles payments whose orders have changed, until ctx ends.
+// Run settles payments whose orders have changed or are overdue, until ctx ends.
 func (s *Service) Run(ctx context.Context) {
+	var loops sync.WaitGroup
+	loops.Go(func() { s.followChanges(ctx) })
+	loops.Go(func() { s.watchDeadlines(ctx) })
+	loops.Go(func() { s.settleUpgraded(ctx) })
+	loops.Wait()
+}
+
+func (s *Service) watchDeadlines(ctx context.Context) {
+	for ctx.Err() == nil {
+		more, err := s.ledger.CheckFulfilment(ctx)
+		wait.LogError(ctx, s.options.Logger, "checking that credited orders are fulfilled", err)
+		if !more || err != nil {
+			_ = wait.For(ctx, followEvery)
+		}
+	}
+}
+
+// settleUpgraded ends when nothing is left, since only a migration adds to its queue.
+func (s *Service) settleUpgraded(ctx context.Context) {
+	for ctx.Err() == nil {
+		settled, err := s.ledger.SettleUpgraded(ctx)
+		wait.LogError(ctx, s.options.Logger, "checking stored payments against their orders", err)
+		if err != nil {
+			_ = wait.For(ctx, followEvery)
+		} else if settled == 0 {
+			return
+		}
+	}
+}
+
+func (s *Service) followChanges(ctx context.Context) {
 	for ctx.Err() == nil {
 		settled, err := s.ledger.SettleQueued(ctx)
 		// An import is followed only as fast as it is settled, so that a single order never queues behind it.

@@ -2,6 +2,7 @@ package orders
 
 import (
 	"context"
+	"slices"
 
 	"tallyhook/internal/ledger"
 	"tallyhook/internal/ledger/rules"
@@ -14,22 +15,31 @@ type HeldPayment struct {
 	payment.Money
 	// NeedsTwoAdmins is set if it would then still wait for their decision.
 	NeedsTwoAdmins bool
+	// Linked is set if it belongs to the order only because the order names it.
+	Linked bool
 }
 
 // HeldPayments returns those of one order.
 func (s *Service) HeldPayments(ctx context.Context, orderID string) (held []HeldPayment, err error) {
-	payments, err := ledger.PaymentsOfOrders(ctx, s.pool, []string{orderID})
+	payments, links, err := ledger.PaymentsTiedTo(ctx, s.pool, []string{orderID})
 	for _, p := range payments {
 		if p.Standing == rules.Held {
-			held = append(held, HeldPayment{Key: p.Key, Money: p.Worth(), NeedsTwoAdmins: s.ledger.NeedsTwoAdmins(p.Worth())})
+			linked := slices.Contains(links, rules.Link{Key: p.Key, OrderID: orderID})
+			held = append(held, HeldPayment{Key: p.Key, Money: p.Worth(), NeedsTwoAdmins: s.ledger.NeedsTwoAdmins(p.Worth()), Linked: linked})
 		}
 	}
 	return held, err
 }
 
-// selectReleased adds up the held payments that agree with a staged order which differs from the registered one.
+// selectReleased adds up the held payments whose order a staged row changes, so that it agrees with them or no longer names them.
 const selectReleased = `
-	SELECT count(DISTINCT order_id) AS orders, sum(held.amount) AS amount, held.currency
-	FROM (SELECT order_id, amount, currency FROM payments WHERE standing = 'held' AND order_id <> '' OFFSET 0) held
-	JOIN staged USING (order_id, amount, currency) JOIN orders USING (order_id)
-	WHERE (orders.amount, orders.currency) <> (staged.amount, staged.currency) GROUP BY 3 ORDER BY 3`
+	WITH held AS MATERIALIZED (SELECT id, source, payment_id, order_id, amount, currency FROM payments WHERE standing = 'held'),
+	tied AS (
+		SELECT id, source, payment_id, order_id, amount, currency, false AS linked FROM held WHERE order_id <> ''
+		UNION ALL
+		SELECT id, source, payment_id, order_links.order_id, amount, currency, true FROM held JOIN order_links USING (payment_id, source))
+	SELECT count(DISTINCT order_id) AS orders, sum(amount) AS amount, currency FROM (
+		SELECT DISTINCT ON (tied.id) order_id, tied.amount, tied.currency FROM tied JOIN staged USING (order_id) JOIN orders USING (order_id)
+		WHERE (tied.amount, tied.currency) = (staged.amount, staged.currency) AND (orders.amount, orders.currency) <> (staged.amount, staged.currency)
+			OR linked AND (staged.payment_id <> tied.payment_id OR staged.source <> tied.source)) released
+	GROUP BY 3 ORDER BY 3`

@@ -73,7 +73,7 @@ func TestABadImportChangesNothingAndNamesRowAndCause(t *testing.T) {
 		{good + strings.Repeat("x", 501) + ",2,USD\n", "Row 3", "the limit is 500"},
 		{good + "b,2,USD\na,1.01,USD\n", "Row 4", "also on row 2"},
 		{"order_id,amount,currency,status\na,1,USD,\na,1,USD,paid\n", "Row 3", "also on row 2"},
-		{"order_id,amount,currency,status\na,1,USD,shipped\n", "Row 2", "open, paid or cancelled"},
+		{"order_id,amount,currency,status\na,1,USD,shipped\n", "Row 2", "open, paid, fulfilled or cancelled"},
 		{"order_id;amount;currency\na;1,234;USD\n", "Row 2", "could be 1234 or 1.234"},
 		{ordersHeader + manyOrders(6000, "1") + "last,x,USD\n", "Row 6002", "amount"},
 	} {

@@ -63,7 +63,7 @@ func normalize(o rules.Order) (rules.Order, error) {
 	case o.Currency == "":
 		return o, fault.New(fault.Invalid, "The currency is missing.")
 	case !slices.Contains(rules.OrderStatuses(), o.Status):
-		return o, fault.New(fault.Invalid, "The status must be open, paid or cancelled, not %.40q.", o.Status)
+		return o, fault.New(fault.Invalid, "The status must be open, paid, fulfilled or cancelled, not %.40q.", o.Status)
 	}
 	return o, cmp.Or(
 		fault.CheckText("The order id", o.ID, payment.MaxIDBytes),

@@ -33,7 +33,7 @@ func TestOrdersByAPI(t *testing.T) {
 		`{"amount":"-1","currency":"USD"}`:                "negative",
 		`{"amount":"1,5","currency":"USD"}`:               "not a decimal number",
 		`{"amount":"1"}`:                                  "currency is missing",
-		`{"amount":"1","currency":"USD","status":"done"}`: "open, paid or cancelled",
+		`{"amount":"1","currency":"USD","status":"done"}`: "open, paid, fulfilled or cancelled",
 		`{"id":"8","amount":"1","currency":"USD"}`:        "differs from the id in the address",
 	} {
 		shop.Send(http.MethodPut, path, body).Expect(http.StatusUnprocessableEntity, cause)

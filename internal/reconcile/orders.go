@@ -20,7 +20,7 @@ const noPaidPayment = `
 // markedPaid holds for the orders whose payment a run must find. One with no payment id
 // is sought only if it was registered in the window, since its payment is about as old.
 const markedPaid = `
-	status = 'paid' AND created_at >= @orders_since AND created_at < @until
+	status IN ('paid', 'fulfilled') AND created_at >= @orders_since AND created_at < @until
 	AND updated_at >= @since AND updated_at <= @started AND (payment_id <> '' OR created_at >= @since)`
 
 // insertFindings takes rows of payment id, order id, amount, currency and summary.
@@ -46,7 +46,7 @@ var stageUnpaidOrders = fmt.Sprintf(`
 		RETURNING order_id
 	), named AS (`+insertFindings(Unchecked, `
 		SELECT payment_id, order_id, amount, currency,
-			'The order is marked paid, and the provider could not be asked about it. Register it with its source and payment id.'
+			'The order is marked paid or fulfilled, and the provider could not be asked about it. Register it with its source and payment id.'
 		FROM unpaid WHERE NOT proven`)+`)
 	SELECT (SELECT count(*) FROM staged), (SELECT count(*) FROM unpaid WHERE NOT proven)`, unanswered, paid)
 

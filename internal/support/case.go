@@ -100,11 +100,11 @@ func (s *Service) cases(ctx context.Context, keys []rules.Key) ([]Case, error) {
 	if err != nil {
 		return nil, err
 	}
-	recorded, orderIDs := map[rules.Key]*rules.Payment{}, []string{}
+	recorded := map[rules.Key]*rules.Payment{}
 	for _, p := range payments {
-		recorded[p.Key], orderIDs = p, append(orderIDs, p.Facts.OrderID)
+		recorded[p.Key] = p
 	}
-	orders, err := ledger.FindOrders(ctx, s.pool, orderIDs)
+	orders, err := ledger.OrdersOf(ctx, s.pool, payments)
 	if err != nil {
 		return nil, err
 	}
@@ -112,7 +112,7 @@ func (s *Service) cases(ctx context.Context, keys []rules.Key) ([]Case, error) {
 	for i, key := range keys {
 		c := &cases[i]
 		c.Key, c.Payment, c.Uncheckable = key, recorded[key], whyUncheckable(set.Find(key.Source))
-		if order, registered := orders[c.OrderID()]; registered {
+		if order, registered := orders[key]; registered {
 			c.Order = &order
 		}
 		if err := s.gather(ctx, c); err != nil {

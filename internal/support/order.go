@@ -10,7 +10,7 @@ import (
 	"tallyhook/internal/orders"
 )
 
-// OrderCase is an order with the payments that name it.
+// OrderCase is an order with the payments that name it, or that it names.
 type OrderCase struct {
 	rules.Order
 	// Cases are newest first, and include those that only a delivery or a mismatch tells of.
@@ -54,6 +54,9 @@ func (s *Service) Order(ctx context.Context, id string) (found OrderCase, err er
 	for _, d := range received.Rows {
 		keys.add(rules.Key{Source: d.Source, PaymentID: d.PaymentID})
 	}
+	if err := s.addNamedPayment(ctx, &keys, found.Order); err != nil {
+		return found, err
+	}
 	found.More = len(keys) > MaxHits
 	if found.Cases, err = s.cases(ctx, firstHits(keys)); err != nil {
 		return found, err
@@ -62,10 +65,33 @@ func (s *Service) Order(ctx context.Context, id string) (found OrderCase, err er
 	return found, err
 }
 
-// NoPayment is the finding on an order that no payment names.
+// addNamedPayment adds the payment that an order names, if so far only a mismatch or a delivery tells of it.
+func (s *Service) addNamedPayment(ctx context.Context, keys *keyList, order rules.Order) error {
+	if order.PaymentID == "" || len(*keys) > 0 {
+		return nil
+	}
+	raised, err := mismatches.List(ctx, s.pool, mismatches.Filter{Source: order.Source, PaymentID: order.PaymentID}, caseRows())
+	if err != nil {
+		return err
+	}
+	for _, m := range raised.Rows {
+		if m.OrderID == "" {
+			keys.add(m.Key)
+		}
+	}
+	received, err := deliveries.List(ctx, s.pool, deliveries.Filter{Source: order.Source, PaymentID: order.PaymentID}, caseRows())
+	for _, d := range received.Rows {
+		if d.OrderID == "" {
+			keys.add(rules.Key{Source: d.Source, PaymentID: d.PaymentID})
+		}
+	}
+	return err
+}
+
+// NoPayment is the finding on an order that has no payment.
 const NoPayment Finding = "no_payment"
 
-// WithoutPayment is the verdict on an order that no payment names.
+// WithoutPayment is the verdict on an order that has no payment.
 func WithoutPayment(order rules.Order) Verdict {
 	sentence := fmt.Sprintf("The order asks for %s, and no payment for it has arrived.", order.Money)
 	if order.Status != rules.OrderOpen {

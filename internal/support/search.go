@@ -115,10 +115,11 @@ func (s *Service) paymentsOf(ctx context.Context, orders []rules.Order) (payment
 	for i, order := range orders {
 		ids[i] = order.ID
 	}
-	payments, err = ledger.PaymentsOfOrders(ctx, s.pool, ids)
+	payments, links, err := ledger.PaymentsTiedTo(ctx, s.pool, ids)
 	slices.Reverse(payments)
 	for _, order := range orders {
-		if !slices.ContainsFunc(payments, func(p *rules.Payment) bool { return p.Facts.OrderID == order.ID }) {
+		linked := slices.ContainsFunc(links, func(link rules.Link) bool { return link.OrderID == order.ID })
+		if !linked && !slices.ContainsFunc(payments, func(p *rules.Payment) bool { return p.Facts.OrderID == order.ID }) {
 			without = append(without, order)
 		}
 	}

@@ -32,6 +32,8 @@ const (
 	Held             Finding = "held"
 	NotCredited      Finding = "not_credited"
 	InQuestion       Finding = "in_question"
+	OrderCancelled   Finding = "order_cancelled"
+	NotFulfilled     Finding = "not_fulfilled"
 	Disputed         Finding = "disputed"
 	ShopNotTold      Finding = "shop_not_told"
 	Credited         Finding = "credited"
@@ -76,7 +78,9 @@ func (c Case) Verdict() Verdict {
 
 // objection is the mismatch in the given state that says most about the money.
 func (c Case) objection(state rules.MismatchState) *rules.Mismatch {
-	about := func(m *rules.Mismatch) bool { return m.State == state && m.Kind != rules.Flagged }
+	about := func(m *rules.Mismatch) bool {
+		return m.State == state && m.Kind != rules.Flagged && !m.IsAboutDelivery()
+	}
 	if m := c.mismatch(func(m *rules.Mismatch) bool { return about(m) && m.Against == rules.AgainstOrder }); m != nil {
 		return m
 	}
@@ -177,6 +181,9 @@ func (c Case) credited() Verdict {
 	if open := p.Disputes().With(payment.DisputeOpen); len(open) > 0 {
 		return disputed(credited, open, p.Credit)
 	}
+	if verdict, undelivered := c.undelivered(credited); undelivered {
+		return verdict
+	}
 	n, sent := c.untold(rules.PaymentCredited)
 	if n != nil {
 		return Verdict{Finding: ShopNotTold, Sentence: credited + ", but the shop has not been told yet.", NextStep: deliveryAdvice(n), NotificationID: resendable(n)}
@@ -189,6 +196,15 @@ func (c Case) credited() Verdict {
 		verdict.Finding, verdict.Sentence = Credited, credited+", with no notification to the shop on record."
 		verdict.NextStep = "Make sure that the shop has the order as paid. With a destination, it is told of each new credit."
 	}
+	if !sent && p.IsHistory() {
+		verdict.Sentence = credited + ", as history."
+		verdict.NextStep = "It was paid before the source went live, so the shop was not told. If the customer has nothing, look in the shop."
+	}
+	fulfilled := c.Order != nil && c.Order.Status == rules.OrderFulfilled
+	if fulfilled {
+		verdict.Finding, verdict.Sentence = Done, credited+", and the shop has fulfilled the order."
+		verdict.NextStep = "Nothing is left to do here. If the customer still has nothing, look in the shop."
+	}
 	if lastRefundFailed(p.Refunds()) {
 		verdict.NextStep = "A refund failed, so its money came back to you. If the customer is still owed it, refund again at the provider."
 	}
@@ -197,7 +213,7 @@ func (c Case) credited() Verdict {
 		verdict.Finding = PartlyReversed
 	case p.Refunded().Sign() > 0:
 		verdict.Finding = PartlyRefunded
-	case p.Facts.PaidLate():
+	case p.Facts.PaidLate() && !fulfilled:
 		verdict.Finding, verdict.NextStep = PaidLate, "Make sure that the shop did not cancel the order when the payment expired."
 	}
 	return verdict

@@ -16,7 +16,7 @@ func mismatchKindWords(kind rules.MismatchKind) string {
 	words := map[rules.MismatchKind]string{
 		rules.MissingCredit: "Paid, not credited", rules.NotPaid: "Not paid there", rules.WrongAmount: "Amount differs",
 		rules.WrongCurrency: "Currency differs", rules.WrongRefund: "Refund total differs", rules.NeedsReview: "Needs review",
-		rules.Flagged: "Flagged by staff",
+		rules.Flagged: "Flagged by staff", rules.CancelledOrder: "Paid, order cancelled", rules.NotFulfilled: "Paid, not fulfilled",
 	}
 	return cmp.Or(words[kind], kit.Humanize(kind))
 }
@@ -46,7 +46,7 @@ func mismatchFoundBy(m *rules.Mismatch) string {
 	words := map[rules.Via]string{
 		rules.ViaWebhook: "a webhook", rules.ViaReplay: "a replay", rules.ViaOrder: "a change to the order", rules.ViaRun: "a run",
 		rules.ViaStatement: "a statement file", rules.ViaCheck: "a check with the provider", rules.ViaApproval: "an admin's decision",
-		rules.ViaStaff: "staff",
+		rules.ViaStaff: "staff", rules.ViaDeadline: "the time limit on fulfilling an order",
 	}
 	return cmp.Or(words[m.Via], string(m.Via))
 }
@@ -118,6 +118,7 @@ func mismatchStepMoment(step mismatches.Step) kit.Moment {
 		"mismatch.clear":             {Title: "Cleared by "},
 		"mismatch.reopen":            {Title: "Reopened by ", Tone: kit.Warning},
 		"mismatch.recheck":           {Title: "Checked again by ", Icon: kit.IconRefresh},
+		"mismatch.resend":            {Title: "Resent by ", Icon: kit.IconSend},
 		"mismatch.note":              {Title: "Note by ", Icon: kit.IconNote},
 	}[step.Action]
 	if !known {

@@ -19,7 +19,7 @@ var (
 
 // play returns what went wrong, if anything did, and the story up to there.
 func play(s setup, p product, steps []step) (problem failure, story string) {
-	h := &history{setup: s, product: p, watch: newWatch()}
+	h := &history{setup: s, product: p, orders: map[string]order{}, watch: newWatch()}
 	defer func() {
 		switch caught := recover().(type) {
 		case nil:
@@ -79,6 +79,7 @@ func TestTheProductAgreesWithTheModel(t *testing.T) {
 			t.Parallel()
 			s := setupOf(seed)
 			s.totalsOnly = false // The provider is Stripe.
+			s.fulfilWithin = 0   // Its deadlines would pass in the middle of a step.
 			steps := stepsOf(seed, zoneOf(t, s), *stepCount)
 			if problem, story := play(s, newServer(t, s, steps[0].at), steps); problem != "" {
 				t.Fatalf("with -seed %d %+v, %s\n%s", seed, s, problem, story)

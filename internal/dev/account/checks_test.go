@@ -18,14 +18,15 @@ type watch struct {
 	booked []entry
 	told   int
 	// closed holds each closed month's net as it was reported then.
-	closed  map[string]cents
-	wasHeld map[string]bool
+	closed     map[string]cents
+	wasHeld    map[string]bool
+	creditedAt map[string]time.Time
 	// deciders are the admins who have decided on each mismatch.
 	deciders map[int64]map[string]bool
 }
 
 func newWatch() watch {
-	return watch{closed: map[string]cents{}, wasHeld: map[string]bool{}, deciders: map[int64]map[string]bool{}}
+	return watch{closed: map[string]cents{}, wasHeld: map[string]bool{}, creditedAt: map[string]time.Time{}, deciders: map[int64]map[string]bool{}}
 }
 
 // cause says whether the product was last given a file or a decision.
@@ -75,6 +76,10 @@ func (h *history) check(by cause) {
 	for _, e := range h.product.entries()[len(h.booked):] {
 		h.note("    entry: %s of %s for %s on %s %s", e.kind, e.amount, e.paymentID, e.effectiveAt.In(h.now.Location()).Format("Jan 2"), e.adjusts)
 		h.checkEntry(e, by)
+		if e.kind == rules.EntryCredit {
+			h.checkCreditAgainstOrder(h.sale(e.paymentID))
+			h.creditedAt[e.paymentID] = h.now
+		}
 		h.booked = append(h.booked, e)
 	}
 	for _, n := range h.product.notices()[h.told:] {
@@ -83,7 +88,8 @@ func (h *history) check(by cause) {
 			failf("the app was told that a payment is reversed, although something is left: %s", n.paymentID)
 		}
 	}
-	for id, standing := range h.product.standings() {
+	standings, mismatches := h.product.standings(), h.product.mismatches()
+	for id, standing := range standings {
 		h.wasHeld[id] = h.wasHeld[id] || standing == rules.Held
 	}
 	for _, m := range h.mismatchesIn(rules.Open) {
@@ -94,6 +100,7 @@ func (h *history) check(by cause) {
 	}
 	for _, s := range h.sales {
 		h.checkInformed(s)
+		h.checkOrder(s, standings[s.id], mismatches)
 	}
 }
 

@@ -28,7 +28,11 @@ type setup struct {
 	autoRepair bool
 	needsOrder bool
 	closes     bool
-	zone       string
+	// ordersName is a shop whose orders name their payments, since the provider reports no order id.
+	ordersName bool
+	// fulfilWithin is how long a credited order may stay open, if there is a limit.
+	fulfilWithin time.Duration
+	zone         string
 	// maxSales is low in some histories, so that much happens to one payment.
 	maxSales int
 }
@@ -38,6 +42,10 @@ func setupOf(seed uint64) setup {
 	bit := func(n int) bool { return seed>>n&1 != 0 }
 	s := setup{hasKey: bit(0), closes: bit(1), autoRepair: bit(2), needsOrder: bit(3), totalsOnly: bit(4), zone: "UTC"}
 	s.maxSales = []int{5, 2, 1}[seed%3]
+	s.ordersName = seed%5 >= 3
+	if seed%7 >= 4 {
+		s.fulfilWithin = 2 * day
+	}
 	if bit(5) {
 		s.zone = "America/New_York"
 	}
@@ -49,7 +57,7 @@ type product interface {
 	setClock(now time.Time)
 	// publish makes a change known to the provider's API, and returns a way to deliver each of its webhooks.
 	publish(change) []func()
-	registerOrder(id string, amount cents)
+	registerOrder(order)
 	// run calls meanwhile after the provider has been read, and if it can, before that is compared with the books.
 	run(since time.Time, meanwhile func())
 	upload(statement)
@@ -127,6 +135,8 @@ type history struct {
 	sales    []*sale
 	webhooks []*webhook
 	files    []statement
+	// orders are by the id of their sale.
+	orders map[string]order
 	watch
 }
 
@@ -186,7 +196,10 @@ func (h *history) sell() {
 		return
 	}
 	id := saleID(len(h.sales))
-	s := &sale{id: id, orderID: "order_" + id, price: pick(h.random, prices...), createdAt: h.now}
+	s := &sale{id: id, price: pick(h.random, prices...), createdAt: h.now}
+	if !h.ordersName {
+		s.orderID = orderID(id)
+	}
 	if h.sales = append(h.sales, s); h.random.IntN(4) > 0 {
 		s.paidAt = h.now
 	}
@@ -286,17 +299,6 @@ func (h *history) deliverLate() {
 	if late := slices.DeleteFunc(slices.Clone(h.webhooks), func(w *webhook) bool { return w.delivered }); len(late) > 0 {
 		h.deliver(pick(h.random, late...))
 	}
-}
-
-// order registers or edits the order of a sale, or of the next one to be made.
-func (h *history) order() {
-	number, amount := h.random.IntN(len(h.sales)+1), pick(h.random, prices...)
-	if number < len(h.sales) && h.random.IntN(2) == 0 {
-		amount = h.sales[number].price
-	}
-	h.note("order of %s for %s", saleID(number), amount)
-	h.product.registerOrder("order_"+saleID(number), amount)
-	h.check(cause{})
 }
 
 func (h *history) run() {

@@ -24,6 +24,7 @@ type memory struct {
 	payments map[string][]byte
 	standing map[string]rules.Standing
 	orders   map[string]rules.Order
+	links    []rules.Link
 	queue    []*rules.Mismatch
 	booked   []entry
 	told     []notice
@@ -33,7 +34,7 @@ func newMemory(s setup, zone *time.Location) *memory {
 	return &memory{
 		setup: s, provider: map[string]sale{}, payments: map[string][]byte{}, standing: map[string]rules.Standing{}, orders: map[string]rules.Order{},
 		policies: rules.Policies{
-			Sources:        map[string]rules.Source{source: {OrdersRequired: s.needsOrder, AutoRepair: s.autoRepair}},
+			Sources:        map[string]rules.Source{source: {OrdersRequired: s.needsOrder, AutoRepair: s.autoRepair, FulfilWithin: s.fulfilWithin}},
 			SecondApproval: rules.Thresholds{"USD": threshold.amount()}, Zone: zone,
 		},
 	}
@@ -64,8 +65,15 @@ func (m *memory) change(ids []string, edit func(*rules.Book)) {
 			rows.Mismatches = append(rows.Mismatches, new(*stored))
 		}
 	}
+	for _, link := range m.links {
+		if slices.Contains(ids, link.PaymentID) {
+			rows.Links = append(rows.Links, link)
+		}
+	}
 	book := rules.NewBook(m.now.UTC(), m.policies, rows)
 	edit(book)
+	made, removed := book.LinkChanges()
+	m.links = append(slices.DeleteFunc(m.links, func(link rules.Link) bool { return slices.Contains(removed, link) }), made...)
 	m.save(book.Changes())
 }
 
@@ -91,7 +99,21 @@ func (m *memory) save(changes rules.Changes) {
 	}
 }
 
-func (m *memory) setClock(now time.Time) { m.now = now }
+// setClock also lets deadlines pass.
+func (m *memory) setClock(now time.Time) {
+	m.now = now
+	for _, id := range slices.Sorted(maps.Keys(m.standing)) {
+		if m.fulfilWithin > 0 && m.standing[id] == rules.Credited {
+			m.settle(id, rules.ViaDeadline)
+		}
+	}
+}
+
+func (m *memory) settle(id string, via rules.Via) {
+	m.change([]string{id}, func(book *rules.Book) {
+		book.Settle(rules.Settling{Keys: []rules.Key{{Source: source, PaymentID: id}}, Via: via})
+	})
+}
 
 // fetch is the answer of the provider's API.
 func (m *memory) fetch(id string) rules.Record {
@@ -143,11 +165,11 @@ func (m *memory) publish(c change) (webhooks []func()) {
 	return webhooks
 }
 
-func (m *memory) registerOrder(id string, amount cents) {
-	m.orders[id] = rules.Order{ID: id, Money: amount.money(), Status: rules.OrderOpen}
-	for paymentID, s := range m.provider {
-		if s.orderID == id && slices.Contains([]rules.Standing{rules.Waiting, rules.Held, rules.Credited}, m.standing[paymentID]) {
-			m.change([]string{paymentID}, func(book *rules.Book) { book.SettleAfterOrders([]rules.Key{{Source: source, PaymentID: paymentID}}) })
+func (m *memory) registerOrder(o order) {
+	m.orders[o.id] = o.record()
+	for id, standing := range m.standing {
+		if id == o.paymentID || (orderID(id) == o.id && slices.Contains([]rules.Standing{rules.Waiting, rules.Held, rules.Credited}, standing)) {
+			m.settle(id, rules.ViaOrder)
 		}
 	}
 }

@@ -65,7 +65,10 @@ func (s *server) publish(c change) (webhooks []func()) {
 	return webhooks
 }
 
-func (s *server) registerOrder(id string, amount cents) { s.Order(id, amount.String(), "USD") }
+func (s *server) registerOrder(o order) {
+	must(s.Orders.Put(s.t.Context(), audit.System, o.record()))
+	s.Settle()
+}
 
 func (s *server) run(since time.Time, meanwhile func()) {
 	var run struct{ ID int64 }

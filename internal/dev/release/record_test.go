@@ -79,8 +79,12 @@ func record(t *testing.T, into release.Release) {
 	r.addPeople()
 	r.addSourcesAndShop()
 	r.sell()
+	r.followOrders()
 	r.decideMismatches()
 	r.SetClock(time.Date(2026, 11, 3, 9, 0, 0, 0, time.UTC))
+	expect.Eventually(t, "an order is overdue", func() bool {
+		return r.call(http.MethodGet, "/mismatches?kind=not_fulfilled", "").Get("data.0").Exists()
+	})
 	r.closeMonth()
 	r.SettleNotifications()
 	promises := append(notificationPromises(r.outside.notifications()), metricPromises(t, r.URL)...)
@@ -121,6 +125,8 @@ func (r *recorder) addSourcesAndShop() {
 			spec.Secrets = []string{earlierSecret, secretOf("stripe")}
 		case "mercanpay":
 			spec.Repair, spec.LookbackDays, spec.Mode = sources.RepairReview, 30, sources.LiveOnly
+		case "btcpay":
+			spec.FulfilWithinMinutes = 60
 		case "merxian":
 			spec.Orders, spec.ReconcileEveryHours, spec.SilenceMinutes = sources.OrdersRequired, 48, 90_000
 		}
@@ -158,6 +164,16 @@ func (r *recorder) sell() {
 	r.send("merxian", apptest.Paid("pay_waiting", "order-unregistered", "15.00", "EUR"))
 	if code := r.Post("stripe", provider.Request{Body: []byte(`{"id":"evt_unsigned"}`)}); code != http.StatusBadRequest {
 		r.t.Fatalf("an unsigned webhook was answered %d", code)
+	}
+}
+
+// followOrders leaves an order that only names its payment, one that is cancelled after it was paid, and one that is fulfilled.
+func (r *recorder) followOrders() {
+	r.call(http.MethodPut, "/orders/order-linked", `{"amount":"10.00","currency":"USD","source":"stripe","payment_id":"pi_linked"}`)
+	r.send("stripe", apptest.Paid("pi_linked", "", "10.00", "USD"))
+	for _, status := range []string{"cancelled", "fulfilled"} {
+		r.call(http.MethodPut, "/orders/order-"+status, `{"amount":"10.00","currency":"USD","status":"`+status+`"}`)
+		r.send("stripe", apptest.Paid("pi_"+status, "order-"+status, "10.00", "USD"))
 	}
 }
 

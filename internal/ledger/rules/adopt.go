@@ -12,7 +12,8 @@ func (b *Book) adopt(p *Payment, report payment.Report, askedAt time.Time) {
 		into.takeRecord(report, askedAt)
 		into.Confirmed = into.Confirmed || report.State == payment.Paid
 	}
-	if p.ID != 0 && p.Standing != Held && p.Standing != Waiting {
+	namesOrderAtLast := report.OrderID != "" && b.borrowsOrderID(p)
+	if p.ID != 0 && p.Standing != Held && p.Standing != Waiting && !namesOrderAtLast {
 		merged := *p
 		take(&merged)
 		// Refunds that the first release cut to the credit are settled again, which raises them.
@@ -44,7 +45,7 @@ func (b *Book) findAgain(p *Payment) {
 
 // findHolds counts the mismatches by which an order or the gate holds a payment. It changes none, so it releases nothing.
 func (b *Book) findHolds(p *Payment) {
-	for _, subject := range []string{p.subject(AgainstOrder), p.releaseSubject()} {
+	for _, subject := range []string{p.subject(AgainstOrder), p.linksSubject(), p.releaseSubject()} {
 		for _, kind := range MismatchKinds() {
 			if m := b.mismatches[mismatchKey{subject, kind}]; m != nil && (m.State == Open || m.State == Dismissed) {
 				b.raised = append(b.raised, m)

@@ -3,7 +3,6 @@ package rules
 import (
 	"cmp"
 	"fmt"
-	"slices"
 	"strings"
 
 	"tallyhook/internal/payment"
@@ -39,12 +38,17 @@ func (b *Book) Approve(m *Mismatch, proof Evidence, approval Approval) ([]string
 		b.notifyOrderUnpaid(m)
 	} else {
 		p := b.paymentOrNew(m.Key)
-		formerOrder := p.Facts.OrderID
+		formerOrders := append([]string{p.Facts.OrderID}, b.links[p.Key]...)
 		b.change(p, func() { b.remedy(m, p, proof, approval.OrderID) })
+		if approval.OrderID != "" {
+			b.acceptLinks(p, approval)
+		}
 		if m.Kind == MissingCredit && m.comparesRecords() {
 			b.compareRefundsAfterTaking(p, proof.Record)
 		}
-		b.settleOrder(formerOrder)
+		for _, orderID := range formerOrders {
+			b.settleOrder(orderID)
+		}
 		b.settleOrder(p.Facts.OrderID)
 		b.raiseUnknownOrder(p)
 		if m.State != Approved {
@@ -99,9 +103,7 @@ func (b *Book) checkLink(m *Mismatch, orderID string) error {
 // order needs nothing more than its approval, which settling then finds.
 func (b *Book) remedy(m *Mismatch, p *Payment, proof Evidence, orderID string) {
 	if orderID != "" {
-		former := p.Facts.OrderID
-		b.byOrder[former] = slices.DeleteFunc(b.byOrder[former], func(other *Payment) bool { return other == p })
-		p.Facts.OrderID, p.HoldsOrder = orderID, false
+		p.Facts.OrderID = orderID
 	}
 	if m.Against != AgainstProvider {
 		return
@@ -145,7 +147,8 @@ func (b *Book) restoreCredit(m *Mismatch, p *Payment, proof Evidence) {
 }
 
 func (b *Book) describe(m *Mismatch, entries []*Entry, messages []Message) []string {
-	var effects, types []string
+	effects := describeDelivery(m)
+	var types []string
 	for _, entry := range entries {
 		effects = append(effects, b.describeEntry(entry))
 	}

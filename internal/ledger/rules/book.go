@@ -4,6 +4,7 @@
 package rules
 
 import (
+	"maps"
 	"slices"
 	"time"
 
@@ -28,6 +29,8 @@ type Source struct {
 	LiveFrom time.Time
 	// FulfilWithin is how long a credited order may stay open. It is zero for no limit.
 	FulfilWithin time.Duration
+	// KeyedByOrder is set when a payment's id is its order's, so that the payment id in an order is of another kind.
+	KeyedByOrder bool
 }
 
 // Policies are the settings that the rules follow.
@@ -41,11 +44,12 @@ type Policies struct {
 	Closed []ClosedMonth
 }
 
-// Rows are the stored rows that a change may touch: its payments, their orders,
-// those orders' other payments, and the mismatches of all of them.
+// Rows are the stored rows that a change may touch: its payments, the orders that they name or
+// that name them, those orders' other payments, and the mismatches of all of them.
 type Rows struct {
 	Payments   []*Payment
 	Orders     map[string]Order
+	Links      []Link
 	Mismatches []*Mismatch
 }
 
@@ -69,6 +73,12 @@ type Book struct {
 	byOrder    map[string][]*Payment
 	orders     map[string]Order
 	mismatches map[mismatchKey]*Mismatch
+	// ordersByPayment is by the payment id that they name.
+	ordersByPayment map[string][]Order
+	// links hold order ids. Their slices are replaced, and never changed.
+	links, storedLinks map[Key][]string
+	// everLinked is by order id. A link that has been removed stays in it.
+	everLinked map[string][]Key
 
 	changedPayments   orderedSet[*Payment]
 	changedMismatches orderedSet[*Mismatch]
@@ -92,6 +102,8 @@ type origin struct {
 	told *payment.Report
 	// importing is set while history is imported.
 	importing bool
+	// upgrading is set while payments that an earlier release stored are settled again.
+	upgrading bool
 }
 
 // NewBook returns a Book of the rows, which it changes in place. now dates its changes.
@@ -99,6 +111,16 @@ func NewBook(now time.Time, policies Policies, rows Rows) *Book {
 	b := &Book{
 		now: now, policies: policies, orders: rows.Orders,
 		payments: map[Key]*Payment{}, byOrder: map[string][]*Payment{}, mismatches: map[mismatchKey]*Mismatch{},
+		ordersByPayment: map[string][]Order{}, storedLinks: LinksByPayment(rows.Links), everLinked: map[string][]Key{},
+	}
+	b.links = maps.Clone(b.storedLinks)
+	for _, link := range rows.Links {
+		b.indexLink(link)
+	}
+	for _, order := range rows.Orders {
+		if order.PaymentID != "" {
+			b.ordersByPayment[order.PaymentID] = append(b.ordersByPayment[order.PaymentID], order)
+		}
 	}
 	for _, p := range rows.Payments {
 		if b.payments[p.Key] == nil {
@@ -129,6 +151,11 @@ func (b *Book) indexByOrder(p *Payment) {
 	}
 }
 
+func (b *Book) leaveOrder(p *Payment, orderID string) {
+	b.byOrder[orderID] = slices.DeleteFunc(b.byOrder[orderID], func(other *Payment) bool { return other == p })
+	p.HoldsOrder = false
+}
+
 // paymentOrNew returns the payment with that key, starting one if there is none.
 func (b *Book) paymentOrNew(key Key) *Payment {
 	if b.payments[key] == nil {
@@ -142,6 +169,7 @@ func (b *Book) paymentOrNew(key Key) *Payment {
 func (b *Book) clone() *Book {
 	copied := &Book{
 		now: b.now, policies: b.policies, origin: b.origin, orders: b.orders,
+		ordersByPayment: b.ordersByPayment, links: maps.Clone(b.links), storedLinks: b.storedLinks, everLinked: maps.Clone(b.everLinked),
 		payments: map[Key]*Payment{}, byOrder: map[string][]*Payment{}, mismatches: map[mismatchKey]*Mismatch{},
 	}
 	for key, p := range b.payments {

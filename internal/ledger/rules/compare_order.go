@@ -18,22 +18,22 @@ func (b *Book) paysOrders(source string, test bool) bool {
 	return !test || b.policies.Sources[source].AllTest
 }
 
-// compareOrder raises an order that the merchant's app holds paid with no payment behind it.
+// compareOrder raises an order that the merchant's app holds paid or fulfilled with no payment behind it.
 func (b *Book) compareOrder(source, orderID string, basis Basis) {
 	order := b.orders[orderID]
-	hasPayment := slices.ContainsFunc(b.byOrder[orderID], func(p *Payment) bool { return p.Facts.IsPaid() && b.paysOrders(p.Source, p.Facts.Test) })
-	if order.Status != OrderPaid || hasPayment {
+	hasPayment := slices.ContainsFunc(b.paymentsOf(orderID), func(p *Payment) bool { return p.Facts.IsPaid() && b.paysOrders(p.Source, p.Facts.Test) })
+	if !order.Status.IsPaid() || hasPayment {
 		b.clear(orderSubject(orderID), NotPaid)
 		return
 	}
 	b.raise(Mismatch{
 		Kind: NotPaid, Against: AgainstProvider, Subject: orderSubject(orderID), Key: Key{source, order.PaymentID}, OrderID: orderID,
-		Summary: "Order " + orderID + " is marked paid here, but the provider has no paid payment for it.",
+		Summary: "Order " + orderID + " is marked " + string(order.Status) + " here, but the provider has no paid payment for it.",
 		Money:   order.Money, Ours: order.side(), Basis: basis,
 	})
 }
 
-// clearOrdersPaidBy serves an order that names its payment, when that payment does not name the order.
+// clearOrdersPaidBy serves an order that names its payment, when that payment names no order and is not paid here yet.
 func (b *Book) clearOrdersPaidBy(source string, records []Record) {
 	paid := map[Key]Basis{}
 	for _, record := range records {

@@ -8,7 +8,7 @@ import "tallyhook/internal/payment"
 // isGated reports whether the payment is held, and may not be released by the change now being made.
 // One that waits for its order is released by that order, but not by a source that stops requiring orders.
 func (b *Book) isGated(p *Payment) bool {
-	_, registered := b.orders[p.Facts.OrderID]
+	_, registered := b.orderOf(p)
 	held := p.Standing == Held || (p.Standing == Waiting && !registered && !b.waitsForOrder(p))
 	return held && !b.origin.decided && b.policies.SecondApproval.Exceeded(b.stake(p))
 }
@@ -32,7 +32,8 @@ func (b *Book) askForRelease(p *Payment) {
 	p.Standing = Held
 	paid := p.paidSide()
 	paid.Price = b.value(p)
-	found := p.mismatch(NeedsReview, AgainstOrder, b.orders[p.Facts.OrderID].side(), paid,
+	order, _ := b.orderOf(p)
+	found := p.mismatch(NeedsReview, AgainstOrder, order.side(), paid,
 		"This payment was held, and what held it is gone. Crediting its %s needs two admins.", paid.Price)
 	found.Subject, found.Money = p.releaseSubject(), b.stake(p)
 	b.raise(found)

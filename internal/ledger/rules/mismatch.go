@@ -15,21 +15,26 @@ type MismatchKind string
 
 // The kinds of mismatch.
 const (
-	MissingCredit MismatchKind = "missing_credit"
-	NotPaid       MismatchKind = "not_paid"
-	WrongAmount   MismatchKind = "amount"
-	WrongCurrency MismatchKind = "currency"
-	WrongRefund   MismatchKind = "refund"
-	PaidTwice     MismatchKind = "paid_twice"
-	UnknownOrder  MismatchKind = "unknown_order"
-	NeedsReview   MismatchKind = "review"
-	DisputeLost   MismatchKind = "dispute_lost"
-	Flagged       MismatchKind = "flagged"
+	MissingCredit  MismatchKind = "missing_credit"
+	NotPaid        MismatchKind = "not_paid"
+	WrongAmount    MismatchKind = "amount"
+	WrongCurrency  MismatchKind = "currency"
+	WrongRefund    MismatchKind = "refund"
+	PaidTwice      MismatchKind = "paid_twice"
+	UnknownOrder   MismatchKind = "unknown_order"
+	NeedsReview    MismatchKind = "review"
+	DisputeLost    MismatchKind = "dispute_lost"
+	Flagged        MismatchKind = "flagged"
+	CancelledOrder MismatchKind = "cancelled_order"
+	NotFulfilled   MismatchKind = "not_fulfilled"
 )
 
 // MismatchKinds lists every kind.
 func MismatchKinds() []MismatchKind {
-	return []MismatchKind{MissingCredit, NotPaid, WrongAmount, WrongCurrency, WrongRefund, PaidTwice, UnknownOrder, NeedsReview, DisputeLost, Flagged}
+	return []MismatchKind{
+		MissingCredit, NotPaid, WrongAmount, WrongCurrency, WrongRefund, PaidTwice, UnknownOrder, NeedsReview, DisputeLost, Flagged,
+		CancelledOrder, NotFulfilled,
+	}
 }
 
 // MismatchState is what became of a mismatch.
@@ -128,7 +133,7 @@ func (m *Mismatch) key() mismatchKey { return mismatchKey{m.Subject, m.Kind} }
 func (m *Mismatch) IsAboutOrder() bool { return m.Subject == orderSubject(m.OrderID) }
 
 // CanLink reports whether an approval may name the order that the payment belongs to.
-func (m *Mismatch) CanLink() bool { return m.Against != AgainstProvider }
+func (m *Mismatch) CanLink() bool { return m.Against != AgainstProvider && m.Kind != NotFulfilled }
 
 func (k Key) subject(against Against) string {
 	return "payment/" + string(against) + "/" + k.Source + "/" + k.PaymentID
@@ -212,7 +217,11 @@ func (m *Mismatch) fingerprint() string {
 	case NeedsReview:
 		if m.isRelease() {
 			facts = []string{m.Theirs.OrderID, money(m.Theirs)}
+		} else if m.Subject == m.linksSubject() {
+			facts = []string{m.Ours.State}
 		}
+	case CancelledOrder, NotFulfilled:
+		facts = []string{m.Ours.OrderID}
 	case UnknownOrder:
 	}
 	return fmt.Sprintf("%.8x", sha256.Sum256(fmt.Appendf(nil, "%q", facts)))

@@ -13,11 +13,17 @@ type OrderStatus string
 const (
 	OrderOpen      OrderStatus = "open"
 	OrderPaid      OrderStatus = "paid"
+	OrderFulfilled OrderStatus = "fulfilled"
 	OrderCancelled OrderStatus = "cancelled"
 )
 
 // OrderStatuses lists every status.
-func OrderStatuses() []OrderStatus { return []OrderStatus{OrderOpen, OrderPaid, OrderCancelled} }
+func OrderStatuses() []OrderStatus {
+	return []OrderStatus{OrderOpen, OrderPaid, OrderFulfilled, OrderCancelled}
+}
+
+// IsPaid reports whether the merchant's app takes the order for paid, as it must to fulfil it.
+func (s OrderStatus) IsPaid() bool { return s == OrderPaid || s == OrderFulfilled }
 
 // Order is what the merchant expects to be paid.
 type Order struct {
@@ -34,5 +40,7 @@ type Order struct {
 	// Row is the number of the stored row, by which lists page.
 	Row int64 `json:"-" db:"id"`
 }
+
+func (o Order) allowsSource(source string) bool { return o.Source == "" || o.Source == source }
 
 func (o Order) side() Side { return Side{State: string(o.Status), OrderID: o.ID, Price: o.Money} }

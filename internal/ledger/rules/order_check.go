@@ -23,11 +23,11 @@ func (b *Book) checkAgainstOrder(p *Payment) (blocked bool) {
 			blocked = true
 		}
 	}
-	return blocked
+	return b.checkLinks(p) || blocked
 }
 
 func (b *Book) objections(p *Payment) []Mismatch {
-	order, registered := b.orders[p.Facts.OrderID]
+	order, registered := b.orderOf(p)
 	if p.IsHistory() && !registered {
 		// The shop dealt with it at the time, and nothing here says otherwise.
 		return nil
@@ -38,11 +38,15 @@ func (b *Book) objections(p *Payment) []Mismatch {
 		found = append(found, p.mismatch(kind, AgainstOrder, order.side(), paid,
 			"Order %s asks for %s, but the payment is for %s.", order.ID, order.Money, paid.Price))
 	}
+	orderID := cmp.Or(order.ID, p.Facts.OrderID)
 	if first, twice := b.firstPayment(p); twice {
-		found = append(found, p.mismatch(PaidTwice, AgainstOrder, Side{State: "paid by " + first, OrderID: p.Facts.OrderID, Price: order.Money}, paid,
-			"Order %s is already paid by payment %s.%s", p.Facts.OrderID, first, strings.TrimRight(" "+p.Facts.Review, " ")))
+		found = append(found, p.mismatch(PaidTwice, AgainstOrder, Side{State: "paid by " + first, OrderID: orderID, Price: order.Money}, paid,
+			"Order %s is already paid by payment %s.%s", orderID, first, strings.TrimRight(" "+p.Facts.Review, " ")))
 	} else if p.Facts.Review != "" {
 		found = append(found, p.mismatch(NeedsReview, AgainstOrder, order.side(), paid, "%s", p.Facts.Review))
+	}
+	for i := range found {
+		found[i].OrderID = orderID
 	}
 	return found
 }
@@ -92,13 +96,19 @@ func offered(p *Payment) payment.Money {
 // is not registered counts only within one source, since two accounts may serve
 // two shops that number their orders alike.
 func (b *Book) firstPayment(p *Payment) (string, bool) {
-	order, registered := b.orders[p.Facts.OrderID]
+	order, registered := b.orderOf(p)
 	if p.Kind() == payment.Deposit && !registered {
 		return "", false
 	}
 	var first *Payment
+	rivals := b.paymentsOf(order.ID)
 	for _, other := range b.byOrder[p.Facts.OrderID] {
-		if other == p || other.Standing != Credited || (!registered && other.Source != p.Source) {
+		if order.ID != p.Facts.OrderID && other.Source == p.Source {
+			rivals = append(rivals, other)
+		}
+	}
+	for _, other := range rivals {
+		if other == p || other.Standing != Credited {
 			continue
 		}
 		if other.Facts.Test && !p.Facts.Test {
@@ -113,7 +123,7 @@ func (b *Book) firstPayment(p *Payment) (string, bool) {
 		return first.PaymentID, true
 	}
 	// A provider that names payments after their orders has a second id for each, which the order holds.
-	paidElsewhere := order.Status == OrderPaid && order.PaymentID != "" && order.PaymentID != p.PaymentID && p.PaymentID != order.ID
+	paidElsewhere := order.Status.IsPaid() && order.PaymentID != "" && order.PaymentID != p.PaymentID && p.PaymentID != order.ID
 	return order.PaymentID, paidElsewhere && p.Standing != Credited
 }
 

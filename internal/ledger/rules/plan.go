@@ -34,7 +34,7 @@ func (b *Book) Plan(m *Mismatch, proof Evidence, orderID string) (Plan, error) {
 	plan := Plan{
 		Effects:        effects,
 		Digest:         fmt.Sprintf("%.8x", sha256.Sum256(fmt.Appendf(nil, "%q %q %q", m.Fingerprint, orderID, effects))),
-		NeedsTwoAdmins: slices.ContainsFunc(stakes(m, trial.entries), b.policies.SecondApproval.Exceeded),
+		NeedsTwoAdmins: slices.ContainsFunc(stakes(m, orderID, trial.entries), b.policies.SecondApproval.Exceeded),
 	}
 	if plan.Digest == m.AgreedPlan {
 		plan.FirstApprover = m.FirstApprover
@@ -50,7 +50,7 @@ func (b *Book) DismissalPlan(m *Mismatch) Plan {
 	// A waiting payment gets no entry yet, but nothing except its order would then stand before its credit.
 	p := trial.payments[m.Key]
 	if len(trial.entries) > 0 || (m.Against == AgainstProvider && p != nil && p.Standing == Waiting) {
-		plan.NeedsTwoAdmins = slices.ContainsFunc(stakes(m, trial.entries), b.policies.SecondApproval.Exceeded)
+		plan.NeedsTwoAdmins = slices.ContainsFunc(stakes(m, "", trial.entries), b.policies.SecondApproval.Exceeded)
 	}
 	if plan.Digest == m.AgreedPlan {
 		plan.FirstApprover = m.FirstApprover
@@ -65,8 +65,11 @@ func (m *Mismatch) AwaitsSecondDismissal() bool {
 
 // stakes are the sums that an approval touches. A small price may settle a large
 // order or replace a large credit, and one entry may free another payment.
-func stakes(m *Mismatch, entries []*Entry) []payment.Money {
-	sums := []payment.Money{m.Money}
+func stakes(m *Mismatch, orderID string, entries []*Entry) []payment.Money {
+	var sums []payment.Money
+	if !m.IsAboutDelivery() || orderID != "" {
+		sums = append(sums, m.Money)
+	}
 	if m.Kind == WrongAmount || m.Kind == WrongCurrency {
 		sums = append(sums, m.Ours.Price)
 	}

@@ -23,6 +23,12 @@ func (m *Mismatch) comparesRecords() bool {
 	return m.Against == AgainstProvider && !m.followsFacts() && !m.IsAboutOrder()
 }
 
+// NeedsProvider reports whether a decision should ask the provider first. Answering a flag moves no money
+// unless it links an order, and the provider cannot know whether an order was fulfilled.
+func (m *Mismatch) NeedsProvider(linkedOrder string) bool {
+	return linkedOrder != "" || (m.Kind != Flagged && m.Kind != NotFulfilled)
+}
+
 // Recheck holds an open mismatch against the books as they are now, and against proof if
 // that is fresh. It returns the record to act on, or fails if the mismatch is no longer
 // the one that was shown to the admin.

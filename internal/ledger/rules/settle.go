@@ -8,10 +8,22 @@ import (
 	"tallyhook/internal/payment"
 )
 
-// change is the one way in which a payment changes: edit it, settle it, and tell the merchant's app.
+// change is the one way in which a payment changes: edit it, link it to its order, settle it, and tell the merchant's app.
 func (b *Book) change(p *Payment, edit func()) {
 	before, firstEntry := *p, len(b.entries)
+	if b.borrowsOrderID(p) {
+		// The first order id stands in a merge, and the provider's must win over this one.
+		p.Facts.OrderID = ""
+	}
 	edit()
+	b.link(p, before.Facts.OrderID)
+	if before.Facts.OrderID != "" && before.Facts.OrderID != p.Facts.OrderID {
+		b.leaveOrder(p, before.Facts.OrderID)
+	}
+	b.finishChange(p, before, firstEntry)
+}
+
+func (b *Book) finishChange(p *Payment, before Payment, firstEntry int) {
 	b.markHistory(&before, p)
 	b.indexByOrder(p)
 	b.settle(p)
@@ -19,15 +31,28 @@ func (b *Book) change(p *Payment, edit func()) {
 		b.checkDisputeWon(&before, p)
 	}
 	b.changedPayments.add(p)
+	if b.origin.upgrading || (p.IsHistory() && b.origin.via == ViaOrder) {
+		// An app might ship an old order on hearing that a payment belongs to it.
+		before.Facts.OrderID = p.Facts.OrderID
+	}
 	if b.announce(&before, p, b.entries[firstEntry:]) || p.Standing != before.Standing {
 		p.ChangedAt = b.now
 	}
 }
 
-// SettleAfterOrders settles payments again after their orders, or their source's need for one, have changed.
-func (b *Book) SettleAfterOrders(keys []Key) {
-	b.origin = origin{via: ViaOrder}
-	for _, key := range keys {
+// Settling names payments of the book to settle again, though their own facts have not changed.
+type Settling struct {
+	Keys []Key
+	// Via is ViaOrder when their orders or their source's settings have changed, or ViaDeadline.
+	Via Via
+	// Upgrading is set for payments that an earlier release stored. Finding their orders is not announced.
+	Upgrading bool
+}
+
+// Settle carries out a Settling.
+func (b *Book) Settle(settling Settling) {
+	b.origin = origin{via: settling.Via, upgrading: settling.Upgrading}
+	for _, key := range settling.Keys {
 		b.resettle(b.payments[key])
 	}
 }
@@ -65,10 +90,11 @@ func (b *Book) settle(p *Payment) {
 		!slices.ContainsFunc(b.byOrder[p.Facts.OrderID], func(other *Payment) bool {
 			return other != p && other.Source == p.Source && other.HoldsOrder
 		})
-	if p.Standing == Credited && b.paysOrders(p.Source, p.Facts.Test) {
-		b.clear(orderSubject(p.Facts.OrderID), NotPaid)
+	if order, registered := b.orderOf(p); registered && p.Standing == Credited && b.paysOrders(p.Source, p.Facts.Test) {
+		b.clear(orderSubject(order.ID), NotPaid)
 	}
 	b.checkDisputes(p)
+	b.checkDelivery(p)
 }
 
 // holdOrCredit decides on a paid payment that has no credit.
@@ -129,7 +155,7 @@ func priceDifference(a, b payment.Money) MismatchKind {
 func (b *Book) value(p *Payment) payment.Money {
 	price := p.Worth()
 	price.Currency = cmp.Or(price.Currency, p.Facts.Price.Currency)
-	order, registered := b.orders[p.Facts.OrderID]
+	order, registered := b.orderOf(p)
 	switch {
 	case !registered:
 		return price
@@ -193,7 +219,7 @@ func (b *Book) waitsForOrder(p *Payment) bool {
 	if !exists {
 		return p.Standing == Waiting
 	}
-	if _, registered := b.orders[p.Facts.OrderID]; registered || !source.OrdersRequired || p.Kind() == payment.Deposit || p.IsHistory() {
+	if _, registered := b.orderOf(p); registered || !source.OrdersRequired || p.Kind() == payment.Deposit || p.IsHistory() {
 		return false
 	}
 	waiver := b.mismatches[mismatchKey{p.subject(AgainstOrder), UnknownOrder}]
@@ -201,15 +227,16 @@ func (b *Book) waitsForOrder(p *Payment) bool {
 }
 
 // settleOrder settles an order's payments again, those already credited first.
+// It leaves their links alone, because the book may lack the other payments of an order that names one.
 func (b *Book) settleOrder(orderID string) {
-	for _, p := range slices.Clone(b.byOrder[orderID]) {
+	for _, p := range b.paymentsOf(orderID) {
 		if p.Standing == Credited {
-			b.resettle(p)
+			b.finishChange(p, *p, len(b.entries))
 		}
 	}
-	for _, p := range slices.Clone(b.byOrder[orderID]) {
+	for _, p := range b.paymentsOf(orderID) {
 		if p.Standing == Waiting || p.Standing == Held {
-			b.resettle(p)
+			b.finishChange(p, *p, len(b.entries))
 		}
 	}
 }
