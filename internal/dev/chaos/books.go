@@ -20,13 +20,14 @@ type books struct {
 	stored         map[body]int
 	entries        map[key][]entry
 	lists          map[key][]listed
+	orders         map[key]string
 	openMismatches []string
 	// verifyFailure is the output of `tallyhook verify`, if that failed.
 	verifyFailure string
 }
 
 func readBooks(ctx context.Context, db *pgxpool.Pool) (books, error) {
-	b := books{stored: map[body]int{}, entries: map[key][]entry{}, lists: map[key][]listed{}}
+	b := books{stored: map[body]int{}, entries: map[key][]entry{}, lists: map[key][]listed{}, orders: map[key]string{}}
 	each := func(query string, into []any, use func()) error {
 		rows, _ := db.Query(ctx, query) // ForEachRow returns the query's error.
 		_, err := pgx.ForEachRow(rows, into, func() error {
@@ -55,6 +56,8 @@ func readBooks(ctx context.Context, db *pgxpool.Pool) (books, error) {
 		      LEFT JOIN payments p ON p.id = r.payment ORDER BY r.kind, provider_id`,
 			[]any{&payment.source, &payment.paymentID, &row.kind, &row.id, &row.status, &row.amount, &row.currency},
 			func() { b.lists[payment] = append(b.lists[payment], row) }),
+		each(`SELECT source, payment_id, order_id FROM payments`,
+			[]any{&payment.source, &payment.paymentID, &text}, func() { b.orders[payment] = text }),
 		each(`SELECT format('%s/%s: %s: %s', source, payment_id, kind, summary) FROM mismatches WHERE state = 'open'`,
 			[]any{&text}, func() { b.openMismatches = append(b.openMismatches, text) }))
 	return b, err

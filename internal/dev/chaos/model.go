@@ -17,6 +17,7 @@ const (
 	CreditedOnce  Invariant = "every paid payment has exactly one credit"
 	RightAmount   Invariant = "every payment has the right net, from the right entries"
 	NothingUnpaid Invariant = "nothing unpaid has a credit"
+	HasItsOrder   Invariant = "every paid payment has its order"
 	Listed        Invariant = "refunds and disputes are listed as the provider has them"
 	ShopHeard     Invariant = "the shop heard of every credit, and of no other"
 	OneID         Invariant = "the shop heard of each credit under one id"
@@ -36,7 +37,7 @@ const (
 
 func invariants() []Invariant {
 	return []Invariant{
-		Stored, CreditedOnce, RightAmount, NothingUnpaid, Listed, ShopHeard, OneID, ShopUpToDate, NoMismatch, Verified,
+		Stored, CreditedOnce, RightAmount, NothingUnpaid, HasItsOrder, Listed, ShopHeard, OneID, ShopUpToDate, NoMismatch, Verified,
 		Recovers, OnlyTwoCodes, AnswersInTime, BoundedMemory,
 	}
 }
@@ -60,6 +61,9 @@ func check(sales []sale, seen observed, kept books) Violations {
 	for _, s := range sales {
 		if paid[s.key] = s.paid(); s.paid() {
 			v.checkPaid(s, kept.entries[s.key])
+		}
+		if s.paid() && kept.orders[s.key] != s.orderID {
+			v.add(HasItsOrder, "%s is for order %s, and has %q", s.key, s.orderID, kept.orders[s.key])
 		}
 		v.checkListed(s, kept.lists[s.key])
 		v.checkNews(s, seen.news[s.key])

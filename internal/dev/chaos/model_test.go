@@ -74,15 +74,16 @@ func TestTheModelNamesWhatIsBroken(t *testing.T) {
 		"invented payment": {
 			func(t *trial) { t.book(key{"qvard", "pay_1"}, entry{"credit", "7", "USD", "run"}) }, []Invariant{NothingUnpaid, ShopHeard},
 		},
-		"shop not told":  {func(t *trial) { t.seen.notices = nil }, []Invariant{ShopHeard}},
-		"shop refused":   {func(t *trial) { t.seen.notices[refundedSale][0].accepted = false }, []Invariant{ShopHeard}},
-		"shop misled":    {func(t *trial) { t.seen.notices[refundedSale][0].amount = "125" }, []Invariant{ShopHeard}},
-		"bad signature":  {func(t *trial) { t.seen.badSignatures++ }, []Invariant{ShopHeard}},
-		"open mismatch":  {func(t *trial) { t.kept.openMismatches = []string{"not_paid"} }, []Invariant{NoMismatch}},
-		"verify fails":   {func(t *trial) { t.kept.verifyFailure = "exit status 1" }, []Invariant{Verified}},
-		"a server died":  {func(t *trial) { t.seen.breakdowns = []string{"server A ended"} }, []Invariant{Recovers}},
-		"a 500":          {func(t *trial) { t.seen.codes[500] = 1 }, []Invariant{OnlyTwoCodes}},
-		"a large server": {func(t *trial) { t.seen.peakMB = 201 }, []Invariant{BoundedMemory}},
+		"without its order": {func(t *trial) { t.sales[0].orderID = "order_1" }, []Invariant{HasItsOrder}},
+		"shop not told":     {func(t *trial) { t.seen.notices = nil }, []Invariant{ShopHeard}},
+		"shop refused":      {func(t *trial) { t.seen.notices[refundedSale][0].accepted = false }, []Invariant{ShopHeard}},
+		"shop misled":       {func(t *trial) { t.seen.notices[refundedSale][0].amount = "125" }, []Invariant{ShopHeard}},
+		"bad signature":     {func(t *trial) { t.seen.badSignatures++ }, []Invariant{ShopHeard}},
+		"open mismatch":     {func(t *trial) { t.kept.openMismatches = []string{"not_paid"} }, []Invariant{NoMismatch}},
+		"verify fails":      {func(t *trial) { t.kept.verifyFailure = "exit status 1" }, []Invariant{Verified}},
+		"a server died":     {func(t *trial) { t.seen.breakdowns = []string{"server A ended"} }, []Invariant{Recovers}},
+		"a 500":             {func(t *trial) { t.seen.codes[500] = 1 }, []Invariant{OnlyTwoCodes}},
+		"a large server":    {func(t *trial) { t.seen.peakMB = 201 }, []Invariant{BoundedMemory}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			spoilt := soundTrial()

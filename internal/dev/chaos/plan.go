@@ -59,6 +59,10 @@ type sale struct {
 	ordered cents
 	// orderLate has the shop register the order only after the last step.
 	orderLate bool
+	// namedByOrder has the provider report no order id, and the order name the payment.
+	namedByOrder bool
+	// cancelledFirst has the shop cancel the order before the first step, and restore it after the last.
+	cancelledFirst bool
 	// luck seeds what befalls the sale's webhooks.
 	luck uint64
 }
@@ -78,8 +82,9 @@ func planSales(random *rand.Rand, count int) []sale {
 			currency: pick(random, []string{"USD", "EUR", "GBP"}), luck: random.Uint64(),
 		}
 		s.steps, s.totalsOnly = planSteps(random, s.price, at), at.totalsOnly
-		if at.needsOrders || chance(random, 5) {
-			s.ordered, s.orderLate = s.price, chance(random, 30)
+		s.namedByOrder = at.provider == "stripe" && chance(random, 20)
+		if at.needsOrders || s.namedByOrder || chance(random, 5) {
+			s.ordered, s.orderLate, s.cancelledFirst = s.price, chance(random, 30), chance(random, 10)
 			if at.provider != "qvard" && chance(random, 10) {
 				s.ordered += 50 // Held until staff approve it, and then worth its price.
 			}

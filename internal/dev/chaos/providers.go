@@ -72,8 +72,8 @@ func (w *world) connect(ctx context.Context, g *gateway) error {
 // play takes a sale through its steps, and returns when its provider and the shop have nothing left to send.
 func (w *world) play(ctx context.Context, s sale) error {
 	g, random := w.gateways[s.source], stream(s.luck, 0)
-	if s.ordered > 0 && !s.orderLate {
-		if err := w.register(ctx, s); err != nil {
+	if s.ordered > 0 && (!s.orderLate || s.cancelledFirst) {
+		if err := w.register(ctx, s, s.cancelledFirst); err != nil {
 			return err
 		}
 	}
@@ -86,8 +86,8 @@ func (w *world) play(ctx context.Context, s sale) error {
 		}
 		pause(ctx, upTo(random, mostBetweenSteps))
 	}
-	if s.orderLate {
-		sending.Go(func() error { return w.register(ctx, s) })
+	if s.orderLate || s.cancelledFirst {
+		sending.Go(func() error { return w.register(ctx, s, false) })
 	}
 	return sending.Wait()
 }

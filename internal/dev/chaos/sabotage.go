@@ -50,6 +50,7 @@ func sabotages() []sabotage {
 			name: "dispute-takes-all", breaks: RightAmount,
 			sql: trigger(`BEFORE INSERT ON entries`, `NEW.kind = 'reversal'`, `NEW.amount = -(SELECT credited_amount FROM payments WHERE id = NEW.payment)`),
 		},
+		{name: "order-not-followed", breaks: HasItsOrder, sql: trigger(`BEFORE INSERT ON orders`, `NEW.payment_id <> ''`, `NEW.payment_term = NULL`)},
 		{name: "dispute-stays-open", breaks: Listed, sql: trigger(`BEFORE INSERT ON disputes`, `NEW.status = 'won'`, `NEW.status = 'open'`)},
 		{
 			name: "silent-refund-failure", breaks: ShopUpToDate,

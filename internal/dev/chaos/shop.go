@@ -3,7 +3,6 @@ package chaos
 import (
 	"context"
 	"encoding/json"
-	"fmt"
 	"io"
 	"math/rand/v2"
 	"net/http"
@@ -79,9 +78,20 @@ func (s *shop) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 }
 
 // register is the shop telling Tallyhook of a sale's order.
-func (w *world) register(ctx context.Context, s sale) error {
+func (w *world) register(ctx context.Context, s sale, cancelled bool) error {
 	w.inFlightOrders <- struct{}{}
 	defer func() { <-w.inFlightOrders }()
 	w.record.count("orders registered")
-	return w.insist(ctx, http.MethodPut, "/orders/"+s.orderID, fmt.Sprintf(`{"amount":"%s","currency":%q}`, s.ordered, s.currency), nil)
+	order := map[string]string{"amount": s.ordered.String(), "currency": s.currency}
+	if s.namedByOrder {
+		order["source"], order["payment_id"] = s.source, s.paymentID
+	}
+	if cancelled {
+		order["status"] = "cancelled"
+	}
+	text, err := json.Marshal(order)
+	if err != nil {
+		return err
+	}
+	return w.insist(ctx, http.MethodPut, "/orders/"+s.orderID, string(text), nil)
 }

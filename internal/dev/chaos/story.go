@@ -136,6 +136,9 @@ func (s sale) report(now step) payment.Report {
 		return payment.Money{Amount: payment.MustAmount(amount.String()), Currency: s.currency}
 	}
 	report := payment.Report{PaymentID: s.paymentID, OrderID: s.orderID, State: now.state, Price: money(s.price)}
+	if s.namedByOrder {
+		report.OrderID = ""
+	}
 	switch c := now.claim; c.kind {
 	case refund:
 		report.Refunds = payment.Refunds{{ID: c.id(s.paymentID), Money: money(c.amount), Status: payment.RefundStatus(c.status)}}
