@@ -25,6 +25,13 @@ func (p Payments) Routes() []Route {
 		{
 			Pattern: "GET /payments", Permission: auth.Read, ID: "listPayments",
 			Summary: "List payments",
+			Params: []Param{
+				{Name: "q", Doc: "A whole id, related id, e-mail address or name, a link that holds one, or failing those a last 4 or an amount."},
+				{Name: "amount", Doc: "The exact amount, in any currency."},
+				{Name: "last4", Doc: "The end of the number of the card or bank account."},
+				{Name: "paid_from", Doc: "Like from, for paid_at. With either bound, the list is in order of paid_at."},
+				{Name: "paid_to", Doc: "Like to, for paid_at."},
+			},
 			Handler: lists(p.DB, ledger.ReadPaymentFilter, ledger.ListPayments, p.present),
 		},
 		{

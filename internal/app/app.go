@@ -22,6 +22,7 @@ import (
 	"tallyhook/internal/deliveries"
 	"tallyhook/internal/deliveries/intake"
 	"tallyhook/internal/deliveries/process"
+	"tallyhook/internal/erasure"
 	"tallyhook/internal/export"
 	"tallyhook/internal/ledger"
 	"tallyhook/internal/ledger/rules"
@@ -72,6 +73,7 @@ type App struct {
 	Reports    *reports.Service
 	Alerts     *alerts.Service
 	Retention  *retention.Service
+	Erasure    *erasure.Service
 
 	Pages *dashboard.Shell
 	API   *api.Server
@@ -168,7 +170,8 @@ func (a *App) wireDeliveries(context.Context) error {
 		process.Dependencies{Pool: a.Pool, Sources: a.Sources, Ledger: a.Ledger, Outbox: a.Notify, Queued: queued},
 		process.Options{Logger: a.Logger, Now: a.Now, RetryWaits: a.Config.EventRetries, OnDecision: a.metrics.Decided})
 	a.Deliveries = deliveries.New(deliveries.Dependencies{Pool: a.Pool, Sources: a.Sources, Tasks: a.Tasks, Queued: queued, Now: a.Now})
-	a.loops = append(a.loops, a.Intake.Run, processor.Run)
+	a.Erasure = erasure.New(a.Pool, a.Sources, a.Logger)
+	a.loops = append(a.loops, a.Intake.Run, processor.Run, a.Erasure.Run)
 	return nil
 }
 

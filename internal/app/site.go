@@ -36,6 +36,7 @@ func (a *App) mountFeatures() {
 		dashboard.OverviewPage{DB: a.Pool, Sources: a.Sources, Now: a.Now},
 		dashboard.DeliveryPages{DB: a.Pool, Deliveries: a.Deliveries},
 		dashboard.PaymentPages{DB: a.Pool, Sources: a.Sources, Decisions: a.Decisions, Notes: a.Notes, Support: supportDesk},
+		dashboard.ErasurePages{Erasure: a.Erasure},
 		dashboard.OrderPages{DB: a.Pool, Sources: a.Sources, Orders: a.Orders, Importer: importer, Support: supportDesk},
 		dashboard.NotificationPages{DB: a.Pool, Notify: a.Notify, Bulk: bulkResend},
 		dashboard.RunPages{DB: a.Pool, Sources: a.Sources, Runs: a.Runs, Now: a.Now},
@@ -52,6 +53,7 @@ func (a *App) mountFeatures() {
 	a.API.Mount(
 		api.Deliveries{DB: a.Pool, Deliveries: a.Deliveries},
 		api.Payments{DB: a.Pool, Sources: a.Sources, Support: supportDesk},
+		api.Customers{Erasure: a.Erasure},
 		api.Orders{DB: a.Pool, Orders: a.Orders, Importer: importer},
 		api.Notifications{DB: a.Pool, Notify: a.Notify, Bulk: bulkResend},
 		api.Credits{DB: a.Pool},

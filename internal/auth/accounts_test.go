@@ -27,6 +27,7 @@ func TestRoles(t *testing.T) {
 		auth.DecideMismatches: "admin",
 		auth.Configure:        "admin",
 		auth.ManageUsers:      "admin",
+		auth.EraseCustomers:   "admin",
 		auth.ReadAudit:        "admin",
 		"":                    "",
 	} {

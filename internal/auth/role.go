@@ -41,6 +41,7 @@ const (
 	DecideMismatches Permission = "approve or dismiss mismatches"
 	Configure        Permission = "manage sources, destinations and settings"
 	ManageUsers      Permission = "manage users and API tokens"
+	EraseCustomers   Permission = "erase customers"
 	ReadAudit        Permission = "read the audit log"
 )
 
@@ -57,7 +58,7 @@ func (r Role) Can(permission Permission) bool {
 		return r == RoleFinance || r == RoleAdmin
 	case RegisterOrders:
 		return r == RoleOrders || r == RoleFinance || r == RoleAdmin
-	case DecideMismatches, Configure, ManageUsers, ReadAudit:
+	case DecideMismatches, Configure, ManageUsers, EraseCustomers, ReadAudit:
 		return r == RoleAdmin
 	}
 	return false

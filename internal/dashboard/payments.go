@@ -1,6 +1,7 @@
 package dashboard
 
 import (
+	"cmp"
 	"strings"
 
 	"tallyhook/internal/auth"
@@ -8,6 +9,7 @@ import (
 	"tallyhook/internal/ledger/rules"
 	"tallyhook/internal/mismatches"
 	"tallyhook/internal/notes"
+	"tallyhook/internal/platform/listing"
 	"tallyhook/internal/platform/route"
 	"tallyhook/internal/postgres"
 	"tallyhook/internal/sources"
@@ -64,11 +66,17 @@ func (p PaymentPages) search(r *Request) error {
 }
 
 func (p PaymentPages) list(r *Request) error {
-	page, err := route.List(r.Request, r.Zone, p.DB, ledger.ReadPaymentFilter, ledger.ListPayments)
+	filter, filterErr := listing.Parse(r.URL.Query(), r.Zone, ledger.ReadPaymentFilter)
+	request, err := listing.ParseRequest(r.URL.Query())
+	if err := cmp.Or(filterErr, err); err != nil {
+		// The form stays, with what was typed.
+		return r.RenderProblem(err, templates.PaymentsPage(support.PaymentList{}, p.Sources.Cached().Names()))
+	}
+	list, err := p.Support.Payments(r.Context(), filter, request)
 	if err != nil {
 		return err
 	}
-	return r.Render(templates.PaymentsPage(page, p.Sources.Cached().Names()))
+	return r.Render(templates.PaymentsPage(list, p.Sources.Cached().Names()))
 }
 
 func (p PaymentPages) refunds(r *Request) error {

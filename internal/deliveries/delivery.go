@@ -2,8 +2,10 @@ package deliveries
 
 import (
 	"cmp"
+	"slices"
 	"time"
 
+	"tallyhook/internal/payment"
 	"tallyhook/internal/platform/listing"
 	"tallyhook/internal/provider"
 )
@@ -108,7 +110,13 @@ func label(event provider.Event) (Labels, []int64) {
 		Type: event.Type, EventID: event.Key, PaymentID: report.PaymentID, OrderID: report.OrderID,
 		ReportedState: cmp.Or(report.Status, string(report.State)),
 	}
-	return labels, listing.Terms(event.Key, report.PaymentID, report.OrderID, report.Customer, report.TxHash, report.Address)
+	// Other related ids are left to the payment's own terms, since each is one more index entry for every webhook.
+	related := report.Details.All(payment.InvoiceID)
+	if report.PaymentID == "" {
+		related = report.RelatedIDs()
+	}
+	ids := []string{event.Key, report.PaymentID, report.OrderID, report.Customer, report.TxHash, report.Address}
+	return labels, listing.Terms(slices.Concat(ids, report.Details.All(payment.Email), related)...)
 }
 
 const deliveryColumns = `id, received_at, source, type, event_id, payment_id, order_id, reported_state, status, decision, reason, code,

@@ -27,7 +27,7 @@ type Filter struct {
 	EventID   string        `json:"event_id,omitempty"`
 	PaymentID string        `json:"payment_id,omitempty"`
 	OrderID   string        `json:"order_id,omitempty"`
-	// Search matches an event, payment or order id, customer, transaction hash or address, in any letter case.
+	// Search matches an event, payment or order id, customer, e-mail address, transaction hash or address, in any of its listing.Readings.
 	Search string `json:"q,omitempty"`
 	// Verified leaves out the rejected.
 	Verified bool `json:"verified,omitempty"`
@@ -119,11 +119,14 @@ func (f Filter) restrict(where *listing.Where) (narrow bool) {
 	where.Equal("event_id", f.EventID)
 	where.Equal("payment_id", f.PaymentID)
 	where.Equal("order_id", f.OrderID)
-	terms := listing.Terms(f.EventID, f.PaymentID, f.OrderID, f.Search)
+	terms := listing.Terms(f.EventID, f.PaymentID, f.OrderID)
 	for _, term := range terms {
 		where.Add("id = ANY (ARRAY(SELECT delivery_id FROM delivery_terms WHERE term = ?))", term)
 	}
-	return len(terms)+len(f.IDs) > 0 || f.Latency != 0 || f.Recovered || f.RecoveredBy != 0
+	if f.Search != "" {
+		where.Add("id = ANY (ARRAY(SELECT delivery_id FROM delivery_terms WHERE term = ANY (?)))", listing.SearchTerms(f.Search))
+	}
+	return f.Search != "" || len(terms)+len(f.IDs) > 0 || f.Latency != 0 || f.Recovered || f.RecoveredBy != 0
 }
 
 // List returns a page of deliveries, newest first.

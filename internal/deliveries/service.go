@@ -42,5 +42,6 @@ func New(deps Dependencies) *Service {
 	s := &Service{deps: deps}
 	s.bulkReplay = tasks.Define(deps.Tasks, "delivery.replay_all", s.replayAll)
 	s.bulkRecheck = tasks.Define(deps.Tasks, "delivery.recheck_all", s.recheckAll)
+	tasks.DefineInternal(deps.Tasks, fillKind, 1, s.fill)
 	return s
 }

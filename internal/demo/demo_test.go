@@ -89,6 +89,12 @@ func TestTheDemo(t *testing.T) {
 			}
 		}
 	})
+	t.Run("it knows its customers, and has erased one", func(t *testing.T) {
+		server.Admin.Get("/payments?source=cards&state=paid").Expect(http.StatusOK, "@example.com", `"subscription_id":"sub_`)
+		if server.Scalar("SELECT count(*) FROM erased_payments") == 0 {
+			t.Error("no customer was erased")
+		}
+	})
 	t.Run("its refunds are dated by its own clock", func(t *testing.T) {
 		if ahead := server.Scalar(`SELECT count(*) FROM refunds r JOIN payments p ON p.id = payment WHERE r.created_at > p.changed_at`); ahead > 0 {
 			t.Errorf("%d refunds are dated after they were booked", ahead)

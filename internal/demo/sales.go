@@ -70,8 +70,9 @@ func (w *World) register(ctx context.Context, s sale) error {
 func (w *World) newSale(at time.Time, a *account, amount string) sale {
 	w.lastOrder++
 	price := payment.Money{Amount: payment.MustAmount(amount), Currency: pick(w.random, a.currencies...)}
+	id, buyer := w.paymentID(a), w.pickCustomer()
 	paid := payment.Report{
-		PaymentID: w.paymentID(a), OrderID: fmt.Sprint("ORD-", w.lastOrder), Customer: fmt.Sprintf("cus_%04d", w.random.IntN(900)),
+		PaymentID: id, OrderID: fmt.Sprint("ORD-", w.lastOrder), Customer: buyer.id(), Details: buyer.details(id),
 		State: payment.Paid, Price: price, CreatedAt: at.Add(-4 * time.Minute).Truncate(time.Second), PaidAt: at.Truncate(time.Second),
 	}
 	if a.crypto {
@@ -83,7 +84,7 @@ func (w *World) newSale(at time.Time, a *account, amount string) sale {
 		}
 		paid.Received = paid.Due
 	}
-	order := rules.Order{ID: paid.OrderID, Money: price, Source: a.source, Customer: paid.Customer}
+	order := rules.Order{ID: paid.OrderID, Money: price, Source: a.source, Customer: buyer.email()}
 	if a.source == "qvard" {
 		order.PaymentID = paid.PaymentID
 	}

@@ -44,6 +44,7 @@ func (w *World) planIncidents(start, end time.Time) {
 		}
 	}
 	plan(ago(17), w.reconcileWithRevokedKey)
+	plan(ago(1.2), w.eraseCustomer)
 	plan(ago(0.5), w.answerCustomer)
 }
 

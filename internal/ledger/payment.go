@@ -71,6 +71,7 @@ var paymentSet = postgres.Set[*rules.Payment]{
 	postgres.Col("currency", "text", func(p *rules.Payment) string { return p.Worth().Currency }),
 	postgres.Col("refunded_amount", "numeric", func(p *rules.Payment) *string { return numeric(p.Refunded()) }),
 	postgres.Col("created_at", "timestamptz", func(p *rules.Payment) *time.Time { return postgres.Null(p.Facts.CreatedAt) }),
+	postgres.Col("paid_at", "timestamptz", func(p *rules.Payment) *time.Time { return postgres.Null(p.PaidAt()) }),
 	postgres.Col("payment_term", "bigint", func(p *rules.Payment) int64 { return listing.Term(p.PaymentID) }),
 	postgres.Col("order_term", "bigint", func(p *rules.Payment) *int64 { return listing.OptionalTerm(p.Facts.OrderID) }),
 	postgres.Col("customer_term", "bigint", func(p *rules.Payment) *int64 { return listing.OptionalTerm(p.Facts.Customer) }),

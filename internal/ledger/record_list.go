@@ -76,14 +76,16 @@ func (t recordTable) facets() listing.Facets {
 	return listing.Facets{Table: t.name, Columns: []string{"source", "status", "test"}, Time: "created_at"}
 }
 
-func (f RecordFilter) restrict(where *listing.Where) (narrow bool) {
+func (f RecordFilter) restrict(where *listing.Where, table recordTable) (narrow bool) {
 	var named, found string
 	if matchPayment(where, f.PaymentID, f.OrderID, "") {
 		named = takePayments(where)
 	}
 	if matchPayment(where, "", "", f.Search) {
 		found = takePayments(where)
-		where.Add("provider_id = ? OR "+found, f.Search)
+		// A record's id also finds its payment, and must not bring the payment's other records with it.
+		own := "provider_id = " + where.Arg(f.Search)
+		where.Add(own + " OR " + found + " AND NOT EXISTS (SELECT FROM " + table.name + " WHERE " + own + ")")
 	}
 	if named != "" {
 		where.Add(named)
@@ -108,7 +110,7 @@ func listRecords[Row any](ctx context.Context, db postgres.Querier, table record
 	cursor func(Row) listing.Cursor,
 ) (listing.Page[Row], error) {
 	var where listing.Where
-	page := table.facets().Page(&where, filter.restrict(&where), filter.Range, request)
+	page := table.facets().Page(&where, filter.restrict(&where, table), filter.Range, request)
 	rows, err := postgres.Collect(ctx, db, pgx.RowToStructByName[Row], `
 		SELECT page.id AS row, provider_id AS id, source, payment_id, order_id, amount, currency, status, test, created_at, `+table.ownDate+`
 		FROM (SELECT * FROM `+table.name+page+`) page, LATERAL (SELECT payment_id, order_id FROM payments WHERE id = page.payment OFFSET 0) paid
@@ -128,7 +130,7 @@ func CountDisputes(ctx context.Context, db postgres.Querier, filter RecordFilter
 
 func (t recordTable) count(ctx context.Context, db postgres.Querier, filter RecordFilter, limit int) (count int64, err error) {
 	var where listing.Where
-	query := t.facets().Count(&where, filter.restrict(&where), filter.Range, limit)
+	query := t.facets().Count(&where, filter.restrict(&where, t), filter.Range, limit)
 	err = db.QueryRow(ctx, query, where.Args()...).Scan(&count)
 	return count, err
 }

@@ -16,6 +16,9 @@ import (
 // Save writes everything that the rules changed in a book from LockBook, and queues its notifications.
 func (s *Service) Save(ctx context.Context, tx pgx.Tx, book *rules.Book) error {
 	changes := book.Changes()
+	if err := keepErased(ctx, tx, changes); err != nil {
+		return fmt.Errorf("look for erased customers: %w", err)
+	}
 	if err := s.enqueue(ctx, tx, changes.Messages); err != nil {
 		return err
 	}
@@ -35,6 +38,7 @@ func (s *Service) Save(ctx context.Context, tx pgx.Tx, book *rules.Book) error {
 		batch.Queue(mismatchSet.Upsert("mismatches", "subject, kind")+` RETURNING id, subject, kind`, mismatchSet.Args(changes.Mismatches)...).
 			Query(func(rows pgx.Rows) error { return setMismatchIDs(rows, changes.Mismatches) })
 	}
+	queuePaymentTerms(&batch, changes.Payments)
 	refundTable.queueSave(&batch, refunds, book.Now())
 	disputeTable.queueSave(&batch, disputes, book.Now())
 	if len(changes.Sales) > 0 {
@@ -42,6 +46,9 @@ func (s *Service) Save(ctx context.Context, tx pgx.Tx, book *rules.Book) error {
 	}
 	if err := tx.SendBatch(ctx, &batch).Close(); err != nil {
 		return fmt.Errorf("write the books: %w", err)
+	}
+	if err := saveMismatchTerms(ctx, tx, changes.Mismatches); err != nil {
+		return err
 	}
 	return auditCleared(ctx, tx, changes.Mismatches)
 }

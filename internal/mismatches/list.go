@@ -23,7 +23,7 @@ type Filter struct {
 	PaymentID, OrderID string
 	// RunID selects those that one run opened.
 	RunID int64
-	// Search matches a payment id or an order id in any letter case.
+	// Search matches any id or detail of the payment, on record or not.
 	Search string
 	listing.Range
 }
@@ -56,7 +56,7 @@ func (f Filter) restrict(where *listing.Where) (narrow bool) {
 	where.AnyTerm(f.PaymentID, "payment_term")
 	where.Equal("order_id", f.OrderID)
 	where.AnyTerm(f.OrderID, "order_term")
-	where.AnyTerm(f.Search, "payment_term", "order_term")
+	ledger.MatchMismatches(where, f.Search)
 	if f.RunID != 0 {
 		where.Add("run_id = ?", f.RunID)
 	}

@@ -132,6 +132,7 @@ func snapshotOf(book *rules.Book, m *rules.Mismatch, effects []string) snapshot 
 	state := snapshot{Mismatch: m.State, Summary: m.Summary, FirstApprover: m.FirstApprover, Effects: effects}
 	if p := book.Payment(m.Key); p != nil && (p.ID != 0 || p.Facts.IsPaid()) {
 		state.Payment = new(book.View(p))
+		state.Payment.ForgetPayer() // The audit log can never be erased.
 	}
 	return state
 }

@@ -46,7 +46,7 @@ func List(ctx context.Context, db postgres.Querier, filter Filter, request listi
 	var where listing.Where
 	where.Equal("source", filter.Source)
 	where.Equal("status", string(filter.Status))
-	where.AnyTerm(filter.Search, "order_term", "payment_term", "customer_term")
+	where.Search(filter.Search, []string{"order_term", "payment_term", "customer_term"})
 	clauses := orderFacets.Page(&where, filter.Search != "", filter.Range, request)
 	rows, err := ledger.SelectOrders(ctx, db, clauses, where.Args()...)
 	return listing.NewPage(rows, request, func(o rules.Order) listing.Cursor { return listing.Cursor{Time: o.CreatedAt, ID: o.Row} }), err

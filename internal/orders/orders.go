@@ -125,9 +125,9 @@ func (s *Service) write(ctx context.Context, actor audit.Actor, order rules.Orde
 		if order, err = Get(ctx, tx, order.ID); err != nil || written.RowsAffected() == 0 {
 			return err
 		}
-		action := audit.Action{Actor: actor, Name: "order.register", Subject: "order " + order.ID, After: order}
+		action := audit.Action{Actor: actor, Name: "order.register", Subject: "order " + order.ID, After: audited(order)}
 		if before, found := known[order.ID]; found {
-			action.Name, action.Before = "order.update", before
+			action.Name, action.Before = "order.update", audited(before)
 		}
 		if err := audit.Record(ctx, tx, action); err != nil {
 			return err

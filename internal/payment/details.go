@@ -170,10 +170,21 @@ func (r Report) RelatedIDs() (ids []string) {
 	return slices.DeleteFunc(ids, func(id string) bool { return id == "" })
 }
 
+// NamesPayer reports whether the report holds anything that Anonymous would take out.
+func (r Report) NamesPayer() bool {
+	return r.Customer != "" || slices.ContainsFunc(r.Details, func(detail Detail) bool { return detail.Kind.IsPersonal() })
+}
+
+// WithoutPayer returns the facts as an erasure leaves them.
+func (f Facts) WithoutPayer() Facts {
+	f.Report, f.Erased = f.Anonymous(), true
+	return f
+}
+
 // WithDetails adds details and nothing else.
 func (f Facts) WithDetails(details Details) Facts {
 	if f.Details = f.Details.Merge(details); f.Erased {
-		f.Report = f.Anonymous()
+		return f.WithoutPayer()
 	}
 	return f
 }

@@ -2,6 +2,7 @@ package postgres
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 )
 
@@ -25,6 +26,11 @@ func Col[T, V any](name, sqlType string, value func(T) V) Column[T] {
 
 // Set lets one statement write many rows.
 type Set[T any] []Column[T]
+
+// Only returns the named columns, in the order in which the set has them.
+func (s Set[T]) Only(names ...string) Set[T] {
+	return slices.DeleteFunc(slices.Clone(s), func(column Column[T]) bool { return !slices.Contains(names, column.name) })
+}
 
 // Names lists the columns, each after prefix.
 func (s Set[T]) Names(prefix string) string {

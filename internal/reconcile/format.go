@@ -21,6 +21,9 @@ const (
 	columnStatus    = "status"
 	columnRefunded  = "refunded_amount"
 	columnDate      = "date"
+	columnEmail     = "customer_email"
+	columnName      = "customer_name"
+	columnLast4     = "last4"
 )
 
 // Column is a column that a statement may have.
@@ -44,6 +47,9 @@ func Columns(source *sources.Source) []Column {
 		column(columnRefunded, "Refunded so far", false, "amount refunded", "refunded total", "refund amount", "refunded"),
 		column(columnDate, "Date", false, "created at", "created date (UTC)", "created (UTC)", "invoice created date", "created date", "created",
 			"paid at", "transaction date", "payment date", "date time", "timestamp", "time"),
+		column(columnEmail, "Customer's e-mail", false, "buyer email", "payer email", "email"),
+		column(columnName, "Customer's name", false, "buyer name", "payer name", "card name"),
+		column(columnLast4, "Last 4", false, "card last4"),
 	}
 }
 
@@ -151,7 +157,7 @@ func (f Format) report(row sheet.Row, source *sources.Source) (*payment.Report, 
 	if source.Definition.KeyedByOrder {
 		idColumn = columnOrderID
 	}
-	report := &payment.Report{Price: price, Status: row.Text(columnStatus)}
+	report := &payment.Report{Price: price, Status: row.Text(columnStatus), Details: readPayer(row)}
 	var idErr, orderErr, refundErr, dateErr error
 	report.PaymentID, idErr = row.ID(idColumn)
 	report.OrderID, orderErr = row.ID(columnOrderID)
@@ -182,6 +188,16 @@ func (f Format) report(row sheet.Row, source *sources.Source) (*payment.Report, 
 		return nil, row.Invalid(columnAmount, "has no currency. Choose the currency column, or give the currency of rows that state none.")
 	}
 	return report, nil
+}
+
+// readPayer leaves out what it cannot use, since no row should fail for a detail.
+func readPayer(row sheet.Row) (details payment.Details) {
+	for kind, column := range map[payment.DetailKind]string{payment.Email: columnEmail, payment.Name: columnName, payment.Last4: columnLast4} {
+		if text := row.Text(column); len(text) <= payment.MaxIDBytes {
+			details = details.With(kind, text)
+		}
+	}
+	return details
 }
 
 func checkLengths(row sheet.Row, idColumn string) error {

@@ -72,8 +72,11 @@ func (l list[Filter, Row]) describe(query url.Values, zone *time.Location, filte
 			continue
 		}
 		label := strings.ReplaceAll(name, "_", " ")
-		if name == "q" {
+		switch name {
+		case "q":
 			label = "search"
+		case "paid_to":
+			label = "paid before"
 		}
 		words = append(words, label+": "+strings.Join(query[name], ", "))
 	}

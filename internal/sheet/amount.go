@@ -68,6 +68,17 @@ func splitAmount(text string) (written writtenAmount, ok bool) {
 	return written, written.point || written.comma
 }
 
+// ParseAmount reads one amount as a person writes it, such as "$1,234.50" or "49,90 EUR", and drops its currency.
+// With no file to settle it, a mark that could be either is read as in English.
+func ParseAmount(text string) (payment.Amount, bool) {
+	written, ok := splitAmount(text)
+	if !ok {
+		written, ok = splitAmount(strings.ToUpper(text))
+	}
+	amount, err := payment.ParseAmount(written.plain(written.shows()))
+	return amount, ok && err == nil
+}
+
 func (w writtenAmount) shows() Decimal {
 	switch {
 	case w.point == w.comma:

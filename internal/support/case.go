@@ -150,17 +150,6 @@ func (c Case) OrderID() string {
 	return c.Payment.Facts.OrderID
 }
 
-// Customer is who the provider, or else the order, says is paying.
-func (c Case) Customer() string {
-	switch {
-	case c.Payment != nil && c.Payment.Facts.Customer != "":
-		return c.Payment.Facts.Customer
-	case c.Order != nil:
-		return c.Order.Customer
-	}
-	return ""
-}
-
 // FirstSeen is when something first named the payment; zero if only a check has.
 func (c Case) FirstSeen() time.Time {
 	switch {

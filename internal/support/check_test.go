@@ -21,7 +21,7 @@ func TestCheckCreditsAPaymentNeverSeenOnce(t *testing.T) {
 	main, staff := s.Connect("main", "mercanpay"), s.As(auth.RoleSupport)
 	lost := main.Change(apptest.Paid("inv_9", "A-9", "25.00", "USDT"))
 
-	staff.Get("/search?q=inv_9").Expect(http.StatusOK, "Nothing has this id", "Check with provider")
+	staff.Get("/search?q=inv_9").Expect(http.StatusOK, "No results", "Check with provider")
 	staff.Post("/payments/check", url.Values{"source": {"main"}, "payment_id": {" inv_9 "}}).
 		Expect(http.StatusOK, "The provider has it as paid, for 25.00 USDT. It is now credited.", "Provider check by support@", "Credit of 25.00 USDT")
 	s.Admin.Send(http.MethodPost, "/payments/main/inv_9/check", "").Expect(http.StatusOK, `"found":true`, "Nothing was booked", `"finding":"credited"`, `"via":"check"`)

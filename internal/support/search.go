@@ -11,6 +11,7 @@ import (
 	"tallyhook/internal/mismatches"
 	"tallyhook/internal/orders"
 	"tallyhook/internal/platform/listing"
+	"tallyhook/internal/tasks"
 )
 
 // MaxHits bounds each list of a search, and the payments shown for an order.
@@ -24,34 +25,75 @@ type Results struct {
 	Orders []rules.Order
 	// Deliveries name no payment.
 	Deliveries []deliveries.Delivery
-	// More is set when something was left out.
-	More bool
+	// More is set when one of those three lists was cut short.
+	More    bool
+	Guesses []Guess
+	// Filling is set while the details of stored payments are being filled in, so that some may be missing.
+	Filling *tasks.Task
 	// Checkable names the sources whose provider can be asked for a payment.
 	Checkable []string
 }
 
-// Empty reports whether nothing was found.
-func (r Results) Empty() bool { return len(r.Cases)+len(r.Orders)+len(r.Deliveries) == 0 }
+// Guess is what a search found by taking its text for the end of a card's number or for an amount.
+type Guess struct {
+	Filter ledger.PaymentFilter
+	Cases  []Case
+	More   bool
+}
 
-// Search finds a whole order id, payment id, event id, customer, transaction hash
-// or address, in any letter case. Every query is a look-up in an index.
-func (s *Service) Search(ctx context.Context, text string) (Results, error) {
-	// Mail and chat programs put invisible marks around what is copied from them.
-	results := Results{Query: strings.TrimSpace(strings.Trim(strings.TrimSpace(text), "\u200b\u200e\u200f\u202a\u202c\ufeff"))}
-	var err error
+// HasID reports whether the text is an id, an address or a name that something here has.
+func (r Results) HasID() bool { return len(r.Cases)+len(r.Orders)+len(r.Deliveries) > 0 }
+
+// MayBePaymentID reports whether a provider could be asked for the text. An address, a name or a price is no id.
+func (r Results) MayBePaymentID() bool {
+	return r.Query != "" && !strings.ContainsAny(r.Query, "@ ") && !strings.Contains(r.Query, "://") &&
+		(len(r.Guesses) == 0 || strings.Trim(r.Query, "0123456789") == "")
+}
+
+// Search finds what has the text, in any of its listing.Readings, as a whole id or detail.
+// Every query is a look-up in an index.
+func (s *Service) Search(ctx context.Context, text string) (results Results, err error) {
+	results.Query = listing.Tidy(text)
 	if results.Checkable, err = s.checkable(ctx); err != nil || results.Query == "" {
 		return results, err
 	}
-	if err := s.find(ctx, results.Query, &results); err != nil || !results.Empty() {
+	if results.Filling, err = deliveries.Filling(ctx, s.pool); err != nil {
 		return results, err
 	}
-	// Customers write "#1042" for order 1042, and quote it or end a sentence with it.
-	if bare := strings.Trim(results.Query, `#"'“”‘’<>().,;: `); bare != "" && bare != results.Query {
-		if err = s.find(ctx, bare, &results); !results.Empty() {
-			results.Query = bare
+	if err := s.find(ctx, text, &results); err != nil {
+		return results, err
+	}
+	// An order's number may well be another customer's last 4, so one kind of hit does not hide another.
+	for _, filter := range ledger.Guesses(text) {
+		guess, err := s.guess(ctx, filter)
+		if err != nil {
+			return results, err
+		}
+		if len(guess.Cases) > 0 {
+			results.Guesses = append(results.Guesses, guess)
 		}
 	}
-	return results, err
+	return results, nil
+}
+
+func (s *Service) guess(ctx context.Context, filter ledger.PaymentFilter) (Guess, error) {
+	awaiting, err := ledger.AwaitingApproval(ctx, s.pool, filter, MaxHits+1)
+	if err != nil {
+		return Guess{}, err
+	}
+	payments, err := ledger.ListPayments(ctx, s.pool, filter, listing.Request{Limit: MaxHits + 1})
+	if err != nil {
+		return Guess{}, err
+	}
+	var keys keyList
+	for _, m := range awaiting {
+		keys.add(m.Key)
+	}
+	for _, p := range payments.Rows {
+		keys.add(p.Key)
+	}
+	cases, err := s.cases(ctx, firstHits(keys))
+	return Guess{Filter: filter, Cases: cases, More: len(keys) > MaxHits}, err
 }
 
 func (s *Service) checkable(ctx context.Context) (names []string, err error) {
@@ -69,7 +111,7 @@ func (s *Service) checkable(ctx context.Context) (names []string, err error) {
 
 func (s *Service) find(ctx context.Context, text string, results *Results) error {
 	request := listing.Request{Limit: MaxHits}
-	payments, err := ledger.ListPayments(ctx, s.pool, ledger.PaymentFilter{Search: text}, request)
+	payments, err := ledger.ListPayments(ctx, s.pool, ledger.PaymentFilter{Search: text, Literal: true}, request)
 	if err != nil {
 		return err
 	}
@@ -89,7 +131,15 @@ func (s *Service) find(ctx context.Context, text string, results *Results) error
 	if err != nil {
 		return err
 	}
+	awaiting, err := ledger.AwaitingApproval(ctx, s.pool, ledger.PaymentFilter{Search: text}, MaxHits)
+	if err != nil {
+		return err
+	}
+	// What awaits approval comes first: it is the likeliest reason for the question.
 	var keys keyList
+	for _, m := range awaiting {
+		keys.add(m.Key)
+	}
 	for _, p := range slices.Concat(payments.Rows, ofOrders) {
 		keys.add(p.Key)
 	}

@@ -47,7 +47,7 @@ func TestSearchFindsWhateverTheCustomerGives(t *testing.T) {
 	main.Deliver(ping)
 	s.Settle()
 	search(ping.EventID).Expect(http.StatusOK, "Deliveries that name no payment", "Ignored")
-	search("inv").Expect(http.StatusOK, "Nothing has this id")
+	search("inv").Expect(http.StatusOK, "No results")
 	search("  ").Expect(http.StatusOK, "Paste what the customer gave you")
 	staff.Get("/payments/main/inv_3").Expect(http.StatusNotFound, "Search for the id")
 

@@ -7,6 +7,7 @@ import (
 	"github.com/jackc/pgx/v5"
 
 	"tallyhook/internal/audit"
+	"tallyhook/internal/postgres"
 )
 
 // InternalKind starts tasks that carry out work with a record of its own, such as a reconciliation run.
@@ -29,6 +30,12 @@ func DefineInternal(s *Service, name string, workers int, run func(ctx context.C
 		return Result{}, run(ctx, progress, params.RecordID)
 	})}
 	return &InternalKind{service: s, name: name}
+}
+
+// Unfinished returns a task of a kind that is queued or running, or nil.
+func Unfinished(ctx context.Context, db postgres.Querier, kind string) (*Task, error) {
+	return postgres.One(ctx, db, pgx.RowToAddrOfStructByName[Task], nil,
+		`SELECT `+taskColumns+` FROM tasks WHERE kind = $1 AND status IN ('queued', 'running') LIMIT 1`, kind)
 }
 
 // Start queues a task in tx for a record that has come as far as done of total, and returns the task's id.

@@ -52,6 +52,9 @@ type Result struct {
 // Finished reports whether the task has stopped for good.
 func (t Task) Finished() bool { return t.Status != Queued && t.Status != Running }
 
+// Percent is how much of the task is done, or 0 while that is unknown.
+func (t Task) Percent() int64 { return 100 * t.Done / max(t.Total, t.Done, 1) }
+
 const taskColumns = `id, kind, title, actor, status, done, total, result, link, error, created_at, finished_at`
 
 // Get returns one task.

@@ -361,7 +361,7 @@ func deliveryRequest(i deliveries.Inspection) templ.Component {
 					}()
 				}
 				ctx = templ.InitializeContext(ctx)
-				templ_7745c5c3_Err = kit.EmptyState(kit.IconClock, "The body and headers have been purged", "They were older than the retention period. The event is still known, so it cannot be credited again.").Render(ctx, templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = kit.EmptyState(kit.IconClock, "The body and headers have been purged", "They were older than the retention period, or their customer was erased. The event is still known, so it cannot be credited again.").Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}

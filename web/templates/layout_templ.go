@@ -181,7 +181,7 @@ func Layout(title string) templ.Component {
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
-			templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 13, "\" aria-label=\"Search\" placeholder=\"Search order, payment, event, customer, hash…\" autocomplete=\"off\" spellcheck=\"false\" required> <kbd aria-hidden=\"true\">/</kbd></form><span class=\"zone-note\">Times in ")
+			templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 13, "\" aria-label=\"Search\" placeholder=\"Search e-mail, order, last 4, amount, id…\" autocomplete=\"off\" spellcheck=\"false\" required> <kbd aria-hidden=\"true\">/</kbd></form><span class=\"zone-note\">Times in ")
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}

@@ -163,7 +163,7 @@ func notificationVerdict(n notify.Notification, target *notify.Destination) (ton
 	case target == nil:
 		return kit.Bad, "Not delivered: the destination " + n.Destination + " was removed.", "An admin can add a destination with that name; then resend."
 	case n.Status == notify.Failed && n.Purged:
-		return kit.Bad, "Not delivered. " + n.Error, "Retention has dropped the body, so it cannot be resent."
+		return kit.Bad, "Not delivered. " + n.Error, "Retention or an erasure has dropped the body, so it cannot be resent."
 	case n.Status == notify.Failed:
 		return kit.Bad, "Not delivered after " + kit.Plural(n.Attempts, "attempt", "attempts") + ". " + n.Error, "It is not tried again by itself. Once the app is fixed, resend it."
 	case target.Paused:
@@ -634,7 +634,7 @@ func notificationBody(detail notify.Detail) templ.Component {
 			ctx = templ.InitializeContext(ctx)
 			switch {
 			case detail.Purged:
-				templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 7, "<p class=\"muted\">Retention has dropped the body.</p>")
+				templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 7, "<p class=\"muted\">Retention or an erasure has dropped the body.</p>")
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}

@@ -11,6 +11,7 @@ import (
 	"github.com/jackc/pgx/v5"
 
 	"tallyhook/internal/deliveries"
+	"tallyhook/internal/ledger"
 	"tallyhook/internal/ledger/rules"
 	"tallyhook/internal/notify"
 	"tallyhook/internal/payment"
@@ -105,7 +106,14 @@ func (s *Service) process(ctx context.Context, answers map[int64]answer) (jobs [
 		}
 		var again []*job
 		done, again = s.partition(set, jobs, answers)
+		details, err := shareDetails(ctx, tx, set, done)
+		if err != nil {
+			return err
+		}
 		if err := s.apply(ctx, tx, done, answers); err != nil {
+			return err
+		}
+		if err := ledger.AddDetails(ctx, tx, details); err != nil {
 			return err
 		}
 		return finish(ctx, tx, jobs, again, s.options.Now())

@@ -59,6 +59,13 @@ func Paid(paymentID, orderID, amount, currency string) payment.Report {
 	}
 }
 
+// PaidBy is a report of an invoice that a customer paid by card.
+func PaidBy(report payment.Report, customer, email, name, last4 string) payment.Report {
+	report.Customer = customer
+	report.Details = report.Details.With(payment.Email, email).With(payment.Name, name).With(payment.Last4, last4)
+	return report
+}
+
 // Send changes payments at the provider, delivers their webhooks, and waits until they are processed.
 func (p *Provider) Send(reports ...payment.Report) {
 	p.server.t.Helper()

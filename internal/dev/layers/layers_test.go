@@ -28,7 +28,7 @@ var layers = [][]string{
 	{"internal/dashboard", "internal/api"},
 	{"web/templates"},
 	{"web/templates/kit", "web/static"},
-	{"internal/support", "internal/metrics", "internal/verify"},
+	{"internal/support", "internal/erasure", "internal/metrics", "internal/verify"},
 	{"internal/alerts", "internal/reports", "internal/retention"},
 	{"internal/views"},
 	{"internal/reconcile"},

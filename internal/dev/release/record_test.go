@@ -149,6 +149,9 @@ func (r *recorder) sell() {
 		disputed.Disputes = payment.Disputes{{Status: outcome}}
 		r.send("stripe", disputed)
 	}
+	r.send("stripe", apptest.PaidBy(apptest.Paid("pi_card", "order-card", "12.00", "USD"), "cus_ida", "ida@example.com", "Ida Berg", "4242"),
+		apptest.PaidBy(apptest.Paid("pi_erased", "order-erased", "13.00", "USD"), "cus_bo", "bo@example.com", "Bo Lind", "1881"))
+	r.call(http.MethodPost, "/customers/erase", `{"customer":"bo@example.com"}`)
 	troubled := apptest.Paid("pi_troubled", "order-troubled", "90.00", "USD")
 	troubled.Refunds = payment.Refunds{{ID: "re_failed", Money: payment.Money{Amount: payment.MustAmount("5.00")}, Status: payment.RefundFailed}}
 	troubled.Disputes = payment.Disputes{{Money: payment.Money{Amount: payment.MustAmount("30.00")}, Status: payment.DisputeLost}}

@@ -45,7 +45,7 @@ func (b *Book) comparePaid(p *Payment, record Record, allowed trust) {
 
 func (b *Book) compareReversed(p *Payment, record Record, allowed trust) {
 	if record.Report != nil && allowed.api {
-		b.adopt(p, payment.Report{Disputes: record.Report.Disputes}, record.ReadAt)
+		b.adopt(p, payment.Report{Disputes: record.Report.Disputes, Details: record.Report.Details}, record.ReadAt)
 	}
 	if record.isPaid() && !record.Report.FullyRefunded && !p.lostEverything(*record.Report) {
 		b.raise(record.mismatch(p, MissingCredit, "The credit was reversed, but the provider has this payment as paid."))

@@ -64,6 +64,12 @@ func (p *Payment) View(provider string) View {
 	return view
 }
 
+// PayerFields are the names in JSON of the fields of a View that say who paid.
+func PayerFields() []string { return []string{"customer", "customer_email", "customer_name", "last4"} }
+
+// ForgetPayer empties the PayerFields.
+func (v *View) ForgetPayer() { v.Customer, v.CustomerEmail, v.CustomerName, v.Last4 = "", "", "", "" }
+
 func (v *View) describePayer(report payment.Report) {
 	v.Customer, v.CustomerEmail, v.CustomerName = report.Customer, report.Email(), report.Details.Best(payment.Name)
 	v.Last4, v.SubscriptionID = report.Details.Best(payment.Last4), report.Details.Best(payment.SubscriptionID)

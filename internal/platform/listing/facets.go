@@ -15,6 +15,9 @@ type Facets struct {
 	Table   string
 	Columns []string
 	Time    string
+	// Rows, if set, adds conditions on other columns. The rows read stay bounded
+	// only where an index starts with those columns and goes on as the facets' does.
+	Rows func(*Where)
 }
 
 // With is a WITH clause that defines "facets": every combination in the table.
@@ -38,7 +41,7 @@ func (f Facets) Same() string {
 // otherwise its conditions may name only the facet columns.
 func (f Facets) Page(where *Where, narrow bool, span Range, request Request) string {
 	if narrow {
-		where.Within(f.Time, span)
+		f.within(where, span)
 		return where.Paged(f.Time, "id", request)
 	}
 	return fmt.Sprintf(" WHERE id = ANY (ARRAY(%s)) ORDER BY %s DESC, id DESC", f.ids(where, span, request), f.Time)
@@ -47,7 +50,7 @@ func (f Facets) Page(where *Where, narrow bool, span Range, request Request) str
 // Count is a query for the number of rows that Page would go through, up to limit.
 func (f Facets) Count(where *Where, narrow bool, span Range, limit int) string {
 	if narrow {
-		where.Within(f.Time, span)
+		f.within(where, span)
 		return fmt.Sprintf("SELECT count(*) FROM (SELECT FROM %s %s LIMIT %d) counted", f.Table, where.Take(), limit)
 	}
 	matching := f.enter(where, span)
@@ -59,8 +62,15 @@ func (f Facets) Count(where *Where, narrow bool, span Range, limit int) string {
 func (f Facets) enter(where *Where, span Range) string {
 	matching := "(SELECT * FROM facets" + where.Take() + " OFFSET 0) facets"
 	where.Add(f.Same())
-	where.Within(f.Time, span)
+	f.within(where, span)
 	return matching
+}
+
+func (f Facets) within(where *Where, span Range) {
+	where.Within(f.Time, span)
+	if f.Rows != nil {
+		f.Rows(where)
+	}
 }
 
 func (f Facets) ids(where *Where, span Range, request Request) string {

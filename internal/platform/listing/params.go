@@ -96,10 +96,13 @@ func (p *Params) Time(name string) time.Time {
 }
 
 // Range reads the from and to parameters.
-func (p *Params) Range() Range {
-	span := Range{From: p.Time("from"), To: p.Time("to")}
+func (p *Params) Range() Range { return p.NamedRange("from", "to") }
+
+// NamedRange reads a range from two parameters.
+func (p *Params) NamedRange(from, to string) Range {
+	span := Range{From: p.Time(from), To: p.Time(to)}
 	if !span.To.IsZero() && span.To.Before(span.From) {
-		p.Fail("to is earlier than from.")
+		p.Fail("%s is earlier than %s.", to, from)
 	}
 	return span
 }

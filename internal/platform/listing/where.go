@@ -44,6 +44,15 @@ func (w *Where) AnyTerm(text string, columns ...string) {
 	}
 }
 
+// Search requires one of the columns to hold one of the SearchTerms of text, unless text is empty.
+// Each of others is a condition that may hold instead.
+func (w *Where) Search(text string, columns []string, others ...string) {
+	if text != "" {
+		matches := " = ANY (" + w.Arg(SearchTerms(text)) + ")"
+		w.Add(strings.Join(append(others, strings.Join(columns, matches+" OR ")+matches), " OR "))
+	}
+}
+
 // Within requires column to lie in span.
 func (w *Where) Within(column string, span Range) {
 	if !span.From.IsZero() {
