@@ -3,6 +3,7 @@ package alerts
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	"github.com/jackc/pgx/v5"
@@ -23,6 +24,7 @@ const (
 	Unprocessed        Kind = "unprocessed"
 	Silent             Kind = "silent"
 	DestinationFailing Kind = "destination_failing"
+	DestinationGone    Kind = "destination_gone"
 	Undelivered        Kind = "undelivered"
 	RunIncomplete      Kind = "run_incomplete"
 	RunOverdue         Kind = "run_overdue"
@@ -35,13 +37,13 @@ const (
 func Kinds() []Kind {
 	return []Kind{
 		Rejected, UnknownSource, Malformed, Failed, Unprocessed, Silent,
-		DestinationFailing, Undelivered, RunIncomplete, RunOverdue, Mismatches, Repaired, Disputes,
+		DestinationFailing, DestinationGone, Undelivered, RunIncomplete, RunOverdue, Mismatches, Repaired, Disputes,
 	}
 }
 
 // Urgent reports whether payments may be going uncredited, or untold, right now.
 func (k Kind) Urgent() bool {
-	return k == Rejected || k == Malformed || k == Failed || k == Unprocessed || k == DestinationFailing || k == Undelivered
+	return slices.Contains([]Kind{Rejected, Malformed, Failed, Unprocessed, DestinationFailing, DestinationGone, Undelivered}, k)
 }
 
 // State says whether an alert's condition still holds.

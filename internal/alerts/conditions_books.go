@@ -7,59 +7,10 @@ import (
 
 	"tallyhook/internal/ledger/rules"
 	"tallyhook/internal/mismatches"
-	"tallyhook/internal/notify"
 	"tallyhook/internal/platform/listing"
 )
 
-const (
-	// undeliveredWindow lets the alert end even if nobody resends. It is longer than the default retries.
-	undeliveredWindow = 7 * 24 * time.Hour
-	repairedWindow    = time.Hour
-)
-
-func (v *survey) destinations(ctx context.Context) error {
-	destinations, err := notify.Destinations(ctx, v.db)
-	if err != nil {
-		return err
-	}
-	for _, d := range destinations {
-		// One failure is no pattern, however long its retry takes to come.
-		if !d.Paused && d.Failures > 1 && d.FailingSince != nil && v.now.Sub(*d.FailingSince) >= v.Patience {
-			v.report(finding{Subject: Subject{Kind: DestinationFailing, Destination: d.Name}, Description: Description{
-				Title:  "Destination " + d.Name + " is failing",
-				Detail: fmt.Sprintf("All %d attempts since %s have failed, so your app is not hearing of payments.", d.Failures, v.clock(*d.FailingSince)),
-				Cause:  d.LastError,
-				Link:   link("/notifications", "destination", d.Name),
-			}})
-		}
-		if err := v.undelivered(ctx, d.Name); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-func (v *survey) undelivered(ctx context.Context, destination string) error {
-	filter := notify.Filter{Destination: destination, Status: notify.Failed, Range: listing.Range{From: v.now.Add(-undeliveredWindow)}}
-	page, err := notify.List(ctx, v.db, filter, listing.Request{Limit: 1})
-	if err != nil || len(page.Rows) == 0 {
-		return err
-	}
-	failed, err := notify.Count(ctx, v.db, filter, maxCounted)
-	if err != nil {
-		return err
-	}
-	found := finding{Subject: Subject{Kind: Undelivered, Destination: destination}, Description: Description{
-		Title:  "Notifications never reached " + destination,
-		Detail: counted(failed, "notification", "notifications") + " of the last 7 days ran out of attempts. Resend once your app is ready.",
-		Link:   link("/notifications", "destination", destination, "status", string(notify.Failed)),
-	}}
-	if at := page.Rows[0].AttemptedAt; at != nil {
-		found.newest = *at
-	}
-	v.report(found)
-	return nil
-}
+const repairedWindow = time.Hour
 
 // mismatches looks at all sources together, because one against an order may have no source.
 func (v *survey) mismatches(ctx context.Context) error {

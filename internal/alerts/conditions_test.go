@@ -199,6 +199,18 @@ func TestAFailingDestination(t *testing.T) {
 	w.expectOpen()
 }
 
+func TestADestinationThatIsGone(t *testing.T) {
+	w := watch(t)
+	shop := w.OpenShop("app")
+	shop.Answer(http.StatusGone, "")
+	w.Connect("shop", "stripe").Send(apptest.Paid("pi_1", "order-1", "10.00", "USD"))
+	expect.Eventually(t, "it is paused", func() bool { return apptest.Must(notify.GetDestination(t.Context(), w.Pool, "app"))(t).Paused })
+	w.expectRows(w.expectOpen(alerts.DestinationGone)[0], 1)
+	shop.AnswerWith(nil)
+	expect.NoError(t, w.Notify.SetPaused(t.Context(), audit.System, "app", false))
+	w.expectOpen()
+}
+
 func TestNewMismatchesAreNewsWhileOldOnesStayOpen(t *testing.T) {
 	slack, url := startSlack(t)
 	w := watch(t, func(config *app.Config, _ *app.Environment) { config.AlertSlackURL = url })

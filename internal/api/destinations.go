@@ -7,6 +7,7 @@ import (
 
 	"tallyhook/internal/auth"
 	"tallyhook/internal/notify"
+	"tallyhook/internal/platform/listing"
 	"tallyhook/internal/postgres"
 	"tallyhook/internal/views"
 )
@@ -28,13 +29,14 @@ func (d Destinations) Routes() []Route {
 		{
 			Pattern: "GET /destinations/{name}", Permission: auth.Configure, ID: "getDestination",
 			Summary: "Get a destination",
-			Handler: Returns(http.StatusOK, "The destination, without its secret.", d.get),
+			Handler: Returns(http.StatusOK, "The destination, without its secret.", d.get).tagged(),
 		},
 		{
 			Pattern: "PUT /destinations/{name}", Permission: auth.Configure, ID: "putDestination",
-			Summary:  "Create a destination or replace its settings",
-			Required: []string{"url"},
-			Handler:  Accepts(http.StatusOK, "The destination.", d.put),
+			Summary:     "Create a destination or replace its settings",
+			Description: "What GET gave can be sent back, and keeps the secret and the headers.",
+			Required:    []string{"url"},
+			Handler:     Accepts(http.StatusOK, "The destination.", d.put).tagged().conditional(),
 		},
 		{
 			Pattern: "DELETE /destinations/{name}", Permission: auth.Configure, ID: "deleteDestination",
@@ -46,6 +48,13 @@ func (d Destinations) Routes() []Route {
 			Summary: "Send a signed test.ping and wait for the answer",
 			Handler: Returns(http.StatusOK, "The attempt, whether or not it succeeded.", d.ping),
 		},
+		{
+			Pattern: "POST /destinations/{name}/resend", Permission: auth.Replay, ID: "resendToDestination",
+			Summary:     "Resend what a destination missed, oldest first and one at a time, as a task",
+			Description: "It covers the notifications that have failed, and those that wait for a retry.",
+			Handler: Accepts(http.StatusAccepted, "The task has been queued.", d.resend).
+				or(http.StatusOK, "The count of a dry run.").reading(listing.Describe((*listing.Params).Range)...),
+		},
 	}
 }
 
@@ -53,15 +62,21 @@ func (d Destinations) Routes() []Route {
 type Destination struct {
 	Name string `json:"name"`
 	notify.Settings
-	Headers             map[string]*string `json:"headers" doc:"The static headers, each with null for its value."`
-	Paused              bool               `json:"paused"`
-	Secret              string             `json:"secret,omitempty" doc:"Only in the answer to the PUT that made it."`
-	PreviousSecretUntil *time.Time         `json:"previous_secret_until"`
-	Failures            int64              `json:"failures" doc:"Failed attempts since the last success."`
-	FailingSince        *time.Time         `json:"failing_since"`
-	LastError           string             `json:"last_error"`
-	DeliveredAt         *time.Time         `json:"delivered_at"`
-	CreatedAt           time.Time          `json:"created_at"`
+	Headers map[string]*string `json:"headers" doc:"The static headers, each with null for its value."`
+	Paused  bool               `json:"paused"`
+	Secret  string             `json:"secret,omitempty" doc:"Only in the answer to the PUT that made it."`
+	DestinationState
+}
+
+// DestinationState is what nobody sets. A PUT takes it and ignores it, so that what GET gave can be sent back.
+type DestinationState struct {
+	PreviousSecretUntil *time.Time `json:"previous_secret_until" readOnly:"true"`
+	Failures            int64      `json:"failures" readOnly:"true" doc:"Failed attempts since the last success."`
+	FailingSince        *time.Time `json:"failing_since" readOnly:"true"`
+	LastError           string     `json:"last_error" readOnly:"true"`
+	GoneAt              *time.Time `json:"gone_at" readOnly:"true" doc:"When it answered 410, if that is why it is paused."`
+	DeliveredAt         *time.Time `json:"delivered_at" readOnly:"true"`
+	CreatedAt           time.Time  `json:"created_at" readOnly:"true"`
 }
 
 func destinationOf(d notify.Destination) Destination {
@@ -69,10 +84,10 @@ func destinationOf(d notify.Destination) Destination {
 	for _, name := range d.HeaderNames {
 		headers[name] = nil
 	}
-	return Destination{
-		Name: d.Name, Settings: d.Settings, Headers: headers, Paused: d.Paused, PreviousSecretUntil: views.UTC(d.PreviousSecretUntil), Failures: d.Failures,
-		FailingSince: views.UTC(d.FailingSince), LastError: d.LastError, DeliveredAt: views.UTC(d.DeliveredAt), CreatedAt: d.CreatedAt.UTC(),
-	}
+	return Destination{Name: d.Name, Settings: d.Settings, Headers: headers, Paused: d.Paused, DestinationState: DestinationState{
+		PreviousSecretUntil: views.UTC(d.PreviousSecretUntil), Failures: d.Failures, FailingSince: views.UTC(d.FailingSince),
+		LastError: d.LastError, GoneAt: views.UTC(d.GoneAt), DeliveredAt: views.UTC(d.DeliveredAt), CreatedAt: d.CreatedAt.UTC(),
+	}}
 }
 
 func (d Destinations) list(r *Request) (Page[Destination], error) {
@@ -82,7 +97,11 @@ func (d Destinations) list(r *Request) (Page[Destination], error) {
 
 func (d Destinations) get(r *Request) (Destination, error) {
 	destination, err := notify.GetDestination(r.Context(), d.DB, r.PathValue("name"))
-	return destinationOf(destination), err
+	if err != nil {
+		return Destination{}, err
+	}
+	r.Writer.Header().Set("ETag", destination.ETag())
+	return destinationOf(destination), nil
 }
 
 type destinationBody struct {
@@ -92,6 +111,9 @@ type destinationBody struct {
 	Secret   string             `json:"secret" doc:"Left out, it stays, or is made for a new destination. For the standard signature it is whsec_ and base64, and a replaced secret signs beside it for 24 hours. For the provider's it is any text."`
 	Headers  map[string]*string `json:"headers" doc:"Sent with every request, and stored as secrets. A value of null keeps the stored one. Left out, they all stay."`
 	Paused   *bool              `json:"paused" doc:"Left out, it stays."`
+
+	Name string `json:"name" readOnly:"true" doc:"If given, it must be that of the path."`
+	DestinationState
 }
 
 func (b destinationBody) change(name string) notify.Change {
@@ -112,14 +134,45 @@ func (d Destinations) put(r *Request, decode Decoder[destinationBody]) (Destinat
 	if err := decode(&body); err != nil {
 		return Destination{}, err
 	}
+	if err := r.checkName(body.Name); err != nil {
+		return Destination{}, err
+	}
 	change := body.change(r.PathValue("name"))
+	change.IfMatch = r.ifMatch()
 	saved, err := d.Notify.Save(r.Context(), r.Actor(), change)
+	if err != nil {
+		return Destination{}, err
+	}
+	r.Writer.Header().Set("ETag", saved.ETag())
 	reply := destinationOf(saved.Destination)
 	reply.Secret = saved.GeneratedSecret
-	return reply, err
+	return reply, nil
 }
 
 func (d Destinations) ping(r *Request) (views.NotificationAttempt, error) {
 	attempt, err := d.Notify.Ping(r.Context(), r.Actor(), r.PathValue("name"))
 	return views.NotificationAttemptOf(attempt), err
+}
+
+type resendMissedBody struct {
+	DryRun bool `json:"dry_run" doc:"Only count."`
+}
+
+func (d Destinations) resend(r *Request, decode Decoder[resendMissedBody]) (BulkResend, error) {
+	var body resendMissedBody
+	if err := decode(&body); err != nil {
+		return BulkResend{}, err
+	}
+	made, err := listing.Parse(r.URL.Query(), r.Zone, (*listing.Params).Range)
+	if err := cmp.Or(err, listing.RequireKnown(r.URL.Query(), "from", "to")); err != nil {
+		return BulkResend{}, err
+	}
+	missed := notify.Missed{Destination: r.PathValue("name"), Range: made}
+	if body.DryRun {
+		r.Status = http.StatusOK
+		tally, err := d.Notify.PlanResend(r.Context(), missed)
+		return BulkResend{Count: tally.Count}, err
+	}
+	task, err := d.Notify.ResendInOrder(r.Context(), r.Actor(), missed)
+	return BulkResend{Count: task.Total, TaskID: &task.ID}, err
 }

@@ -5,6 +5,8 @@ import (
 	"net/http"
 	"reflect"
 
+	"github.com/danielgtaylor/huma/v2"
+
 	"tallyhook/internal/audit"
 	"tallyhook/internal/platform/listing"
 )
@@ -20,6 +22,9 @@ type Handler struct {
 	// statuses say what each status of success means.
 	statuses map[int]string
 	query    []listing.Parameter
+	// headers and replyHeaders describe those that it reads and writes.
+	headers      []*huma.Param
+	replyHeaders map[string]*huma.Param
 }
 
 // Returns makes a handler that answers with JSON. meaning describes the reply.
@@ -69,14 +74,14 @@ func sendsBytes(read func(*Request) ([]byte, error)) Handler {
 }
 
 // removes makes a handler that removes what the {name} of the path names.
-func removes(remove func(context.Context, audit.Actor, string) error) Handler {
+func removes(remove func(context.Context, audit.Actor, string, ...string) error) Handler {
 	return Handler{statuses: map[int]string{http.StatusNoContent: "Removed."}, serve: func(r *Request) error {
-		if err := remove(r.Context(), r.Actor(), r.PathValue("name")); err != nil {
+		if err := remove(r.Context(), r.Actor(), r.PathValue("name"), r.ifMatch()...); err != nil {
 			return err
 		}
 		r.Writer.WriteHeader(http.StatusNoContent)
 		return nil
-	}}
+	}}.conditional()
 }
 
 // or adds a status that the handler may choose by setting Request.Status.

@@ -94,7 +94,7 @@ func (r Route) operation(schemas registry) *huma.Operation {
 	roles := slices.DeleteFunc(auth.TokenRoles(), func(role auth.Role) bool { return !role.Can(r.Permission) })
 	operation := &huma.Operation{
 		Method: method, Path: path, OperationID: r.ID, Summary: r.Summary, Description: r.Description, Tags: strings.Split(path, "/")[1:2],
-		Parameters: r.parameters(path), RequestBody: r.requestBody(schemas), Extensions: map[string]any{"x-roles": roles},
+		Parameters: append(r.parameters(path), r.Handler.headers...), RequestBody: r.requestBody(schemas), Extensions: map[string]any{"x-roles": roles},
 		Responses: map[string]*huma.Response{"default": {Ref: "#/components/responses/Problem"}},
 	}
 	content := map[string]*huma.MediaType{}
@@ -105,7 +105,7 @@ func (r Route) operation(schemas registry) *huma.Operation {
 		content[mediaType] = &huma.MediaType{}
 	}
 	for status, meaning := range r.Handler.statuses {
-		operation.Responses[strconv.Itoa(status)] = &huma.Response{Description: meaning, Content: content}
+		operation.Responses[strconv.Itoa(status)] = &huma.Response{Description: meaning, Content: content, Headers: r.Handler.replyHeaders}
 	}
 	return operation
 }

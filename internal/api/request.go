@@ -69,6 +69,9 @@ func (r *Request) readJSON(target any) error {
 }
 
 func explainJSON(err error) error {
+	if fault.KindOf(err) != fault.Internal {
+		return err
+	}
 	if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {
 		return fault.New(fault.Invalid, "The body is not valid JSON at byte %d: %v.", syntax.Offset, syntax)
 	}

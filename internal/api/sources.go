@@ -30,13 +30,14 @@ func (s Sources) Routes() []Route {
 		{
 			Pattern: "GET /sources/{name}", Permission: auth.Configure, ID: "getSource",
 			Summary: "Get a source",
-			Handler: Returns(http.StatusOK, "The source, without its secrets.", s.get),
+			Handler: Returns(http.StatusOK, "The source, without its secrets.", s.get).tagged(),
 		},
 		{
 			Pattern: "PUT /sources/{name}", Permission: auth.Configure, ID: "putSource",
-			Summary:  "Create a source or replace the whole of it; in force on every server when it answers",
-			Required: []string{"provider", "secrets"},
-			Handler:  Accepts(http.StatusOK, "The source, without its secrets.", s.put),
+			Summary:     "Create a source or replace its settings; in force on every server when it answers",
+			Description: "What GET gave can be sent back. Credentials that are left out stay, and other settings return to their defaults.",
+			Required:    []string{"provider"},
+			Handler:     Accepts(http.StatusOK, "The source, without its secrets.", s.put).tagged().conditional(),
 		},
 		{
 			Pattern: "DELETE /sources/{name}", Permission: auth.Configure, ID: "removeSource",
@@ -52,17 +53,8 @@ type Source struct {
 	WebhookURL string `json:"webhook_url"`
 }
 
-type sourceBody sources.Spec
-
 // TransformSchema adds the policies' descriptions.
 func (Source) TransformSchema(_ huma.Registry, schema *huma.Schema) *huma.Schema {
-	return describePolicies(schema)
-}
-
-// TransformSchema adds the policies' descriptions and the limit on secrets.
-func (sourceBody) TransformSchema(_ huma.Registry, schema *huma.Schema) *huma.Schema {
-	secrets := schema.Properties["secrets"]
-	secrets.MinItems, secrets.MaxItems = new(1), new(sources.MaxSecrets)
 	return describePolicies(schema)
 }
 
@@ -103,17 +95,24 @@ func (s Sources) get(r *Request) (Source, error) {
 	if err != nil {
 		return Source{}, err
 	}
+	r.Writer.Header().Set("ETag", source.ETag)
 	return s.present(r, source), nil
 }
 
 func (s Sources) put(r *Request, decode Decoder[sourceBody]) (Source, error) {
-	body := sourceBody(sources.NewSpec())
+	body := sourceBody{Policies: sources.NewSpec().Policies}
 	if err := decode(&body); err != nil {
 		return Source{}, err
 	}
-	source, err := s.Sources.Put(r.Context(), r.Actor(), r.PathValue("name"), sources.Spec(body))
+	if err := r.checkName(body.Name); err != nil {
+		return Source{}, err
+	}
+	revision := body.revision()
+	revision.IfMatch = r.ifMatch()
+	source, err := s.Sources.Revise(r.Context(), r.Actor(), r.PathValue("name"), revision)
 	if err != nil {
 		return Source{}, err
 	}
+	r.Writer.Header().Set("ETag", source.ETag)
 	return s.present(r, source), nil
 }

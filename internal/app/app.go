@@ -33,6 +33,7 @@ import (
 	"tallyhook/internal/orders"
 	"tallyhook/internal/platform/keyring"
 	"tallyhook/internal/postgres"
+	"tallyhook/internal/provider"
 	"tallyhook/internal/reconcile"
 	"tallyhook/internal/reports"
 	"tallyhook/internal/retention"
@@ -149,8 +150,11 @@ func (a *App) wireCore(context.Context) (err error) {
 	}
 	a.Sources = sources.NewStore(a.Pool, a.Keys)
 	a.Tasks = tasks.New(a.Pool, a.jobs, a.Logger)
-	a.Notify = notify.New(a.Pool, a.Keys, a.jobs, notify.Options{
+	a.Notify = notify.New(a.Pool, a.Keys, a.Sources, a.Tasks, a.jobs, notify.Options{
 		Logger: a.Logger, Now: a.Now, RetrySchedule: a.Config.NotifyRetries, OnAttempt: a.metrics.Attempted,
+		LatestEvent: func(ctx context.Context, source string) (provider.Request, error) {
+			return deliveries.LatestWebhook(ctx, a.Pool, source)
+		},
 	})
 	a.Ledger = ledger.New(a.Pool, a.Sources, a.Notify, ledger.Options{Now: a.Now, SecondApproval: thresholds, Zone: a.Zone})
 	a.Orders = orders.New(a.Pool, a.Sources, a.Ledger, orders.Options{Logger: a.Logger, Now: a.Now})

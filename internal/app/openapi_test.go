@@ -200,6 +200,7 @@ func TestOpenAPIMatchesRealReplies(t *testing.T) {
 	d.call(admin, "POST /deliveries/replay", "/deliveries/replay?source=shop", "")
 	d.call(admin, "POST /payments/{source}/{payment_id}/check", "/payments/shop/pi_1/check", "")
 	d.call(admin, "POST /destinations/{name}/ping", "/destinations/app/ping", "")
+	d.call(admin, "POST /destinations/{name}/resend", "/destinations/app/resend", `{"dry_run":true}`)
 	d.call(admin, "POST /mismatches/{id}/notes", "/mismatches/1/notes", `{"text":"Asked the payer."}`)
 	d.call(admin, "GET /mismatches/{id}/notes", "/mismatches/1/notes", "")
 	server.Post("nobody", provider.Request{})

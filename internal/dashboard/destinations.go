@@ -1,12 +1,12 @@
 package dashboard
 
 import (
-	"strconv"
 	"strings"
 
 	"tallyhook/internal/auth"
 	"tallyhook/internal/notify"
 	"tallyhook/internal/platform/fault"
+	"tallyhook/internal/platform/listing"
 	"tallyhook/internal/postgres"
 	"tallyhook/internal/sources"
 	"tallyhook/web/templates"
@@ -60,75 +60,15 @@ func (p DestinationPages) show(r *Request) error {
 	if err != nil {
 		return err
 	}
-	known, err := p.sourceNames(r)
-	if err != nil {
-		return err
-	}
-	return r.Render(templates.DestinationPage(destination, backlogs[destination.Name], known))
-}
-
-func (p DestinationPages) sourceNames(r *Request) ([]string, error) {
 	set, err := p.Sources.Current(r.Context())
 	if err != nil {
-		return nil, err
+		return err
 	}
-	return set.Names(), nil
-}
-
-func (p DestinationPages) blank(r *Request) error {
-	return p.renderForm(r, notify.Change{OnlyNew: true, Settings: notify.Settings{Payments: true}}, nil)
-}
-
-func (p DestinationPages) edit(r *Request) error {
-	destination, err := notify.GetDestination(r.Context(), p.DB, r.PathValue("name"))
+	offer, err := offerResend(r, p.DB, destination, listing.Range{})
 	if err != nil {
 		return err
 	}
-	return p.renderForm(r, notify.Change{Name: destination.Name, Settings: destination.Settings}, nil)
-}
-
-func (p DestinationPages) renderForm(r *Request, change notify.Change, problem error) error {
-	known, err := p.sourceNames(r)
-	if err != nil {
-		return err
-	}
-	page := templates.DestinationFormPage(change, known)
-	if problem != nil {
-		return r.RenderProblem(problem, page)
-	}
-	return r.Render(page)
-}
-
-func readDestinationForm(r *Request) (change notify.Change, err error) {
-	change = notify.Change{Name: r.PathValue("name"), Secret: r.Field("secret"), Settings: notify.Settings{
-		URL: r.Field("url"), Payments: r.Checked("payments"), Events: r.Checked("events"), Sources: r.PostForm["sources"],
-		Types: strings.FieldsFunc(r.Field("types"), func(letter rune) bool { return letter == ',' || letter == '\n' }),
-	}}
-	if change.Name == "" {
-		change.Name, change.OnlyNew = r.Field("name"), true
-	}
-	if text := r.Field("rate_limit"); text != "" {
-		if change.RateLimit, err = strconv.Atoi(text); err != nil {
-			return change, fault.New(fault.Invalid, "The rate limit must be a whole number, or empty for none.")
-		}
-	}
-	return change, nil
-}
-
-func (p DestinationPages) save(r *Request) error {
-	change, err := readDestinationForm(r)
-	if err != nil {
-		return p.renderForm(r, change, err)
-	}
-	saved, err := p.Notify.Save(r.Context(), r.Actor(), change)
-	if err != nil {
-		return p.renderForm(r, change, err)
-	}
-	address := templates.DestinationAddress(saved.Name)
-	if saved.GeneratedSecret != "" {
-		return r.Reveal(address, saved.GeneratedSecret, "Added %s. Copy its secret into your app now: it is not shown again. Then send a ping.", saved.Name)
-	}
-	return r.Done(address, "Saved %s.", saved.Name)
+	return r.Render(templates.DestinationPage(destination, backlogs[destination.Name], offer, set))
 }
 
 // concludeOnDestination leads back to the destination of the path. format is given its name.

@@ -1,6 +1,7 @@
 package dashboard
 
 import (
+	"slices"
 	"time"
 
 	"tallyhook/internal/auth"
@@ -30,6 +31,8 @@ func (p NotificationPages) Routes() []Route {
 		{Pattern: "POST /notifications/resend-selected", Permission: auth.Replay, Handler: p.resendSelected},
 		{Pattern: "GET /notifications/resend", Permission: auth.Replay, Handler: p.confirmResendAll},
 		{Pattern: "POST /notifications/resend", Permission: auth.Replay, Handler: p.resendAll},
+		{Pattern: "GET /notifications/resend-in-order", Permission: auth.Replay, Handler: p.confirmResendInOrder},
+		{Pattern: "POST /notifications/resend-in-order", Permission: auth.Replay, Handler: p.resendInOrder},
 	}
 }
 
@@ -46,7 +49,15 @@ func (p NotificationPages) list(r *Request) error {
 	if err != nil {
 		return err
 	}
-	return r.Render(templates.NotificationsPage(page, choices, destinations))
+	missed, _, err := readMissed(r)
+	var offer templates.ResendOffer
+	if i := slices.IndexFunc(destinations, func(d notify.Destination) bool { return d.Name == missed.Destination }); i >= 0 && err == nil {
+		offer, err = offerResend(r, p.DB, destinations[i], missed.Range)
+	}
+	if err != nil {
+		return err
+	}
+	return r.Render(templates.NotificationsPage(page, choices, destinations, offer))
 }
 
 func (p NotificationPages) show(r *Request) error {

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"net/url"
 	"strconv"
+	"strings"
 	"time"
 
 	"tallyhook/internal/deliveries"
@@ -64,7 +65,7 @@ func (p SourcePages) edit(r *Request) error {
 	if err != nil {
 		return err
 	}
-	form := templates.SourceForm{Provider: source.Definition, Existing: source, Values: sourceFormValues(source.Policies, r.Zone)}
+	form := templates.SourceForm{Provider: source.Definition, Existing: source, Values: sourceFormValues(source, r.Zone)}
 	if form.Mixed, err = p.mixesModes(r, source); err != nil {
 		return err
 	}
@@ -90,7 +91,12 @@ func (p SourcePages) update(r *Request) error {
 	}
 	form := templates.SourceForm{Provider: source.Definition, Existing: source, Values: r.PostForm}
 	spec, err := readSourceSpec(r, source.Definition)
-	revision := sources.Revision{Spec: spec, Forget: r.PostForm["forget"]}
+	stored := sourceFormValues(source, r.Zone)
+	// The field holds no fraction of a second, nor which of two like hours is meant when the clocks go back.
+	if r.Field("live_from") == stored.Get("live_from") {
+		spec.LiveFrom = source.LiveFrom
+	}
+	revision := sources.Revision{Policies: spec.Policies, APIKey: spec.APIKey, Forget: r.PostForm["forget"], IfMatch: strings.Fields(r.Field(templates.ETagField))}
 	switch {
 	case err != nil:
 	case r.Checked("try"):
@@ -99,6 +105,11 @@ func (p SourcePages) update(r *Request) error {
 		}
 	default:
 		_, err = p.Sources.Revise(r.Context(), r.Actor(), source.Name, revision)
+	}
+	// What was typed is kept, and the next save goes ahead now that its author has been told.
+	if fault.KindOf(err) == fault.Stale {
+		form.Values.Set(templates.ETagField, source.ETag)
+		form.Newer, err = stored, changedMeanwhile(source.Name)
 	}
 	if err != nil {
 		return r.RenderProblem(err, templates.SourceFormPage(form))
@@ -120,8 +131,9 @@ func trySource(r *Request, form templates.SourceForm, name string, spec sources.
 	return r.Render(templates.SourceFormPage(form))
 }
 
-func sourceFormValues(policies sources.Policies, zone *time.Location) url.Values {
-	values := url.Values{"api_base_url": {policies.APIBaseURL}}
+func sourceFormValues(source *sources.Source, zone *time.Location) url.Values {
+	policies := source.Policies
+	values := url.Values{"api_base_url": {policies.APIBaseURL}, templates.ETagField: {source.ETag}}
 	for _, policy := range sources.AllPolicies() {
 		values.Set(policy.Name, policy.Value(policies))
 		if policy.IsTime() {

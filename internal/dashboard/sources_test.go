@@ -1,9 +1,11 @@
 package dashboard_test
 
 import (
+	"html"
 	"maps"
 	"net/http"
 	"net/url"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -77,6 +79,32 @@ func TestEditingASourceKeepsItsCredentialsUnseen(t *testing.T) {
 	edit(url.Values{"api_base_url": {"http://127.0.0.1:2"}}).Expect(http.StatusUnprocessableEntity, "never sent to a new API address")
 	edit(url.Values{"api_base_url": {"http://127.0.0.1:2"}, "api_key": {"another"}}).Expect(http.StatusUnprocessableEntity, "never sent to a new API address")
 	edit(url.Values{"forget": {"api_key", "password"}, "setting.email": {""}}).Expect(http.StatusOK, "API key None").Lacks("Dashboard password")
+}
+
+func TestAStaleSourceFormOverwritesNothingUnseen(t *testing.T) {
+	t.Parallel()
+	server := apptest.Start(t)
+	admin := server.As(auth.RoleAdmin)
+	const liveFrom = `"live_from":"2026-03-01T08:00:30.25Z"`
+	put := func(orders string) {
+		server.Admin.Send(http.MethodPut, "/sources/shop", `{"provider":"stripe","secrets":["whsec_1"],"api_base_url":"`+unusedAPI+`",`+liveFrom+`,"orders":"`+orders+`"}`).Expect(http.StatusOK)
+	}
+	formOf := func(page dashboardtest.Page) url.Values {
+		form := url.Values{"orders": {"optional"}, "fulfil_within_minutes": {"45"}}
+		for _, name := range []string{"etag", "live_from", "api_base_url"} {
+			input := regexp.MustCompile(`<input[^>]* name="` + name + `"[^>]*>`).FindString(page.Body)
+			form.Set(name, html.UnescapeString(regexp.MustCompile(`value="([^"]*)"`).FindStringSubmatch(input)[1]))
+		}
+		return form
+	}
+	put("optional")
+	opened := admin.Get("/sources/shop/edit").Expect(http.StatusOK)
+	put("required")
+	stale := admin.Post("/sources/shop/edit", formOf(opened)).
+		Expect(http.StatusPreconditionFailed, "shop has changed since you opened this form", "Orders Required Optional", "Minutes to fulfil 0 45")
+	server.Admin.Get("/sources/shop").Expect(http.StatusOK, `"orders":"required"`)
+	admin.Post("/sources/shop/edit", formOf(stale)).Expect(http.StatusOK, "is saved")
+	server.Admin.Get("/sources/shop").Expect(http.StatusOK, `"orders":"optional"`, `"fulfil_within_minutes":45`, liveFrom)
 }
 
 func TestRotatingASecret(t *testing.T) {

@@ -3,10 +3,12 @@ package deliveries
 import (
 	"context"
 	"errors"
+	"slices"
 
 	"github.com/jackc/pgx/v5"
 
 	"tallyhook/internal/platform/fault"
+	"tallyhook/internal/platform/listing"
 	"tallyhook/internal/postgres"
 	"tallyhook/internal/provider"
 )
@@ -41,6 +43,20 @@ func GetRequest(ctx context.Context, db postgres.Querier, id int64) (Request, er
 		`SELECT remote_addr, headers, body FROM delivery_requests WHERE delivery_id = $1`, id)
 	original := provider.Request{Header: DecodeHeaders(stored.Headers), Body: stored.Body}
 	return Request{RemoteAddr: stored.RemoteAddr, Headers: shownHeaders(original.Header), Body: stored.Body, original: original}, err
+}
+
+// LatestWebhook returns the newest readable request that a source has verified. It is empty if none of its latest deliveries is one.
+func LatestWebhook(ctx context.Context, db postgres.Querier, source string) (provider.Request, error) {
+	page, err := List(ctx, db, Filter{Source: source, Verified: true}, listing.Request{Limit: listing.MaxLimit})
+	index := slices.IndexFunc(page.Rows, func(d Delivery) bool { return d.RecoveredBy == 0 && d.Decision != Malformed })
+	if err != nil || index < 0 {
+		return provider.Request{}, err
+	}
+	request, err := GetRequest(ctx, db, page.Rows[index].ID)
+	if fault.KindOf(err) == fault.NotFound {
+		return provider.Request{}, nil
+	}
+	return request.original, err
 }
 
 // FirstOfEvent returns the id of the delivery that claimed d's event, which may

@@ -48,18 +48,21 @@ type Attempt struct {
 // Succeeded reports whether the destination answered 2xx.
 func (a Attempt) Succeeded() bool { return a.Code/100 == 2 }
 
+// gone reports whether the destination answered that it wants nothing more.
+func (a Attempt) gone() bool { return a.Code == http.StatusGone }
+
 // outgoing is what a sender needs to know of a pending notification.
 type outgoing struct {
 	Seq                                  int64
 	ID, Source, Type, PaymentID, EventID string
-	Forwarded                            bool
+	Forwarded, InOrder                   bool
 	Body, Headers                        []byte
 	Tries, Resends                       int
-	// model is the Headers of the real event that a ping takes after.
-	model []byte
+	// model is the header of the real webhook that a ping takes after.
+	model http.Header
 }
 
-const outgoingColumns = `seq, id, source, type, payment_id, event_id, forwarded, body, headers, tries, resends`
+const outgoingColumns = `seq, id, source, type, payment_id, event_id, forwarded, in_order AND tries = 0 AS in_order, body, headers, tries, resends`
 
 // newClient uses no proxy, since the address check would then see only the proxy.
 func newClient(timeout time.Duration) *http.Client {

@@ -4,6 +4,7 @@ package notify_test
 
 import (
 	"net/http"
+	"strings"
 	"testing"
 
 	"tallyhook/internal/auth"
@@ -27,20 +28,34 @@ func TestFromAFailingDestinationToAResendInTheBrowser(t *testing.T) {
 	browser.Follow("Add a destination")
 	browser.Fill("name", "accounting")
 	browser.Fill("url", shop.URL)
-	browser.Click("Filters, rate limit and secret")
+	browser.Click("Filters, rate limit and headers")
 	browser.Fill("types", "payment.refunded")
 	browser.Screenshot("destination-form", browsertest.Phone, browsertest.Light)
 	browser.Follow("Add destination")
 	browser.WaitForText("whsec_")
 	browser.Screenshot("destination-added", browsertest.Desktop, browsertest.Light)
+	browser.Follow("Edit")
+	browser.Click(`[name="signature"][value="provider"]`)
+	browser.Fill("secret", "whsec_the_shops_own")
+	browser.Fill("headers", "Authorization: Bearer a-token")
+	if text := browser.Text(); strings.Contains(text, "What it receives") || !strings.Contains(text, "with which your handler verifies") {
+		t.Errorf("with the provider's signature, the form says %s", text)
+	}
+	server.Admin.Send(http.MethodPut, "/destinations/accounting", `{"url": "`+shop.URL+`", "rate_limit": 5}`).Expect(http.StatusOK)
+	browser.Follow("Save changes")
+	browser.WaitForText("has changed since you opened this form")
+	browser.Screenshots("destination-form-stale")
+	browser.Follow("Save changes")
+	browser.WaitForText("As the provider signs")
 	browser.Click("Pause")
 	browser.Follow("Pause")
 	browser.Follow("Destinations")
 	browser.Screenshot("destinations", browsertest.Phone, browsertest.Light)
 	browser.Follow("shop")
 	browser.Screenshot("destination", browsertest.Phone, browsertest.Dark)
-	browser.Follow("Resend failed")
-	browser.WaitForText("Resend 2 notifications?")
+	browser.Follow("Resend in order…")
+	browser.WaitForText("Resend 2 notifications in order?")
+	browser.Screenshot("resend-in-order", browsertest.Desktop, browsertest.Light)
 
 	browser.Go("/notifications")
 	browser.Screenshots("notifications")
@@ -53,6 +68,9 @@ func TestFromAFailingDestinationToAResendInTheBrowser(t *testing.T) {
 	browser.Follow("Resend")
 	browser.WaitForText("Delivered to shop.")
 
+	browser.Go("/destinations/shop")
+	browser.WaitForText("shop is no longer failing, but it missed 1 notification.")
+	browser.Screenshots("destination-recovered")
 	browser.Go("/notifications?status=failed")
 	browser.Click("[data-select-all]")
 	browser.Follow("Resend selected")

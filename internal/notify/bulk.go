@@ -112,7 +112,7 @@ func (b *BulkResend) run(ctx context.Context, progress *tasks.Progress, selectio
 			if ids, next, err = selection.next(ctx, tx, cursor.After); err != nil {
 				return err
 			}
-			resent, err := b.service.resend(ctx, tx, ids)
+			resent, err := b.service.resend(ctx, tx, ids, false)
 			if err != nil {
 				return err
 			}
@@ -120,7 +120,7 @@ func (b *BulkResend) run(ctx context.Context, progress *tasks.Progress, selectio
 			return progress.Report(ctx, tx, progress.Done+int64(len(ids)), cursor)
 		})
 		if err == nil && !cursor.Finished {
-			err = b.awaitAttempts(ctx, ids)
+			err = b.service.awaitAttempts(ctx, ids)
 		}
 	}
 	sentence := fmt.Sprintf("Queued %s to be sent again.", counted(cursor.Resent))
@@ -130,15 +130,15 @@ func (b *BulkResend) run(ctx context.Context, progress *tasks.Progress, selectio
 	return tasks.Result{Sentence: sentence, Link: "/notifications"}, err
 }
 
-// awaitAttempts paces the task by the app. A new credit then waits behind one batch
+// awaitAttempts paces a task by the app. A new credit then waits behind one batch
 // and not behind a million, and a cancel stops what has not been sent.
-func (b *BulkResend) awaitAttempts(ctx context.Context, ids []string) error {
+func (s *Service) awaitAttempts(ctx context.Context, ids []string) error {
 	for {
 		if err := wait.For(ctx, bulkPoll); err != nil {
 			return err
 		}
 		var err error
-		ids, err = postgres.Collect(ctx, b.service.pool, pgx.RowTo[string], `
+		ids, err = postgres.Collect(ctx, s.pool, pgx.RowTo[string], `
 			SELECT id FROM notifications WHERE id = ANY ($1) AND status = 'pending' AND tries = 0
 				AND destination = ANY (ARRAY(SELECT name FROM destinations WHERE NOT paused))`, postgres.FreshPlan, ids)
 		if err != nil || len(ids) == 0 {

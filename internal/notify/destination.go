@@ -3,6 +3,8 @@ package notify
 import (
 	"cmp"
 	"context"
+	"encoding/json"
+	"fmt"
 	"net/netip"
 	"net/url"
 	"regexp"
@@ -17,6 +19,7 @@ import (
 
 	"tallyhook/internal/ledger/rules"
 	"tallyhook/internal/payment"
+	"tallyhook/internal/platform/etag"
 	"tallyhook/internal/platform/fault"
 	"tallyhook/internal/postgres"
 )
@@ -33,13 +36,14 @@ var namePattern = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9_.-]{0,63}$`)
 
 // Settings is what an admin chooses for a destination, apart from its secret.
 type Settings struct {
-	URL       string    `json:"url"`
-	Signature Signature `json:"signature" enum:"standard,provider" default:"standard" doc:"standard is Standard Webhooks. With provider, the destination gets only events, each signed as its provider would."`
-	Payments  bool      `json:"payments" default:"true" doc:"Send payment notifications."`
-	Events    bool      `json:"events" default:"false" doc:"Forward each verified event with its original body."`
-	Sources   []string  `json:"sources" doc:"Empty means all."`
-	Types     []string  `json:"types" doc:"Empty means all. A type that ends in * is a prefix."`
-	RateLimit int       `json:"rate_limit" minimum:"0" maximum:"10000" doc:"Attempts a second; 0 means no limit."`
+	URL        string    `json:"url"`
+	Signature  Signature `json:"signature" enum:"standard,provider" default:"standard" doc:"standard is Standard Webhooks. With provider, the destination gets only events, each signed as its provider would."`
+	Payments   bool      `json:"payments" default:"true" doc:"Send payment notifications."`
+	Events     bool      `json:"events" default:"false" doc:"Forward each verified event with its original body."`
+	Sources    []string  `json:"sources" doc:"Empty means all."`
+	Types      []string  `json:"types" doc:"Empty means all. A type that ends in * is a prefix."`
+	RateLimit  int       `json:"rate_limit" minimum:"0" maximum:"10000" doc:"Attempts a second; 0 means no limit."`
+	AutoResend bool      `json:"auto_resend" default:"false" doc:"When the destination recovers from an outage, resend what it missed, in order."`
 }
 
 // Destination is an endpoint of the merchant's app.
@@ -49,7 +53,9 @@ type Destination struct {
 	// HeaderNames are those of the static headers, in order.
 	HeaderNames []string
 	Paused      bool
-	CreatedAt   time.Time
+	// GoneAt is set if the destination is paused because it answered 410.
+	GoneAt    *time.Time
+	CreatedAt time.Time
 	// PreviousSecretUntil is set while a replaced secret still signs beside the new one.
 	PreviousSecretUntil *time.Time
 	// Failures counts the attempts since the last that succeeded; the first of them was at FailingSince.
@@ -57,9 +63,21 @@ type Destination struct {
 	FailingSince *time.Time
 	LastError    string
 	DeliveredAt  *time.Time
+	// ResendTask is the task of the latest resend in order, or zero.
+	ResendTask int64
 
 	secret, previousSecret, headers []byte
 	leased, removed                 bool
+}
+
+// ETag changes with the settings, the secret, the headers and a pause, but not with the destination's health.
+// It needs no key, because what is secret goes into it sealed.
+func (d Destination) ETag() string {
+	if d.Name == "" {
+		return ""
+	}
+	settings, _ := json.Marshal(d.Settings) // Text, numbers and flags always have a JSON form.
+	return etag.Of(nil, fmt.Appendf(settings, "%t %x %x", d.Paused, d.secret, d.headers))
 }
 
 func (s Settings) wants(message Message) bool {
@@ -156,7 +174,8 @@ func checkURL(text string) error {
 	return nil
 }
 
-const destinationColumns = `name, url, signature, header_names, headers, payments, events, sources, types, rate_limit, paused, created_at,
+const destinationColumns = `name, url, signature, header_names, headers, payments, events, sources, types, rate_limit, auto_resend,
+	paused, CASE WHEN paused THEN gone_at END AS gone_at, resend_task, created_at,
 	CASE WHEN previous_secret_until > now() THEN previous_secret_until END AS previous_secret_until, failures, failing_since, last_error, delivered_at,
 	secret, CASE WHEN previous_secret_until > now() THEN previous_secret END AS previous_secret, leased_until > now() AS leased, removed`
 

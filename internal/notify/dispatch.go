@@ -11,7 +11,7 @@ func (s *sender) dispatch(ctx, requestCtx context.Context) {
 	defer close(s.outcomes)
 	defer requests.Wait()
 	slots := make(chan struct{}, maxInFlight)
-	lines := paymentLines{last: map[paymentKey]chan struct{}{}}
+	lines := requestLines{last: map[line]chan struct{}{}}
 	for {
 		var notification outgoing
 		select {
@@ -24,28 +24,33 @@ func (s *sender) dispatch(ctx, requestCtx context.Context) {
 		case <-ctx.Done():
 			return
 		}
-		ahead, leave := lines.join(paymentKey{notification.Source, notification.PaymentID})
-		if ahead == nil && s.limiter.Wait(ctx) != nil {
+		ahead, leave := lines.join(linesOf(notification))
+		if len(ahead) == 0 && s.limiter.Wait(ctx) != nil {
 			return
 		}
 		requests.Go(func() {
 			defer func() { <-slots }()
 			defer leave()
-			if ahead != nil {
-				<-ahead
-				if s.limiter.Wait(ctx) != nil {
-					return
-				}
+			for _, request := range ahead {
+				<-request
 			}
-			s.attempt(requestCtx, notification)
+			if len(ahead) == 0 || s.limiter.Wait(ctx) == nil {
+				s.attempt(requestCtx, notification)
+			}
 		})
 	}
 }
 
 func (s *sender) attempt(ctx context.Context, notification outgoing) {
+	if s.gone.Load() {
+		return
+	}
 	attempt := s.post(ctx, s.endpoint.Load(), notification)
 	if attempt.Code == 0 && ctx.Err() != nil {
 		return // We broke it off, which is not the destination's failure.
+	}
+	if attempt.gone() {
+		s.gone.Store(true)
 	}
 	if s.options.OnAttempt != nil {
 		s.options.OnAttempt(s.name, attempt)
@@ -53,29 +58,47 @@ func (s *sender) attempt(ctx context.Context, notification outgoing) {
 	s.outcomes <- outcome{notification, attempt}
 }
 
-type paymentKey struct{ source, id string }
-
-// paymentLines sends the requests about one payment one after another, so that
-// an app does not race with itself over a credit and its refund.
-type paymentLines struct {
-	mu   sync.Mutex
-	last map[paymentKey]chan struct{}
+// line names requests that are sent one after another: those about one payment, so that an
+// app does not race with itself over a credit and its refund, or those of a resend in order.
+type line struct {
+	source, paymentID string
+	inOrder           bool
 }
 
-// join returns a channel that is closed when the request ahead has ended, or nil if there is none.
-func (l *paymentLines) join(key paymentKey) (ahead <-chan struct{}, leave func()) {
-	if key.id == "" {
-		return nil, func() {}
+func linesOf(notification outgoing) (lines []line) {
+	if notification.PaymentID != "" {
+		lines = append(lines, line{source: notification.Source, paymentID: notification.PaymentID})
 	}
+	if notification.InOrder {
+		lines = append(lines, line{inOrder: true})
+	}
+	return lines
+}
+
+// requestLines knows the last request in each line.
+type requestLines struct {
+	mu   sync.Mutex
+	last map[line]chan struct{}
+}
+
+// join returns a channel for each request that is just ahead, which is closed when that request has ended.
+func (l *requestLines) join(lines []line) (ahead []chan struct{}, leave func()) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	mine := make(chan struct{})
-	ahead, l.last[key] = l.last[key], mine
+	for _, key := range lines {
+		if last := l.last[key]; last != nil {
+			ahead = append(ahead, last)
+		}
+		l.last[key] = mine
+	}
 	return ahead, func() {
 		l.mu.Lock()
 		defer l.mu.Unlock()
-		if l.last[key] == mine {
-			delete(l.last, key)
+		for _, key := range lines {
+			if l.last[key] == mine {
+				delete(l.last, key)
+			}
 		}
 		close(mine)
 	}

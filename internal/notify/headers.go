@@ -26,15 +26,36 @@ const (
 	// minHiddenBytes keeps a value such as "1" from being hidden all over a reply.
 	minHiddenBytes = 8
 	ownPrefix      = "Tallyhook-"
-	// hiddenValue stands for a credential, here as in a stored delivery's headers.
-	hiddenValue = "[hidden]"
 )
+
+// HiddenValue stands for a credential, here as in a stored delivery's headers.
+const HiddenValue = "[hidden]"
 
 // Headers are sent with every request to a destination. Their values are secrets.
 type Headers map[string]string
 
 // Names returns the names in order. It is never nil.
 func (h Headers) Names() []string { return append([]string{}, slices.Sorted(maps.Keys(h))...) }
+
+// ParseHeaders reads lines of "Name: value". HiddenValue is read as an empty value, which a Change keeps.
+func ParseHeaders(text string) (Headers, error) {
+	headers := Headers{}
+	for i, line := range strings.Split(text, "\n") {
+		if strings.TrimSpace(line) == "" {
+			continue
+		}
+		name, value, found := strings.Cut(line, ":")
+		name, value = strings.TrimSpace(name), strings.TrimSpace(value)
+		if _, repeated := headers[name]; !found || repeated {
+			return nil, fault.New(fault.Invalid, "Line %d of the headers must be Name: value, with a name that no other line has.", i+1)
+		}
+		if value == HiddenValue {
+			value = ""
+		}
+		headers[name] = value
+	}
+	return headers, nil
+}
 
 func hasPrefixFold(text, prefix string) bool {
 	return len(text) >= len(prefix) && strings.EqualFold(text[:len(prefix)], prefix)
@@ -117,7 +138,7 @@ func (h Headers) hideIn(reply []byte) []byte {
 		_, token, _ := strings.Cut(value, " ") // As in "Bearer TOKEN".
 		for _, secret := range []string{value, token} {
 			if len(secret) >= minHiddenBytes {
-				reply = bytes.ReplaceAll(reply, []byte(secret), []byte(hiddenValue))
+				reply = bytes.ReplaceAll(reply, []byte(secret), []byte(HiddenValue))
 			}
 		}
 	}

@@ -77,7 +77,16 @@ func (w *sendWorker) Work(ctx context.Context, job *river.Job[sendArgs]) error {
 }
 
 func (s *Service) sweep(ctx context.Context) error {
-	return pgx.BeginFunc(ctx, s.pool, func(tx pgx.Tx) error { return s.wakeDue(ctx, tx) })
+	err := pgx.BeginFunc(ctx, s.pool, func(tx pgx.Tx) error {
+		if err := s.probe(ctx, tx); err != nil {
+			return err
+		}
+		return s.wakeDue(ctx, tx)
+	})
+	if err != nil {
+		return err
+	}
+	return s.resendToRecovered(ctx)
 }
 
 // wakeDue queues a sender for each destination that has none, and work before the next sweep.

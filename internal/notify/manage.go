@@ -7,6 +7,7 @@ import (
 	"github.com/jackc/pgx/v5"
 
 	"tallyhook/internal/audit"
+	"tallyhook/internal/platform/etag"
 	"tallyhook/internal/platform/fault"
 )
 
@@ -22,6 +23,8 @@ type Change struct {
 	Paused *bool
 	// OnlyNew refuses to replace a destination.
 	OnlyNew bool
+	// IfMatch, unless it is empty, refuses the change if the destination has none of these ETags.
+	IfMatch []string
 }
 
 // Saved is the outcome of a Change.
@@ -62,6 +65,12 @@ func (s *Service) Save(ctx context.Context, actor audit.Actor, change Change) (s
 func (s *Service) save(ctx context.Context, tx pgx.Tx, actor audit.Actor, change Change) (saved Saved, err error) {
 	action := audit.Action{Actor: actor, Name: "destination.update", Subject: destinationSubject(change.Name)}
 	before, err := GetDestination(ctx, tx, change.Name)
+	if fault.KindOf(err) != fault.NotFound && err != nil {
+		return saved, err
+	}
+	if err := etag.Check(action.Subject, before.ETag(), change.IfMatch); err != nil {
+		return saved, err
+	}
 	switch {
 	case fault.KindOf(err) == fault.NotFound:
 		if err := checkRoom(ctx, tx); err != nil {
@@ -72,8 +81,6 @@ func (s *Service) save(ctx context.Context, tx pgx.Tx, actor audit.Actor, change
 			change.Secret = NewSecret()
 			saved.GeneratedSecret = change.Secret
 		}
-	case err != nil:
-		return saved, err
 	case change.OnlyNew:
 		return saved, fault.New(fault.Conflict, "There is already a destination named %q.", change.Name)
 	default:
@@ -95,13 +102,12 @@ func (s *Service) save(ctx context.Context, tx pgx.Tx, actor audit.Actor, change
 // write stores a change, and says for the audit log what it did to the secrets.
 func (s *Service) write(ctx context.Context, tx pgx.Tx, before Destination, change Change) (string, error) {
 	_, err := tx.Exec(ctx, `
-		INSERT INTO destinations AS d (name, url, payments, events, sources, types, rate_limit, paused, signature)
-		VALUES ($1, $2, $3, $4, $5, $6, $7, coalesce($8, false), $9)
+		INSERT INTO destinations AS d (name, url, payments, events, sources, types, rate_limit, paused, signature, auto_resend)
+		VALUES ($1, $2, $3, $4, $5, $6, $7, coalesce($8, false), $9, $10)
 		ON CONFLICT (name) DO UPDATE SET url = $2, payments = $3, events = $4, sources = $5, types = $6, rate_limit = $7,
-			paused = coalesce($8, d.paused), signature = $9,
-			removed = false, created_at = CASE WHEN d.removed THEN now() ELSE d.created_at END,
-			headers = CASE WHEN NOT d.removed THEN d.headers END, header_names = CASE WHEN d.removed THEN '{}' ELSE d.header_names END`,
-		change.Name, change.URL, change.Payments, change.Events, change.Sources, change.Types, change.RateLimit, change.Paused, change.Signature)
+			paused = coalesce($8, d.paused), gone_at = CASE WHEN d.paused AND coalesce($8, true) THEN d.gone_at END, signature = $9, auto_resend = $10,
+			removed = false, created_at = CASE WHEN d.removed THEN now() ELSE d.created_at END`,
+		change.Name, change.URL, change.Payments, change.Events, change.Sources, change.Types, change.RateLimit, change.Paused, change.Signature, change.AutoResend)
 	if err != nil {
 		return "", err
 	}
@@ -156,7 +162,7 @@ func (s *Service) SetPaused(ctx context.Context, actor audit.Actor, name string,
 		if err != nil || destination.Paused == paused {
 			return err
 		}
-		if _, err := tx.Exec(ctx, `UPDATE destinations SET paused = $2 WHERE name = $1`, name, paused); err != nil {
+		if _, err := tx.Exec(ctx, `UPDATE destinations SET paused = $2, gone_at = NULL WHERE name = $1`, name, paused); err != nil {
 			return err
 		}
 		action := audit.Action{Actor: actor, Name: "destination.resume", Subject: destinationSubject(name)}
@@ -171,15 +177,20 @@ func (s *Service) SetPaused(ctx context.Context, actor audit.Actor, name string,
 }
 
 // Remove forgets a destination and its secrets. Its notifications stay; those pending fail shortly after.
-func (s *Service) Remove(ctx context.Context, actor audit.Actor, name string) error {
+// ifMatch is as in a Change.
+func (s *Service) Remove(ctx context.Context, actor audit.Actor, name string, ifMatch ...string) error {
 	return s.change(ctx, func(tx pgx.Tx) error {
 		destination, err := GetDestination(ctx, tx, name)
 		if err != nil {
 			return err
 		}
+		if err := etag.Check(destinationSubject(name), destination.ETag(), ifMatch); err != nil {
+			return err
+		}
 		_, err = tx.Exec(ctx, `
 			UPDATE destinations SET removed = true, paused = false, secret = NULL, previous_secret = NULL, headers = NULL, header_names = '{}',
-				previous_secret_until = NULL, failures = 0, failing_since = NULL, last_error = '', delivered_at = NULL
+				previous_secret_until = NULL, failures = 0, failing_since = NULL, last_error = '', delivered_at = NULL,
+				gone_at = NULL, missed_from = NULL, probe_at = NULL
 			WHERE name = $1`, name)
 		if err != nil {
 			return err

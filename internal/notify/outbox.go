@@ -3,7 +3,6 @@ package notify
 import (
 	"context"
 	"fmt"
-	"slices"
 	"time"
 
 	"github.com/jackc/pgx/v5"
@@ -87,7 +86,7 @@ func (s *sender) recordAttempts(ctx context.Context, tx pgx.Tx, outcomes []outco
 	for i, outcome := range outcomes {
 		notification, attempt := outcome.notification, outcome.attempt
 		status, wait := afterAttempt(s.options.RetrySchedule, notification.Tries, attempt)
-		if status == Failed {
+		if status == Failed && !attempt.gone() {
 			s.options.Logger.WarnContext(ctx, "notification failed after its last retry",
 				"notification", notification.ID, "destination", s.name, "error", attempt.Error)
 		}
@@ -101,7 +100,8 @@ func (s *sender) recordAttempts(ctx context.Context, tx pgx.Tx, outcomes []outco
 	}
 	// An attempt is always kept, but does not decide the status of a notification
 	// that was resent, or settled by another sender, while it was under way.
-	const decides = `n.resends = o.resends AND (n.status = 'pending' OR o.status = 'delivered')`
+	// Nor does a 410: the notification keeps its retries and its place, for when the destination is resumed.
+	const decides = `n.resends = o.resends AND o.code <> 410 AND (n.status = 'pending' OR o.status = 'delivered')`
 	_, err := tx.Exec(ctx, `
 		WITH attempted AS (
 			UPDATE notifications n SET attempts = n.attempts + 1,
@@ -118,27 +118,5 @@ func (s *sender) recordAttempts(ctx context.Context, tx pgx.Tx, outcomes []outco
 		INSERT INTO notification_attempts (notification_seq, number, at, url, code, duration_us, error, reply)
 		SELECT * FROM attempted`,
 		postgres.FreshPlan, seqs, resends, statuses, waits, times, urls, codes, durations, failures, replies)
-	return err
-}
-
-// recordHealth keeps the destination's run of failures, which a success ends.
-func (s *sender) recordHealth(ctx context.Context, tx pgx.Tx, outcomes []outcome) error {
-	outcomes = slices.DeleteFunc(slices.Clone(outcomes), func(o outcome) bool { return o.attempt.unfit })
-	if len(outcomes) == 0 {
-		return nil
-	}
-	succeeded, failures := false, 0
-	for _, outcome := range outcomes {
-		failures++
-		if outcome.attempt.Succeeded() {
-			succeeded, failures = true, 0
-		}
-	}
-	_, err := tx.Exec(ctx, `
-		UPDATE destinations SET last_error = $4,
-			failures = $3::bigint + CASE WHEN $2 THEN 0 ELSE failures END,
-			failing_since = CASE WHEN $3 = 0 THEN NULL WHEN $2 THEN now() ELSE coalesce(failing_since, now()) END,
-			delivered_at = CASE WHEN $2 THEN now() ELSE delivered_at END
-		WHERE name = $1 AND NOT removed`, s.name, succeeded, failures, outcomes[len(outcomes)-1].attempt.Error)
 	return err
 }

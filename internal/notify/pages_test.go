@@ -1,6 +1,8 @@
 package notify_test
 
 import (
+	"crypto/sha256"
+	"fmt"
 	"html"
 	"net/http"
 	"net/url"
@@ -11,6 +13,7 @@ import (
 
 	"tallyhook/internal/auth"
 	"tallyhook/internal/dev/apptest"
+	"tallyhook/internal/dev/dashboardtest"
 	"tallyhook/internal/notify"
 )
 
@@ -96,5 +99,41 @@ func TestAnAdminManagesADestination(t *testing.T) {
 	admin.Post("/destinations/shop/resume", nil).Expect(http.StatusOK, "Resumed shop.")
 	server.SettleNotifications()
 	admin.Get("/destinations").Expect(http.StatusOK, "Failing", "Answered 404")
-	admin.Get("/destinations/shop").Expect(http.StatusOK, "3 attempts have failed in a row", "Resend failed")
+	admin.Get("/destinations/shop").Expect(http.StatusOK, "3 attempts have failed in a row", "Resend in order")
+}
+
+func etagIn(page dashboardtest.Page) string {
+	return html.UnescapeString(regexp.MustCompile(`name="etag" value="([^"]+)"`).FindStringSubmatch(page.Body)[1])
+}
+
+func TestTheFormSetsUpAProvidersHandlerAndOverwritesNothingUnseen(t *testing.T) {
+	t.Parallel()
+	server := apptest.Start(t)
+	admin, shop := server.As(auth.RoleAdmin), openHandler(t, acceptAll)
+	server.Connect("coins", "btcpay")
+	server.Connect("cards", "stripe")
+	form := url.Values{"name": {"shop"}, "url": {shop.URL}, "signature": {"provider"}, "payments": {"on"}, "secret": {"hunter one"}, "headers": {"X-Key hunter-two"}}
+	admin.Post("/destinations/-/new", form).Expect(http.StatusUnprocessableEntity, "Line 1 of the headers", "X-Key hunter-two")
+	form.Set("headers", "X-Key: hunter:two\r\n\r\nX-Old: 1")
+	admin.Post("/destinations/-/new", form).Expect(http.StatusOK, "As the provider signs", "X-Key, X-Old", "several providers").Lacks("hunter", "Rotate secret")
+
+	opened := admin.Get("/destinations/shop/edit").Expect(http.StatusOK, "X-Key: [hidden]")
+	if strings.Contains(opened.Body, "hunter") {
+		t.Error("the form shows a secret")
+	}
+	form = url.Values{"etag": {etagIn(opened)}, "url": {shop.URL}, "signature": {"provider"}, "sources": {"coins"}, "headers": {"X-Key: [hidden]"}}
+	server.Admin.Send(http.MethodPut, "/destinations/shop", `{"url": "`+shop.URL+`", "signature": "provider", "rate_limit": 7}`).Expect(http.StatusOK)
+	stale := admin.Post("/destinations/shop/edit", form).Expect(http.StatusPreconditionFailed, "has changed since you opened this form", "Rate limit 7 a second None", "Sources All coins")
+	server.Admin.Get("/destinations/shop").Expect(http.StatusOK, `"rate_limit":7`)
+	form.Set("etag", etagIn(stale))
+	admin.Post("/destinations/shop/edit", form).Expect(http.StatusOK, "Saved shop.").Lacks("several providers")
+	admin.Post("/destinations/shop/ping", nil).Expect(http.StatusOK, "The ping was answered 200")
+	ping := shop.await(1)
+	if ping.Header.Get("X-Key") != "hunter:two" || ping.Header.Get("X-Old") != "" || ping.Header.Get("BTCPay-Sig") != fmt.Sprintf("sha256=%x", mac(sha256.New, "hunter one", string(ping.Body))) {
+		t.Errorf("the ping came with %v", ping.Header)
+	}
+
+	admin.Post("/destinations/shop/remove", nil).Expect(http.StatusOK)
+	admin.Post("/destinations/shop/edit", form).Expect(http.StatusPreconditionFailed, "was removed after you opened this form", "Add destination")
+	server.Admin.Get("/destinations/shop").Expect(http.StatusNotFound)
 }

@@ -7,10 +7,7 @@ import (
 
 	"tallyhook/internal/audit"
 	"tallyhook/internal/platform/fault"
-	"tallyhook/internal/platform/listing"
-	"tallyhook/internal/postgres"
 	"tallyhook/internal/provider"
-	"tallyhook/internal/sources"
 )
 
 // PingType is the type of a test ping.
@@ -39,7 +36,11 @@ func (s *Service) Ping(ctx context.Context, actor audit.Actor, name string) (Att
 	if err := audit.Record(ctx, s.pool, audit.Action{Actor: actor, Name: "destination.ping", Subject: destinationSubject(name)}); err != nil {
 		return Attempt{}, err
 	}
-	return s.post(ctx, endpoint, ping), nil
+	attempt := s.post(ctx, endpoint, ping)
+	if attempt.Succeeded() && destination.FailingSince != nil {
+		err = s.recordPing(ctx, destination)
+	}
+	return attempt, err
 }
 
 func standardPing(name string) (ping outgoing, err error) {
@@ -49,14 +50,15 @@ func standardPing(name string) (ping outgoing, err error) {
 	return ping, err
 }
 
-// providerPing makes an event that changes no payment, in the form of the destination's provider.
-// It takes after the latest real event, since that shows what the handler is used to.
+// providerPing makes an event that changes no payment, in the form of the destination's first source.
+// It takes after that source's latest webhook, since that shows what the handler is used to.
 func (s *Service) providerPing(ctx context.Context, destination Destination, target *endpoint) (outgoing, error) {
 	covered := destination.Covered(target.sources)
 	if len(covered) == 0 {
 		return outgoing{}, fault.New(fault.Conflict, "A ping to %s is signed as its source's provider would, and it has no source. Add one first.", destination.Name)
 	}
-	source, latest, err := s.latestEvent(ctx, destination.Name, covered)
+	source := covered[0]
+	latest, err := s.options.LatestEvent(ctx, source.Name)
 	if err != nil {
 		return outgoing{}, err
 	}
@@ -70,22 +72,6 @@ func (s *Service) providerPing(ctx context.Context, destination Destination, tar
 	}
 	return outgoing{
 		Source: source.Name, Type: PingType, EventID: sample.EventID, Forwarded: true,
-		Body: request.Body, Headers: eventHeaders(source, request.Header), model: latest.Headers,
+		Body: request.Body, Headers: eventHeaders(source, request.Header), model: latest.Header,
 	}, nil
-}
-
-// latestEvent returns the first of the sources whose latest notification to the destination is an event, and that event.
-// If there is none, it returns the first source.
-func (s *Service) latestEvent(ctx context.Context, destination string, among []*sources.Source) (*sources.Source, outgoing, error) {
-	for _, source := range among {
-		page, err := List(ctx, s.pool, Filter{Destination: destination, Source: source.Name}, listing.Request{Limit: 1})
-		if err != nil {
-			return nil, outgoing{}, err
-		}
-		if len(page.Rows) > 0 && page.Rows[0].Forwarded {
-			event, err := postgres.Row[outgoing](ctx, s.pool, `SELECT `+outgoingColumns+` FROM notifications WHERE seq = $1`, postgres.FreshPlan, page.Rows[0].Seq)
-			return source, event, err
-		}
-	}
-	return among[0], outgoing{}, nil
 }

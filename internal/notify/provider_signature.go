@@ -42,7 +42,7 @@ func (e *endpoint) signAsProvider(notification outgoing, at time.Time) (http.Hea
 	}
 	return signer.SignAgain(provider.Original{
 		Request: provider.Request{Header: readHeaders(notification.Headers), Body: notification.Body},
-		Key:     notification.EventID, Type: notification.Type, Model: readHeaders(notification.model),
+		Key:     notification.EventID, Type: notification.Type, Model: notification.model,
 	}, e.secret, at)
 }
 
@@ -89,7 +89,7 @@ func eventHeaders(source *sources.Source, header http.Header) []byte {
 	}
 	kept := signer.EventHeaders(header)
 	maps.DeleteFunc(kept, func(name string, values []string) bool {
-		return hasPrefixFold(name, ownPrefix) || slices.Contains(values, hiddenValue)
+		return hasPrefixFold(name, ownPrefix) || slices.Contains(values, HiddenValue)
 	})
 	var written bytes.Buffer
 	_ = kept.Write(&written) // Writing to a buffer cannot fail.

@@ -106,7 +106,8 @@ func TestAStripeHandlerStaysAsItIs(t *testing.T) {
 	if heard := shop.await(1); !bytes.Equal(heard.Body, body) || heard.Header.Get("Webhook-Signature") != "" {
 		t.Errorf("the handler got %v %s", heard.Header, heard.Body)
 	}
-	server.Admin.Send(http.MethodPost, "/destinations/shop/ping", "").Expect(http.StatusOK, `"succeeded":true`)
+	server.Admin.Send(http.MethodPut, "/destinations/added-later", put(`"signature": "provider", "secret": "`+secret+`"`)).Expect(http.StatusOK)
+	server.Admin.Send(http.MethodPost, "/destinations/added-later/ping", "").Expect(http.StatusOK, `"succeeded":true`)
 
 	expect.Error(t, server.Notify.RotateSecret(t.Context(), audit.System, "shop", notify.NewSecret()), "edit the destination")
 	server.Admin.Send(http.MethodPut, "/destinations/shop", put(`"events": true`)).Expect(http.StatusUnprocessableEntity, "needs a new secret")
@@ -221,8 +222,9 @@ func TestEveryProvidersHandlerGetsWhatItsProviderWouldSend(t *testing.T) {
 	if len(untested) > 0 {
 		t.Errorf("there is no case for %v", untested)
 	}
+	accounts := map[string]*apptest.Provider{}
 	for i, c := range cases {
-		server.Connect(c.name, c.provider, func(spec *sources.Spec) { spec.Settings = c.settings })
+		accounts[c.name] = server.Connect(c.name, c.provider, func(spec *sources.Spec) { spec.Settings = c.settings })
 		enqueue(t, server, notify.Message{Source: c.name, Type: "paid", EventID: "evt_1", Original: []byte(body), Header: c.original})
 		heard := shop.await(i + 1)
 		if string(heard.Body) != body {
@@ -235,8 +237,12 @@ func TestEveryProvidersHandlerGetsWhatItsProviderWouldSend(t *testing.T) {
 		}
 	}
 	server.Admin.Send(http.MethodPut, "/destinations/shop", fmt.Sprintf(`{"url": %q, "signature": "provider", "sources": ["qvard-prefixed"]}`, shop.URL)).Expect(http.StatusOK)
+	sample := apptest.Must(accounts["qvard-prefixed"].Ping().Request(time.Now()))(t)
+	prefixed := "sha256=" + base64.StdEncoding.EncodeToString(mac(sha256.New, accounts["qvard-prefixed"].Secret, string(sample.Body)))
+	server.Post("qvard-prefixed", provider.Request{Header: http.Header{"X-Qvard-Signature": {prefixed}}, Body: sample.Body})
+	shop.await(len(cases) + 1)
 	server.Admin.Send(http.MethodPost, "/destinations/shop/ping", "").Expect(http.StatusOK, `"succeeded":true`)
-	if ping := shop.await(len(cases) + 1); ping.Header.Get("X-Qvard-Signature") != "sha256="+base64.StdEncoding.EncodeToString(mac(sha256.New, secret, string(ping.Body))) {
+	if ping := shop.await(len(cases) + 2); ping.Header.Get("X-Qvard-Signature") != "sha256="+base64.StdEncoding.EncodeToString(mac(sha256.New, secret, string(ping.Body))) {
 		t.Errorf("the ping is not signed like the real event: %v", ping.Header)
 	}
 
@@ -250,6 +256,22 @@ func TestEveryProvidersHandlerGetsWhatItsProviderWouldSend(t *testing.T) {
 	apptest.Must(server.Notify.PurgeBodies(t.Context(), time.Now().Add(time.Hour), 100))(t)
 	if left := server.Scalar(`SELECT count(*) FROM notifications WHERE headers IS NOT NULL`); left != 0 {
 		t.Errorf("%d events kept their headers without their bodies", left)
+	}
+}
+
+func TestAnEventsOwnHeadersFollowItFromTheProviderToTheHandler(t *testing.T) {
+	t.Parallel()
+	server := apptest.Start(t)
+	account, shop := server.Connect("main", "custom"), openHandler(t, acceptAll)
+	server.Admin.Send(http.MethodPut, "/destinations/shop", fmt.Sprintf(`{"url": %q, "signature": "provider", "secret": %q}`, shop.URL, account.Secret)).Expect(http.StatusOK)
+	source := apptest.Must(server.Sources.Get(t.Context(), "main"))(t)
+	sent := apptest.Must(source.Sample(provider.Sample{EventID: "evt_1", Report: apptest.Paid("p1", "A-1", "25.00", "USD")}, time.Now()))(t)
+	sent.Header.Set("X-Event-Version", "2")
+	sent.Header.Set("X-Forwarded-For", "192.0.2.1")
+	server.Post("main", sent)
+	heard := shop.await(1)
+	if _, err := source.Verify(heard, time.Now()); err != nil || heard.Header.Get("X-Event-Version") != "2" || heard.Header.Get("X-Forwarded-For") != "" {
+		t.Errorf("the handler got %v: %v", heard.Header, err)
 	}
 }
 

@@ -17,7 +17,7 @@ func (s *Service) Resend(ctx context.Context, actor audit.Actor, id string) (not
 		if notification, err = Get(ctx, tx, id); err != nil {
 			return err
 		}
-		resent, err := s.resend(ctx, tx, []string{id})
+		resent, err := s.resend(ctx, tx, []string{id}, false)
 		switch {
 		case err != nil:
 			return err
@@ -36,14 +36,16 @@ func (s *Service) Resend(ctx context.Context, actor audit.Actor, id string) (not
 
 // resend returns how many of the notifications are now due. Each gets an attempt
 // that starts after this, even if one is under way: a repeat is safer than a gap.
-func (s *Service) resend(ctx context.Context, tx pgx.Tx, ids []string) (int64, error) {
+// Those in order fall due at one instant, so that a sender takes them oldest first.
+func (s *Service) resend(ctx context.Context, tx pgx.Tx, ids []string, inOrder bool) (int64, error) {
 	tag, err := tx.Exec(ctx, `
-		UPDATE notifications SET status = 'pending', next_attempt_at = least(next_attempt_at, now()), tries = 0, resends = resends + 1
+		UPDATE notifications SET status = 'pending', tries = 0, resends = resends + 1, in_order = $2,
+			next_attempt_at = CASE WHEN $2 THEN now() ELSE least(next_attempt_at, now()) END
 		WHERE seq = ANY (ARRAY(
 			SELECT seq FROM notifications
 			WHERE id = ANY ($1) AND body IS NOT NULL
 				AND destination = ANY (ARRAY(SELECT name FROM destinations WHERE NOT removed))
-			ORDER BY seq FOR NO KEY UPDATE))`, postgres.FreshPlan, ids)
+			ORDER BY seq FOR NO KEY UPDATE))`, postgres.FreshPlan, ids, inOrder)
 	if err != nil {
 		return 0, fmt.Errorf("resend notifications: %w", err)
 	}

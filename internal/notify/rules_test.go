@@ -78,7 +78,8 @@ func TestAnAttemptWithoutAnAnswerNamesTheCause(t *testing.T) {
 		{silent.URL, "No answer within 50ms.", 50 * time.Millisecond},
 		{rude.URL, "The connection was closed without an answer.", DefaultTimeout},
 	} {
-		attempt := New(nil, nil, nil, Options{Timeout: c.timeout}).post(t.Context(), &endpoint{url: c.url}, outgoing{ID: "msg_1"})
+		service := &Service{client: newClient(c.timeout), options: Options{Now: time.Now, Timeout: c.timeout}}
+		attempt := service.post(t.Context(), &endpoint{url: c.url}, outgoing{ID: "msg_1"})
 		if attempt.Succeeded() || attempt.Error != c.want {
 			t.Errorf("got %d %q, want %q", attempt.Code, attempt.Error, c.want)
 		}

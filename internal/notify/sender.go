@@ -54,6 +54,8 @@ type sender struct {
 	limiter  *rate.Limiter
 	waiting  chan outgoing
 	outcomes chan outcome
+	// gone is set by a 410, after which no more requests start.
+	gone atomic.Bool
 
 	// held maps the notifications fetched and not yet written to their sizes.
 	held       map[int64]int
@@ -113,7 +115,7 @@ func (s *sender) feed(ctx context.Context) error {
 func (s *sender) step(ctx context.Context) (bool, error) {
 	ctx, cancel := context.WithTimeout(ctx, leaseTime)
 	defer cancel()
-	if err := s.record(ctx); err != nil {
+	if err := s.record(ctx); err != nil || s.gone.Load() {
 		return false, err
 	}
 	due, err := s.fetchDue(ctx)

@@ -6,6 +6,7 @@
 package notify
 
 import (
+	"context"
 	"log/slog"
 	"net/http"
 	"time"
@@ -15,7 +16,9 @@ import (
 	"github.com/riverqueue/river"
 
 	"tallyhook/internal/platform/keyring"
+	"tallyhook/internal/provider"
 	"tallyhook/internal/sources"
+	"tallyhook/internal/tasks"
 )
 
 // DefaultTimeout is how long a destination has to answer.
@@ -38,6 +41,8 @@ type Options struct {
 	RetrySchedule []time.Duration
 	// Timeout bounds one attempt, from connecting to the end of the reply.
 	Timeout time.Duration
+	// LatestEvent returns a source's latest verified webhook, or nothing. A ping with the provider's signature takes after it.
+	LatestEvent func(ctx context.Context, source string) (provider.Request, error)
 	// OnAttempt is told of each attempt, for metrics. It is called concurrently.
 	OnAttempt func(destination string, attempt Attempt)
 }
@@ -48,6 +53,7 @@ type Service struct {
 	keys    *keyring.Keyring
 	sources *sources.Store
 	jobs    *river.Client[pgx.Tx]
+	inOrder *tasks.Kind[Missed]
 	client  *http.Client
 	options Options
 	// stopping is closed when the server begins to shut down.
@@ -55,7 +61,8 @@ type Service struct {
 }
 
 // New returns a Service. It sends once a River client that it was registered with has started.
-func New(pool *pgxpool.Pool, keys *keyring.Keyring, jobs *river.Client[pgx.Tx], options Options) *Service {
+// It defines a kind of task, so it must come before the Register of runner.
+func New(pool *pgxpool.Pool, keys *keyring.Keyring, store *sources.Store, runner *tasks.Service, jobs *river.Client[pgx.Tx], options Options) *Service {
 	if options.Logger == nil {
 		options.Logger = slog.New(slog.DiscardHandler)
 	}
@@ -65,11 +72,16 @@ func New(pool *pgxpool.Pool, keys *keyring.Keyring, jobs *river.Client[pgx.Tx], 
 	if len(options.RetrySchedule) == 0 {
 		options.RetrySchedule = DefaultRetrySchedule()
 	}
+	if options.LatestEvent == nil {
+		options.LatestEvent = func(context.Context, string) (provider.Request, error) { return provider.Request{}, nil }
+	}
 	if options.Timeout == 0 {
 		options.Timeout = DefaultTimeout
 	}
-	return &Service{
-		pool: pool, keys: keys, sources: sources.NewStore(pool, keys), jobs: jobs,
+	s := &Service{
+		pool: pool, keys: keys, sources: store, jobs: jobs,
 		client: newClient(options.Timeout), options: options, stopping: make(chan struct{}),
 	}
+	s.inOrder = tasks.Define(runner, "notification.resend_in_order", s.runInOrder)
+	return s
 }

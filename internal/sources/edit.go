@@ -52,10 +52,14 @@ func (s *Store) RetireSecret(ctx context.Context, actor audit.Actor, name string
 }
 
 // Remove deletes a source and its secrets. Its history, keys and credits stay under its name.
-func (s *Store) Remove(ctx context.Context, actor audit.Actor, name string) error {
+// ifMatch is as in a Revision.
+func (s *Store) Remove(ctx context.Context, actor audit.Actor, name string, ifMatch ...string) error {
 	return s.change(ctx, func(tx pgx.Tx, set *Set) error {
 		source, err := set.Get(name)
 		if err != nil {
+			return err
+		}
+		if err := set.checkETag(name, ifMatch); err != nil {
 			return err
 		}
 		if _, err := tx.Exec(ctx, `DELETE FROM sources WHERE name = $1`, name); err != nil {
@@ -92,6 +96,9 @@ func (s *Store) save(ctx context.Context, actor audit.Actor, name string, specif
 			return err
 		}
 		saved.CreatedAt, action.After = before.CreatedAt, saved
+		if saved.ETag, err = s.etagOf(saved); err != nil {
+			return err
+		}
 		if err := s.write(ctx, tx, saved); err != nil {
 			return err
 		}

@@ -204,12 +204,20 @@ func (p Policy) Set(policies *Policies, text string, zone *time.Location) (err e
 
 // Words is the policy's value for people: its choice's label, or what Describe says.
 func (p Policy) Words(source *Source) string {
+	if p.Choices != nil {
+		return p.ChoiceLabel(p.Value(source.Policies))
+	}
+	return p.Describe(source)
+}
+
+// ChoiceLabel is the label of the choice with this value, or else the value.
+func (p Policy) ChoiceLabel(value string) string {
 	for _, choice := range p.Choices {
-		if choice.Value == p.Value(source.Policies) {
+		if choice.Value == value {
 			return choice.Label
 		}
 	}
-	return p.Describe(source)
+	return value
 }
 
 // Values lists the values of the policy's choices.

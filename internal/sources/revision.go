@@ -15,18 +15,36 @@ import (
 // APIKeyName stands for the API key in Revision.Forget.
 const APIKeyName = "api_key"
 
-// Revision is an edit by someone who cannot see the credentials: a blank API key
-// or secret setting keeps its value, and the webhook secrets are left alone.
+// Revision is a source as stated by someone who cannot see its credentials.
+// A blank API key or secret setting keeps its value.
 type Revision struct {
-	Spec
+	Policies
+	APIKey string
+	// Secrets, when nil, stay as they are.
+	Secrets []StatedSecret
 	// Forget names the credentials to delete: APIKeyName, or a secret setting.
 	Forget []string
+	// AddressUnstated keeps the API address too, if any credential is kept.
+	AddressUnstated bool
+	// ForgetIfMoved lets a new API address delete the credentials that are not stated, where it would otherwise be refused.
+	ForgetIfMoved bool
+	// IfMatch, unless it is empty, refuses the revision if the source has none of these ETags.
+	IfMatch []string
+}
+
+// StatedSecret is a webhook secret: its value, or else the number of one that is stored.
+type StatedSecret struct {
+	Value  string
+	Number int
 }
 
 // Revised returns the Spec that a revision would give the source.
-func (s *Source) Revised(revision Revision) (Spec, error) {
-	spec := Spec{Policies: revision.Policies, Secrets: slices.Clone(s.credentials.Values)}
-	spec.Provider, spec.Settings = s.Provider, map[string]string{}
+func (s *Source) Revised(revision Revision) (spec Spec, err error) {
+	spec = Spec{Policies: revision.Policies, APIKey: revision.APIKey}
+	if spec.Secrets, err = s.revisedSecrets(revision.Secrets); err != nil || spec.Provider != s.Provider {
+		return spec, err // One provider's API credentials are never offered to another.
+	}
+	spec.Settings = map[string]string{}
 	maps.Copy(spec.Settings, revision.Settings)
 	keepsAny := false
 	revised := func(name, typed, stored string) string {
@@ -40,24 +58,48 @@ func (s *Source) Revised(revision Revision) (Spec, error) {
 	for name, stored := range s.credentials.Settings {
 		spec.Settings[name] = revised(name, spec.Settings[name], stored)
 	}
+	if keepsAny && revision.AddressUnstated {
+		spec.APIBaseURL = s.APIBaseURL
+	}
 	// Otherwise pointing the source at one's own server would reveal what is never shown again.
 	fallback := s.Definition.DefaultAPIBaseURL
 	if keepsAny && cmp.Or(tidyURL(spec.APIBaseURL), fallback) != cmp.Or(s.APIBaseURL, fallback) {
+		if revision.ForgetIfMoved {
+			return Spec{Policies: revision.Policies, APIKey: revision.APIKey, Secrets: spec.Secrets}, nil
+		}
 		return Spec{}, fault.New(fault.Invalid, "Stored credentials are never sent to a new API address. Enter them again, or remove them.")
 	}
 	return spec, nil
 }
 
+func (s *Source) revisedSecrets(stated []StatedSecret) ([]string, error) {
+	if stated == nil {
+		return slices.Clone(s.credentials.Values), nil
+	}
+	values := make([]string, len(stated))
+	for i, secret := range stated {
+		values[i] = secret.Value
+		if secret.Number == 0 {
+			continue
+		}
+		index := slices.IndexFunc(s.Secrets, func(stored Secret) bool { return stored.Number == secret.Number })
+		if index < 0 {
+			return nil, fault.New(fault.Invalid, "The source has no stored secret %d to keep. Give the secret itself, as a string.", secret.Number)
+		}
+		values[i] = s.credentials.Values[index]
+	}
+	return values, nil
+}
+
 func tidyURL(address string) string { return strings.TrimRight(strings.TrimSpace(address), "/") }
 
-// Revise saves a revision.
+// Revise saves a revision. It creates the source if there is none, and then has nothing to keep.
 func (s *Store) Revise(ctx context.Context, actor audit.Actor, name string, revision Revision) (*Source, error) {
 	return s.save(ctx, actor, name, func(set *Set) (Spec, error) {
-		source, err := set.Get(name)
-		if err != nil {
+		if err := set.checkETag(name, revision.IfMatch); err != nil {
 			return Spec{}, err
 		}
-		return source.Revised(revision)
+		return cmp.Or(set.Find(name), &Source{}).Revised(revision)
 	})
 }
 

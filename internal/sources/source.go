@@ -22,6 +22,9 @@ type Source struct {
 	HasAPIKey bool      `json:"has_api_key"`
 	CreatedAt time.Time `json:"created_at"`
 
+	// ETag changes with the policies, the settings and the credentials. A source that is not stored has none.
+	ETag string `json:"-"`
+
 	Definition provider.Definition `json:"-"`
 	Adapter    provider.Adapter    `json:"-"`
 

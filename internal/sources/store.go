@@ -13,6 +13,7 @@ import (
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgxpool"
 
+	"tallyhook/internal/platform/etag"
 	"tallyhook/internal/platform/fault"
 	"tallyhook/internal/platform/keyring"
 	"tallyhook/internal/postgres"
@@ -33,6 +34,14 @@ func (s *Set) Get(name string) (*Source, error) {
 		return source, nil
 	}
 	return nil, fault.New(fault.NotFound, "There is no source named %q.", name)
+}
+
+func (s *Set) checkETag(name string, expected []string) error {
+	var current string
+	if source := s.Find(name); source != nil {
+		current = source.ETag
+	}
+	return etag.Check("source "+name, current, expected)
 }
 
 // ProviderOf names a source's provider; empty if the source has been removed.
@@ -133,7 +142,19 @@ func (s *Store) scan(row pgx.CollectableRow) (*Source, error) {
 	if err := json.Unmarshal(plain, &source.credentials); err != nil {
 		return nil, err
 	}
-	return source, source.connect()
+	if err := source.connect(); err != nil {
+		return nil, err
+	}
+	source.ETag, err = s.etagOf(source)
+	return source, err
+}
+
+func (s *Store) etagOf(source *Source) (string, error) {
+	content, err := json.Marshal(struct {
+		Spec    Spec
+		Secrets []Secret
+	}{source.spec(), source.Secrets})
+	return etag.Of(s.keys.Derive("entity tags"), content), err
 }
 
 func (s *Store) write(ctx context.Context, tx pgx.Tx, source *Source) error {

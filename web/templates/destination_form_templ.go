@@ -10,6 +10,7 @@ import "github.com/a-h/templ"
 import templruntime "github.com/a-h/templ/runtime"
 
 import (
+	"cmp"
 	"slices"
 	"strconv"
 	"strings"
@@ -19,8 +20,41 @@ import (
 	"tallyhook/web/templates/kit"
 )
 
-// DestinationFormPage adds a destination if change is OnlyNew, and else edits one. sources names those that exist.
-func DestinationFormPage(change notify.Change, sources []string) templ.Component {
+// DestinationForm adds a destination if its Change is OnlyNew, and else edits one.
+type DestinationForm struct {
+	notify.Change
+	// HeaderLines and Rate are as typed.
+	HeaderLines, Rate string
+	ETag              string
+	// KnownSources names the sources that exist.
+	KnownSources []string
+	// Newer is set if the destination has changed since the form was opened.
+	Newer *notify.Destination
+}
+
+// EditDestinationForm holds what is stored, which is never a secret.
+func EditDestinationForm(d notify.Destination) DestinationForm {
+	form := DestinationForm{Change: notify.Change{Name: d.Name, Settings: d.Settings}, ETag: d.ETag()}
+	for _, name := range d.HeaderNames {
+		form.HeaderLines += name + ": " + notify.HiddenValue + "\n"
+	}
+	if d.RateLimit != 0 {
+		form.Rate = strconv.Itoa(d.RateLimit)
+	}
+	return form
+}
+
+func (f DestinationForm) differences() []difference {
+	all := []difference{{"URL", f.Newer.URL, f.URL}}
+	typed := destinationFacts(f.Settings, f.Headers.Names())
+	for i, stored := range destinationFacts(f.Newer.Settings, f.Newer.HeaderNames) {
+		all = append(all, difference{stored.label, stored.value, typed[i].value})
+	}
+	return all
+}
+
+// DestinationFormPage adds or edits a destination.
+func DestinationFormPage(f DestinationForm) templ.Component {
 	return templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
 		templ_7745c5c3_W, ctx := templ_7745c5c3_Input.Writer, templ_7745c5c3_Input.Context
 		if templ_7745c5c3_CtxErr := ctx.Err(); templ_7745c5c3_CtxErr != nil {
@@ -37,13 +71,11 @@ func DestinationFormPage(change notify.Change, sources []string) templ.Component
 		}
 		ctx = templ.InitializeContext(ctx)
 		ctx = templ.ClearChildren(ctx)
-		title, button, action := "Edit "+change.Name, "Save changes", DestinationAddress(change.Name)+"/edit"
-		back := kit.Link{Label: change.Name, URL: DestinationAddress(change.Name)}
-		secretHelp := "Leave empty to keep the present one. A replaced secret signs beside the new one for 24 hours."
-		if change.OnlyNew {
+		title, button, action := "Edit "+f.Name, "Save changes", DestinationAddress(f.Name)+"/edit"
+		back := kit.Link{Label: f.Name, URL: DestinationAddress(f.Name)}
+		if f.OnlyNew {
 			title, button, action = "Add a destination", "Add destination", NewDestinationAddress
 			back = kit.Link{Label: "Destinations", URL: "/destinations"}
-			secretHelp = "Leave empty to have one made and shown once. Your own is whsec_ followed by base64."
 		}
 		templ_7745c5c3_Var2 := templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
 			templ_7745c5c3_W, ctx := templ_7745c5c3_Input.Writer, templ_7745c5c3_Input.Context
@@ -58,6 +90,16 @@ func DestinationFormPage(change notify.Change, sources []string) templ.Component
 			}
 			ctx = templ.InitializeContext(ctx)
 			templ_7745c5c3_Err = kit.PageHeader(kit.Header{Title: title, Back: back}).Render(ctx, templ_7745c5c3_Buffer)
+			if templ_7745c5c3_Err != nil {
+				return templ_7745c5c3_Err
+			}
+			if f.Newer != nil {
+				templ_7745c5c3_Err = staleForm(f.differences()).Render(ctx, templ_7745c5c3_Buffer)
+				if templ_7745c5c3_Err != nil {
+					return templ_7745c5c3_Err
+				}
+			}
+			templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 1, " ")
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
@@ -85,19 +127,28 @@ func DestinationFormPage(change notify.Change, sources []string) templ.Component
 						}()
 					}
 					ctx = templ.InitializeContext(ctx)
-					if change.OnlyNew {
-						templ_7745c5c3_Err = kit.TextField(kit.Field{Name: "name", Label: "Name", Value: change.Name, Placeholder: "shop", Required: true, Autofocus: true,
+					if f.OnlyNew {
+						templ_7745c5c3_Err = kit.TextField(kit.Field{Name: "name", Label: "Name", Value: f.Name, Placeholder: "shop", Required: true, Autofocus: true,
 							Help: "Letters, digits, dots, hyphens and underscores. It cannot be changed."}).Render(ctx, templ_7745c5c3_Buffer)
 						if templ_7745c5c3_Err != nil {
 							return templ_7745c5c3_Err
 						}
+					} else {
+						templ_7745c5c3_Err = kit.Hidden(ETagField, f.ETag).Render(ctx, templ_7745c5c3_Buffer)
+						if templ_7745c5c3_Err != nil {
+							return templ_7745c5c3_Err
+						}
 					}
-					templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 1, " ")
+					templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 2, " ")
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err
 					}
-					templ_7745c5c3_Err = kit.TextField(kit.Field{Name: "url", Label: "URL", Type: "url", Value: change.URL, Placeholder: "https://shop.example.com/tallyhook", Required: true,
+					templ_7745c5c3_Err = kit.TextField(kit.Field{Name: "url", Label: "URL", Type: "url", Value: f.URL, Placeholder: "https://shop.example.com/tallyhook", Required: true,
 						Help: "It must answer a POST with any 2xx within 10 seconds. Redirects are not followed."}).Render(ctx, templ_7745c5c3_Buffer)
+					if templ_7745c5c3_Err != nil {
+						return templ_7745c5c3_Err
+					}
+					templ_7745c5c3_Err = destinationSigningFields(f).Render(ctx, templ_7745c5c3_Buffer)
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err
 					}
@@ -113,17 +164,14 @@ func DestinationFormPage(change notify.Change, sources []string) templ.Component
 							}()
 						}
 						ctx = templ.InitializeContext(ctx)
-						templ_7745c5c3_Err = kit.Checkbox(kit.Field{Name: "payments", Label: "Payment notifications", Help: "Credits, refunds and other changes, in one shape for all providers. Deliver goods on these."}, change.Payments).Render(ctx, templ_7745c5c3_Buffer)
-						if templ_7745c5c3_Err != nil {
-							return templ_7745c5c3_Err
-						}
-						templ_7745c5c3_Err = kit.Checkbox(kit.Field{Name: "events", Label: "Provider events", Help: "Each verified event once, with the provider's original body."}, change.Events).Render(ctx, templ_7745c5c3_Buffer)
+						templ_7745c5c3_Err = kit.Checkbox(kit.Field{Name: "auto_resend", Label: "Resend what it missed automatically",
+							Help: "Once it answers again, oldest first and one at a time. Otherwise its page offers to."}, f.AutoResend).Render(ctx, templ_7745c5c3_Buffer)
 						if templ_7745c5c3_Err != nil {
 							return templ_7745c5c3_Err
 						}
 						return nil
 					})
-					templ_7745c5c3_Err = kit.Fieldset("What it receives from now on").Render(templ.WithChildren(ctx, templ_7745c5c3_Var5), templ_7745c5c3_Buffer)
+					templ_7745c5c3_Err = kit.Fieldset("After an outage").Render(templ.WithChildren(ctx, templ_7745c5c3_Var5), templ_7745c5c3_Buffer)
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err
 					}
@@ -139,33 +187,34 @@ func DestinationFormPage(change notify.Change, sources []string) templ.Component
 							}()
 						}
 						ctx = templ.InitializeContext(ctx)
-						if options := destinationSourceOptions(sources, change.Sources); len(options) > 0 {
-							templ_7745c5c3_Err = kit.CheckboxGroup(kit.Field{Name: "sources", Label: "Only these sources", Help: "With none ticked, every source counts, also those added later."}, options, change.Sources).Render(ctx, templ_7745c5c3_Buffer)
+						if options := destinationSourceOptions(f.KnownSources, f.Sources); len(options) > 0 {
+							templ_7745c5c3_Err = kit.CheckboxGroup(kit.Field{Name: "sources", Label: "Only these sources", Help: "With none ticked, every source counts, also those added later."}, options, f.Sources).Render(ctx, templ_7745c5c3_Buffer)
 							if templ_7745c5c3_Err != nil {
 								return templ_7745c5c3_Err
 							}
 						}
-						templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 2, " ")
+						templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 3, " ")
 						if templ_7745c5c3_Err != nil {
 							return templ_7745c5c3_Err
 						}
-						templ_7745c5c3_Err = kit.TextArea(kit.Field{Name: "types", Label: "Only these types", Value: strings.Join(change.Types, "\n"), Mono: true,
+						templ_7745c5c3_Err = kit.TextArea(kit.Field{Name: "types", Label: "Only these types", Value: strings.Join(f.Types, "\n"), Mono: true,
 							Help: "One a line; empty for all. End with * for a prefix. Provider events keep the provider's types. Payment notifications are " +
 								strings.Join(rules.MessageTypes(), ", ") + "."}).Render(ctx, templ_7745c5c3_Buffer)
 						if templ_7745c5c3_Err != nil {
 							return templ_7745c5c3_Err
 						}
-						templ_7745c5c3_Err = kit.TextField(kit.Field{Name: "rate_limit", Label: "Most requests a second", Type: "number", Value: destinationRate(change.RateLimit), Help: "Empty for no limit."}).Render(ctx, templ_7745c5c3_Buffer)
+						templ_7745c5c3_Err = kit.TextField(kit.Field{Name: "rate_limit", Label: "Most requests a second", Type: "number", Value: f.Rate, Help: "Empty for no limit."}).Render(ctx, templ_7745c5c3_Buffer)
 						if templ_7745c5c3_Err != nil {
 							return templ_7745c5c3_Err
 						}
-						templ_7745c5c3_Err = kit.TextField(kit.Field{Name: "secret", Label: "Signing secret", Mono: true, Help: secretHelp}).Render(ctx, templ_7745c5c3_Buffer)
+						templ_7745c5c3_Err = kit.TextArea(kit.Field{Name: "headers", Label: "Headers for every request", Value: f.HeaderLines, Mono: true, Placeholder: "Authorization: Bearer …",
+							Help: "One a line, as Name: value. Values are stored encrypted and then shown as " + notify.HiddenValue + ". Leave that to keep one, or delete its line to remove it."}).Render(ctx, templ_7745c5c3_Buffer)
 						if templ_7745c5c3_Err != nil {
 							return templ_7745c5c3_Err
 						}
 						return nil
 					})
-					templ_7745c5c3_Err = kit.Disclosure("Filters, rate limit and secret", len(change.Sources)+len(change.Types) > 0 || change.RateLimit != 0 || change.Secret != "").Render(templ.WithChildren(ctx, templ_7745c5c3_Var6), templ_7745c5c3_Buffer)
+					templ_7745c5c3_Err = kit.Disclosure("Filters, rate limit and headers", len(f.Sources)+len(f.Types) > 0 || f.Rate != "" || f.HeaderLines != "").Render(templ.WithChildren(ctx, templ_7745c5c3_Var6), templ_7745c5c3_Buffer)
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err
 					}
@@ -217,6 +266,96 @@ func DestinationFormPage(change notify.Change, sources []string) templ.Component
 	})
 }
 
+// destinationSigningFields holds the text for both signatures. The style sheet shows that of the chosen one.
+func destinationSigningFields(f DestinationForm) templ.Component {
+	return templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
+		templ_7745c5c3_W, ctx := templ_7745c5c3_Input.Writer, templ_7745c5c3_Input.Context
+		if templ_7745c5c3_CtxErr := ctx.Err(); templ_7745c5c3_CtxErr != nil {
+			return templ_7745c5c3_CtxErr
+		}
+		templ_7745c5c3_Buffer, templ_7745c5c3_IsBuffer := templruntime.GetBuffer(templ_7745c5c3_W)
+		if !templ_7745c5c3_IsBuffer {
+			defer func() {
+				templ_7745c5c3_BufErr := templruntime.ReleaseBuffer(templ_7745c5c3_Buffer)
+				if templ_7745c5c3_Err == nil {
+					templ_7745c5c3_Err = templ_7745c5c3_BufErr
+				}
+			}()
+		}
+		ctx = templ.InitializeContext(ctx)
+		ctx = templ.ClearChildren(ctx)
+		secret := kit.Field{Name: "secret", Label: "Signing secret", Value: f.Secret, Mono: true, Placeholder: "Stored. Leave blank to keep it."}
+		standardHelp := "A new one is whsec_ followed by base64. The one that it replaces signs beside it for 24 hours."
+		if f.OnlyNew {
+			secret.Placeholder, standardHelp = "", "Leave empty to have one made and shown once. Your own is whsec_ followed by base64."
+		}
+		templ_7745c5c3_Err = kit.RadioField(kit.Field{Name: "signature", Label: "Signature", Value: string(cmp.Or(f.Signature, notify.StandardSignature))}, []kit.Option{
+			{Value: string(notify.StandardSignature), Label: signatureLabel(notify.StandardSignature), Help: "For code that is written for Tallyhook."},
+			{Value: string(notify.ProviderSignature), Label: signatureLabel(notify.ProviderSignature),
+				Help: "For the webhook handler that your shop already has. It gets each verified event with its original body, and nothing else."},
+		}).Render(ctx, templ_7745c5c3_Buffer)
+		if templ_7745c5c3_Err != nil {
+			return templ_7745c5c3_Err
+		}
+		templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 4, "<div class=\"field\">")
+		if templ_7745c5c3_Err != nil {
+			return templ_7745c5c3_Err
+		}
+		templ_7745c5c3_Err = kit.TextField(secret).Render(ctx, templ_7745c5c3_Buffer)
+		if templ_7745c5c3_Err != nil {
+			return templ_7745c5c3_Err
+		}
+		templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 5, "<div class=\"field-notes\"><p class=\"for-standard-signature\">")
+		if templ_7745c5c3_Err != nil {
+			return templ_7745c5c3_Err
+		}
+		var templ_7745c5c3_Var9 string
+		templ_7745c5c3_Var9, templ_7745c5c3_Err = templ.JoinStringErrs(standardHelp)
+		if templ_7745c5c3_Err != nil {
+			return templ.Error{Err: templ_7745c5c3_Err, FileName: `web/templates/destination_form.templ`, Line: 114, Col: 51}
+		}
+		_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ.EscapeString(templ_7745c5c3_Var9))
+		if templ_7745c5c3_Err != nil {
+			return templ_7745c5c3_Err
+		}
+		templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 6, "</p><p class=\"for-provider-signature\">The secret with which your handler verifies the provider's webhooks today.</p></div></div><div class=\"for-standard-signature\">")
+		if templ_7745c5c3_Err != nil {
+			return templ_7745c5c3_Err
+		}
+		templ_7745c5c3_Var10 := templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
+			templ_7745c5c3_W, ctx := templ_7745c5c3_Input.Writer, templ_7745c5c3_Input.Context
+			templ_7745c5c3_Buffer, templ_7745c5c3_IsBuffer := templruntime.GetBuffer(templ_7745c5c3_W)
+			if !templ_7745c5c3_IsBuffer {
+				defer func() {
+					templ_7745c5c3_BufErr := templruntime.ReleaseBuffer(templ_7745c5c3_Buffer)
+					if templ_7745c5c3_Err == nil {
+						templ_7745c5c3_Err = templ_7745c5c3_BufErr
+					}
+				}()
+			}
+			ctx = templ.InitializeContext(ctx)
+			templ_7745c5c3_Err = kit.Checkbox(kit.Field{Name: "payments", Label: "Payment notifications", Help: "Credits, refunds and other changes, in one shape for all providers. Deliver goods on these."}, f.Payments).Render(ctx, templ_7745c5c3_Buffer)
+			if templ_7745c5c3_Err != nil {
+				return templ_7745c5c3_Err
+			}
+			templ_7745c5c3_Err = kit.Checkbox(kit.Field{Name: "events", Label: "Provider events", Help: "Each verified event once, with the provider's original body."}, f.Events).Render(ctx, templ_7745c5c3_Buffer)
+			if templ_7745c5c3_Err != nil {
+				return templ_7745c5c3_Err
+			}
+			return nil
+		})
+		templ_7745c5c3_Err = kit.Fieldset("What it receives from now on").Render(templ.WithChildren(ctx, templ_7745c5c3_Var10), templ_7745c5c3_Buffer)
+		if templ_7745c5c3_Err != nil {
+			return templ_7745c5c3_Err
+		}
+		templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 7, "</div>")
+		if templ_7745c5c3_Err != nil {
+			return templ_7745c5c3_Err
+		}
+		return nil
+	})
+}
+
 // destinationSourceOptions keeps a chosen source that does not exist: dropping the last would widen the filter to all.
 func destinationSourceOptions(existing, chosen []string) []kit.Option {
 	options := kit.NameOptions(existing)
@@ -226,13 +365,6 @@ func destinationSourceOptions(existing, chosen []string) []kit.Option {
 		}
 	}
 	return options
-}
-
-func destinationRate(limit int) string {
-	if limit == 0 {
-		return ""
-	}
-	return strconv.Itoa(limit)
 }
 
 var _ = templruntime.GeneratedTemplate

@@ -164,6 +164,9 @@ func notificationVerdict(n notify.Notification, target *notify.Destination) (ton
 		return kit.Bad, "Not delivered: the destination " + n.Destination + " was removed.", "An admin can add a destination with that name; then resend."
 	case n.Status == notify.Failed && n.Purged:
 		return kit.Bad, "Not delivered. " + n.Error, "Retention or an erasure has dropped the body, so it cannot be resent."
+	case n.Status == notify.Failed && target.AutoResend && target.FailingSince != nil:
+		return kit.Bad, "Not delivered after " + kit.Plural(n.Attempts, "attempt", "attempts") + ". " + n.Error,
+			n.Destination + " is set to get what it missed in this outage once it answers again. Resend to try now."
 	case n.Status == notify.Failed:
 		return kit.Bad, "Not delivered after " + kit.Plural(n.Attempts, "attempt", "attempts") + ". " + n.Error, "It is not tried again by itself. Once the app is fixed, resend it."
 	case target.Paused:
@@ -508,7 +511,7 @@ func notificationAttempts(attempts []notify.Attempt) templ.Component {
 							var templ_7745c5c3_Var23 string
 							templ_7745c5c3_Var23, templ_7745c5c3_Err = templ.JoinStringErrs(attempt.Error)
 							if templ_7745c5c3_Err != nil {
-								return templ.Error{Err: templ_7745c5c3_Err, FileName: `web/templates/notification.templ`, Line: 102, Col: 24}
+								return templ.Error{Err: templ_7745c5c3_Err, FileName: `web/templates/notification.templ`, Line: 105, Col: 24}
 							}
 							_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ.EscapeString(templ_7745c5c3_Var23))
 							if templ_7745c5c3_Err != nil {
@@ -521,7 +524,7 @@ func notificationAttempts(attempts []notify.Attempt) templ.Component {
 							var templ_7745c5c3_Var24 string
 							templ_7745c5c3_Var24, templ_7745c5c3_Err = templ.JoinStringErrs(kit.FormatDuration(attempt.Duration))
 							if templ_7745c5c3_Err != nil {
-								return templ.Error{Err: templ_7745c5c3_Err, FileName: `web/templates/notification.templ`, Line: 103, Col: 61}
+								return templ.Error{Err: templ_7745c5c3_Err, FileName: `web/templates/notification.templ`, Line: 106, Col: 61}
 							}
 							_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ.EscapeString(templ_7745c5c3_Var24))
 							if templ_7745c5c3_Err != nil {
@@ -534,7 +537,7 @@ func notificationAttempts(attempts []notify.Attempt) templ.Component {
 							var templ_7745c5c3_Var25 string
 							templ_7745c5c3_Var25, templ_7745c5c3_Err = templ.JoinStringErrs(attempt.URL)
 							if templ_7745c5c3_Err != nil {
-								return templ.Error{Err: templ_7745c5c3_Err, FileName: `web/templates/notification.templ`, Line: 103, Col: 80}
+								return templ.Error{Err: templ_7745c5c3_Err, FileName: `web/templates/notification.templ`, Line: 106, Col: 80}
 							}
 							_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ.EscapeString(templ_7745c5c3_Var25))
 							if templ_7745c5c3_Err != nil {

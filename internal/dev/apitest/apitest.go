@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"io"
 	"log/slog"
+	"maps"
 	"net/http"
 	"net/http/httptest"
 	"strings"
@@ -50,12 +51,20 @@ func (s *Site) As(role auth.Role) *Client {
 // Client calls the API with one token.
 type Client struct {
 	site, token string
+	header      http.Header
 	t           testing.TB
 }
 
 // NewClient calls the server at siteURL. With an empty token it sends none.
 func NewClient(t testing.TB, siteURL, token string) *Client {
 	return &Client{site: siteURL, token: token, t: t}
+}
+
+// With returns a client that also sends a header.
+func (c *Client) With(name, value string) *Client {
+	with := *c
+	with.header = http.Header{name: {value}}
+	return &with
 }
 
 // Get reads a path below api.Prefix.
@@ -71,6 +80,7 @@ func (c *Client) Send(method, path, body string) Reply {
 	if err != nil {
 		c.t.Fatal(err)
 	}
+	maps.Copy(request.Header, c.header)
 	if c.token != "" {
 		request.Header.Set("Authorization", "Bearer "+c.token)
 	}

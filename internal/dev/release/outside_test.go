@@ -10,6 +10,8 @@ import (
 	"sync/atomic"
 	"testing"
 
+	"github.com/stripe/stripe-go/v85/webhook"
+
 	"tallyhook/internal/dev/apptest"
 	"tallyhook/internal/provider"
 	"tallyhook/internal/provider/catalog"
@@ -41,6 +43,7 @@ func newOutside(t *testing.T) *outside {
 	o := &outside{providers: map[string]*simulator.Simulator{}}
 	mux := http.NewServeMux()
 	mux.HandleFunc("/shop", o.shop)
+	mux.HandleFunc("/handler", o.handler)
 	for _, definition := range catalog.All() {
 		name := definition.Name
 		o.providers[name] = apptest.Must(simulator.New(definition, simulator.Credentials{Secret: secretOf(name), APIKey: apiKey}))(t)
@@ -64,6 +67,14 @@ func (o *outside) shop(w http.ResponseWriter, r *http.Request) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	o.received = append(o.received, provider.Request{Header: r.Header, Body: body})
+}
+
+// handler was written for Stripe. An event stays pending unless the stored secret and header are the right ones.
+func (o *outside) handler(w http.ResponseWriter, r *http.Request) {
+	body, _ := io.ReadAll(r.Body)
+	if o.shopDown.Load() || r.Header.Get("X-Shop-Key") != apiKey || webhook.ValidatePayload(body, r.Header.Get("Stripe-Signature"), secretOf("handler")) != nil {
+		w.WriteHeader(http.StatusServiceUnavailable)
+	}
 }
 
 // notifications returns what the shop has accepted.

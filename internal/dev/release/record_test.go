@@ -133,6 +133,9 @@ func (r *recorder) addSourcesAndShop() {
 		r.call(http.MethodPut, "/sources/"+definition.Name, string(apptest.Must(json.Marshal(spec))(r.t)))
 	}
 	r.call(http.MethodPut, "/destinations/shop", fmt.Sprintf(`{"url":%q,"events":true,"secret":%q}`, r.outside.url+"/shop", secretOf("shop")))
+	r.call(http.MethodPut, "/destinations/handler", fmt.Sprintf(
+		`{"url":%q,"signature":"provider","secret":%q,"headers":{"X-Shop-Key":%q},"sources":["stripe"],"auto_resend":true}`,
+		r.outside.url+"/handler", secretOf("handler"), apiKey))
 }
 
 func (r *recorder) sell() {

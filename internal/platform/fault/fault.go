@@ -21,6 +21,8 @@ const (
 	Forbidden
 	TooLarge
 	Unavailable
+	// Stale is a change to something that is no longer as its author saw it.
+	Stale
 )
 
 // Error is a message fit to show to the person who made the request.

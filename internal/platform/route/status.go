@@ -14,6 +14,7 @@ var statusByKind = [...]int{
 	fault.Forbidden:   http.StatusForbidden,
 	fault.TooLarge:    http.StatusRequestEntityTooLarge,
 	fault.Unavailable: http.StatusServiceUnavailable,
+	fault.Stale:       http.StatusPreconditionFailed,
 }
 
 // Explain turns an error into an HTTP status and a message that hides internals.

@@ -1,0 +1,78 @@
+package alerts
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"tallyhook/internal/notify"
+	"tallyhook/internal/platform/listing"
+)
+
+// undeliveredWindow lets the alert end even if nobody resends. It is longer than the default retries.
+const undeliveredWindow = 7 * 24 * time.Hour
+
+func (v *survey) destinations(ctx context.Context) error {
+	destinations, err := notify.Destinations(ctx, v.db)
+	if err != nil {
+		return err
+	}
+	for _, d := range destinations {
+		if d.GoneAt != nil {
+			v.report(finding{Subject: Subject{Kind: DestinationGone, Destination: d.Name}, Description: Description{
+				Title: "Destination " + d.Name + " answered 410 Gone and is paused",
+				Detail: "Nothing has been sent to it since " + v.clock(*d.GoneAt) +
+					", and its notifications are waiting. Correct its URL or your app and resume it, or remove it.",
+				Link: link("/notifications", "destination", d.Name, "status", string(notify.Pending)),
+			}})
+		}
+		// One failure is no pattern, however long its retry takes to come.
+		if !d.Paused && d.Failures > 1 && d.FailingSince != nil && v.now.Sub(*d.FailingSince) >= v.Patience {
+			v.report(finding{Subject: Subject{Kind: DestinationFailing, Destination: d.Name}, Description: Description{
+				Title:  "Destination " + d.Name + " is failing",
+				Detail: fmt.Sprintf("All %d attempts since %s have failed, so your app is not hearing of payments.", d.Failures, v.clock(*d.FailingSince)),
+				Cause:  d.LastError,
+				Link:   link("/notifications", "destination", d.Name),
+			}})
+		}
+		if err := v.undelivered(ctx, d); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (v *survey) undelivered(ctx context.Context, d notify.Destination) error {
+	subject := Subject{Kind: Undelivered, Destination: d.Name}
+	filter := notify.Filter{Destination: d.Name, Status: notify.Failed, Range: listing.Range{From: v.now.Add(-undeliveredWindow)}}
+	page, err := notify.List(ctx, v.db, filter, listing.Request{Limit: 1})
+	if err != nil {
+		return err
+	}
+	// A probe makes a failed notification pending for a moment and then fails it again. Neither is news.
+	probed := d.AutoResend && d.FailingSince != nil && !d.Paused
+	if len(page.Rows) == 0 {
+		if probed && v.isOpen(subject) {
+			v.report(finding{Subject: subject, Description: v.open[subject].Description})
+		}
+		return nil
+	}
+	failed, err := notify.Count(ctx, v.db, filter, maxCounted)
+	if err != nil {
+		return err
+	}
+	advice := "Resend once your app is ready."
+	if d.FailingSince == nil && !d.Paused {
+		advice = "The destination is no longer failing, so you can resend in order."
+	}
+	found := finding{Subject: subject, Description: Description{
+		Title:  "Notifications never reached " + d.Name,
+		Detail: counted(failed, "notification", "notifications") + " of the last 7 days ran out of attempts. " + advice,
+		Link:   link("/notifications", "destination", d.Name, "status", string(notify.Failed)),
+	}}
+	if at := page.Rows[0].AttemptedAt; at != nil && !probed {
+		found.newest = *at
+	}
+	v.report(found)
+	return nil
+}

@@ -1,0 +1,60 @@
+package dashboard
+
+import (
+	"cmp"
+	"strconv"
+
+	"tallyhook/internal/notify"
+	"tallyhook/internal/platform/fault"
+	"tallyhook/internal/platform/listing"
+	"tallyhook/internal/postgres"
+	"tallyhook/web/templates"
+	"tallyhook/web/templates/kit"
+)
+
+// offerResend finds what a destination missed, of the notifications made within a range.
+func offerResend(r *Request, db postgres.Querier, destination notify.Destination, made listing.Range) (offer templates.ResendOffer, err error) {
+	offer = templates.ResendOffer{Destination: destination, Range: made}
+	if offer.Task, err = destination.ResendUnderWay(r.Context(), db); err != nil {
+		return offer, err
+	}
+	offer.Missed, err = notify.Missed{Destination: destination.Name, Range: made}.Tally(r.Context(), db, notify.MaxBacklog)
+	return offer, err
+}
+
+// readMissed also returns the list of the destination's notifications, to go back to.
+func readMissed(r *Request) (missed notify.Missed, back string, err error) {
+	filter, err := listing.Parse(r.URL.Query(), r.Zone, notify.ReadFilter)
+	filter = notify.Filter{Destination: filter.Destination, Range: filter.Range}
+	return notify.Missed{Destination: filter.Destination, Range: filter.Range}, kit.Address(notificationsPath, filter.Values()), err
+}
+
+func (p NotificationPages) confirmResendInOrder(r *Request) error {
+	missed, back, err := readMissed(r)
+	if err != nil {
+		return err
+	}
+	tally, err := p.Notify.PlanResend(r.Context(), missed)
+	switch {
+	case err != nil:
+		return r.Refuse(back, err)
+	case tally.Count == 0:
+		return r.Inform(back, "There is nothing that "+missed.Destination+" has missed and that can be resent.")
+	}
+	return r.Render(templates.ConfirmResendInOrderPage(missed, tally, back))
+}
+
+func (p NotificationPages) resendInOrder(r *Request) error {
+	missed, back, err := readMissed(r)
+	if err != nil {
+		return err
+	}
+	if missed.Last, err = strconv.ParseInt(cmp.Or(r.Field("last"), "0"), 10, 64); err != nil {
+		return fault.New(fault.Invalid, "The form cannot be read. Open it again.")
+	}
+	task, err := p.Notify.ResendInOrder(r.Context(), r.Actor(), missed)
+	if err != nil {
+		return r.Refuse(back, err)
+	}
+	return r.Redirect(templates.TaskAddress(task.ID))
+}
