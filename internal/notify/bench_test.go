@@ -12,7 +12,9 @@ import (
 
 	"tallyhook/internal/audit"
 	"tallyhook/internal/dev/apptest"
+	"tallyhook/internal/dev/expect"
 	"tallyhook/internal/notify"
+	"tallyhook/internal/tasks"
 )
 
 // BenchmarkBacklog sends a backlog to one destination on loopback, until every attempt is on
@@ -48,4 +50,18 @@ func cpuTime(b *testing.B) time.Duration {
 	var usage syscall.Rusage
 	check(b, syscall.Getrusage(syscall.RUSAGE_SELF, &usage))
 	return time.Duration(usage.Utime.Nano() + usage.Stime.Nano())
+}
+
+// BenchmarkResendInOrder resends failed notifications to an app on loopback that answers at once.
+func BenchmarkResendInOrder(b *testing.B) {
+	server := apptest.Start(b)
+	server.OpenShop("shop")
+	setPaused(b, server, "shop", true)
+	enqueue(b, server, credits("p", b.N)...)
+	server.Exec(`UPDATE notifications SET status = 'failed', next_attempt_at = NULL`)
+	setPaused(b, server, "shop", false)
+	b.ResetTimer()
+	task := apptest.Must(server.Notify.ResendInOrder(b.Context(), audit.System, notify.Missed{Destination: "shop"}))(b)
+	expect.Eventually(b, "the task has finished", func() bool { return apptest.Must(tasks.Get(b.Context(), server.Pool, task.ID))(b).Finished() })
+	b.ReportMetric(float64(b.N)/b.Elapsed().Seconds(), "sent/s")
 }
