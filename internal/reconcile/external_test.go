@@ -13,6 +13,7 @@ import (
 	"tallyhook/internal/auth"
 	"tallyhook/internal/dev/apptest"
 	"tallyhook/internal/dev/browsertest"
+	"tallyhook/internal/dev/expect"
 	"tallyhook/internal/simulator"
 )
 
@@ -58,6 +59,40 @@ func TestRunsInTheBrowser(t *testing.T) {
 	browser.WaitForText("3 to decide")
 	browser.Go("/reconciliations")
 	browser.Screenshots("runs")
+}
+
+func TestImportingHistoryInTheBrowser(t *testing.T) {
+	t.Parallel()
+	r := newRig(t)
+	account := r.Connect("shop", "stripe", liveFor(day))
+	account.Put(weeklySales(20)...)
+	r.lose(account, oldSale("missed", time.Hour))
+
+	browser := browsertest.Start(t, r.URL)
+	browser.SignIn(r.User(auth.RoleAdmin))
+	browser.Go("/sources/shop")
+	browser.Follow("a[href^='/reconciliations/history']")
+	browser.Fill("requests_per_second", "1000")
+	browser.Screenshots("history-form")
+	account.Fail(simulator.Fault{Kind: simulator.Stall, After: 100})
+	browser.Follow("Import history")
+	browser.WaitForText("oldest first")
+	expect.Eventually(t, "the import hangs", func() bool { return account.Requests() > 100 })
+	browser.Screenshot("history-running", browsertest.Desktop, browsertest.Light)
+	browser.Click("Cancel the run")
+	browser.Follow("#cancel button.danger")
+	browser.Screenshot("history-cancelled", browsertest.Desktop, browsertest.Light)
+	account.Recover()
+	browser.Follow("form[action='/reconciliations/history'] button")
+	browser.WaitForText("Complete")
+	browser.Screenshots("history")
+	equal(t, "credits", len(r.credits("shop")), 20)
+
+	browser.Go(fmt.Sprint("/reconciliations/", r.complete("shop").ID))
+	browser.Screenshot("run-recovered", browsertest.Desktop, browsertest.Light)
+	browser.Follow("a[href^='/deliveries?recovered_by']")
+	browser.WaitForText("checkout.session.completed")
+	browser.Screenshot("deliveries-recovered", browsertest.Desktop, browsertest.Light)
 }
 
 // The time-out is the real one, of 15 seconds.

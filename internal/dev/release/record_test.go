@@ -81,6 +81,7 @@ func record(t *testing.T, into release.Release) {
 	r.sell()
 	r.followOrders()
 	r.decideMismatches()
+	r.importAndRecover()
 	r.SetClock(time.Date(2026, 11, 3, 9, 0, 0, 0, time.UTC))
 	expect.Eventually(t, "an order is overdue", func() bool {
 		return r.call(http.MethodGet, "/mismatches?kind=not_fulfilled", "").Get("data.0").Exists()
@@ -122,7 +123,7 @@ func (r *recorder) addSourcesAndShop() {
 		spec.APIKey, spec.APIBaseURL, spec.Settings = config.APIKey, config.APIBaseURL, config.Settings
 		switch definition.Name {
 		case "stripe":
-			spec.Secrets = []string{earlierSecret, secretOf("stripe")}
+			spec.Secrets, spec.LiveFrom = []string{earlierSecret, secretOf("stripe")}, new(r.Now().AddDate(0, 0, -1))
 		case "mercanpay":
 			spec.Repair, spec.LookbackDays, spec.Mode = sources.RepairReview, 30, sources.LiveOnly
 		case "btcpay":
@@ -199,6 +200,17 @@ func (r *recorder) decideMismatches() {
 		r.outside.providers[source].Put(missed)
 		awaitRun(r.t, r.Server, r.call(http.MethodPost, "/reconciliations", `{"source":"`+source+`"}`).Get("id").Int())
 	}
+}
+
+// importAndRecover books a payment as history, and recovers the events of one that was missed.
+func (r *recorder) importAndRecover() {
+	account, old, missed := r.outside.providers["stripe"], apptest.Paid("pi_old", "order-old", "33.00", "USD"), apptest.Paid("pi_missed", "order-missed", "34.00", "USD")
+	old.At, missed.At = r.Now().AddDate(0, 0, -5), r.Now().Add(-time.Hour)
+	account.Put(old)
+	expect.NoError(r.t, account.Keep(account.Change(missed)...))
+	awaitRun(r.t, r.Server, r.call(http.MethodPost, "/reconciliations/history", `{"source":"stripe","since":"2026-10-01"}`).Get("id").Int())
+	awaitRun(r.t, r.Server, r.call(http.MethodPost, "/reconciliations", `{"source":"stripe"}`).Get("id").Int())
+	r.Settle()
 }
 
 // closeMonth also books a late change to the closed month.
