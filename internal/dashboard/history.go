@@ -7,7 +7,6 @@ import (
 	"tallyhook/internal/platform/fault"
 	"tallyhook/internal/reconcile"
 	"tallyhook/web/templates"
-	"tallyhook/web/templates/kit"
 )
 
 func (p RunPages) historyForm(r *Request) error {
@@ -21,7 +20,7 @@ func (p RunPages) historyForm(r *Request) error {
 	}
 	form := templates.HistoryForm{Source: source, RequestsPerSecond: strconv.Itoa(reconcile.DefaultRequestsPerSecond)}
 	if end := source.HistoryEnd().In(r.Zone); !end.IsZero() {
-		form.Since, form.Until = end.AddDate(-2, 0, 0).Format("2006-01")+"-01T00:00", kit.InputTimeIn(r.Zone, end)
+		form.Since = end.AddDate(-2, 0, 0).Format("2006-01") + "-01T00:00"
 	}
 	return r.Render(templates.HistoryFormPage(form))
 }
