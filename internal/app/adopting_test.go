@@ -25,6 +25,7 @@ import (
 	"tallyhook/internal/provider"
 	"tallyhook/internal/provider/catalog"
 	"tallyhook/internal/simulator"
+	"tallyhook/internal/verify"
 )
 
 const oldEndpointSecret = "whsec_that_the_shop_has_always_had"
@@ -228,4 +229,7 @@ func TestARunningShopAdoptsTallyhook(t *testing.T) {
 	a.sell("switched-back", time.Now())
 	a.check("switch back", 2)
 	a.Admin.Get("/mismatches?state=open").Expect(http.StatusOK, `"data":[]`)
+	if report := apptest.Must(verify.Run(t.Context(), a.Pool))(t); report.Failed() > 0 {
+		t.Errorf("the books do not verify: %+v", report)
+	}
 }

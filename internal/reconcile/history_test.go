@@ -18,6 +18,7 @@ import (
 	"tallyhook/internal/reconcile"
 	"tallyhook/internal/simulator"
 	"tallyhook/internal/sources"
+	"tallyhook/internal/verify"
 )
 
 // btcpayWeek is how many requests BTCPay takes for a week with one sale.
@@ -236,6 +237,7 @@ func TestAFileIsImportedAsHistory(t *testing.T) {
 	equal(t, "the first credit's date", r.credits("wallet")[0].EffectiveAt.UTC().Format(time.DateTime), "2026-01-05 09:30:00")
 	equal(t, "refunds", len(r.Entries(ledger.EntryFilter{Kind: rules.EntryRefund})), 2)
 	r.expectFindings(r.runStatement("wallet"+january, statement))
+	equal(t, "failed checks of the books", apptest.Must(verify.Run(t.Context(), r.Pool))(t).Failed(), 0)
 	equal(t, "told", r.told(shop), "")
 }
 
