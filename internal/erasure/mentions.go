@@ -107,7 +107,7 @@ func (s *Service) findMentions(ctx context.Context, name Name) (*mentions, error
 			found.add(m.Key, *m.Report)
 		}
 	}
-	paying, err := ledger.PaymentsOfOrders(ctx, s.pool, orderIDs)
+	paying, _, err := ledger.PaymentsTiedTo(ctx, s.pool, orderIDs)
 	for _, p := range paying {
 		if atSource(p.Source) {
 			found.add(p.Key, p.Facts.Report)

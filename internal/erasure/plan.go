@@ -179,9 +179,13 @@ func (s *Service) complete(ctx context.Context, plan *Plan, found *mentions) err
 	if err != nil {
 		return err
 	}
-	for id, order := range registered {
+	linked, err := ledger.OrdersOf(ctx, s.pool, recorded)
+	if err != nil {
+		return err
+	}
+	for _, order := range slices.AppendSeq(slices.Collect(maps.Values(registered)), maps.Values(linked)) {
 		if order.Customer != "" {
-			found.orders[id] = true
+			found.orders[order.ID] = true
 		}
 	}
 	ids, err := deliveries.OfPayments(ctx, s.pool, keys, plan.aliases)

@@ -21,13 +21,13 @@ type PaymentList struct {
 	// Filling is set while the details of stored payments are being filled in.
 	Filling *tasks.Task
 
-	orders map[string]rules.Order
+	orders map[rules.Key]rules.Order
 }
 
 // Case is one of the list's payments with its order, and nothing else.
 func (l PaymentList) Case(p *rules.Payment) Case {
 	c := Case{Key: p.Key, Payment: p}
-	if order, registered := l.orders[p.Facts.OrderID]; registered {
+	if order, registered := l.orders[p.Key]; registered {
 		c.Order = &order
 	}
 	return c
@@ -38,11 +38,7 @@ func (s *Service) Payments(ctx context.Context, filter ledger.PaymentFilter, req
 	if list.Page, err = ledger.ListPayments(ctx, s.pool, filter, request); err != nil {
 		return list, err
 	}
-	orderIDs := make([]string, len(list.Rows))
-	for i, p := range list.Rows {
-		orderIDs[i] = p.Facts.OrderID
-	}
-	if list.orders, err = ledger.FindOrders(ctx, s.pool, orderIDs); err != nil {
+	if list.orders, err = ledger.OrdersOf(ctx, s.pool, list.Rows); err != nil {
 		return list, err
 	}
 	if list.Filling, err = deliveries.Filling(ctx, s.pool); err != nil || !request.After.IsZero() {

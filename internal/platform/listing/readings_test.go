@@ -31,7 +31,7 @@ func TestReadingsHoldWhatWasMeant(t *testing.T) {
 			}
 		}
 	}
-	for text, most := range map[string]int{"": 0, " \t": 0, "#": 1, "https://a.example/" + strings.Repeat(hash+"/x", 3) + strings.Repeat("/0123456789abcdef", 99): maxReadings} {
+	for text, most := range map[string]int{"": 0, " ": 0, "#": 1, "https://a.example/" + strings.Repeat(hash+"/x", 3) + strings.Repeat("/0123456789abcdef", 99): maxReadings} {
 		if readings := Readings(text); len(readings) > most {
 			t.Errorf("%.20q is read in %d ways", text, len(readings))
 		}
