@@ -18,6 +18,7 @@ import (
 	"tallyhook/internal/deliveries"
 	"tallyhook/internal/dev/apptest"
 	"tallyhook/internal/dev/expect"
+	"tallyhook/internal/ledger"
 	"tallyhook/internal/ledger/rules"
 	"tallyhook/internal/mismatches"
 	"tallyhook/internal/notify"
@@ -39,7 +40,7 @@ func byIda(id, orderID, amount string) payment.Report {
 // traces names the tables in which any column holds one of Ida's details: as text, as bytes or as a search key.
 func traces(t *testing.T, s *apptest.Server) (tables []string) {
 	t.Helper()
-	words := []string{fmt.Sprint(listing.Term("\x00last4 " + last4))}
+	words := []string{fmt.Sprint(ledger.Last4Term(last4))}
 	for _, word := range []string{email, name, last4, customerID} {
 		words = append(words, word, fmt.Sprintf("%x", word), fmt.Sprint(listing.Term(word)))
 	}
@@ -231,4 +232,17 @@ func TestThePageShowsWhatItErasesAndRefusesWhatItShould(t *testing.T) {
 	admin.Post(address, form).Expect(http.StatusOK, "nothing was erased")
 	admin.Get("/payments/cards/pi_1").Expect(http.StatusOK, "An admin has erased this customer's details").Lacks("Erase this customer")
 	expectNoTrace(t, s, "the page")
+}
+
+func TestAnOrderAloneLeadsToItsPayments(t *testing.T) {
+	t.Parallel()
+	s := apptest.Start(t)
+	s.Connect("coins", "cryptomerchant").Send(apptest.Paid("inv_1", "A-1", "5.00", "USD"), apptest.Paid("inv_2", "", "5.00", "USD"))
+	s.Admin.Send(http.MethodPut, "/orders/A-1", `{"amount":"5","currency":"USD","customer":"`+email+`"}`).Expect(http.StatusOK)
+	s.Admin.Send(http.MethodPut, "/orders/A-2", `{"amount":"5","currency":"USD","customer":"`+email+`","payment_id":"inv_2"}`).Expect(http.StatusOK)
+	s.Settle()
+	if done := erase(s, `{"customer":"`+email+`"}`); fmt.Sprint(done.Payments, done.Orders, done.Bodies) != "[{coins inv_1} {coins inv_2}] [A-1 A-2] 2" {
+		t.Errorf("erased %+v", done)
+	}
+	expectNoTrace(t, s, "the erasure")
 }

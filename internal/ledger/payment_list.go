@@ -114,21 +114,23 @@ func (f PaymentFilter) restrictFacets(where *listing.Where) {
 type lookUp struct {
 	terms   []int64
 	columns []string
+	// inOrder lets its registered order have one instead.
+	inOrder bool
 }
 
 // lookUps lists the rarest first.
 func (f PaymentFilter) lookUps() (all []lookUp) {
 	if f.Search != "" {
-		all = append(all, lookUp{listing.SearchTerms(f.Search), idColumns()})
+		all = append(all, lookUp{terms: listing.SearchTerms(f.Search), columns: idColumns(), inOrder: true})
 	}
 	if f.SubscriptionID != "" {
 		all = append(all, lookUp{terms: listing.Terms(f.SubscriptionID)})
 	}
 	if f.CustomerEmail != "" {
-		all = append(all, lookUp{listing.Terms(f.CustomerEmail), []string{"customer_term"}})
+		all = append(all, lookUp{terms: listing.Terms(f.CustomerEmail), columns: []string{"customer_term"}})
 	}
 	if f.Last4 != "" {
-		all = append(all, lookUp{terms: []int64{last4Term(f.Last4)}})
+		all = append(all, lookUp{terms: []int64{Last4Term(f.Last4)}})
 	}
 	return all
 }
@@ -136,6 +138,9 @@ func (f PaymentFilter) lookUps() (all []lookUp) {
 // require adds the look-up, given the condition for its details with a ? for the terms.
 func (l lookUp) require(where *listing.Where, inDetails string) {
 	conditions := []string{inDetails}
+	if l.inOrder {
+		conditions = append(conditions, hasOrder("?"))
+	}
 	for _, column := range l.columns {
 		conditions = append(conditions, column+" = ANY (?)")
 	}

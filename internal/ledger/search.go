@@ -41,6 +41,14 @@ func hasDetail(terms string) string {
 	return "id = ANY (ARRAY(SELECT payment FROM payment_terms WHERE term = ANY (" + terms + ")))"
 }
 
+// hasOrder is the condition that a payment's registered order has one of an array of terms as its customer or, if only the order names the payment, as its id.
+func hasOrder(terms string) string {
+	return `order_term = ANY (ARRAY(SELECT order_term FROM orders WHERE customer_term = ANY (` + terms + `))) OR id = ANY (ARRAY(
+		SELECT linked.id FROM (SELECT order_id FROM orders WHERE customer_term = ANY (` + terms + `) OR order_term = ANY (` + terms + `) OFFSET 0) named,
+		LATERAL (SELECT payment_id, source FROM order_links WHERE order_id = named.order_id OFFSET 0) link,
+		LATERAL (SELECT id FROM payments WHERE payment_id = link.payment_id AND source = link.source OFFSET 0) linked))`
+}
+
 // matchPayment adds the conditions that name payments, and reports whether there are any.
 func matchPayment(where *listing.Where, paymentID, orderID, search string) bool {
 	where.Equal("payment_id", paymentID)
@@ -48,7 +56,8 @@ func matchPayment(where *listing.Where, paymentID, orderID, search string) bool 
 		where.Add("order_id = ? AND order_id <> ''", orderID)
 	}
 	if search != "" {
-		where.Search(search, idColumns(), hasDetail(where.Arg(listing.SearchTerms(search))))
+		terms := where.Arg(listing.SearchTerms(search))
+		where.Search(search, idColumns(), hasDetail(terms), hasOrder(terms))
 	}
 	return paymentID+orderID+search != ""
 }
@@ -81,7 +90,7 @@ func AwaitingApproval(ctx context.Context, db postgres.Querier, filter PaymentFi
 		}
 	}
 	if filter.Last4 != "" {
-		where.Add(fmt.Sprintf(hasTerm, "?"), []int64{last4Term(filter.Last4)})
+		where.Add(fmt.Sprintf(hasTerm, "?"), []int64{Last4Term(filter.Last4)})
 	}
 	if filter.Amount.Known() {
 		where.Add(fmt.Sprintf(hasTerm, "?"), []int64{amountTerm(filter.Amount)})

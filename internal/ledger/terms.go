@@ -13,10 +13,10 @@ import (
 	"tallyhook/internal/platform/listing"
 )
 
-// The terms of a last 4 and of an amount are marked, so that neither is taken for a short id. Terms are stored: never change these.
+// Last4Term is marked, so that it is not taken for the term of a short id. Terms are stored: never change this.
+func Last4Term(last4 string) int64 { return listing.Term("\x00last4 " + last4) }
 
-func last4Term(last4 string) int64 { return listing.Term("\x00last4 " + last4) }
-
+// amountTerm is marked and stored in the same way.
 func amountTerm(amount payment.Amount) int64 {
 	return listing.Term("\x00amount " + amount.Decimal().String())
 }
@@ -25,7 +25,7 @@ func amountTerm(amount payment.Amount) int64 {
 func detailTerms(report payment.Report) []int64 {
 	terms := listing.Terms(slices.Concat(report.Details.All(payment.Email), report.Details.All(payment.Name), report.RelatedIDs())...)
 	for _, last4 := range report.Details.All(payment.Last4) {
-		terms = append(terms, last4Term(last4))
+		terms = append(terms, Last4Term(last4))
 	}
 	return terms
 }

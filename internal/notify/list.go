@@ -90,10 +90,10 @@ func (f Filter) matching(tail func(*listing.Where) string) (string, []any) {
 		if conditions != "" {
 			where.Add(conditions)
 		}
-		term := where.Arg(listing.Term(f.Query))
+		terms := "ANY (" + where.Arg(listing.SearchTerms(f.Query)) + ")"
 		sql = `WITH found AS MATERIALIZED (
 				SELECT created_at, seq, status, destination, source, type FROM notifications
-				WHERE payment_term = ` + term + ` OR order_term = ` + term + ` OR id = ` + where.Arg(strings.ToLower(f.Query)) + `)
+				WHERE payment_term = ` + terms + ` OR order_term = ` + terms + ` OR id = ` + where.Arg(strings.ToLower(f.Query)) + `)
 			SELECT created_at, seq FROM found g` + tail(&where)
 	case conditions != "":
 		where.Add(inGroup)

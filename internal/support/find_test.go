@@ -48,7 +48,11 @@ func TestAPaymentIsFoundByWhatItsCustomerKnows(t *testing.T) {
 	cards.Send(ida)
 	coin := apptest.Paid("inv_coin", "77", "30.00", "USD")
 	coin.TxHash = "0x" + strings.Repeat("5c", 32)
-	coins.Send(coin)
+	coins.Send(coin, apptest.Paid("inv_bare", "", "31.00", "USD"))
+	s.Admin.Send(http.MethodPut, "/orders/77", `{"amount":"30","currency":"USD","customer":"cy@example.com"}`).Expect(http.StatusOK)
+	s.Admin.Send(http.MethodPut, "/orders/78", `{"amount":"31","currency":"USD","customer":"di@example.com","source":"coins","payment_id":"inv_bare"}`).Expect(http.StatusOK)
+	s.Settle()
+	staff.Get("/payments").Expect(http.StatusOK, "31.00 USD di@example.com", "30.00 USD cy@example.com", "15.00 EUR bo@example.com")
 
 	for id, texts := range map[string][]string{
 		"pi_ida": {
@@ -56,7 +60,8 @@ func TestAPaymentIsFoundByWhatItsCustomerKnows(t *testing.T) {
 			"1042", "#1042", "Order 1042", "1249.9", "€1,249.90", "1.249,90 eur", "•••• 4242", "Visa ending in 4242",
 		},
 		"pi_bo":    {"#4242", "1881", "15"},
-		"inv_coin": {"https://etherscan.io/tx/" + coin.TxHash, "#77"},
+		"inv_coin": {"https://etherscan.io/tx/" + coin.TxHash, "#77", "cy@example.com"},
+		"inv_bare": {"#78", "di@example.com"},
 	} {
 		for _, text := range texts {
 			expectListed(t, s, "q="+url.QueryEscape(text), id)

@@ -32,6 +32,17 @@ func payerErasureAddress(c support.Case) string {
 	return kit.Address(ErasurePath, url.Values{"source": {c.Source}, "payment_id": {c.PaymentID}})
 }
 
+func detailLabel(kind payment.DetailKind) string {
+	switch kind {
+	case payment.Email:
+		return "E-mail"
+	case payment.Last4:
+		return "Last 4"
+	default:
+		return kit.Humanize(kind)
+	}
+}
+
 func paymentPayer(c support.Case) templ.Component {
 	return templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
 		templ_7745c5c3_W, ctx := templ_7745c5c3_Input.Writer, templ_7745c5c3_Input.Context
@@ -86,15 +97,15 @@ func paymentPayer(c support.Case) templ.Component {
 						}()
 					}
 					ctx = templ.InitializeContext(ctx)
-					templ_7745c5c3_Err = payerDetails("Name", report.Details, payment.Name).Render(ctx, templ_7745c5c3_Buffer)
+					templ_7745c5c3_Err = payerDetails(report.Details, payment.Name).Render(ctx, templ_7745c5c3_Buffer)
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err
 					}
-					templ_7745c5c3_Err = payerDetails("E-mail", report.Details, payment.Email).Render(ctx, templ_7745c5c3_Buffer)
+					templ_7745c5c3_Err = payerDetails(report.Details, payment.Email).Render(ctx, templ_7745c5c3_Buffer)
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err
 					}
-					templ_7745c5c3_Err = payerDetails("Last 4", report.Details, payment.Last4).Render(ctx, templ_7745c5c3_Buffer)
+					templ_7745c5c3_Err = payerDetails(report.Details, payment.Last4).Render(ctx, templ_7745c5c3_Buffer)
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err
 					}
@@ -150,7 +161,7 @@ func paymentPayer(c support.Case) templ.Component {
 }
 
 // payerDetails lists every value of a kind. One from an attempt that failed is marked, unless there is no other.
-func payerDetails(label string, details payment.Details, kind payment.DetailKind) templ.Component {
+func payerDetails(details payment.Details, kind payment.DetailKind) templ.Component {
 	return templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
 		templ_7745c5c3_W, ctx := templ_7745c5c3_Input.Writer, templ_7745c5c3_Input.Context
 		if templ_7745c5c3_CtxErr := ctx.Err(); templ_7745c5c3_CtxErr != nil {
@@ -211,7 +222,7 @@ func payerDetails(label string, details payment.Details, kind payment.DetailKind
 				}
 				return nil
 			})
-			templ_7745c5c3_Err = kit.Fact(label).Render(templ.WithChildren(ctx, templ_7745c5c3_Var5), templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = kit.Fact(detailLabel(kind)).Render(templ.WithChildren(ctx, templ_7745c5c3_Var5), templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
@@ -274,7 +285,7 @@ func paymentRelatedIDs(details payment.Details) templ.Component {
 					}
 					return nil
 				})
-				templ_7745c5c3_Err = kit.Fact(kit.Humanize(kind)).Render(templ.WithChildren(ctx, templ_7745c5c3_Var7), templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = kit.Fact(detailLabel(kind)).Render(templ.WithChildren(ctx, templ_7745c5c3_Var7), templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"tallyhook/internal/ledger"
 	"tallyhook/internal/platform/listing"
 )
 
@@ -49,6 +50,10 @@ func (h history) payment(n int) storedPayment {
 	id := paymentID(scatter(n))
 	return storedPayment{n: n, source: source, id: id, orderID: orderOf(id), at: h.timeOf(n).Format(time.RFC3339Nano)}
 }
+
+func (p storedPayment) email() string { return fmt.Sprintf("customer%d@example.com", p.n/3) }
+
+func (p storedPayment) last4() string { return fmt.Sprintf("%04d", scatter(p.n/3)%10_000) }
 
 // storedDelivery is one of a payment's two deliveries.
 type storedDelivery struct {
@@ -128,12 +133,16 @@ func deliveryTables() []table {
 func bookTables() []table {
 	return []table{
 		{"payments", `id, source, payment_id, facts, standing, credited_amount, credited_currency, credited_at, via, event_key, confirmed, holds_order,
-			version, first_seen_at, changed_at, order_id, state, test, amount, currency, refunded_amount, created_at, payment_term, order_term`,
+			version, first_seen_at, changed_at, order_id, state, test, amount, currency, refunded_amount, created_at, paid_at, payment_term, order_term`,
 			func(w io.Writer, p storedPayment) {
 				row(w, `%d|%s|%s|{"payment_id":"%[3]s","order_id":"%[4]s","state":"paid","status":"paid","price":{"amount":"49.90","currency":"USD"},`+
-					`"coin":"USDT","due":"50.40","received":"50.40","network_fee":"0.50"}|credited|49.90|USD|%[5]s|webhook|%[6]s|f|t|1|%[5]s|%[5]s|%[4]s|paid|f|49.90|USD|0|%[5]s|%[7]d|%[8]d`,
+					`"coin":"USDT","due":"50.40","received":"50.40","network_fee":"0.50"}|credited|49.90|USD|%[5]s|webhook|%[6]s|f|t|1|%[5]s|%[5]s|%[4]s|paid|f|49.90|USD|0|%[5]s|%[5]s|%[7]d|%[8]d`,
 					p.n, p.source, p.id, p.orderID, p.at, storedEventID(2*p.n), listing.Term(p.id), listing.Term(p.orderID))
 			}},
+		{"payment_terms", "term, first_seen_at, payment", func(w io.Writer, p storedPayment) {
+			row(w, "%d|%s|%d", listing.Term(p.email()), p.at, p.n)
+			row(w, "%d|%s|%d", ledger.Last4Term(p.last4()), p.at, p.n)
+		}},
 		{"entries", "payment, source, kind, amount, currency, test, booked_at, via, event_key, confirmed, coin, network_fee, provider_fee_currency, notifications",
 			func(w io.Writer, p storedPayment) {
 				row(w, "%d|%s|credit|49.90|USD|f|%s|webhook|%s|f|USDT|0.50||1", p.n, p.source, p.at, storedEventID(2*p.n))

@@ -27,6 +27,8 @@ func pageAddresses() []string {
 		/deliveries?from={day}&to={nextday} /deliveries?q={order} /deliveries?q=absent /deliveries/{delivery}
 		/payments /payments?cursor={deep} /payments?source=donations /payments?state=expired /payments?standing=held
 		/payments?from={day}&to={nextday} /payments?q={order} /payments/{source}/{payment}
+		/payments?amount=49.90 /payments?amount=1.23 /payments?last4={last4} /payments?paid_from={day}&paid_to={nextday}
+		/search?q={email} /search?q={last4} /search?q=49.90
 		/search?q={order} /search?q={event} /search?q=absent
 		/orders /orders?cursor={deep} /orders?status=cancelled /orders?q={order}
 		/notifications /notifications?cursor={deep} /notifications?status=failed /notifications?source=donations
@@ -108,6 +110,7 @@ func (h history) fillIn(address string, n int) string {
 	return strings.NewReplacer(
 		"{deep}", listing.Cursor{Time: at}.String(), "{month}", at.Format("2006-01"),
 		"{day}", at.Format(time.DateOnly), "{nextday}", at.AddDate(0, 0, 1).Format(time.DateOnly),
+		"{email}", p.email(), "{last4}", p.last4(),
 		"{source}", p.source, "{payment}", p.id, "{order}", strings.ToUpper(p.orderID), "{event}", storedEventID(2*n), "{delivery}", fmt.Sprint(2*n),
 	).Replace(address)
 }

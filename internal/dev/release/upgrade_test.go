@@ -14,6 +14,7 @@ import (
 	standardwebhooks "github.com/standard-webhooks/standard-webhooks/libraries/go"
 	"github.com/tidwall/gjson"
 
+	"tallyhook/internal/deliveries"
 	"tallyhook/internal/dev/apitest"
 	"tallyhook/internal/dev/apptest"
 	"tallyhook/internal/dev/authtest"
@@ -84,6 +85,7 @@ func TestEveryReleaseUpgrades(t *testing.T) {
 			u.knowsItsPeople(t)
 			u.decidesAnOldMismatch(t)
 			u.goesOnWithOldRefundsAndDisputes(t)
+			u.findsOldPayments(t)
 			u.verifies(t)
 		})
 	}
@@ -97,6 +99,14 @@ type upgraded struct {
 
 func (u upgraded) get(path string) gjson.Result {
 	return gjson.Parse(u.Admin.Get(path).Expect(http.StatusOK).Body)
+}
+
+func (u upgraded) findsOldPayments(t *testing.T) {
+	expect.Eventually(t, "stored payments are filled in", func() bool { return apptest.Must(deliveries.Filling(t.Context(), u.Pool))(t) == nil })
+	u.Admin.Get("/payments?q=cs_5001&amount=25.5&paid_to=2026-11-01").Expect(http.StatusOK, `"order_id":"order-stripe"`)
+	if undated := u.Scalar(`SELECT count(*) FROM payments WHERE credited_at IS NOT NULL AND paid_at IS NULL`); undated > 0 {
+		t.Errorf("%d credited payments have no paid date", undated)
+	}
 }
 
 func (u upgraded) finishesItsWork(t *testing.T) {
