@@ -64,7 +64,7 @@ func checkFileImport(draft *Draft) error {
 // importList reads and books one slice of the span after another, oldest first.
 // A list that cannot start at a date is one slice, since each would read it from the top.
 func (j *job) importList(ctx context.Context) error {
-	if err := checkImport(j.source); err != nil || j.source.Lister() == nil {
+	if j.source.LiveFrom == nil || j.source.Lister() == nil {
 		j.Cause = "The source no longer has its live_from or its API key."
 		return nil
 	}

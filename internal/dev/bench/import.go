@@ -43,7 +43,7 @@ func newOldShop(payments int) (*oldShop, error) {
 	shop := &oldShop{Simulator: account, payments: payments, liveFrom: time.Now().UTC().Truncate(time.Second)}
 	shop.since = shop.liveFrom.Add(-importSpan)
 	var file strings.Builder
-	file.WriteString("id,order_id,created,amount,currency,amount refunded\n")
+	file.WriteString("id,order_id,created,amount,currency,amount refunded,customer_email,customer_name,last4\n")
 	for n := range payments {
 		sale, refunded := saleAt(scatter(n), shop.since.Add(importSpan/time.Duration(payments)*time.Duration(n))), "0"
 		if n%50 == 0 {
@@ -51,7 +51,8 @@ func newOldShop(payments int) (*oldShop, error) {
 		}
 		sale.RefundedTotal = payment.MustAmount(refunded)
 		account.Put(sale)
-		fmt.Fprintf(&file, "%s,%s,%s,49.90,USD,%s\n", sale.PaymentID, sale.OrderID, sale.At.Format(time.DateTime), refunded)
+		fmt.Fprintf(&file, "%s,%s,%s,49.90,USD,%s,%s,%s,%s\n", sale.PaymentID, sale.OrderID, sale.At.Format(time.DateTime), refunded,
+			sale.Email(), sale.Details.Best(payment.Name), sale.Details.Best(payment.Last4))
 	}
 	shop.file = file.String()
 	return shop, nil
@@ -61,6 +62,8 @@ func saleAt(n uint64, at time.Time) payment.Report {
 	return payment.Report{
 		PaymentID: fmt.Sprintf("pi_%016x", n), OrderID: fmt.Sprintf("ord_%016x", n), State: payment.Paid,
 		Price: payment.Money{Amount: payment.MustAmount("49.90"), Currency: "USD"}, At: at, CreatedAt: at, PaidAt: at,
+		Details: payment.Details{}.With(payment.Email, fmt.Sprintf("%x@example.com", n%200_000)).
+			With(payment.Name, fmt.Sprintf("Payer %x", n%200_000)).With(payment.Last4, fmt.Sprintf("%04d", n%10_000)),
 	}
 }
 
@@ -128,12 +131,12 @@ func (r *Rig) measureImport(ctx context.Context, shop *oldShop, name, path, body
 
 // connectShop adds the source, and a destination whose app accepts everything.
 func (s *server) connectShop(ctx context.Context, shop *oldShop, apiURL string) error {
-	err := s.call(ctx, http.MethodPut, "/api/v1/sources/shop", fmt.Sprintf(`{"provider":"stripe","secrets":[%q],"api_key":%q,"api_base_url":%q,"live_from":%q}`,
+	err := s.put(ctx, "/api/v1/sources/shop", fmt.Sprintf(`{"provider":"stripe","secrets":[%q],"api_key":%q,"api_base_url":%q,"live_from":%q}`,
 		shop.Secret, shop.APIKey, apiURL, shop.liveFrom.Format(time.RFC3339)))
 	if err != nil {
 		return err
 	}
-	return s.call(ctx, http.MethodPut, "/api/v1/destinations/shop", `{"url":"`+apiURL+`/shop"}`)
+	return s.put(ctx, "/api/v1/destinations/shop", `{"url":"`+apiURL+`/shop"}`)
 }
 
 // ServeHTTP is Stripe's API, and at /shop the shop's own app.

@@ -62,8 +62,8 @@ func (s *server) stop() error {
 	return s.process.Stop()
 }
 
-func (s *server) call(ctx context.Context, method, path, body string) error {
-	_, err := s.process.Call(ctx, method, path, body)
+func (s *server) put(ctx context.Context, path, body string) error {
+	_, err := s.process.Call(ctx, http.MethodPut, path, body)
 	return err
 }
 
@@ -79,7 +79,7 @@ func (s *server) putSource(ctx context.Context, name, apiURL string) error {
 	if apiURL != "" {
 		api = `"api_key":"benchmark","api_base_url":"` + apiURL + `"`
 	}
-	return s.call(ctx, http.MethodPut, "/api/v1/sources/"+name,
+	return s.put(ctx, "/api/v1/sources/"+name,
 		`{"provider":"cryptomerchant","secrets":["`+webhookSecret+`"],"reconcile_every_hours":0,`+api+`}`)
 }
 

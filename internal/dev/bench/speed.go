@@ -164,7 +164,7 @@ func (r *Rig) measureConnected(ctx context.Context, databaseURL string, duration
 		return run{}, err
 	}
 	defer func() { err = errors.Join(err, s.stop()) }()
-	if err := s.call(ctx, http.MethodPut, "/api/v1/destinations/shop", `{"url":"`+outside.URL+`/shop","secret":"`+notify.NewSecret()+`"}`); err != nil {
+	if err := s.put(ctx, "/api/v1/destinations/shop", `{"url":"`+outside.URL+`/shop","secret":"`+notify.NewSecret()+`"}`); err != nil {
 		return run{}, err
 	}
 	if result, err = s.creditLoad(ctx, outside.URL, duration); err != nil {
