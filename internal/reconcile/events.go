@@ -6,12 +6,15 @@ import (
 	"fmt"
 	"math"
 	"slices"
+	"time"
 
 	"github.com/jackc/pgx/v5"
 
 	"tallyhook/internal/deliveries"
 	"tallyhook/internal/ledger"
 	"tallyhook/internal/ledger/rules"
+	"tallyhook/internal/payment"
+	"tallyhook/internal/platform/wait"
 	"tallyhook/internal/provider"
 )
 
@@ -59,13 +62,26 @@ func (j *job) recoverEvents(ctx context.Context) error {
 			break
 		}
 		if size > maxMissedBytes {
-			if err := j.recoverAll(ctx, missed); err != nil {
+			var now []missedEvent
+			now, missed, size = keepingAfterSale(missed)
+			if err := j.recoverAll(ctx, now); err != nil {
 				return err
 			}
-			missed, size = nil, 0
 		}
 	}
 	return j.recoverAll(ctx, missed)
+}
+
+// keepingAfterSale keeps back the refunds and disputes that fit in half the memory, since their sales may be further down the list.
+func keepingAfterSale(missed []missedEvent) (rest, kept []missedEvent, size int) {
+	for _, event := range missed {
+		if event.Report.IsAfterSale() && size+len(event.body) <= maxMissedBytes/2 {
+			kept, size = append(kept, event), size+len(event.body)
+		} else {
+			rest = append(rest, event)
+		}
+	}
+	return rest, kept, size
 }
 
 // recountEvents serves a run that was interrupted in this stage. What it recovered is claimed now, and what it passed over is met again.
@@ -129,8 +145,8 @@ func (j *job) recoverBatch(ctx context.Context, batch []missedEvent) error {
 	}
 	var found rules.Findings
 	for _, event := range batch {
-		if event.problem == nil && event.Ignored == "" && book.AwaitsAdmin(j.Source, event.Report) {
-			event.problem = errors.New("it would book what is left to an admin; a run after the approval recovers it")
+		if event.problem == nil && event.Ignored == "" {
+			event.problem = j.objection(book, event.Report)
 		}
 		if event.problem != nil {
 			found.Skipped = append(found.Skipped, rules.Skipped{
@@ -142,6 +158,9 @@ func (j *job) recoverBatch(ctx context.Context, batch []missedEvent) error {
 		if j.Recovered++; j.DryRun {
 			continue
 		}
+		if err := j.awaitSale(ctx, event.Report); err != nil {
+			return err
+		}
 		if err := j.Intake.Recover(ctx, j.Source, j.ID, event.body); err != nil {
 			return fmt.Errorf("store a recovered event: %w", err)
 		}
@@ -150,4 +169,31 @@ func (j *job) recoverBatch(ctx context.Context, batch []missedEvent) error {
 		j.Done += int64(len(batch))
 		return j.keep(ctx, tx, found)
 	})
+}
+
+// objection says why an event must not be processed yet, if it must not.
+func (j *job) objection(book *rules.Book, report payment.Report) error {
+	switch {
+	case j.source.LiveFrom == nil && report.IsAfterSale() && book.Payment(rules.Key{Source: j.Source, PaymentID: report.PaymentID}) == nil:
+		// Once the payment is on record, the next run would credit it, and tell the merchant's app of an old sale as if it were new.
+		return errors.New("its payment is not on record here; set the source's live_from, or start a run whose window takes in the payment")
+	case book.AwaitsAdmin(j.Source, report):
+		return errors.New("it would book what is left to an admin; a run after the approval recovers it")
+	}
+	return nil
+}
+
+// awaitSale holds a refund or a dispute until its payment's earlier events are processed. A paid event waits for
+// the provider's API and would be overtaken, and a shop that hears of the refund first goes on to ship the order.
+func (j *job) awaitSale(ctx context.Context, report payment.Report) error {
+	for giveUp := time.Now().Add(j.Grace); report.IsAfterSale() && time.Now().Before(giveUp); {
+		inFlight, err := deliveries.InFlight(ctx, j.Pool, j.Source, []string{report.PaymentID})
+		if err != nil || !inFlight[report.PaymentID] {
+			return err
+		}
+		if err := wait.For(ctx, inFlightPoll); err != nil {
+			return err
+		}
+	}
+	return nil
 }

@@ -3,6 +3,7 @@ package reconcile_test
 import (
 	"fmt"
 	"net/http"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -70,6 +71,53 @@ func TestARunRecoversMissedEventsAndForwardsThemOnce(t *testing.T) {
 	r.expectForwarded(shop, append(arrived, missed...)...)
 	equal(t, "a late webhook", r.History(deliveries.Filter{EventID: missed[0].EventID})[1].Reason, deliveries.RepeatReason)
 	equal(t, "credits", len(r.credits("shop")), 3)
+}
+
+func TestARecoveredRefundIsForwardedAfterItsSale(t *testing.T) {
+	t.Parallel()
+	// A long list is stored in parts, and the newest part is read first.
+	for name, between := range map[string]int{"in a short list": 0, "in a long list": 110} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			r := newRig(t)
+			account := r.Connect("shop", "stripe", liveFor(5*day))
+			r.OpenShop("app", takingEvents)
+			sale := oldSale("1", 3*day)
+			ofSale := len(r.lose(account, sale))
+			for i := range between {
+				id := fmt.Sprint("evt_large_", i)
+				body := fmt.Appendf(nil, `{"id":%q,"type":"customer.updated","created":%d,"data":{"object":{"description":%q}}}`,
+					id, time.Now().Add(-2*day).Unix(), strings.Repeat("x", 90_000))
+				account.KeepEvent(id, time.Now().Add(-2*day), body)
+			}
+			sale.At, sale.Refunds = time.Now().Add(-day), payment.Refunds{{ID: "re_1", Money: usd("10.00")}}
+			ofRefund := len(r.lose(account, sale))
+			equal(t, "recovered", r.complete("shop").Recovered, int64(ofSale+between+ofRefund))
+			r.Settle()
+			var refunds []bool
+			for _, n := range r.Notifications(notify.Filter{}) {
+				if n.PaymentID == "1" {
+					refunds = append(refunds, strings.Contains(n.Type, "refund"))
+				}
+			}
+			equal(t, "which are of the refund", fmt.Sprint(refunds), fmt.Sprint(append(make([]bool, ofSale), slices.Repeat([]bool{true}, ofRefund)...)))
+		})
+	}
+}
+
+func TestWithoutLiveFromARecoveredRefundDoesNotMakeAnOldSaleNews(t *testing.T) {
+	t.Parallel()
+	r := newRig(t)
+	account, shop := r.Connect("shop", "stripe"), r.OpenShop("app")
+	sale := oldSale("old", 400*day)
+	account.Put(sale)
+	sale.At, sale.Refunds = time.Now().Add(-time.Minute), payment.Refunds{{ID: "re_1", Money: usd("4.00")}}
+	missed := r.lose(account, sale)
+	for range 2 {
+		equal(t, "the refund and its events are named", r.complete("shop").Unchecked, int64(1+len(missed)))
+		r.Settle()
+	}
+	equal(t, "told", r.told(shop), "")
 }
 
 func TestARecoveredEventCanBeReplayed(t *testing.T) {

@@ -149,6 +149,100 @@ func TestARefundOfAnUnknownOldPaymentIsNoNewSaleWithoutAnAPIKey(t *testing.T) {
 	equal(t, "told", r.told(shop), "payment.refunded 1")
 }
 
+func TestARefundCreditsNothingThatIsLeftToAnAdmin(t *testing.T) {
+	t.Parallel()
+	r := newRig(t)
+	account, shop := r.Connect("shop", "stripe", liveFor(5*day), byReview), r.OpenShop("app")
+	dismissed, open, unseen := oldSale("dismissed", 3*day), oldSale("open", 2*day), oldSale("unseen", day)
+	account.Put(dismissed, open)
+	r.complete("shop")
+	account.Put(unseen)
+	for _, m := range r.Mismatches(mismatches.Filter{}) {
+		if m.PaymentID == "dismissed" {
+			r.Admin.Send(http.MethodPost, fmt.Sprintf("/mismatches/%d/dismiss", m.ID), `{"reason":"It is fraud."}`).Expect(http.StatusOK)
+		}
+	}
+	for _, sale := range []payment.Report{dismissed, open, unseen, oldSale("history", 9*day)} {
+		account.Put(sale)
+		sale.At, sale.Refunds = time.Now(), payment.Refunds{{ID: "re_" + sale.PaymentID, Money: usd("4.00")}}
+		account.Send(sale)
+	}
+	equal(t, "credits announced", strings.Count(r.told(shop), "payment.credited"), 0)
+	equal(t, "credits", fmt.Sprint(len(r.credits("shop")), r.credits("shop")[0].PaymentID), "1history")
+}
+
+// salesWithAPast were refunded in part, and lost in a dispute, ten days ago.
+func salesWithAPast() (refunded, lost payment.Report) {
+	refunded, lost = oldSale("refunded", 20*day), oldSale("lost", 30*day)
+	then := payment.Dates{CreatedAt: time.Now().Add(-10 * day).Truncate(time.Second)}
+	refunded.Refunds = payment.Refunds{{ID: "re_1", Money: usd("4.00"), Dates: then}}
+	lost.Disputes = payment.Disputes{{ID: "dp_1", Money: usd("10.00"), Status: payment.DisputeLost, Dates: then}}
+	return refunded, lost
+}
+
+func TestARunFillsInWhatAFileLeftOutOfHistoryAndTellsNobody(t *testing.T) {
+	t.Parallel()
+	r := newRig(t)
+	account, shop := r.Connect("shop", "stripe", liveFor(time.Hour)), r.OpenShop("app")
+	refunded, lost := salesWithAPast()
+	file := "id,amount,currency,date\n"
+	for _, sale := range []payment.Report{refunded, lost, oldSale("plain", 3*day)} {
+		account.Put(sale)
+		file += sale.PaymentID + ",10.00,USD," + sale.PaidAt.UTC().Format(time.RFC3339) + "\n"
+	}
+	period := url.Values{"since": {time.Now().Add(-40 * day).Format(time.RFC3339)}, "until": {time.Now().Add(-day).Format(time.RFC3339)}}
+	var started struct{ ID int64 }
+	r.Admin.Send(http.MethodPost, "/reconciliations/history/statement?source=shop&"+period.Encode(), file).Expect(http.StatusAccepted).Decode(&started)
+	equal(t, "imported", r.await(started.ID).Imported, 3)
+
+	run := r.complete("shop")
+	equal(t, "told", r.told(shop), "")
+	r.expectFindings(run)
+	equal(t, "the order", r.Payment("shop", "plain").Facts.OrderID, "order-plain")
+	equal(t, "the refund", r.Payment("shop", "refunded").BookedRefund.String(), "4.00")
+	equal(t, "the lost payment", r.Payment("shop", "lost").Standing, rules.Reversed)
+}
+
+func TestHistoryThatIsHeldOrStillOnItsWayTellsNobody(t *testing.T) {
+	t.Parallel()
+	r := newRig(t)
+	account, shop := r.Connect("shop", "stripe", liveFor(time.Hour)), r.OpenShop("app")
+	refunded, lost := salesWithAPast()
+	debit := invoice("debit", aged(2*day), in(payment.Confirming))
+	account.Put(refunded, lost, debit)
+	r.Order("order-refunded", "11", "USD")
+	r.Order("order-lost", "11", "USD")
+	r.expectFindings(r.await(r.startImport("shop", 60*day)), "open amount refunded", "open amount lost")
+	r.Order("order-refunded", "10", "USD")
+	r.Order("order-lost", "10", "USD")
+	equal(t, "the lost payment", r.Payment("shop", "lost").Standing, rules.Reversed)
+	equal(t, "told", r.told(shop), "")
+
+	debit.State = payment.Paid
+	account.Put(debit)
+	r.complete("shop")
+	equal(t, "told once the debit has cleared", r.told(shop), "payment.credited debit")
+}
+
+func TestWhatWasBegunInHistoryAndEndsSinceIsAnnounced(t *testing.T) {
+	t.Parallel()
+	r := newRig(t)
+	account, shop := r.Connect("shop", "stripe", liveFor(time.Hour)), r.OpenShop("app")
+	refunded, lost := salesWithAPast()
+	refunded.Refunds[0].Status, lost.Disputes[0].Status = payment.RefundPending, payment.DisputeOpen
+	account.Put(refunded, lost)
+	r.await(r.startImport("shop", 60*day))
+	refunded, lost = salesWithAPast()
+	refunded.Refunds[0].Status = payment.RefundFailed
+	refunded.At, lost.At = time.Now(), time.Now()
+	account.Put(refunded, lost)
+	r.complete("shop")
+	for _, want := range []string{"payment.refund_failed refunded", "payment.disputed lost"} {
+		equal(t, want+" in "+r.told(shop), strings.Contains(r.told(shop), want), true)
+	}
+	equal(t, "the loss waits for an admin", r.Payment("shop", "lost").Standing, rules.Credited)
+}
+
 func TestAnInvoiceMadeBeforeGoingLiveAndPaidAfterIsAnnounced(t *testing.T) {
 	t.Parallel()
 	server := apptest.Start(t)

@@ -15,7 +15,12 @@ func (s *Simulator) Keep(webhooks ...Webhook) error {
 		if err != nil {
 			return err
 		}
-		s.account.KeepEvent(standin.Event{ID: webhook.EventID, At: at, Body: request.Body})
+		s.KeepEvent(webhook.EventID, at, request.Body)
 	}
 	return nil
+}
+
+// KeepEvent adds an event with any body to the provider's list. It must be no older than those before it.
+func (s *Simulator) KeepEvent(id string, at time.Time, body []byte) {
+	s.account.KeepEvent(standin.Event{ID: id, At: at, Body: body})
 }

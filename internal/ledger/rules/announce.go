@@ -65,6 +65,8 @@ func (b *Book) announce(before, after *Payment, entries []*Entry) bool {
 	}
 	if after.IsHistory() {
 		types = b.newsOfHistory(types, before, after)
+	} else if b.origin.importing && after.ID == 0 && b.isOnItsWay(after.Source, after.Facts.Report) {
+		types = nil
 	}
 	if len(types) > 0 {
 		after.Version++

@@ -122,12 +122,14 @@ func (b *Book) compare(source string, record Record, allowed trust) {
 // AwaitsAdmin reports whether an event that never arrived would book what a run has left to an admin, or must.
 func (b *Book) AwaitsAdmin(source string, report payment.Report) bool {
 	key := Key{source, report.PaymentID}
-	stands := func(kind MismatchKind) bool {
-		m := b.mismatches[mismatchKey{key.subject(AgainstProvider), kind}]
-		return m != nil && (m.State == Open || m.State == Dismissed)
-	}
 	if p := b.payments[key]; p != nil && p.Facts.IsPaid() {
-		return report.TellsOfRefund() && stands(WrongRefund)
+		return report.TellsOfRefund() && b.stands(key, WrongRefund)
 	}
-	return stands(MissingCredit) || (!b.policies.Sources[source].AutoRepair && (report.State == payment.Paid || report.IsAfterSale()))
+	return b.stands(key, MissingCredit) || (!b.policies.Sources[source].AutoRepair && (report.State == payment.Paid || report.IsAfterSale()))
+}
+
+// stands reports whether a difference with the provider waits for an admin, or has been dismissed by one.
+func (b *Book) stands(key Key, kind MismatchKind) bool {
+	m := b.mismatches[mismatchKey{key.subject(AgainstProvider), kind}]
+	return m != nil && (m.State == Open || m.State == Dismissed)
 }

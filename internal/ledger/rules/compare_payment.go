@@ -31,7 +31,7 @@ func (b *Book) comparePaid(p *Payment, record Record, allowed trust) {
 		return
 	}
 	b.comparePrice(p, record)
-	if b.origin.importing && allowed.api && p.IsHistory() && p.explains(*record.Report, b.now) {
+	if allowed.api && p.IsHistory() && (b.origin.importing || b.areOldRefunds(p, record.Report.Refunds)) && p.explains(*record.Report, b.now) {
 		// A file may have booked it first, without its refunds.
 		b.adopt(p, *record.Report, record.ReadAt)
 	}

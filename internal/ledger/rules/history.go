@@ -79,7 +79,7 @@ func (b *Book) acceptOldDisputes(p *Payment) {
 func (b *Book) newsOfHistory(types []string, before, after *Payment) (news []string) {
 	refund, dispute := b.sinceLive(after)
 	for _, messageType := range types {
-		// A first booking or an import takes in the payment's whole past. Any other change has just happened.
+		// A first booking or an import takes in the payment's whole past. Any other change has just happened, unless its dates deny it.
 		isNews := before.Facts.IsPaid() && !b.origin.importing
 		switch messageType {
 		case PaymentCredited:
@@ -88,15 +88,46 @@ func (b *Book) newsOfHistory(types []string, before, after *Payment) (news []str
 		case PaymentHeld:
 			isNews = false
 		case PaymentRefunded, PaymentRefundFailed:
-			isNews = isNews || refund
+			isNews = refund || (isNews && !b.catchesUpOnRefunds(before, after))
 		case PaymentDisputed, PaymentReversed:
-			isNews = isNews || dispute
+			isNews = dispute || (isNews && !b.catchesUpOnDisputes(before, after))
 		}
 		if isNews {
 			news = append(news, messageType)
 		}
 	}
 	return news
+}
+
+// catchesUpOnRefunds reports whether a change only adds refunds that were over before the source went live, such as those that a file left out.
+func (b *Book) catchesUpOnRefunds(before, after *Payment) bool {
+	return before.Facts.Refunds.Count(payment.RefundPending) == 0 && after.Refunded().Cmp(before.Refunded()) > 0 && b.areOldRefunds(after, after.Refunds())
+}
+
+func (b *Book) areOldRefunds(p *Payment, refunds payment.Refunds) bool {
+	return len(refunds) > 0 && !slices.ContainsFunc(refunds, func(r payment.Refund) bool {
+		return !b.isOld(p, r.Date()) || (r.Status == payment.RefundFailed && !b.isOld(p, r.FailedAt))
+	})
+}
+
+// catchesUpOnDisputes reports whether a change only learns of disputes from before the source went live, or books them as a hold ends.
+func (b *Book) catchesUpOnDisputes(before, after *Payment) bool {
+	known, disputes := before.Facts.Disputes, after.Facts.Disputes
+	released := before.CreditedAt.IsZero() && !after.CreditedAt.IsZero() && sameStatuses(known, disputes)
+	return len(disputes) > 0 && (len(known) == 0 || released) &&
+		!slices.ContainsFunc(disputes, func(d payment.Dispute) bool { return !b.isOld(after, d.Date()) })
+}
+
+func (b *Book) isOld(p *Payment, date time.Time) bool {
+	return !date.IsZero() && date.Before(b.liveFrom(p))
+}
+
+// mayTakeSale reports whether the look-up of a refund or a dispute may book the sale, which no event has said was paid.
+// It may not where a run would leave the sale to an admin.
+func (b *Book) mayTakeSale(p *Payment, current payment.Report, askedAt time.Time) bool {
+	trial := *p
+	trial.takeLookUp(current, askedAt)
+	return !b.stands(p.Key, MissingCredit) && (b.policies.Sources[p.Source].AutoRepair || b.wasPaidBeforeLive(p, &trial))
 }
 
 // takeHistory books the record of a payment that is not paid here, if it is history, and reports whether that deals with it.

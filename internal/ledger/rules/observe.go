@@ -37,6 +37,9 @@ func (b *Book) Observe(seen Observation) Outcome {
 	told.At = cmp.Or(told.At, seen.ReceivedAt, b.now)
 	b.origin, b.raised = origin{via: seen.Via, eventKey: seen.EventKey, told: &told}, nil
 	p := b.paymentOrNew(Key{seen.Source, seen.Report.PaymentID})
+	if seen.Current != nil && told.IsAfterSale() && told.State != payment.Paid && !p.Facts.IsPaid() && !b.mayTakeSale(p, *seen.Current, seen.AskedAt) {
+		seen.Current, seen.AskedAt = nil, time.Time{}
+	}
 	before := *p
 	var outcome Outcome
 	wasOpen := b.openFingerprints(p)

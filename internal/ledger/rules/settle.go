@@ -26,12 +26,12 @@ func (b *Book) change(p *Payment, edit func()) {
 func (b *Book) finishChange(p *Payment, before Payment, firstEntry int) {
 	b.markHistory(&before, p)
 	b.indexByOrder(p)
-	b.settle(p)
+	b.settle(&before, p)
 	if !before.Facts.Disputes.Covers(p.Facts.Disputes) {
 		b.checkDisputeWon(&before, p)
 	}
 	b.changedPayments.add(p)
-	if b.origin.upgrading || (p.IsHistory() && b.origin.via == ViaOrder) {
+	if b.origin.upgrading || (p.IsHistory() && !b.origin.decided) {
 		// An app might ship an old order on hearing that a payment belongs to it.
 		before.Facts.OrderID = p.Facts.OrderID
 	}
@@ -62,7 +62,7 @@ func (b *Book) resettle(p *Payment) { b.change(p, func() {}) }
 
 // settle brings a payment's entries and mismatches in line with its facts and
 // its order. Settling again changes nothing.
-func (b *Book) settle(p *Payment) {
+func (b *Book) settle(before, p *Payment) {
 	if !p.Facts.IsPaid() {
 		return
 	}
@@ -71,7 +71,7 @@ func (b *Book) settle(p *Payment) {
 		b.settleRefunds(p)
 		b.redateDisputes(p)
 		p.followDisputes()
-		if b.origin.importing {
+		if b.origin.importing || len(before.Facts.Disputes) == 0 {
 			b.acceptOldDisputes(p)
 		}
 	}
