@@ -178,7 +178,8 @@ func (j *job) objection(book *rules.Book, report payment.Report) error {
 		// Once the payment is on record, the next run would credit it, and tell the merchant's app of an old sale as if it were new.
 		return errors.New("its payment is not on record here; set the source's live_from, or start a run whose window takes in the payment")
 	case book.AwaitsAdmin(j.Source, report):
-		return errors.New("it would book what is left to an admin; a run after the approval recovers it")
+		return errors.New("it would book what is left to an admin; a run after the approval recovers it. " +
+			"If the payment has no mismatch, start a run whose window takes in the payment")
 	}
 	return nil
 }

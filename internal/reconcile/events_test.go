@@ -149,6 +149,18 @@ func TestARecoveredEventBooksNothingThatIsLeftToAnAdmin(t *testing.T) {
 	r.expectForwarded(shop, missed...)
 }
 
+func TestAnEventThatIsLeftToAnAdminSaysHowToGetItsMismatch(t *testing.T) {
+	t.Parallel()
+	r := newRig(t)
+	account := r.Connect("shop", "stripe", byReview)
+	debit := oldSale("1", time.Hour)
+	debit.CreatedAt = time.Now().Add(-10 * day)
+	r.lose(account, debit)
+	run := r.complete("shop")
+	equal(t, "mismatches of a payment begun before the window", run.Open, 0)
+	r.Admin.Get(fmt.Sprintf("/reconciliations/%d/findings", run.ID)).Expect(http.StatusOK, "start a run whose window takes in the payment")
+}
+
 func TestARunWhoseListOfEventsBreaksOffIsIncomplete(t *testing.T) {
 	t.Parallel()
 	r := newRig(t)
