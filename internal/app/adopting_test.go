@@ -225,6 +225,7 @@ func TestARunningShopAdoptsTallyhook(t *testing.T) {
 
 	// Switch back.
 	a.toShop = true
+	a.run("/reconciliations", `{"source":"stripe"}`)
 	a.Admin.Send(http.MethodDelete, "/destinations/shop", "").Expect(http.StatusNoContent)
 	a.sell("switched-back", time.Now())
 	a.check("switch back", 2)
