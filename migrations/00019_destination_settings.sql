@@ -17,7 +17,7 @@ ALTER TABLE destinations
 ALTER TABLE notifications
     -- The provider's own headers of a forwarded event, as HTTP writes them.
     ADD headers  bytea,
-    -- Whether its latest resend was one in order.
+    -- Whether its next attempt waits for the answer to the one before it.
     ADD in_order boolean NOT NULL DEFAULT false;
 
 CREATE INDEX notifications_missed ON notifications (destination, seq)

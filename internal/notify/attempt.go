@@ -62,7 +62,7 @@ type outgoing struct {
 	model http.Header
 }
 
-const outgoingColumns = `seq, id, source, type, payment_id, event_id, forwarded, in_order AND tries = 0 AS in_order, body, headers, tries, resends`
+const outgoingColumns = `seq, id, source, type, payment_id, event_id, forwarded, in_order, body, headers, tries, resends`
 
 // newClient uses no proxy, since the address check would then see only the proxy.
 func newClient(timeout time.Duration) *http.Client {

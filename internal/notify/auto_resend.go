@@ -16,13 +16,16 @@ import (
 // app that drops one request in a hundred would start a task every few seconds.
 const retrySoon = time.Minute
 
+// probeSize is more than one, because the oldest notification may be one that the app always refuses.
+const probeSize = 3
+
 func scanOutage(row pgx.CollectableRow) (Missed, error) {
 	missed := Missed{Automatic: true}
 	err := row.Scan(&missed.Destination, &missed.First)
 	return missed, err
 }
 
-// probe gives each failing destination with AutoResend one more attempt at the oldest notification
+// probe gives each failing destination with AutoResend one more attempt, in order, at the oldest notifications
 // that it missed. A quiet shop's recovery would otherwise go unnoticed until the next payment.
 func (s *Service) probe(ctx context.Context, tx pgx.Tx) error {
 	outages, err := postgres.Collect(ctx, tx, scanOutage, `
@@ -37,8 +40,8 @@ func (s *Service) probe(ctx context.Context, tx pgx.Tx) error {
 		// locks the notification before the destination, so this must not wait for it.
 		where := missed.where()
 		_, err := tx.Exec(ctx, `
-			UPDATE notifications SET status = 'pending', next_attempt_at = now(), tries = greatest(tries - 1, 0)
-			WHERE seq = (SELECT seq FROM notifications`+where.SQL()+` ORDER BY seq LIMIT 1 FOR NO KEY UPDATE SKIP LOCKED)
+			UPDATE notifications SET status = 'pending', next_attempt_at = now(), tries = greatest(tries - 1, 0), in_order = true
+			WHERE seq = ANY (ARRAY(SELECT seq FROM notifications`+where.SQL()+` ORDER BY seq LIMIT `+where.Arg(probeSize)+` FOR NO KEY UPDATE SKIP LOCKED))
 				AND (status = 'failed' OR next_attempt_at > now())`, where.Args()...)
 		if err != nil {
 			return fmt.Errorf("probe %s: %w", missed.Destination, err)

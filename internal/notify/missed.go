@@ -28,6 +28,7 @@ const maxAutomaticResends = 3
 func (m Missed) where() *listing.Where {
 	var where listing.Where
 	where.Add(`(status = 'failed' OR status = 'pending' AND tries > 0) AND body IS NOT NULL`)
+	where.Add(`NOT (status = 'pending' AND in_order)`) // A probe is already in line, and would be sent twice.
 	name := where.Arg(m.Destination)
 	where.Add(`destination = ` + name + ` AND (forwarded OR (SELECT signature = 'standard' FROM destinations WHERE name = ` + name + `))`)
 	where.Add(`seq >= ?`, m.First)

@@ -107,6 +107,7 @@ func (s *sender) recordAttempts(ctx context.Context, tx pgx.Tx, outcomes []outco
 			UPDATE notifications n SET attempts = n.attempts + 1,
 				attempted_at = o.at, url = o.url, code = o.code, duration_us = o.duration_us, error = o.error,
 				tries = CASE WHEN `+decides+` THEN n.tries + 1 ELSE n.tries END,
+				in_order = n.in_order AND NOT (`+decides+`),
 				status = CASE WHEN `+decides+` THEN o.status ELSE n.status END,
 				next_attempt_at = CASE WHEN NOT (`+decides+`) THEN n.next_attempt_at
 					WHEN o.status = 'pending' THEN now() + o.wait_us * interval '1 microsecond' END

@@ -160,10 +160,10 @@ func TestAQuietDestinationIsProbedAndGetsWhatItMissedByItself(t *testing.T) {
 	server.Admin.Send(http.MethodPost, "/destinations/shop/ping", "").Expect(http.StatusOK)
 	server.Admin.Send(http.MethodPut, "/destinations/shop", fmt.Sprintf(`{"url": %q, "auto_resend": true}`, shop.URL)).Expect(http.StatusOK, `"auto_resend":true`)
 
-	missed := miss(t, server, shop, "p", 5)
+	missed := miss(t, server, shop, "p", 7)
 	expect.Eventually(t, "a probe has failed", func() bool {
-		oldest := apptest.Must(notify.Get(t.Context(), server.Pool, missed[0]))(t)
-		return oldest.Attempts > 2 && oldest.Status == notify.Failed
+		last := apptest.Must(notify.Get(t.Context(), server.Pool, missed[2]))(t)
+		return last.Attempts > 2 && last.Status == notify.Failed
 	})
 	heard := mend(t, shop)
 	expect.Eventually(t, "a resend has started", func() bool { return server.Scalar(`SELECT count(*) FROM tasks WHERE actor = $1`, audit.System) == 1 })
@@ -171,6 +171,39 @@ func TestAQuietDestinationIsProbedAndGetsWhatItMissedByItself(t *testing.T) {
 	if got := slices.Compact(heard()); !slices.Equal(got, missed) {
 		t.Errorf("the shop heard %v, want %v", got, missed)
 	}
+}
+
+func TestARecoveryIsNoticedThoughTheOldestNotificationIsAlwaysRefused(t *testing.T) {
+	t.Parallel()
+	server := apptest.Start(t, retryingAfter(time.Millisecond))
+	shop := server.OpenShop("shop")
+	missed := miss(t, server, shop, "p", 5)
+	heard := mend(t, shop, missed[0])
+	server.Exec(`UPDATE destinations SET auto_resend = true`)
+	expect.Eventually(t, "the others have arrived", func() bool { return len(heard()) >= 4 })
+	if got := heard(); !slices.Equal(got, missed[1:]) {
+		t.Errorf("the shop heard %v, want %v", got, missed[1:])
+	}
+}
+
+func TestAResendLeavesOutTheProbesThatAreUnderWay(t *testing.T) {
+	t.Parallel()
+	server := apptest.Start(t, retryingAfter(time.Millisecond))
+	shop := server.OpenShop("shop")
+	missed := miss(t, server, shop, "p", 4)
+	gate := make(chan struct{})
+	shop.AnswerWith(func(_ http.ResponseWriter, r *http.Request) {
+		if r.Header.Get("Webhook-Id") == missed[1] {
+			select {
+			case <-gate:
+			case <-t.Context().Done():
+			}
+		}
+	})
+	server.Exec(`UPDATE destinations SET auto_resend = true`)
+	expect.Eventually(t, "the resend is queued", func() bool { return server.Scalar(`SELECT count(*) FROM notifications WHERE resends > 0`) > 0 })
+	close(gate)
+	awaitResult(t, server, 1, "Delivered 1 notification to shop in order.")
 }
 
 func TestARecoveryBringsDistantRetriesForwardButNotForEver(t *testing.T) {
