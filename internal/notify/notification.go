@@ -48,6 +48,10 @@ type Notification struct {
 	Code        int
 	Duration    time.Duration
 	Error       string
+	// Paused marks one that waits for its destination to be resumed.
+	Paused bool
+	// ForHandler marks one whose destination has the provider's signature.
+	ForHandler bool
 	// Seq is the number of the stored row, by which lists page.
 	Seq int64
 }
@@ -55,7 +59,9 @@ type Notification struct {
 func (n Notification) position() listing.Cursor { return listing.Cursor{Time: n.CreatedAt, ID: n.Seq} }
 
 const notificationColumns = `id, created_at, destination, source, type, payment_id, order_id, forwarded, event_id,
-	body IS NULL AS purged, status, attempts, next_attempt_at, attempted_at, url, code, duration_us * 1000 AS duration, error, seq`
+	body IS NULL AS purged, status, attempts, next_attempt_at, attempted_at, url, code, duration_us * 1000 AS duration, error, seq,
+	status = 'pending' AND destination = ANY (ARRAY(SELECT name FROM destinations WHERE paused)) AS paused,
+	destination = ANY (ARRAY(SELECT name FROM destinations WHERE signature = 'provider' AND NOT removed)) AS for_handler`
 
 // Get returns one notification.
 func Get(ctx context.Context, db postgres.Querier, id string) (Notification, error) {

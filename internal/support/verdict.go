@@ -255,7 +255,8 @@ func (c Case) creditPhrase() string {
 }
 
 // untold finds a destination that has not had its latest notification of a type, a failed one
-// first. Where no such notification was made, the forwarded events stand in for it.
+// first. Where no such notification was made, the forwarded events stand in for it. A provider's
+// handler must have had every event, since only it knows which of them it acts on.
 func (c Case) untold(messageType string) (lagging *notify.Notification, sent bool) {
 	relevant := func(n notify.Notification) bool { return !n.Forwarded && n.Type == messageType }
 	if !slices.ContainsFunc(c.Notifications, relevant) {
@@ -263,7 +264,7 @@ func (c Case) untold(messageType string) (lagging *notify.Notification, sent boo
 	}
 	seen := map[string]bool{}
 	for _, n := range slices.Backward(c.Notifications) {
-		if !relevant(n) || seen[n.Destination] {
+		if (!n.Forwarded || !n.ForHandler) && (!relevant(n) || seen[n.Destination]) {
 			continue
 		}
 		seen[n.Destination] = true
@@ -275,7 +276,7 @@ func (c Case) untold(messageType string) (lagging *notify.Notification, sent boo
 }
 
 func resendable(n *notify.Notification) string {
-	if n.Purged || (n.Status == notify.Pending && n.Attempts == 0) {
+	if n.Purged || n.Paused || (n.Status == notify.Pending && n.Attempts == 0) {
 		return ""
 	}
 	return n.ID
@@ -285,10 +286,12 @@ func deliveryAdvice(n *notify.Notification) string {
 	switch {
 	case n.Status == notify.Failed:
 		return fmt.Sprintf("Every attempt to reach destination %s failed. Resend the notification once the shop is working.", n.Destination)
+	case n.Paused:
+		return fmt.Sprintf("Destination %s is paused. The notification is sent when an admin resumes it.", n.Destination)
 	case n.Error != "":
 		return fmt.Sprintf("The last attempt to reach destination %s failed, and it will be tried again. Resend to try now.", n.Destination)
 	}
-	return fmt.Sprintf("The notification is on its way to destination %s. If it does not arrive soon, ask an admin whether that is paused.", n.Destination)
+	return fmt.Sprintf("The notification is on its way to destination %s.", n.Destination)
 }
 
 // unprocessed is a delivery that may hold news which the books lack: a verified one
