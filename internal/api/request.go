@@ -78,6 +78,9 @@ func explainJSON(err error) error {
 	if errors.Is(err, io.ErrUnexpectedEOF) {
 		return fault.New(fault.Invalid, "The body is not valid JSON: it ends too soon.")
 	}
+	if wrong, ok := errors.AsType[*time.ParseError](err); ok {
+		return fault.New(fault.Invalid, "The time %.50q must be written as in 2026-03-01T09:30:00Z, with its offset.", wrong.Value)
+	}
 	if wrong, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
 		if wrong.Field == "" {
 			return fault.New(fault.Invalid, "The body must be a JSON object.")

@@ -43,8 +43,11 @@ func TestWhatGetGaveCanBePutBack(t *testing.T) {
 	if credits := server.Credits(); len(credits) != len(catalog.Names()) {
 		t.Errorf("with the kept secrets and keys, %d payments were credited", len(credits))
 	}
-	admin.Send(http.MethodPut, "/sources/now", strings.Replace(nowSource, "{", `{"live_from":"2026-03-01T10:00:00.25+02:00","fulfil_within_minutes":45,`, 1)).
+	created := admin.Send(http.MethodPut, "/sources/now", strings.Replace(nowSource, "{", `{"live_from":"2026-03-01T10:00:00.25+02:00","fulfil_within_minutes":45,`, 1)).
 		Expect(http.StatusOK, `"live_from":"2026-03-01T08:00:00.25Z"`, `"fulfil_within_minutes":45`)
+	if read := admin.Get("/sources/now"); read.Body != created.Body {
+		t.Errorf("PUT answered %s, and GET %s", created.Body, read.Body)
+	}
 	expectRoundTrip(t, admin, "/sources/now")
 	admin.Send(http.MethodPut, "/destinations/shop", shopTarget).Expect(http.StatusOK)
 	expectRoundTrip(t, admin, "/destinations/shop")
@@ -77,6 +80,7 @@ func TestASourcesCredentialsStayUnlessTheyAreStated(t *testing.T) {
 		`"secrets":[{"number":3}]`:            "no stored secret 3",
 		`"secrets":[{"numbr":1}]`:             "must be a string, or name a stored one",
 		`"secrets":[null]`:                    "cannot be empty",
+		`"live_from":"2026-03-01"`:            `The time \"2026-03-01\" must be written as in 2026-03-01T09:30:00Z`,
 		`"api_key":7`:                         "api_key must be a string",
 		`"api_base_url":"http://127.0.0.1:2"`: "never sent to a new API address",
 		`"has_api_ky":true`:                   "has_api_ky",

@@ -88,7 +88,7 @@ func (s *Store) save(ctx context.Context, actor audit.Actor, name string, specif
 			return err
 		}
 		action := audit.Action{Actor: actor, Name: "source.create", Subject: "source " + name}
-		before := &Source{CreatedAt: time.Now()}
+		before := &Source{CreatedAt: time.Now().Truncate(time.Microsecond)} // As the database keeps it.
 		if existing := set.Find(name); existing != nil {
 			before, action.Name, action.Before = existing, "source.update", existing
 		}
