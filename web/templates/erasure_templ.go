@@ -339,7 +339,7 @@ func erasurePlan(request erasure.Request, plan erasure.Plan) templ.Component {
 					}()
 				}
 				ctx = templ.InitializeContext(ctx)
-				templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 8, "<p>Amounts, dates, payment ids and every entry in the books stay, so reports and closed months do not change.</p><p>Notes and the audit log stay as they were written. An erasure cannot reach backups, exported files, the provider or your app.</p>")
+				templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 8, "<p>Amounts, dates, payment ids and every entry in the books stay, so reports and closed months do not change.</p><p>Notes and the audit log stay as they were written. An erasure cannot reach backups, exported files, the provider or your app. Delete the customer at the provider first: its webhook about that would name them again.</p>")
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
