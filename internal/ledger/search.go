@@ -14,7 +14,7 @@ import (
 
 var (
 	// maskedCard is how receipts and people write the end of a card's number.
-	maskedCard = regexp.MustCompile(`(?i)^(?:[a-z ]*(?:[*•·x….][-*•·x…. ]*|(?:ending(?: in| with)?|ends (?:in|with)|last ?(?:4|four)|visa|card|amex):? ))?(\d{4})\.?$`)
+	maskedCard = regexp.MustCompile(`(?i)^(?:[a-z ]*(?:[*•·x….][-*•·x…. ]*|(?:ending(?: in| with)?|ends (?:in|with)|last ?(?:4|four)|visa|card|amex|express|discover|jcb):? (?:[-–] )?))?(\d{4})\.?$`)
 	// codedID would pass for an amount with its currency.
 	codedID = regexp.MustCompile(`^[\pL\d]*\pL[\pL\d]*$`)
 )

@@ -19,6 +19,8 @@ const (
 	InvoiceID      DetailKind = "invoice"
 	SubscriptionID DetailKind = "subscription"
 	ReceiptNumber  DetailKind = "receipt"
+	// RefundID names a refund that is only mentioned, and so is not among the report's Refunds.
+	RefundID DetailKind = "refund"
 )
 
 // IsPersonal reports whether the kind describes the payer.

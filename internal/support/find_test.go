@@ -57,7 +57,7 @@ func TestAPaymentIsFoundByWhatItsCustomerKnows(t *testing.T) {
 	for id, texts := range map[string][]string{
 		"pi_ida": {
 			"ida@EXAMPLE.com", "Ida Berg <ida@example.com>", "mailto:ida@example.com?subject=Order", "ida  berg", "ch_pi_ida", "cs_pi_ida", "in_1", "sub_1", "re_1", "DP_1",
-			"1042", "#1042", "Order 1042", "1249.9", "€1,249.90", "1.249,90 eur", "•••• 4242", "Visa ending in 4242",
+			"1042", "#1042", "Order 1042", "1249.9", "€1,249.90", "1.249,90 eur", "•••• 4242", "Visa ending in 4242", "Visa - 4242", "Discover – 4242",
 		},
 		"pi_bo":    {"#4242", "1881", "15"},
 		"inv_coin": {"https://etherscan.io/tx/" + coin.TxHash, "#77", "cy@example.com"},
@@ -73,7 +73,7 @@ func TestAPaymentIsFoundByWhatItsCustomerKnows(t *testing.T) {
 	// A program that asks for an order gets that alone, and a person sees both readings.
 	expectListed(t, s, "q=4242", "pi_bo")
 	staff.Get("/search?q=4242").Expect(http.StatusOK, "15.00 EUR from bo@example.com", "ending in 4242 1249.90 EUR from Ida@example.com")
-	for _, text := range []string{"ida", "example.com", "INV15", "-15"} {
+	for _, text := range []string{"ida", "example.com", "INV15", "-15", "INV-1881"} {
 		expectListed(t, s, "q="+text, "")
 	}
 	for _, list := range []string{"/credits", "/refunds", "/disputes", "/deliveries"} {

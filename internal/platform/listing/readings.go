@@ -21,6 +21,7 @@ const (
 var (
 	emailInText = regexp.MustCompile(`[^\s<>()\[\],;:"“”]+@[^\s<>()\[\],;:"“”?]+`)
 	orderWord   = regexp.MustCompile(`(?i)^order(\s+(number|no\.?|id))?[\s:#]+`)
+	mailto      = regexp.MustCompile(`(?i)mailto:`)
 	link        = regexp.MustCompile(`(?i)^(https?://|[a-z0-9.-]+\.[a-z]{2,}/)\S+$`)
 )
 
@@ -36,8 +37,9 @@ func Readings(text string) []string {
 	bare := strings.Trim(tidy, punctuation)
 	readings := []string{text, tidy, bare}
 	switch {
-	case strings.Contains(strings.ToLower(bare), "mailto:"):
-		readings = append(readings, addressIn(unescaped(bare)))
+	case mailto.MatchString(bare):
+		recipient, _, _ := strings.Cut(bare[mailto.FindStringIndex(bare)[1]:], "?")
+		readings = append(readings, addressIn(unescaped(recipient)))
 	case link.MatchString(bare):
 		readings = append(readings, idsInLink(bare)...)
 	case strings.Contains(bare, "@"):
@@ -61,7 +63,6 @@ func SearchTerms(text string) []int64 { return Terms(Readings(text)...) }
 
 // addressIn takes the last address, since a name may hold one too.
 func addressIn(text string) string {
-	text, _, _ = strings.Cut(text, "?")
 	found := emailInText.FindAllString(text, -1)
 	if len(found) == 0 {
 		return ""

@@ -12,7 +12,7 @@ func TestReadingsHoldWhatWasMeant(t *testing.T) {
 		"ida+shop@example.com": {
 			"Ida Berg <ida+shop@example.com>", `"Berg, Ida" <ida+shop@example.com>`, "old@example.com <ida+shop@example.com>", "From: Ida <ida+shop@example.com>",
 			"mailto:ida+shop@example.com", "MAILTO:ida%2Bshop%40example.com?subject=Hi&cc=other@example.com", "Ida [mailto:ida+shop@example.com]",
-			"\u202aida+shop@example.com\u202c", "ida+shop@example.com.",
+			"\u202aida+shop@example.com\u202c", "ida+shop@example.com.", "Ida B?rg <ida+shop@example.com>", "Did you get it? ida+shop@example.com",
 		},
 		"o'neil@example.com": {"Pat O'Neil <o'neil@example.com>"},
 		"1042":               {"#1042", "Order #1042.", "order no. 1042", "“1042”", "# 1042"},

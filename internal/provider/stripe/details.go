@@ -78,6 +78,11 @@ func chargeDetails(charge payload.Value) payment.Details {
 	if charge.Text("status") == "failed" {
 		details = details.Ranked(payment.Attempted)
 	}
+	// Before 2022-11-15, a charge holds its refunds, and charge.refunded may be the only event that names one.
+	refunds, _ := charge.At("refunds.data").Items()
+	for _, refund := range refunds {
+		details = details.With(payment.RefundID, refund.Text("id"))
+	}
 	return details.Merge(receiptDetails(charge))
 }
 

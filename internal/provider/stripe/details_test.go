@@ -74,6 +74,8 @@ func TestEventsSayWhoPaid(t *testing.T) {
 		{"intent with its charges", "payment_intent.succeeded", `{"id":"pi","charges":{"data":[
 			{"id":"ch_1","status":"failed","payment_method_details":{"card":{"last4":"0002"}}},
 			{"id":"ch_2","status":"succeeded","payment_method_details":{"card":{"last4":"4242"}}}]}}`, "pi charge=ch_2 charge=ch_1 last4=4242 last4=0002", false},
+		{"charge with its refunds", "charge.refunded", `{"id":"ch","payment_intent":"pi","amount_refunded":500,"currency":"usd",
+			"refunds":{"object":"list","data":[{"id":"re_2"},{"id":"re_1"}]}}`, "pi charge=ch refund=re_1 refund=re_2", false},
 		{"refused card", "payment_intent.payment_failed",
 			`{"id":"pi","last_payment_error":{"payment_method":{"type":"card","card":{"last4":"0002"},"billing_details":{"email":"ida@example.com"}}}}`,
 			"pi email=ida@example.com last4=0002", false},
