@@ -1,11 +1,13 @@
 package reconcile
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"math"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/jackc/pgx/v5"
@@ -36,7 +38,8 @@ func (j *job) recoverEvents(ctx context.Context) error {
 	if j.source.HistoryEnd().After(since) {
 		since = j.source.HistoryEnd()
 	}
-	if lister == nil || j.Method == ByStatement || j.Cause != "" || !since.Before(j.Until) {
+	// One payment that cannot be read must not keep every event from the shop, but an API that is down need not be asked again.
+	if lister == nil || j.Method == ByStatement || strings.HasPrefix(j.Cause, listBrokeOff) || !since.Before(j.Until) {
 		return nil
 	}
 	if err := j.enter(ctx, Recovering, j.recountEvents); err != nil {
@@ -57,7 +60,7 @@ func (j *job) recoverEvents(ctx context.Context) error {
 		}
 		if failure != nil {
 			if j.EventsRefused = errors.Is(failure, provider.ErrCannotList); !j.EventsRefused {
-				j.Cause = sentence("The events could not be read to their end", failure)
+				j.Cause = cmp.Or(j.Cause, sentence("The events could not be read to their end", failure))
 			}
 			break
 		}

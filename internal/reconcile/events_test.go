@@ -15,7 +15,9 @@ import (
 	"tallyhook/internal/mismatches"
 	"tallyhook/internal/notify"
 	"tallyhook/internal/payment"
+	"tallyhook/internal/reconcile"
 	"tallyhook/internal/simulator"
+	"tallyhook/internal/sources"
 )
 
 func takingEvents(settings *notify.Settings) { settings.Events, settings.Payments = true, false }
@@ -159,6 +161,18 @@ func TestAnEventThatIsLeftToAnAdminSaysHowToGetItsMismatch(t *testing.T) {
 	run := r.complete("shop")
 	equal(t, "mismatches of a payment begun before the window", run.Open, 0)
 	r.Admin.Get(fmt.Sprintf("/reconciliations/%d/findings", run.ID)).Expect(http.StatusOK, "start a run whose window takes in the payment")
+}
+
+func TestOnePaymentThatIsPassedOverKeepsNoEventFromTheShop(t *testing.T) {
+	t.Parallel()
+	r := newRig(t)
+	account := r.Connect("shop", "stripe", func(spec *sources.Spec) { spec.Mode = sources.LiveOnly })
+	shop := r.OpenShop("app", takingEvents)
+	account.Put(invoice("of-the-other-mode", func(sale *payment.Report) { sale.Test = true }))
+	missed := r.lose(account, oldSale("1", time.Hour))
+	run := r.await(r.start("shop"))
+	equal(t, run.Summary(), run.Status, reconcile.Incomplete)
+	r.expectForwarded(shop, missed...)
 }
 
 func TestARunWhoseListOfEventsBreaksOffIsIncomplete(t *testing.T) {

@@ -43,6 +43,13 @@ func (j *job) advance(ctx context.Context) error {
 	if j.ImportsByList() {
 		return j.importList(ctx)
 	}
+	if err := j.checkPayments(ctx); err != nil {
+		return err
+	}
+	return j.recoverEvents(ctx)
+}
+
+func (j *job) checkPayments(ctx context.Context) error {
 	if j.Stage == Reading {
 		if err := j.read(ctx); err != nil {
 			return err
@@ -71,11 +78,9 @@ func (j *job) advance(ctx context.Context) error {
 		}
 	}
 	if j.Stage == CheckingOrders {
-		if err := j.checkOrders(ctx); err != nil {
-			return err
-		}
+		return j.checkOrders(ctx)
 	}
-	return j.recoverEvents(ctx)
+	return nil
 }
 
 // enter begins a stage. prepare sets its Total.
