@@ -85,7 +85,7 @@ func numeric(amount payment.Amount) *string { return postgres.Null(amount.String
 func GetPayment(ctx context.Context, db postgres.Querier, key rules.Key) (*rules.Payment, error) {
 	return postgres.One(ctx, db, scanPayment,
 		fault.New(fault.NotFound, "Source %q has no payment %q on record.", key.Source, key.PaymentID),
-		`SELECT `+paymentColumns+` FROM payments WHERE payment_id = $1 AND source = $2`, key.PaymentID, key.Source)
+		`SELECT `+paymentColumns+` FROM payments WHERE payment_id = $1 AND source || '' = $2`, key.PaymentID, key.Source)
 }
 
 // FindPayments returns those of the payments that are on record.
@@ -93,7 +93,7 @@ func FindPayments(ctx context.Context, db postgres.Querier, keys []rules.Key) ([
 	return postgres.Collect(ctx, db, scanPayment, `
 		SELECT found.* FROM `+keySet.From()+`, LATERAL (
 			SELECT `+paymentColumns+` FROM payments
-			WHERE payment_id = input.payment_id AND source = input.source OFFSET 0) found`, keySet.Args(keys)...)
+			WHERE payment_id = input.payment_id AND source || '' = input.source OFFSET 0) found`, keySet.Args(keys)...)
 }
 
 // PaymentsByID returns those of one source's payments that are on record.

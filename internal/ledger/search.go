@@ -46,7 +46,7 @@ func hasOrder(terms string) string {
 	return `order_term = ANY (ARRAY(SELECT order_term FROM orders WHERE customer_term = ANY (` + terms + `))) OR id = ANY (ARRAY(
 		SELECT linked.id FROM (SELECT order_id FROM orders WHERE customer_term = ANY (` + terms + `) OR order_term = ANY (` + terms + `) OFFSET 0) named,
 		LATERAL (SELECT payment_id, source FROM order_links WHERE order_id = named.order_id OFFSET 0) link,
-		LATERAL (SELECT id FROM payments WHERE payment_id = link.payment_id AND source = link.source OFFSET 0) linked))`
+		LATERAL (SELECT id FROM payments WHERE payment_id = link.payment_id AND source || '' = link.source OFFSET 0) linked))`
 }
 
 // matchPayment adds the conditions that name payments, and reports whether there are any.
@@ -100,7 +100,7 @@ func AwaitingApproval(ctx context.Context, db postgres.Querier, filter PaymentFi
 	}
 	where.Equal("source", filter.Source)
 	where.Add("state = 'open' AND kind = ? AND report IS NOT NULL", rules.MissingCredit)
-	where.Add("NOT EXISTS (SELECT FROM payments WHERE payment_id = mismatches.payment_id AND source = mismatches.source AND standing <> 'unpaid' OFFSET 0)")
+	where.Add("NOT EXISTS (SELECT FROM payments WHERE payment_id = mismatches.payment_id AND source || '' = mismatches.source AND standing <> 'unpaid' OFFSET 0)")
 	clauses := where.SQL() + fmt.Sprint(" ORDER BY opened_at DESC, id DESC LIMIT ", limit)
 	return SelectMismatches(ctx, db, clauses, where.Args()...)
 }

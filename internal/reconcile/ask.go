@@ -63,7 +63,7 @@ const ordersWithID = `SELECT ` + orderPaymentID + `, order_id, 'invoice', create
 // An open order whose payment is on record is asked for, or not, as that payment is.
 const openOrders = ordersWithID + `
 	AND source = ANY (@asked_sources) AND status = 'open' AND created_at >= @orders_since AND created_at < @until
-	AND NOT EXISTS (SELECT FROM payments WHERE source = @source AND payment_id = ` + orderPaymentID + ` OFFSET 0)`
+	AND NOT EXISTS (SELECT FROM payments WHERE source || '' = @source AND payment_id = ` + orderPaymentID + ` OFFSET 0)`
 
 const paidOrders = ordersWithID + ` AND source = ANY (@own_sources) AND ` + markedPaid
 

@@ -15,7 +15,7 @@ const orderPaymentID = `(CASE WHEN @keyed_by_order THEN orders.order_id ELSE ord
 
 const noPaidPayment = `
 	NOT EXISTS (SELECT FROM payments WHERE order_id = orders.order_id AND order_id <> '' AND standing <> 'unpaid' AND (NOT test OR test = ANY (@modes)) OFFSET 0) AND
-	NOT EXISTS (SELECT FROM payments WHERE payment_id = orders.payment_id AND source = @source AND standing <> 'unpaid' AND (NOT test OR test = ANY (@modes)) OFFSET 0)`
+	NOT EXISTS (SELECT FROM payments WHERE payment_id = orders.payment_id AND source || '' = @source AND standing <> 'unpaid' AND (NOT test OR test = ANY (@modes)) OFFSET 0)`
 
 // markedPaid holds for the orders whose payment a run must find. One with no payment id
 // is sought only if it was registered in the window, since its payment is about as old.
@@ -53,7 +53,7 @@ var stageUnpaidOrders = fmt.Sprintf(`
 // unansweredPayments are those on record here that the provider's API had no way to find.
 var unansweredPayments = fmt.Sprintf(`
 	(SELECT payment_id AS asked FROM run_records WHERE run_id = @run AND verdict = %d OFFSET 0) unanswered,
-	LATERAL (SELECT * FROM payments WHERE payment_id = asked AND source = @source OFFSET 0) payments`, unanswered)
+	LATERAL (SELECT * FROM payments WHERE payment_id = asked AND source || '' = @source OFFSET 0) payments`, unanswered)
 
 // listResends serves a provider whose API takes an id that only the order can supply.
 var listResends = insertFindings(ToResend, `

@@ -35,7 +35,7 @@ var selectProviderTotals = `
 		WHERE ` + takesEffect("$2", "$3") + `
 		UNION ALL
 		SELECT credited_currency, 0, -credited_amount FROM provider_sales sale, LATERAL (
-			SELECT * FROM payments WHERE (payment_id, source) = (sale.payment_id, sale.source) OFFSET 0) p
+			SELECT * FROM payments WHERE payment_id = sale.payment_id AND source || '' = sale.source OFFSET 0) p
 		WHERE sale.source = $1 AND sale.paid_on IS NULL AND standing = 'reversed' AND NOT test
 		  AND coalesce(p.paid_on, credited_at) >= $2 AND coalesce(p.paid_on, credited_at) < $3
 	) sides WHERE currency <> '' GROUP BY 1 ORDER BY 1`
