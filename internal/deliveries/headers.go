@@ -5,9 +5,9 @@ import (
 	"net/http"
 	"slices"
 	"strings"
-)
 
-const hiddenValue = "[hidden]"
+	"tallyhook/internal/notify"
+)
 
 // isCredential reports whether a header may carry a password, such as one that a proxy adds.
 func isCredential(name string) bool {
@@ -24,7 +24,7 @@ func EncodeHeaders(header http.Header, needed []string) []byte {
 		hide := isCredential(name) && !slices.ContainsFunc(needed, func(kept string) bool { return strings.EqualFold(kept, name) })
 		for _, value := range values {
 			if hide {
-				value = hiddenValue
+				value = notify.HiddenValue
 			}
 			encoded = append(append(append(append(encoded, name...), ": "...), value...), '\n')
 		}
@@ -52,7 +52,7 @@ func shownHeaders(header http.Header) []Header {
 	for name, values := range header {
 		for _, value := range values {
 			if isCredential(name) {
-				value = hiddenValue
+				value = notify.HiddenValue
 			}
 			shown = append(shown, Header{Name: name, Value: strings.ToValidUTF8(value, "\uFFFD")})
 		}

@@ -51,11 +51,7 @@ func ReadFilter(params *listing.Params) Filter {
 		Recovered: listing.Choice(params, "recovered", []string{"true"}) != "",
 		Range:     params.Range(),
 	}
-	if text := params.Text("recovered_by"); text != "" {
-		if filter.RecoveredBy, _ = strconv.ParseInt(text, 10, 64); filter.RecoveredBy <= 0 {
-			params.Fail("recovered_by must be the number of a run.")
-		}
-	}
+	filter.RecoveredBy = params.RunID("recovered_by")
 	if at := params.Time("received_at"); !at.IsZero() {
 		filter.Range = listing.Range{From: at, To: at.Add(time.Microsecond)}
 	}

@@ -41,6 +41,11 @@ func hasDetail(terms string) string {
 	return "id = ANY (ARRAY(SELECT payment FROM payment_terms WHERE term = ANY (" + terms + ")))"
 }
 
+// hasRecordTerm is the condition that the provider's record in a mismatch has one of an array of terms.
+func hasRecordTerm(terms string) string {
+	return "id = ANY (ARRAY(SELECT mismatch FROM mismatch_terms WHERE term = ANY (" + terms + ")))"
+}
+
 // hasOrder is the condition that a payment's registered order has one of an array of terms as its customer or, if only the order names the payment, as its id.
 func hasOrder(terms string) string {
 	return `order_term = ANY (ARRAY(SELECT order_term FROM orders WHERE customer_term = ANY (` + terms + `))) OR id = ANY (ARRAY(
@@ -74,7 +79,7 @@ func MatchMismatches(where *listing.Where, text string) {
 	}
 	terms := where.Arg(listing.SearchTerms(text))
 	where.Search(text, []string{"payment_term", "order_term"},
-		"id = ANY (ARRAY(SELECT mismatch FROM mismatch_terms WHERE term = ANY ("+terms+")))",
+		hasRecordTerm(terms),
 		"payment_term = ANY (ARRAY(SELECT payment_term FROM payments WHERE customer_term = ANY ("+terms+") OR tx_term = ANY ("+terms+") OR "+
 			"address_term = ANY ("+terms+") OR "+hasDetail(terms)+"))")
 }
@@ -83,17 +88,16 @@ func MatchMismatches(where *listing.Where, text string) {
 // on record here, and would match the filter's source and its text, last 4 or amount.
 func AwaitingApproval(ctx context.Context, db postgres.Querier, filter PaymentFilter, limit int) ([]*rules.Mismatch, error) {
 	var where listing.Where
-	const hasTerm = "id = ANY (ARRAY(SELECT mismatch FROM mismatch_terms WHERE term = ANY (%s)))"
 	for _, text := range []string{filter.Search, filter.CustomerEmail, filter.SubscriptionID} {
 		if text != "" {
-			where.Search(text, []string{"payment_term", "order_term"}, fmt.Sprintf(hasTerm, where.Arg(listing.SearchTerms(text))))
+			where.Search(text, []string{"payment_term", "order_term"}, hasRecordTerm(where.Arg(listing.SearchTerms(text))))
 		}
 	}
 	if filter.Last4 != "" {
-		where.Add(fmt.Sprintf(hasTerm, "?"), []int64{Last4Term(filter.Last4)})
+		where.Add(hasRecordTerm("?"), []int64{Last4Term(filter.Last4)})
 	}
 	if filter.Amount.Known() {
-		where.Add(fmt.Sprintf(hasTerm, "?"), []int64{amountTerm(filter.Amount)})
+		where.Add(hasRecordTerm("?"), []int64{amountTerm(filter.Amount)})
 	}
 	if cmp.Or(filter.Search, filter.CustomerEmail, filter.SubscriptionID, filter.Last4, filter.Amount.String()) == "" {
 		return nil, nil

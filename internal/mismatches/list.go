@@ -2,7 +2,6 @@ package mismatches
 
 import (
 	"context"
-	"strconv"
 
 	"github.com/jackc/pgx/v5"
 
@@ -30,7 +29,7 @@ type Filter struct {
 
 // ReadFilter reads a filter from a URL query.
 func ReadFilter(params *listing.Params) Filter {
-	filter := Filter{
+	return Filter{
 		Source:    params.Text("source"),
 		State:     listing.Choice(params, "state", rules.MismatchStates()),
 		Kind:      listing.Choice(params, "kind", rules.MismatchKinds()),
@@ -38,14 +37,8 @@ func ReadFilter(params *listing.Params) Filter {
 		OrderID:   params.Text("order_id"),
 		Search:    params.Text("q"),
 		Range:     params.Range(),
+		RunID:     params.RunID("run"),
 	}
-	if run := params.Text("run"); run != "" {
-		var err error
-		if filter.RunID, err = strconv.ParseInt(run, 10, 64); err != nil || filter.RunID < 1 {
-			params.Fail("run must be the number of a run.")
-		}
-	}
-	return filter
 }
 
 func (f Filter) restrict(where *listing.Where) (narrow bool) {

@@ -42,7 +42,7 @@ func (s Sample) Filled(now time.Time) Sample {
 
 // EventTime is when the provider made the sample's event. One that says paid is made when the payment was.
 func (s Sample) EventTime() time.Time {
-	if report := s.Report; report.State == payment.Paid && !HasRefund(report) && len(report.Disputes) == 0 {
+	if report := s.Report; report.State == payment.Paid && !report.TellsOfRefund() && len(report.Disputes) == 0 {
 		return cmp.Or(report.PaidAt, report.CreatedAt)
 	}
 	return s.Report.At
@@ -60,7 +60,7 @@ func (s Sample) EventType(ping string, types []string) (string, error) {
 		return types[0], nil
 	case len(s.Report.Disputes) > 0:
 		return "", fault.New(fault.Invalid, "This provider sends no webhook for a dispute.")
-	case HasRefund(s.Report):
+	case s.Report.TellsOfRefund():
 		return "", fault.New(fault.Invalid, "This provider sends no webhook for such a refund.")
 	}
 	return "", fault.New(fault.Invalid, "This provider sends no webhook for a payment that is %s.", s.Report.State)
@@ -73,11 +73,6 @@ func Refunded(report payment.Report) payment.Amount {
 		sum = sum.Max(report.Price.Amount)
 	}
 	return sum.Max(report.RefundedTotal)
-}
-
-// HasRefund reports whether any money went back.
-func HasRefund(report payment.Report) bool {
-	return report.FullyRefunded || len(report.Refunds) > 0 || report.RefundedTotal.Sign() > 0
 }
 
 // LatestRefund returns the single refund that a sample's webhook tells of: the

@@ -120,6 +120,7 @@ func (j *job) readSlice(ctx context.Context, pace *rate.Limiter, end time.Time) 
 }
 
 // reportDays gives an import's progress in days, since no provider says how many payments there are.
+// It saves a cursor that nothing reads, because only with one does progress reset the task's count of interruptions.
 func (j *job) reportDays(ctx context.Context, tx pgx.Tx) error {
 	daysUntil := func(end time.Time) int64 { return int64((end.Sub(j.Since) + day - 1) / day) }
 	j.progress.Total = daysUntil(j.Until)

@@ -82,11 +82,7 @@ func (r *Rig) Import(ctx context.Context, payments int) error {
 }
 
 func (r *Rig) measureImport(ctx context.Context, shop *oldShop, name, path, body string) (err error) {
-	databaseURL, err := r.emptyDatabase(ctx, "empty")
-	if err != nil {
-		return err
-	}
-	s, err := r.startProduct(ctx, databaseURL)
+	s, err := r.startOnEmpty(ctx)
 	if err != nil {
 		return err
 	}

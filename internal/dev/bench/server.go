@@ -37,6 +37,14 @@ func (r *Rig) startProduct(ctx context.Context, databaseURL string) (*server, er
 	return connect(ctx, process, databaseURL)
 }
 
+func (r *Rig) startOnEmpty(ctx context.Context) (*server, error) {
+	databaseURL, err := r.emptyDatabase(ctx, "empty")
+	if err != nil {
+		return nil, err
+	}
+	return r.startProduct(ctx, databaseURL)
+}
+
 func startBaseline(ctx context.Context, databaseURL string) (*server, error) {
 	self, err := os.Executable()
 	if err != nil {

@@ -13,11 +13,7 @@ const soakReports = 10
 
 // Soak keeps the server under full load and reports its resident memory as time passes.
 func (r *Rig) Soak(ctx context.Context, duration time.Duration) (err error) {
-	databaseURL, err := r.emptyDatabase(ctx, "empty")
-	if err != nil {
-		return err
-	}
-	s, err := r.startProduct(ctx, databaseURL)
+	s, err := r.startOnEmpty(ctx)
 	if err != nil {
 		return err
 	}

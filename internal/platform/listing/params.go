@@ -3,6 +3,7 @@ package listing
 import (
 	"net/url"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 	"unicode/utf8"
@@ -74,6 +75,16 @@ func (p *Params) Text(name string) string {
 func (p *Params) All(name string) []string {
 	p.read = append(p.read, Parameter{Name: name})
 	return p.query[name]
+}
+
+// RunID reads the number of a run. Absent, it is zero.
+func (p *Params) RunID(name string) int64 {
+	text := p.Text(name)
+	id, err := strconv.ParseInt(text, 10, 64)
+	if text != "" && (err != nil || id < 1) {
+		p.Fail("%s must be the number of a run.", name)
+	}
+	return id
 }
 
 // Time reads RFC 3339, a date and time, or a date. Absent, it is zero.

@@ -42,7 +42,7 @@ func eventTypes(report payment.Report) []string {
 	switch {
 	case len(report.Disputes) > 0:
 		return nil
-	case provider.HasRefund(report):
+	case report.TellsOfRefund():
 		return []string{refundType}
 	case report.State == payment.Paid && report.Late && !report.Manual:
 		return []string{lateType}

@@ -73,11 +73,11 @@ func eventTypes(report payment.Report) []string {
 	switch status := statusOf(report); {
 	case status == "pending" || len(report.Disputes) > 0:
 		return nil
-	case report.Kind == payment.Deposit && provider.HasRefund(report):
+	case report.Kind == payment.Deposit && report.TellsOfRefund():
 		return nil
 	case report.Kind == payment.Deposit:
 		return []string{"deposit." + status}
-	case provider.HasRefund(report):
+	case report.TellsOfRefund():
 		return []string{"invoice.refunded"}
 	default:
 		return []string{"invoice." + status}

@@ -34,7 +34,7 @@ func meaningOf(report payment.Report) meaning {
 	switch {
 	case len(report.Disputes) > 0:
 		return meaning{dispute: provider.Sample{Report: report}.LatestDispute().Status}
-	case provider.HasRefund(report):
+	case report.TellsOfRefund():
 		return meaning{refund: true, full: report.FullyRefunded}
 	}
 	return meaning{state: report.State}
@@ -111,7 +111,7 @@ func (a *adapter) writeReport(event *draft, sample provider.Sample) {
 	dispute := sample.LatestDispute()
 	event.setText("dispute_id_path", dispute.ID)
 	event.setNumber("dispute_amount_path", a.unit.Write(dispute.Amount, currency))
-	if !provider.HasRefund(report) {
+	if !report.TellsOfRefund() {
 		return
 	}
 	refund := sample.LatestRefund()

@@ -63,7 +63,7 @@ func writeInvoice(report payment.Report) invoiceJSON {
 
 func eventTypes(report payment.Report) []string {
 	status := statusOf(report)
-	if status == "pending" || provider.HasRefund(report) || len(report.Disputes) > 0 {
+	if status == "pending" || report.TellsOfRefund() || len(report.Disputes) > 0 {
 		return nil
 	}
 	return []string{"invoice." + status}

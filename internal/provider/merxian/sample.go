@@ -14,7 +14,7 @@ func eventTypes(report payment.Report) []string {
 	switch {
 	case len(report.Disputes) > 0:
 		return nil
-	case provider.HasRefund(report):
+	case report.TellsOfRefund():
 		return []string{refundType}
 	case report.State == payment.Paid:
 		return []string{"payment.succeeded", completedType}

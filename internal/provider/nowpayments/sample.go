@@ -69,7 +69,7 @@ func writePayment(report payment.Report) paymentJSON {
 }
 
 func eventTypes(report payment.Report) []string {
-	if len(report.Disputes) > 0 || provider.HasRefund(report) && !report.FullyRefunded {
+	if len(report.Disputes) > 0 || report.TellsOfRefund() && !report.FullyRefunded {
 		return nil
 	}
 	return []string{statusOf(report)}

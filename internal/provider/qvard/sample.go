@@ -14,7 +14,7 @@ type eventJSON struct {
 }
 
 func eventTypes(report payment.Report) []string {
-	if report.State != payment.Paid || provider.HasRefund(report) || len(report.Disputes) > 0 {
+	if report.State != payment.Paid || report.TellsOfRefund() || len(report.Disputes) > 0 {
 		return nil
 	}
 	return []string{"completed"}

@@ -87,6 +87,11 @@ func (a *adapter) Fetch(ctx context.Context, lookup provider.Lookup) (payment.Re
 	return report, nil
 }
 
+// placeInList stands for an object that is no payment. Its status may be null, and paging needs only its id and time.
+func placeInList(object payload.Value) payment.Report {
+	return payment.Report{PaymentID: object.ID("id"), Status: "listed", CreatedAt: object.Time("created")}
+}
+
 func createdBetween(since, until time.Time) url.Values {
 	return url.Values{
 		"created[gte]": {strconv.FormatInt(max(0, since.Unix()), 10)},

@@ -62,8 +62,7 @@ func (a *adapter) listCompanions(ctx context.Context, path string, extra url.Val
 				list.byID[id] = found
 			}
 		}
-		// A status may be null, and paging needs only the id and the time.
-		return payment.Report{PaymentID: object.ID("id"), Status: "listed", CreatedAt: found.created}
+		return placeInList(object)
 	}
 	list.next, list.stop = iter.Pull2(remote.Walk(since, until, func(cursor string) (remote.Page, error) {
 		return a.api.CursorPage(ctx, path, filter, cursor, note)

@@ -33,8 +33,7 @@ func (a *adapter) ListEvents(ctx context.Context, path string, since, until time
 			if len(types) == 0 || slices.Contains(types, event.Text("type")) {
 				bodies[event.ID("id")] = event.JSON().Raw
 			}
-			// Paging needs only an id and a time.
-			return payment.Report{PaymentID: event.ID("id"), Status: "listed", CreatedAt: event.Time("created")}
+			return placeInList(event)
 		}
 		for page, err := range remote.Walk(since, until, func(cursor string) (remote.Page, error) {
 			clear(bodies)

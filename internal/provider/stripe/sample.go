@@ -159,7 +159,7 @@ func eventTypes(report payment.Report) []string {
 		return []string{"charge.dispute.closed"}
 	case sample.LatestRefund().Status == payment.RefundFailed:
 		return []string{"refund.failed"}
-	case provider.HasRefund(report):
+	case report.TellsOfRefund():
 		return []string{"charge.refunded", "refund.updated"}
 	case report.State == payment.Paid && report.Details.Best(payment.Last4) != "":
 		return []string{"charge.succeeded", "payment_intent.succeeded", "checkout.session.completed"}
