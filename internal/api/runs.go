@@ -185,7 +185,7 @@ func statementParams() []Param {
 		{Name: "unpaid_status", Doc: "A status that means not paid.", Schema: statuses},
 	}
 	for _, column := range reconcile.Columns(&sources.Source{}) {
-		params = append(params, Param{Name: column.Name + "_column", Doc: "The column's header; empty if the file lacks it."})
+		params = append(params, Param{Name: column.Field(), Doc: "The column's header; empty if the file lacks it."})
 	}
 	return params
 }

@@ -172,6 +172,12 @@ func (r Report) RelatedIDs() (ids []string) {
 	return slices.DeleteFunc(ids, func(id string) bool { return id == "" })
 }
 
+// OtherIDs lists the ids by which a statement may name the payment. A subscription's is not among them, since its renewals share it.
+func (r Report) OtherIDs() []string {
+	subscriptions := r.Details.All(SubscriptionID)
+	return slices.DeleteFunc(append(r.RelatedIDs(), r.TxHash), func(id string) bool { return id == "" || slices.Contains(subscriptions, id) })
+}
+
 // NamesPayer reports whether the report holds anything that Anonymous would take out.
 func (r Report) NamesPayer() bool {
 	return r.Customer != "" || slices.ContainsFunc(r.Details, func(detail Detail) bool { return detail.Kind.IsPersonal() })

@@ -26,19 +26,13 @@ const (
 	columnLast4     = "last4"
 )
 
-// Column is a column that a statement may have.
-type Column struct {
-	sheet.Column
-	Label string
-}
-
 // Columns lists the columns of a source's statements, with the headers that providers give them.
-func Columns(source *sources.Source) []Column {
-	column := func(name, label string, required bool, aliases ...string) Column {
-		return Column{sheet.Column{Name: name, Required: required, Aliases: aliases}, label}
+func Columns(source *sources.Source) []sheet.Column {
+	column := func(name, label string, required bool, aliases ...string) sheet.Column {
+		return sheet.Column{Name: name, Label: label, Required: required, Aliases: aliases}
 	}
 	byOrder := source.Definition.KeyedByOrder
-	return []Column{
+	return []sheet.Column{
 		column(columnPaymentID, "Payment id", !byOrder, "payment intent id", "payment intent", "invoice id", "transaction id", "deposit id", "id", "payment", "invoice", "transaction"),
 		column(columnOrderID, "Order id", byOrder, "order id (metadata)", "order number", "order no", "order", "merchant reference", "client reference id", "external id", "reference"),
 		column(columnAmount, "Amount", true, "price amount", "invoice price", "price", "gross amount", "gross", "total"),
@@ -51,13 +45,6 @@ func Columns(source *sources.Source) []Column {
 		column(columnName, "Customer's name", false, "buyer name", "payer name", "card name"),
 		column(columnLast4, "Last 4", false, "card last4"),
 	}
-}
-
-func sheetColumns(source *sources.Source) (columns []sheet.Column) {
-	for _, column := range Columns(source) {
-		columns = append(columns, column.Column)
-	}
-	return columns
 }
 
 // Format says how to read a source's statements.
@@ -143,7 +130,7 @@ func (f Format) table(file *sheet.File, source *sources.Source) (_ *sheet.Table,
 	if len(f.Currency) > payment.MaxCurrencyBytes {
 		return nil, fault.New(fault.Invalid, "The currency must be a code such as USD.")
 	}
-	return file.Table(sheetColumns(source), f.Options)
+	return file.Table(Columns(source), f.Options)
 }
 
 // report reads one row. It returns nil for a row with a negative amount, which is a refund, a fee or a payout.

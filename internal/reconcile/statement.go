@@ -61,13 +61,7 @@ func (d *Draft) Close() error { return d.file.Close() }
 // paid_status, refunded_status and unpaid_status (each repeated), tz, currency, decimal and date_order.
 func (d *Draft) Override(fields url.Values) {
 	format := &d.Format
-	for _, column := range Columns(d.Source) {
-		if name := column.Name + "_column"; fields.Get(name) != "" {
-			format.Mapping[column.Name] = fields.Get(name)
-		} else if fields.Has(name) {
-			delete(format.Mapping, column.Name)
-		}
-	}
+	format.Pick(Columns(d.Source), fields)
 	for _, meaning := range []Meaning{MeansPaid, MeansRefunded, MeansUnpaid} {
 		for _, status := range fields[string(meaning)+"_status"] {
 			format.confirm(strings.TrimSpace(status), meaning)
@@ -112,7 +106,7 @@ func (s *Service) OpenDraft(ctx context.Context, actor audit.Actor, sourceName, 
 	if err != nil {
 		return nil, err
 	}
-	layout, err := file.Inspect(sheetColumns(source))
+	layout, err := file.Inspect(Columns(source))
 	if err != nil {
 		return nil, errors.Join(err, file.Close())
 	}

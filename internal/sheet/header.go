@@ -19,6 +19,8 @@ const headerSearchRows = 100
 type Column struct {
 	// Name is how the caller asks a Row for the value, and the header it expects.
 	Name string
+	// Label is what people call the column, such as "Payment id".
+	Label string
 	// Aliases are other headers that mean the same, likeliest first. Case, spacing and punctuation do not matter.
 	Aliases []string
 	// Required refuses a file without the column. Its cells may still be empty.
@@ -177,7 +179,7 @@ func (h *header) missing(column Column) error {
 	if len(names) > listed {
 		names = append(names[:listed], "more")
 	}
-	return fault.New(fault.Invalid, "The file has no column %q. %s looks most like the header, and has %s. Add or rename the column.",
+	return fault.New(fault.Invalid, "The file has no column %q. %s looks most like the header, and has %s. Pick the column from those.",
 		column.Name, h.grid.place(h.number), strings.Join(names, ", "))
 }
 

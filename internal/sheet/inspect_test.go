@@ -40,7 +40,7 @@ func TestInspectThenReadWithTheConfirmedMapping(t *testing.T) {
 		t.Fatalf("got %+v", layout)
 	}
 	_, err := readAll(statement, orderColumns, layout.Options, showOrder)
-	wantFault(t, err, fault.Invalid, `Choose the column of the file that holds "order_id"`)
+	wantFault(t, err, fault.Invalid, `No column was found for "order_id". Pick the one`)
 
 	layout.Options.Mapping["order_id"], layout.Options.Mapping["amount"] = "Ref", "Price"
 	got, err := readAll(statement, orderColumns, layout.Options, showOrder)

@@ -3,6 +3,7 @@ package sheet
 import (
 	"cmp"
 	"iter"
+	"net/url"
 	"slices"
 	"strings"
 	"time"
@@ -21,6 +22,20 @@ type Options struct {
 	DateOrder DateOrder `json:"date_order,omitempty"`
 	// Zone is the zone of times that state none. Without it they are refused.
 	Zone *time.Location `json:"-"`
+}
+
+// Field is the name of the form field or query parameter that picks the column.
+func (c Column) Field() string { return c.Name + "_column" }
+
+// Pick changes the Mapping by the Field of each column. A field that is there and empty says that the file lacks the column.
+func (o *Options) Pick(columns []Column, fields url.Values) {
+	for _, column := range columns {
+		if title := fields.Get(column.Field()); title != "" {
+			o.Mapping[column.Name] = title
+		} else if fields.Has(column.Field()) {
+			delete(o.Mapping, column.Name)
+		}
+	}
 }
 
 // Table is the rows under a file's header.
@@ -75,9 +90,9 @@ func (f *File) Table(columns []Column, options Options) (*Table, error) {
 func applyMapping(columns []Column, mapping map[string]string) (wanted []Column, names []string, err error) {
 	for _, column := range columns {
 		name := column.Name
-		if len(mapping) > 0 {
+		if mapping != nil {
 			if mapping[name] == "" && column.Required {
-				return nil, nil, fault.New(fault.Invalid, "Choose the column of the file that holds %q.", name)
+				return nil, nil, fault.New(fault.Invalid, "No column was found for %q. Pick the one that holds it (%s).", cmp.Or(column.Label, name), column.Field())
 			} else if mapping[name] == "" {
 				continue
 			}

@@ -246,8 +246,8 @@ func (f StatementForm) columnOptions() []kit.Option {
 	return options
 }
 
-func (f StatementForm) columnField(column reconcile.Column) kit.Field {
-	field := kit.Field{Name: column.Name + "_column", Label: column.Label, Value: f.Format.Mapping[column.Name], Required: column.Required}
+func (f StatementForm) columnField(column sheet.Column) kit.Field {
+	field := kit.Field{Name: column.Field(), Label: column.Label, Value: f.Format.Mapping[column.Name], Required: column.Required}
 	for _, header := range f.Headers {
 		if header.Title == field.Value && len(header.Samples) > 0 {
 			field.Help = kit.Shortened(header.Samples[0], 28)
