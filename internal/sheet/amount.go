@@ -113,27 +113,49 @@ func (r Row) Amount(column string) (payment.Amount, error) {
 	return amount, err
 }
 
-// Money reads an amount with its currency, in upper case. A code written beside
-// the amount, as in "12.50 EUR", stands in for an empty currency and must not contradict one.
+// Money reads an amount with its currency, in upper case. A code written beside the amount,
+// as in "12.50 EUR", stands in for an empty currency. Neither a code nor a sign may contradict one.
 func (r Row) Money(amountColumn, currencyColumn string) (payment.Money, error) {
+	return r.MoneyOr(amountColumn, currencyColumn, "")
+}
+
+// MoneyOr is Money with a currency for a row that states none, which a sign may not contradict either.
+func (r Row) MoneyOr(amountColumn, currencyColumn, otherwise string) (payment.Money, error) {
 	amount, mark, err := r.amount(amountColumn)
 	if err != nil {
 		return payment.Money{}, err
 	}
-	currency, err := r.value(currencyColumn)
+	stated, err := r.currency(currencyColumn)
 	if err != nil {
 		return payment.Money{}, err
 	}
-	stated, beside := strings.TrimRight(strings.ToUpper(width.Fold.String(currency.text)), "."), currencyCode(mark)
-	if stated != "" && beside != "" && !strings.HasPrefix(stated, beside) { // USDT_TRC20 is USDT.
-		return payment.Money{}, r.Invalid(amountColumn, "is in %s, but the row's currency is %s. Correct one of them.", beside, shorten(stated))
+	beside := currencyCode(mark)
+	money := payment.Money{Amount: amount, Currency: cmp.Or(stated, beside, payment.NormalCurrency(otherwise))}
+	switch {
+	case mark == "" || money.Currency == "":
+	case beside == "" && !signFits(mark, money.Currency), beside != "" && beside != money.Currency && beside != withoutNetwork(money.Currency):
+		return payment.Money{}, r.Invalid(amountColumn, "is in %s, but the row's currency is %s. Correct one of them.", mark, shorten(money.Currency))
+	case stated == "" && beside != "" && !isCurrency(beside, r.table.coins):
+		return payment.Money{}, r.Invalid(amountColumn, "has %s beside it, which %s", beside, notACurrency(beside))
 	}
-	return payment.Money{Amount: amount, Currency: cmp.Or(stated, beside)}, nil
+	return money, nil
+}
+
+func (r Row) currency(column string) (string, error) {
+	c, err := r.value(column)
+	text := strings.TrimRight(width.Fold.String(c.text), ".")
+	switch {
+	case err != nil || text == "" || isCurrency(text, r.table.coins):
+		return strings.ToUpper(text), err
+	case r.table.header.grid.separator == ',' && text[0] >= '0' && text[0] <= '9':
+		return "", r.Invalid(column, "is not a currency. If a comma has split the amount, put quotation marks around it.")
+	}
+	return "", r.Invalid(column, "%s", notACurrency(text))
 }
 
 // currencyCode is empty for a sign, because many currencies share one.
 func currencyCode(mark string) string {
-	if len(mark) >= 3 && strings.Trim(mark, "ABCDEFGHIJKLMNOPQRSTUVWXYZ") == "" {
+	if len(mark) >= 3 && strings.Trim(mark, capitals) == "" {
 		return mark
 	}
 	return ""

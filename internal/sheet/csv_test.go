@@ -84,7 +84,7 @@ func TestCSVAsPeopleSaveIt(t *testing.T) {
 		"CR":                strings.ReplaceAll(clean, "\n", "\r"),
 		"pipes":             strings.ReplaceAll(clean, ",", "|"),
 		"sep line":          "sep=;\n" + strings.ReplaceAll(clean, ",", ";"),
-		"German":            "order_id;amount;currency\n\"007\";1.234,50 €;USD\n\"İş-2\";5;eur",
+		"German":            "order_id;amount;currency\n\"007\";1.234,50 $;USD\n\"İş-2\";5;eur",
 		"titles":            "Orders, December, all shops, final\nCurrency:,mixed\n\n,,\n" + clean,
 		"margins":           ",,order_id,amount,currency,\n,,007,1234.50,USD,\n\n,,,,,\n,,İş-2,5,EUR,\n",
 		"loose headers":     "CURRENCY, Order  Number: ,Amount (gross)\nUSD,007, \"1,234.50\"\nEUR,İş-2,5\n",

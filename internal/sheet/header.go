@@ -73,6 +73,9 @@ func (h *header) locate(column Column) []int {
 	if aliased := indexesOf(h.keys, column.Aliases...); len(aliased) > 0 {
 		return aliased
 	}
+	if numbered := h.locateNumbered(column.Name); numbered != nil {
+		return numbered
+	}
 	bare := make([]string, len(h.cells))
 	for i, c := range h.cells {
 		if note := strings.IndexAny(c.text, "(["); note > 0 && strings.ContainsAny(c.text[len(c.text)-1:], ")]") {
@@ -188,6 +191,6 @@ func (h *header) duplicate(column Column, first, second int) error {
 		letters, _ := excelize.ColumnNumberToName(index + 1)
 		return fmt.Sprintf("%s (%q)", letters, shorten(h.cells[index].text))
 	}
-	return fault.New(fault.Invalid, "%s has two columns that could be %q: %s and %s. Remove or rename one.",
+	return fault.New(fault.Invalid, "%s has two columns that could be %q: %s and %s. Pick the one that holds it.",
 		h.grid.place(h.number), column.Name, describe(first), describe(second))
 }

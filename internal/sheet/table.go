@@ -20,6 +20,8 @@ type Options struct {
 	Worksheet string    `json:"worksheet,omitempty"`
 	Decimal   Decimal   `json:"decimal,omitempty"`
 	DateOrder DateOrder `json:"date_order,omitempty"`
+	// Coins are codes, in upper case, that pass as currencies although they are not known.
+	Coins []string `json:"coins,omitempty"`
 	// Zone is the zone of times that state none. Without it they are refused.
 	Zone *time.Location `json:"-"`
 }
@@ -28,7 +30,11 @@ type Options struct {
 func (c Column) Field() string { return c.Name + "_column" }
 
 // Pick changes the Mapping by the Field of each column. A field that is there and empty says that the file lacks the column.
+// The field "coins" replaces the Coins.
 func (o *Options) Pick(columns []Column, fields url.Values) {
+	if fields.Has("coins") {
+		o.Coins = strings.Fields(strings.ToUpper(strings.ReplaceAll(strings.Join(fields["coins"], " "), ",", " ")))
+	}
 	for _, column := range columns {
 		if title := fields.Get(column.Field()); title != "" {
 			o.Mapping[column.Name] = title
@@ -44,6 +50,7 @@ type Table struct {
 	header  *header
 	indexes map[string]int
 	zone    *time.Location
+	coins   []string
 	decimal convention[Decimal]
 	order   convention[DateOrder]
 }
@@ -63,7 +70,7 @@ func (f *File) Table(columns []Column, options Options) (*Table, error) {
 	}
 	best := headers[0]
 	table := &Table{
-		file: f, header: best, indexes: map[string]int{}, zone: options.Zone,
+		file: f, header: best, indexes: map[string]int{}, zone: options.Zone, coins: options.Coins,
 		decimal: convention[Decimal]{value: options.Decimal, evidence: decimalEvidence},
 		order:   convention[DateOrder]{value: options.DateOrder, evidence: orderEvidence},
 	}
@@ -77,13 +84,35 @@ func (f *File) Table(columns []Column, options Options) (*Table, error) {
 			return nil, cmp.Or(problem, best.missing(wanted[i]))
 		}
 	}
+	if err := f.checkRivals(headers); err != nil {
+		return nil, err
+	}
+	return table, nil
+}
+
+// checkRivals refuses a workbook in which another worksheet fits as well as the best.
+func (f *File) checkRivals(headers []*header) error {
+	best := headers[0]
 	for _, other := range headers[1:] {
 		if f.workbook != nil && other.hasRows && other.required == best.required && (best.required > 0 || other.matched == best.matched) {
-			return nil, fault.New(fault.Invalid, "The worksheets %q and %q both have the columns. Upload a file with only the one to read.",
+			return fault.New(fault.Invalid, "The worksheets %q and %q both have the columns. Upload a file with only the one to read.",
 				shorten(best.grid.worksheet), shorten(other.grid.worksheet))
 		}
 	}
-	return table, nil
+	return nil
+}
+
+// Narrow makes Inspect and Table see one worksheet: the one named, or else the only one that has the columns.
+func (f *File) Narrow(columns []Column, worksheet string) error {
+	if f.workbook == nil {
+		return nil
+	}
+	headers, problem := f.findHeaders(columns, worksheet)
+	if len(headers) == 0 {
+		return problem
+	}
+	f.grids = []grid{headers[0].grid}
+	return f.checkRivals(headers)
 }
 
 // applyMapping returns the columns to look for, and the caller's name for each.
