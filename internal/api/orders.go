@@ -49,16 +49,32 @@ func (o Orders) Routes() []Route {
 		{
 			Pattern: "POST /orders/import", Permission: auth.RegisterOrders, ID: "importOrders",
 			Summary: "Register a file of orders: all of them, or none",
-			Params: []Param{
-				{Name: "dry_run", Doc: "Says what would happen, and changes nothing.", Schema: huma.Schema{Type: huma.TypeBoolean}},
-				{Name: "decimal", Doc: "The decimal mark, where the file leaves it open.", Schema: oneOf(sheet.DecimalPoint, sheet.DecimalComma)},
-				{Name: "worksheet", Doc: "The worksheet, where several hold orders."},
-			},
-			Upload:  "A file with the columns order_id, amount and currency, and optionally status, source, payment_id and customer.",
+			Params:  orderImportParams(),
+			Upload:  "A Shopify or WooCommerce export, or a file with the columns order_id, amount and currency, and optionally status, source, payment_id and customer.",
 			MaxBody: sheet.MaxBytes,
 			Handler: Returns(http.StatusOK, "What the file did. A 422 names the row and the cause.", o.importFile),
 		},
 	}
+}
+
+func orderImportParams() []Param {
+	params := []Param{
+		{Name: "dry_run", Doc: "Says what would happen, and changes nothing.", Schema: huma.Schema{Type: huma.TypeBoolean}},
+		{Name: "decimal", Doc: "The decimal mark, where the file leaves it open.", Schema: oneOf(sheet.DecimalPoint, sheet.DecimalComma)},
+		{Name: "worksheet", Doc: "The worksheet, where several hold orders."},
+		{Name: "currency", Doc: "Currency of rows that state none."},
+		{Name: "coins", Doc: "Codes of coins that are not known, separated by commas."},
+	}
+	for _, meaning := range orders.Meanings() {
+		params = append(params, Param{
+			Name: meaning.Field(), Doc: "A status in the file whose orders are " + strings.ReplaceAll(string(meaning), "_", " ") + ".",
+			Schema: huma.Schema{Type: huma.TypeArray, Items: &huma.Schema{Type: huma.TypeString}},
+		})
+	}
+	for _, column := range orders.Columns() {
+		params = append(params, Param{Name: column.Field(), Doc: "The column's header; empty to read none."})
+	}
+	return params
 }
 
 func orderInUTC(order rules.Order) rules.Order {
@@ -109,10 +125,10 @@ func (o Orders) importFile(r *Request) (orders.ImportSummary, error) {
 		return orders.ImportSummary{}, fault.New(fault.Invalid, "Send the file itself as the body, not a form: with curl, --data-binary @orders.csv.")
 	}
 	params := listing.NewParams(r.URL.Query(), r.Zone)
-	file := orders.File{Content: r.Body, Options: sheet.Options{
+	file := orders.File{Content: r.Body, Choices: r.URL.Query(), Format: orders.Format{Options: sheet.Options{
 		Decimal:   listing.Choice(params, "decimal", []sheet.Decimal{sheet.DecimalPoint, sheet.DecimalComma}),
 		Worksheet: params.Text("worksheet"),
-	}}
+	}}}
 	dryRun := isDryRun(params)
 	if err := params.Err(); err != nil {
 		return orders.ImportSummary{}, err

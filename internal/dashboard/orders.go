@@ -1,6 +1,8 @@
 package dashboard
 
 import (
+	"strings"
+
 	"tallyhook/internal/auth"
 	"tallyhook/internal/ledger/rules"
 	"tallyhook/internal/orders"
@@ -37,6 +39,7 @@ func (p OrderPages) Routes() []Route {
 		{Pattern: "POST /orders/import", Permission: auth.ImportFiles, Handler: p.upload, MaxBody: sheet.MaxBytes + route.DefaultMaxBody},
 		{Pattern: "GET " + preview, Permission: auth.ImportFiles, Handler: p.preview},
 		{Pattern: "POST " + preview, Permission: auth.ImportFiles, Handler: p.confirm},
+		{Pattern: "POST " + preview + "/revise", Permission: auth.ImportFiles, Handler: p.revise},
 	}
 }
 
@@ -121,20 +124,41 @@ func (p OrderPages) upload(r *Request) error {
 		return r.RenderProblem(err, templates.OrderImportPage(options))
 	}
 	defer func() { _ = content.Close() }()
-	previewID, taskID, err := p.Importer.Upload(r.Context(), r.Actor(), orders.File{Name: header.Filename, Content: content, Options: options})
-	switch {
-	case err != nil:
+	previewID, taskID, err := p.Importer.Upload(r.Context(), r.Actor(), orders.File{Name: header.Filename, Content: content, Format: orders.Format{Options: options}})
+	if err != nil {
 		return r.RenderProblem(err, templates.OrderImportPage(options))
-	case taskID != 0:
-		return r.Redirect(templates.TaskAddress(taskID))
 	}
-	return r.Redirect(orders.ImportPreviewPath + previewID)
+	return r.Redirect(orderPreviewAddress(previewID, taskID))
+}
+
+// orderPreviewAddress is a preview, or the task that is still making it.
+func orderPreviewAddress(previewID string, taskID int64) string {
+	if taskID != 0 {
+		return templates.TaskAddress(taskID)
+	}
+	return orders.ImportPreviewPath + previewID
+}
+
+func (p OrderPages) revise(r *Request) error {
+	choices := r.PostForm
+	for _, chosen := range r.PostForm["meaning"] {
+		meaning, status, _ := strings.Cut(chosen, ":")
+		choices.Add(orders.Meaning(meaning).Field(), status)
+	}
+	previewID, taskID, err := p.Importer.Revise(r.Context(), r.Actor(), r.PathValue("id"), choices)
+	if err != nil {
+		return r.Refuse("/orders/import", err)
+	}
+	return r.Redirect(orderPreviewAddress(previewID, taskID))
 }
 
 func (p OrderPages) preview(r *Request) error {
 	preview, err := p.Importer.GetPreview(r.Context(), r.Actor(), r.PathValue("id"))
 	if err != nil {
 		return err
+	}
+	if preview.Problem != "" {
+		return r.RenderProblem(fault.New(fault.Invalid, "%s", preview.Problem), templates.OrderPreviewPage(preview))
 	}
 	return r.Render(templates.OrderPreviewPage(preview))
 }

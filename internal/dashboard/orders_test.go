@@ -95,3 +95,31 @@ func TestOrdersByUploadPreviewAndConfirm(t *testing.T) {
 	// An import waits for the one before it, so this one sees what that left.
 	s.Admin.Send(http.MethodPost, "/orders/import", "order_id,amount,currency\nlarge-1,1,USD\n").Expect(http.StatusOK, `"new":1`)
 }
+
+func TestAnUploadIsKeptWhileItsColumnsAndStatusesArePicked(t *testing.T) {
+	t.Parallel()
+	s := apptest.Start(t)
+	finance := s.As(auth.RoleFinance)
+	upload := func(file string) dashboardtest.Page {
+		return finance.Upload("/orders/import", nil, "file", "shop.csv", []byte(file))
+	}
+	upload("Name,Financial Status,Currency,Total,Lineitem name,Source\n#5,paid,EUR,9.00,Lamp,web\n#5,,,,Shade,\n").
+		Expect(http.StatusOK, "Recognised as Shopify's order export", "This adds 1 order", "Line-item rows 1", "2 columns are ignored: Lineitem name, Source", "No payment here for 1 order")
+	upload("order_id,amount,currency,source\na,1,USD,web\n").Expect(http.StatusOK, "1 column is ignored: source")
+
+	page := upload("Ref,Net,Gross,Stage\nk-1,10.00,12.00,sent\nk-2,5.00,6.00,quote\n").Expect(http.StatusUnprocessableEntity, "Pick the one").Lacks("rename")
+	finance.Post(page.Address, nil).Expect(http.StatusOK, "Pick the one")
+	page = finance.Post(page.Address+"/revise", url.Values{"order_id_column": {"Ref"}, "amount_column": {"Gross"}, "status_column": {"Stage"}, "currency": {"EUR"}}).
+		Expect(http.StatusUnprocessableEntity, `"sent" is not a known status`, "quote Choose…")
+	gross := finance.Post(page.Address+"/revise", url.Values{"meaning": {"fulfilled:sent", "left_out:quote"}}).Expect(http.StatusOK, "12.00 EUR", "Rows left out 1")
+	finance.Post(gross.Address+"/revise", url.Values{"amount_column": {"Net"}}).Expect(http.StatusOK, "10.00 EUR")
+	// Each preview imports what it showed, whatever was tried after it.
+	awaitOrderTask(t, s, finance.Post(gross.Address, nil))
+	s.Admin.Get("/orders/k-1").Expect(http.StatusOK, `"amount":"12.00","currency":"EUR","status":"fulfilled"`)
+	s.Admin.Get("/orders/k-2").Expect(http.StatusNotFound)
+
+	large := "Ref,amount,currency,note\n" + strings.Repeat("big,1,USD,"+strings.Repeat("n", 1000)+"\n", 1100)
+	page = finance.Get(awaitOrderTask(t, s, upload(large)).Link).Expect(http.StatusUnprocessableEntity, "Pick the one")
+	revised := awaitOrderTask(t, s, finance.Post(page.Address+"/revise", url.Values{"order_id_column": {"Ref"}}))
+	finance.Get(revised.Link).Expect(http.StatusOK, "This adds 1 order", "Repeated rows 1,099")
+}

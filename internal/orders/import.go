@@ -24,13 +24,22 @@ const (
 
 // ImportSummary is what a file of orders does, or would do.
 type ImportSummary struct {
-	// Rows is the sum of the four counts below. Repeated rows say the same as an earlier one.
+	// Rows is the sum of the six counts below. Repeated rows say the same as an earlier one.
 	Rows      int64         `json:"rows"`
 	New       int64         `json:"new"`
 	Changed   int64         `json:"changed"`
 	Unchanged int64         `json:"unchanged"`
 	Repeated  int64         `json:"repeated" doc:"Rows that say the same as an earlier one."`
+	LineItems int64         `json:"line_items,omitempty" doc:"Rows of a shop's export that only add a product to an order."`
+	LeftOut   int64         `json:"left_out,omitempty" doc:"Rows that are not imported because of their status, such as drafts."`
 	Totals    []ImportTotal `json:"totals"`
+
+	Layout         string            `json:"layout,omitempty" enum:"shopify,woocommerce,woocommerce_advanced_export,woocommerce_analytics" doc:"Present when the file is a shop's export that is known."`
+	Columns        map[string]string `json:"columns" doc:"The heading that each field is read from."`
+	IgnoredColumns []string          `json:"ignored_columns,omitempty" doc:"The headings of the columns that are not read."`
+	// PaidWithoutProvider and PaidWithoutPayment count orders that the file calls paid.
+	PaidWithoutProvider int64 `json:"paid_without_provider,omitempty" doc:"Orders that are free, or paid in cash or the like. Their status is not imported."`
+	PaidWithoutPayment  int64 `json:"paid_without_payment,omitempty" doc:"Only in a dry run: paid or fulfilled orders that have no paid payment here."`
 	// UnknownSources are names in the source column that no source has. They are stored as written.
 	UnknownSources []string `json:"unknown_sources,omitempty" doc:"Present when the source column holds names that no source has."`
 	// Released is set by a preview.
@@ -82,7 +91,8 @@ func unreported(int64) error { return nil }
 
 // Preview says what Import would do, and changes nothing.
 func (im *Importer) Preview(ctx context.Context, file File) (ImportSummary, error) {
-	return im.preview(ctx, file, unreported)
+	summary, _, err := im.preview(ctx, file, unreported)
+	return summary, err
 }
 
 // Import registers a file's orders. What a row leaves empty keeps its registered
@@ -91,39 +101,48 @@ func (im *Importer) Import(ctx context.Context, actor audit.Actor, file File) (I
 	return im.register(ctx, actor, file, unreported)
 }
 
-// withStaged stages a file and lets finish complete the summary, in one transaction.
-func (im *Importer) withStaged(ctx context.Context, file File, report reporter, finish func(pgx.Tx, *ImportSummary) error) (summary ImportSummary, err error) {
+// withStaged stages a file and lets finish complete the summary, in one transaction. It returns the Reading also with an error.
+func (im *Importer) withStaged(ctx context.Context, file File, report reporter, finish func(pgx.Tx, *ImportSummary) error) (summary ImportSummary, _ Reading, err error) {
 	spooled, err := sheet.Spool(file.Content)
 	if err != nil {
-		return summary, err
+		return summary, Reading{}, err
 	}
 	defer spooled.Close()
-	table, err := spooled.Table(orderFileColumns(), file.Options)
-	if err != nil {
-		return summary, err
-	}
 	set, err := im.orders.sources.Current(ctx)
 	if err != nil {
-		return summary, err
+		return summary, Reading{}, err
+	}
+	reader := &orderReader{sources: set.Names(), meanings: map[string]Meaning{}}
+	if err := reader.open(spooled, file); err != nil {
+		return summary, reader.Reading, err
 	}
 	select {
 	case im.slots <- struct{}{}:
 		defer func() { <-im.slots }()
 	case <-ctx.Done():
-		return summary, ctx.Err()
+		return summary, reader.Reading, ctx.Err()
 	}
 	err = pgx.BeginFunc(ctx, im.orders.pool, func(tx pgx.Tx) error {
-		if summary, err = stageOrders(ctx, tx, &orderReader{table: table, sources: set.Names()}, report); err != nil {
+		if summary, err = stageOrders(ctx, tx, reader, report); err != nil {
 			return err
 		}
 		return finish(tx, &summary)
 	})
-	return summary, err
+	return summary, reader.Reading, err
 }
 
-func (s *ImportSummary) countUnchanged() { s.Unchanged = s.Rows - s.Repeated - s.New - s.Changed }
+// orders counts the different orders that are imported.
+func (s *ImportSummary) orders() int64 { return s.Rows - s.Repeated - s.LineItems - s.LeftOut }
 
-func (im *Importer) preview(ctx context.Context, file File, report reporter) (ImportSummary, error) {
+func (s *ImportSummary) countUnchanged() { s.Unchanged = s.orders() - s.New - s.Changed }
+
+// countPaidWithoutPayment counts the staged orders that a run would seek a payment for.
+const countPaidWithoutPayment = `
+	SELECT count(*) FROM staged LEFT JOIN orders USING (order_id) WHERE staged.status IN ('paid', 'fulfilled')
+		AND NOT EXISTS (SELECT FROM payments WHERE order_id = staged.order_id AND order_id <> '' AND standing <> 'unpaid')
+		AND NOT EXISTS (SELECT FROM payments WHERE payment_id = coalesce(staged.payment_id, orders.payment_id) AND standing <> 'unpaid')`
+
+func (im *Importer) preview(ctx context.Context, file File, report reporter) (ImportSummary, Reading, error) {
 	return im.withStaged(ctx, file, report, func(tx pgx.Tx, summary *ImportSummary) error {
 		err := tx.QueryRow(ctx, `
 			SELECT count(*) FILTER (WHERE orders.id IS NULL), count(*) FILTER (WHERE `+stagedDiffers+`)
@@ -132,6 +151,9 @@ func (im *Importer) preview(ctx context.Context, file File, report reporter) (Im
 			return err
 		}
 		summary.countUnchanged()
+		if err := tx.QueryRow(ctx, countPaidWithoutPayment, freshPlan).Scan(&summary.PaidWithoutPayment); err != nil {
+			return err
+		}
 		if summary.Changed > 0 {
 			if summary.Released, err = postgres.Collect(ctx, tx, pgx.RowToStructByName[ImportTotal], selectReleased, freshPlan); err != nil {
 				return err
@@ -150,24 +172,25 @@ func (im *Importer) preview(ctx context.Context, file File, report reporter) (Im
 func (im *Importer) register(ctx context.Context, actor audit.Actor, file File, report reporter) (ImportSummary, error) {
 	defer im.orders.ordersChanged.Send()
 	halves := func(count int64) error { return report(count / 2) }
-	return im.withStaged(ctx, file, halves, func(tx pgx.Tx, summary *ImportSummary) error {
+	summary, _, err := im.withStaged(ctx, file, halves, func(tx pgx.Tx, summary *ImportSummary) error {
 		// Two imports that met each other's rows in opposite order would deadlock.
 		_, err := tx.Exec(ctx, `SELECT set_config('enable_seqscan', 'off', true), pg_advisory_xact_lock(hashtext('order import'), 0)`)
 		if err != nil {
 			return err
 		}
 		now, lastLine := im.orders.options.Now(), int64(0)
-		for written := int64(0); written < summary.Rows-summary.Repeated; written += importBatch {
+		for written := int64(0); written < summary.orders(); written += importBatch {
 			if lastLine, err = writeStaged(ctx, tx, lastLine, now, summary); err != nil {
 				return fmt.Errorf("write imported orders: %w", err)
 			}
-			if err := halves(summary.Rows + min(written+importBatch, summary.Rows)); err != nil {
+			if err := halves(summary.Rows + summary.Rows*min(written+importBatch, summary.orders())/summary.orders()); err != nil {
 				return err
 			}
 		}
 		summary.countUnchanged()
 		return audit.Record(ctx, tx, audit.Action{Actor: actor, Name: "order.import", Subject: strings.TrimSpace("orders " + file.Name), After: summary})
 	})
+	return summary, err
 }
 
 // writeStaged writes the next batch. It leaves the orders' payments to

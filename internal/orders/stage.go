@@ -41,16 +41,29 @@ func stageOrders(ctx context.Context, tx pgx.Tx, reader *orderReader, progress r
 	if summary.Rows, err = copyOrders(ctx, tx, reader, progress); err != nil {
 		return summary, err
 	}
-	summary.UnknownSources = reader.unknown
+	if reader.unknownStatus != nil {
+		return summary, reader.unknownStatus
+	}
+	summary.Layout, summary.Columns, summary.IgnoredColumns = reader.layout.name, reader.Format.Mapping, reader.ignored()
+	summary.UnknownSources, summary.LineItems, summary.LeftOut = reader.unknown, reader.lineItems, reader.leftOut
 	if summary.Rows == 0 {
 		return summary, fault.New(fault.Invalid, "The file has a header, and no orders under it.")
 	}
 	if _, err := tx.Exec(ctx, `ANALYZE staged (line, order_id, currency)`); err != nil {
 		return summary, err
 	}
+	if summary.LineItems+summary.LeftOut > 0 {
+		if err := dropRowsWithoutAmount(ctx, tx); err != nil {
+			return summary, err
+		}
+	}
 	if summary.Repeated, err = dropRepeats(ctx, tx); err != nil {
 		return summary, err
 	}
+	if reader.layout.repeatsOrder {
+		summary.LineItems, summary.Repeated = summary.LineItems+summary.Repeated, 0
+	}
+	summary.PaidWithoutProvider = reader.withoutProvider
 	summary.Totals, err = postgres.Collect(ctx, tx, pgx.RowToStructByName[ImportTotal],
 		`SELECT count(*) AS orders, sum(amount) AS amount, currency FROM staged GROUP BY currency ORDER BY 1 DESC, 3 LIMIT $1`, freshPlan, maxImportTotals)
 	return summary, err
@@ -92,7 +105,26 @@ func stagedValues(line int, o rules.Order) []any {
 }
 
 func binaryNumeric(amount payment.Amount) pgtype.Numeric {
+	if !amount.Known() {
+		return pgtype.Numeric{}
+	}
 	return pgtype.Numeric{Int: amount.Decimal().Coefficient(), Exp: amount.Decimal().Exponent(), Valid: true}
+}
+
+// dropRowsWithoutAmount removes line items and the orders that are left out. It refuses
+// a line item whose order is nowhere in the file, which may have been sorted or cut.
+func dropRowsWithoutAmount(ctx context.Context, tx pgx.Tx) error {
+	type item struct {
+		Line    int64
+		OrderID string
+	}
+	strays, err := postgres.Collect(ctx, tx, pgx.RowToStructByName[item], `
+		WITH dropped AS (DELETE FROM staged WHERE amount IS NULL)
+		SELECT min(line) AS line, order_id FROM staged GROUP BY order_id HAVING count(amount) + count(status) = 0 ORDER BY 1 LIMIT 1`, freshPlan)
+	if err == nil && len(strays) > 0 {
+		err = fault.New(fault.Invalid, "Row %d: order %.100q has no amount, on this row or any other. Export the order whole.", strays[0].Line, strays[0].OrderID)
+	}
+	return err
 }
 
 // dropRepeats removes the rows that repeat an earlier one, and refuses an order that is stated in two ways.

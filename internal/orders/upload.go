@@ -5,10 +5,10 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
+	"net/url"
 
 	"tallyhook/internal/audit"
 	"tallyhook/internal/platform/fault"
-	"tallyhook/internal/sheet"
 	"tallyhook/internal/tasks"
 )
 
@@ -23,16 +23,21 @@ const ImportPreviewPath = "/orders/import/"
 
 // Upload is a stored file of orders.
 type Upload struct {
-	FileID  string        `json:"file_id"`
-	Name    string        `json:"name"`
-	Options sheet.Options `json:"options"`
+	FileID string `json:"file_id"`
+	Name   string `json:"name"`
+	Format Format `json:"options"`
+	// Choices are yet to be applied to the Format. A preview's upload has none, so its import reads the file as it did.
+	Choices url.Values `json:"choices,omitempty"`
 }
 
-// ImportPreview is an upload that has been read whole and awaits confirmation. It is stored as a file of its own.
+// ImportPreview is an upload that has been read and awaits confirmation. It is stored as a file of its own, and never changes.
 type ImportPreview struct {
 	ID      string        `json:"-"`
 	Upload  Upload        `json:"upload"`
 	Summary ImportSummary `json:"summary"`
+	Reading Reading       `json:"reading"`
+	// Problem says why the file cannot be read this way. There is then no Summary.
+	Problem string `json:"problem,omitempty"`
 }
 
 // Upload stores a file and previews it. It returns the preview's id or, for a
@@ -45,8 +50,25 @@ func (im *Importer) Upload(ctx context.Context, actor audit.Actor, file File) (p
 	if err != nil {
 		return "", 0, err
 	}
-	upload := Upload{FileID: stored.ID, Name: stored.Name, Options: file.Options}
-	if stored.Size > maxPromptPreview {
+	return im.startPreview(ctx, actor, Upload{FileID: stored.ID, Name: stored.Name, Format: file.Format}, stored.Size)
+}
+
+// Revise previews an upload again, read with other choices. It returns what Upload does.
+func (im *Importer) Revise(ctx context.Context, actor audit.Actor, previewID string, choices url.Values) (revisedID string, taskID int64, err error) {
+	preview, err := im.GetPreview(ctx, actor, previewID)
+	if err != nil {
+		return "", 0, err
+	}
+	stored, _, err := im.tasks.OpenFile(ctx, preview.Upload.FileID)
+	if err != nil {
+		return "", 0, err
+	}
+	preview.Upload.Choices = choices
+	return im.startPreview(ctx, actor, preview.Upload, stored.Size)
+}
+
+func (im *Importer) startPreview(ctx context.Context, actor audit.Actor, upload Upload, size int64) (previewID string, taskID int64, err error) {
+	if size > maxPromptPreview {
 		task, err := im.previewTask.Start(ctx, actor, "Check the orders in "+upload.Name, 0, upload)
 		return "", task.ID, err
 	}
@@ -74,12 +96,15 @@ func (im *Importer) Confirm(ctx context.Context, actor audit.Actor, previewID st
 	if err != nil {
 		return tasks.Task{}, err
 	}
+	if preview.Problem != "" {
+		return tasks.Task{}, fault.New(fault.Invalid, "%s", preview.Problem)
+	}
 	return im.importTask.Start(ctx, actor, "Import the orders in "+preview.Upload.Name, preview.Summary.Rows, preview.Upload)
 }
 
 func (im *Importer) open(ctx context.Context, upload Upload) (File, error) {
 	_, content, err := im.tasks.OpenFile(ctx, upload.FileID)
-	return File{Name: upload.Name, Content: content, Options: upload.Options}, err
+	return File{Name: upload.Name, Content: content, Format: upload.Format, Choices: upload.Choices}, err
 }
 
 func (im *Importer) storePreview(ctx context.Context, actor audit.Actor, upload Upload, report reporter) (ImportPreview, error) {
@@ -88,11 +113,19 @@ func (im *Importer) storePreview(ctx context.Context, actor audit.Actor, upload 
 	if err != nil {
 		return preview, err
 	}
-	if preview.Summary, err = im.preview(ctx, file, report); err != nil {
-		if fault.KindOf(err) != fault.Internal {
-			_ = im.tasks.DeleteFile(ctx, upload.FileID) // Failing that, it expires.
-		}
+	file.fromPerson = true
+	preview.Summary, preview.Reading, err = im.preview(ctx, file, report)
+	preview.Upload.Format, preview.Upload.Choices = preview.Reading.Format, nil
+	switch {
+	case err == nil:
+	case fault.KindOf(err) == fault.Internal:
 		return preview, err
+	case len(preview.Reading.Headers) == 0:
+		// No choice of columns can help.
+		_ = im.tasks.DeleteFile(ctx, upload.FileID) // Failing that, it expires.
+		return preview, err
+	default:
+		preview.Summary, preview.Problem = ImportSummary{}, fault.Message(err)
 	}
 	stored, err := im.tasks.WriteFile(ctx, tasks.File{Name: "preview.json", ContentType: previewType, Owner: actor}, func(w io.Writer) error {
 		return json.NewEncoder(w).Encode(preview)
@@ -108,7 +141,11 @@ func (im *Importer) reportTo(ctx context.Context, progress *tasks.Progress) repo
 
 func (im *Importer) runPreview(ctx context.Context, progress *tasks.Progress, upload Upload) (tasks.Result, error) {
 	preview, err := im.storePreview(ctx, progress.Actor, upload, im.reportTo(ctx, progress))
-	return tasks.Result{Sentence: "Every row can be read. Nothing is imported until you confirm the result.", Link: ImportPreviewPath + preview.ID}, err
+	sentence := "Every row can be read. Nothing is imported until you confirm the result."
+	if preview.Problem != "" {
+		sentence = "The file cannot be read this way yet. " + preview.Problem
+	}
+	return tasks.Result{Sentence: sentence, Link: ImportPreviewPath + preview.ID}, err
 }
 
 func (im *Importer) runImport(ctx context.Context, progress *tasks.Progress, upload Upload) (tasks.Result, error) {
