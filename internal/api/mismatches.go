@@ -103,9 +103,25 @@ func (m Mismatches) get(r *Request) (views.Mismatch, error) {
 
 // MismatchPlan is what approving a mismatch would do.
 type MismatchPlan struct {
-	Effects        []string `json:"effects"`
-	Plan           string   `json:"plan"`
-	NeedsTwoAdmins bool     `json:"needs_two_admins"`
+	Effects        []string          `json:"effects"`
+	Plan           string            `json:"plan"`
+	NeedsTwoAdmins bool              `json:"needs_two_admins"`
+	Warnings       []MismatchWarning `json:"warnings" doc:"For an approval of a missing credit: unmatched payments of the same amount and time. They do not stop it."`
+}
+
+// MismatchWarning names a payment that a missing credit may repeat under another id.
+type MismatchWarning struct {
+	Source    string `json:"source"`
+	PaymentID string `json:"payment_id"`
+	Message   string `json:"message"`
+}
+
+func warningsOf(found []mismatches.Warning) []MismatchWarning {
+	warnings := make([]MismatchWarning, len(found))
+	for i, warning := range found {
+		warnings[i] = MismatchWarning{Source: warning.Source, PaymentID: warning.PaymentID, Message: warning.Sentence}
+	}
+	return warnings
 }
 
 func (m Mismatches) preview(r *Request) (MismatchPlan, error) {
@@ -114,15 +130,18 @@ func (m Mismatches) preview(r *Request) (MismatchPlan, error) {
 		return MismatchPlan{}, err
 	}
 	var plan rules.Plan
+	var warnings []mismatches.Warning
 	switch r.URL.Query().Get("decision") {
 	case "", "approve":
-		plan, err = m.Decisions.Preview(r.Context(), mismatch, r.URL.Query().Get("order_id"))
+		if plan, err = m.Decisions.Preview(r.Context(), mismatch, r.URL.Query().Get("order_id")); err == nil {
+			warnings, err = m.Decisions.Warnings(r.Context(), mismatch)
+		}
 	case "dismiss":
 		plan, err = m.Decisions.PreviewDismissal(r.Context(), mismatch)
 	default:
 		err = fault.New(fault.Invalid, "decision must be approve or dismiss.")
 	}
-	return MismatchPlan{Effects: plan.Effects, Plan: plan.Digest, NeedsTwoAdmins: plan.NeedsTwoAdmins}, err
+	return MismatchPlan{Effects: plan.Effects, Plan: plan.Digest, NeedsTwoAdmins: plan.NeedsTwoAdmins, Warnings: warningsOf(warnings)}, err
 }
 
 type decisionBody struct {
@@ -136,7 +155,8 @@ type decisionBody struct {
 // MismatchDecision is a mismatch after a decision, and what the decision did.
 type MismatchDecision struct {
 	views.Mismatch
-	Effects []string `json:"effects"`
+	Effects  []string          `json:"effects"`
+	Warnings []MismatchWarning `json:"warnings" doc:"Those that an approval went ahead with; see the preview."`
 }
 
 func decides(meaning string, decide func(context.Context, mismatches.Decision) (mismatches.Result, error)) Handler {
@@ -155,7 +175,7 @@ func decides(meaning string, decide func(context.Context, mismatches.Decision) (
 		if err != nil {
 			return MismatchDecision{}, err
 		}
-		return MismatchDecision{Mismatch: views.MismatchOf(result.Mismatch), Effects: result.Effects}, nil
+		return MismatchDecision{Mismatch: views.MismatchOf(result.Mismatch), Effects: result.Effects, Warnings: warningsOf(result.Warnings)}, nil
 	})
 }
 

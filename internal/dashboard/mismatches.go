@@ -97,7 +97,7 @@ func (p MismatchPages) detail(r *Request) (detail templates.MismatchDetail, err 
 	if err != nil {
 		return detail, err
 	}
-	detail.Reason, detail.Note = r.Field("reason"), r.Field("text")
+	detail.Reason, detail.Note, detail.Different = r.Field("reason"), r.Field("text"), r.Checked("different")
 	orderID := m.LinkedOrder
 	if r.Form.Has("order_id") {
 		orderID = strings.TrimSpace(r.Form.Get("order_id"))
@@ -129,7 +129,9 @@ func (p MismatchPages) propose(ctx context.Context, m *rules.Mismatch, approve b
 	switch {
 	case m.State != rules.Open:
 	case approve:
-		proposal.Plan, err = p.Decisions.Preview(ctx, m, orderID)
+		if proposal.Plan, err = p.Decisions.Preview(ctx, m, orderID); err == nil {
+			proposal.Warnings, err = p.Decisions.Warnings(ctx, m)
+		}
 	default:
 		proposal.Plan, err = p.Decisions.PreviewDismissal(ctx, m)
 	}
@@ -148,6 +150,7 @@ func (p MismatchPages) decide(done string, decide func(context.Context, mismatch
 		decision := mismatches.Decision{
 			MismatchID: id, Actor: r.Actor(), Reason: r.Field("reason"),
 			OrderID: r.Field("order_id"), Fingerprint: r.Field("fingerprint"), Plan: r.Field("plan"), DismissalPlan: r.Field("dismissal_plan"),
+			StopAtWarning: !r.Checked("different"),
 		}
 		result, err := decide(r.Context(), decision)
 		switch {

@@ -6,6 +6,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/jackc/pgx/v5"
+
 	"tallyhook/internal/auth"
 	"tallyhook/internal/dev/apptest"
 	"tallyhook/internal/dev/browsertest"
@@ -103,4 +105,48 @@ func resendAnOverdueOrder(t *testing.T, s *apptest.Server, browser *browsertest.
 	browser.Screenshot("mismatch-cancelled-order", browsertest.Desktop, browsertest.Light)
 	browser.Go(templates.PaymentAddress("cards", "pi_3PqL8x"))
 	browser.Screenshot("payment-cancelled-order", browsertest.Desktop, browsertest.Light)
+}
+
+func TestAWarningOfADoubleCreditInBrowser(t *testing.T) {
+	s := apptest.Start(t)
+	shop := s.Connect("shop", "stripe", apptest.WithoutKey)
+	sale := apptest.Paid("pi_3QkT8vLm2aXc91Zr0Hn5", "", "64.00", "EUR")
+	shop.Send(sale)
+	comparison := rules.Comparison{Source: "shop", Via: rules.ViaStatement}
+	for id, amount := range map[string]string{"txn_7Yb2": "64.00", "ch_9Wd4": "12.50"} {
+		row := apptest.Paid(id, "", amount, "EUR")
+		row.PaidAt = s.Now()
+		comparison.Records = append(comparison.Records, rules.Record{PaymentID: id, Report: &row, ReadAt: s.Now()})
+	}
+	expect.NoError(t, pgx.BeginFunc(t.Context(), s.Pool, func(tx pgx.Tx) error {
+		_, err := s.Ledger.Compare(t.Context(), tx, comparison)
+		return err
+	}))
+	address := func(id string) string {
+		return templates.MismatchAddress(s.Mismatches(mismatches.Filter{PaymentID: id})[0].ID)
+	}
+
+	browser := browsertest.Start(t, s.URL)
+	browser.SignIn(s.User(auth.RoleAdmin))
+	browser.Go("/mismatches")
+	browser.Follow("Approve all…")
+	browser.WaitForText("1 mismatch is left out")
+	browser.Screenshots("mismatch-bulk-warning")
+	browser.Fill("reason", "Seen in the statement.")
+	browser.Follow("Approve 1 mismatch")
+	browser.WaitForText("1 approved.")
+
+	browser.Go(address("txn_7Yb2"))
+	browser.Screenshots("mismatch-warning")
+	browser.Follow(`.callout a[href="` + templates.PaymentAddress("shop", sale.PaymentID) + `"]`)
+	browser.Go(address("txn_7Yb2"))
+	browser.Click(`input[name="different"]`)
+	browser.Fill("reason", "Two customers bought one each.")
+	browser.Follow("Approve")
+	browser.WaitForText("Approved by admin@example.com")
+
+	shop.SendStripeEvent("evt_late", "payment_intent.succeeded", `{"id":"pi_9Wd4","latest_charge":"ch_9Wd4","amount":1250,"currency":"eur"}`)
+	browser.Go(address("pi_9Wd4"))
+	browser.WaitForText("This is the same payment as ch_9Wd4")
+	browser.Screenshots("mismatch-double")
 }

@@ -7,6 +7,7 @@ import (
 
 	"github.com/jackc/pgx/v5/pgxpool"
 
+	"tallyhook/internal/ledger"
 	"tallyhook/internal/platform/wait"
 	"tallyhook/internal/sources"
 	"tallyhook/internal/tasks"
@@ -25,6 +26,7 @@ func NewSignals() Signals { return Signals{Events: wait.NewSignal(), Lookups: wa
 type Dependencies struct {
 	Pool    *pgxpool.Pool
 	Sources *sources.Store
+	Ledger  *ledger.Service
 	Tasks   *tasks.Service
 	Queued  Signals
 	Now     func() time.Time

@@ -14,13 +14,10 @@ func (s *Service) Apply(ctx context.Context, tx pgx.Tx, observations []rules.Obs
 	if len(observations) == 0 {
 		return nil, nil
 	}
-	var scope Scope
+	scope := Scope{ownIDs: true}
 	for _, seen := range observations {
-		scope.Keys = append(scope.Keys, rules.Key{Source: seen.Source, PaymentID: seen.Report.PaymentID})
-		scope.OrderIDs = append(scope.OrderIDs, seen.Report.OrderID)
-		if seen.Current != nil {
-			scope.OrderIDs = append(scope.OrderIDs, seen.Current.OrderID)
-		}
+		scope.AddRecord(seen.Source, rules.Record{PaymentID: seen.Report.PaymentID, Report: &seen.Report})
+		scope.AddReport(seen.Source, seen.Current)
 	}
 	book, err := s.LockBook(ctx, tx, scope)
 	if err != nil {

@@ -60,7 +60,7 @@ func Erase(ctx context.Context, tx pgx.Tx, keys []rules.Key) error {
 	for _, p := range payments {
 		p.Facts = p.Facts.WithoutPayer()
 	}
-	if err := saveDetails(ctx, tx, payments, payments); err != nil {
+	if err := saveDetails(ctx, tx, &pgx.Batch{}, payments, payments); err != nil {
 		return err
 	}
 	return eraseMismatches(ctx, tx, keys)

@@ -47,8 +47,8 @@ func CompleteLookups(ctx context.Context, db postgres.Querier, source string, lo
 	return known, err
 }
 
-// Fetch asks the provider for one payment, on record here or not. It fails with
-// provider.ErrCannotLookUp when the source has no way to ask.
+// Fetch asks the provider for one payment, on record here or not. The record has the payment's own id, also
+// where it was asked for by another. It fails with provider.ErrCannotLookUp when the source has no way to ask.
 func (s *Service) Fetch(ctx context.Context, source *sources.Source, lookup provider.Lookup) (rules.Record, error) {
 	fetcher := source.Fetcher()
 	if fetcher == nil {

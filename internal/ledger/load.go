@@ -9,6 +9,7 @@ import (
 	"github.com/jackc/pgx/v5"
 
 	"tallyhook/internal/ledger/rules"
+	"tallyhook/internal/payment"
 	"tallyhook/internal/platform/listing"
 	"tallyhook/internal/postgres"
 	"tallyhook/internal/sources"
@@ -18,13 +19,22 @@ import (
 type Scope struct {
 	Keys     []rules.Key
 	OrderIDs []string
+	// aliases are the other ids in the reports that the change brings.
+	aliases []rules.Key
+	// ownIDs is set when Keys come from webhooks, so that none can be another payment's alias.
+	ownIDs bool
 }
 
-// AddRecord adds the payment that a provider's record is about, and the order that it names.
+// AddRecord adds the payment that a provider's record is about, and what its report names.
 func (s *Scope) AddRecord(source string, record rules.Record) {
 	s.Keys = append(s.Keys, rules.Key{Source: source, PaymentID: record.PaymentID})
-	if record.Report != nil {
-		s.OrderIDs = append(s.OrderIDs, record.Report.OrderID)
+	s.AddReport(source, record.Report)
+}
+
+// AddReport adds the order and the aliases that a report names, if there is one.
+func (s *Scope) AddReport(source string, report *payment.Report) {
+	if report != nil {
+		s.OrderIDs, s.aliases = append(s.OrderIDs, report.OrderID), append(s.aliases, aliasKeys(source, *report)...)
 	}
 }
 
@@ -95,22 +105,49 @@ func loadRows(ctx context.Context, db postgres.Querier, scope Scope) (rows rules
 	if rows.Orders, err = FindOrders(ctx, db, orderIDs); err != nil {
 		return rows, fmt.Errorf("load orders: %w", err)
 	}
-	if rows.Mismatches, err = findMismatches(ctx, db, scope.Keys, rows.Payments, orderIDs); err != nil {
+	var same []rules.Key
+	if rows.Mismatches, same, err = findMismatches(ctx, db, scope, rows.Payments, orderIDs); err != nil {
 		return rows, fmt.Errorf("load mismatches: %w", err)
+	}
+	if len(same) > 0 {
+		// This is rare, and they have orders and mismatches of their own, so the load starts again with them.
+		scope.Keys = slices.Concat(scope.Keys, same)
+		return loadRows(ctx, db, scope)
 	}
 	return rows, nil
 }
 
-func findMismatches(ctx context.Context, db postgres.Querier, keys []rules.Key, payments []*rules.Payment, orderIDs []string) ([]*rules.Mismatch, error) {
-	var paymentTerms, orderTerms []int64
-	for _, key := range keys {
-		paymentTerms = append(paymentTerms, listing.Term(key.PaymentID))
-	}
+// findMismatches returns the mismatches of a scope and of the payments and orders that it led to. In the same
+// round trip, it finds the payments that may be the same as those under other ids.
+func findMismatches(ctx context.Context, db postgres.Querier, scope Scope, payments []*rules.Payment, orderIDs []string) (mismatches []*rules.Mismatch, same []rules.Key, err error) {
+	var stored, unsure []rules.Key
+	aliases, isStored := slices.Clone(scope.aliases), make(map[rules.Key]bool, len(payments))
 	for _, p := range payments {
-		paymentTerms = append(paymentTerms, listing.Term(p.PaymentID))
+		stored, aliases, isStored[p.Key] = append(stored, p.Key), append(aliases, aliasKeys(p.Source, p.Facts.Report)...), true
+		if p.MayBeAlias() {
+			unsure = append(unsure, p.Key)
+		}
+	}
+	for _, key := range scope.Keys {
+		if !scope.ownIDs && !isStored[key] {
+			unsure = append(unsure, key)
+		}
+	}
+	var paymentTerms, orderTerms []int64
+	for _, key := range slices.Concat(scope.Keys, stored, aliases) {
+		paymentTerms = append(paymentTerms, listing.Term(key.PaymentID))
 	}
 	for _, id := range orderIDs {
 		orderTerms = append(orderTerms, listing.Term(id))
 	}
-	return SelectMismatches(ctx, db, `WHERE payment_term = ANY ($1) OR order_term = ANY ($2)`, paymentTerms, orderTerms)
+	var batch pgx.Batch
+	batch.Queue(`SELECT `+mismatchColumns+` FROM mismatches WHERE payment_term = ANY ($1) OR order_term = ANY ($2)`, paymentTerms, orderTerms).
+		Query(func(rows pgx.Rows) (err error) {
+			mismatches, err = pgx.CollectRows(rows, scanMismatch)
+			return err
+		})
+	queueDoubles(&batch, &same, aliases)
+	queueOwners(&batch, &same, unsure)
+	err = db.SendBatch(ctx, &batch).Close()
+	return mismatches, slices.DeleteFunc(same, func(key rules.Key) bool { return isStored[key] || slices.Contains(scope.Keys, key) }), err
 }

@@ -30,6 +30,11 @@ func (s *Service) Approve(ctx context.Context, decision Decision) (Result, error
 		return Result{}, err
 	}
 
+	warnings, err := s.Warnings(ctx, stored)
+	if err != nil {
+		return Result{}, err
+	}
+
 	tx, err := s.pool.Begin(ctx)
 	if err != nil {
 		return Result{}, err
@@ -54,7 +59,7 @@ func (s *Service) Approve(ctx context.Context, decision Decision) (Result, error
 	if err != nil {
 		return Result{}, s.refuse(ctx, tx, book, err)
 	}
-	if err := checkPlan(plan, decision.Plan, "approved"); err != nil {
+	if err := cmp.Or(checkPlan(plan, decision.Plan, "approved"), decision.checkWarnings(warnings)); err != nil {
 		return Result{}, s.refuse(ctx, tx, book, err)
 	}
 	if err := book.CheckApprover(m, evidence, plan, string(decision.Actor)); err != nil {
@@ -62,11 +67,12 @@ func (s *Service) Approve(ctx context.Context, decision Decision) (Result, error
 	}
 
 	before := snapshotOf(book, m, nil)
+	before.Warnings = sentencesOf(warnings)
 	approval := rules.Approval{Actor: string(decision.Actor), Reason: decision.Reason, OrderID: decision.OrderID, Plan: plan}
 	if plan.NeedsTwoAdmins && plan.FirstApprover == "" {
 		book.AwaitSecondApproval(m, approval)
 		action := decision.action("mismatch.first_approval", before, snapshotOf(book, m, plan.Effects))
-		return Result{Mismatch: m, Effects: []string{awaitSecond}}, s.commit(ctx, tx, book, action)
+		return Result{Mismatch: m, Effects: []string{awaitSecond}, Warnings: warnings}, s.commit(ctx, tx, book, action)
 	}
 	effects, err := book.Approve(m, evidence, approval)
 	if err != nil {
@@ -78,7 +84,7 @@ func (s *Service) Approve(ctx context.Context, decision Decision) (Result, error
 		}
 	}
 	action := decision.action("mismatch.approve", before, snapshotOf(book, m, effects))
-	return Result{Mismatch: m, Effects: effects}, s.commit(ctx, tx, book, action)
+	return Result{Mismatch: m, Effects: effects, Warnings: warnings}, s.commit(ctx, tx, book, action)
 }
 
 // refuse returns the refusal after committing what the re-check learned, so that the admin sees the new facts.

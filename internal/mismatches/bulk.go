@@ -135,7 +135,8 @@ func (d *BulkDecider) decideOne(ctx context.Context, approve bool, decision Deci
 	if down[m.Source] {
 		return "", "", fault.New(fault.Unavailable, "Not tried, because the provider of %s had just failed to answer.", m.Source)
 	}
-	decision.OrderID = m.LinkedOrder
+	// One reason for many mismatches does not show that anyone has compared two payments.
+	decision.OrderID, decision.StopAtWarning = m.LinkedOrder, true
 	result, err := d.service.Approve(ctx, decision)
 	switch {
 	case fault.KindOf(err) == fault.Unavailable:

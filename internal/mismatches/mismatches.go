@@ -4,6 +4,7 @@ package mismatches
 
 import (
 	"context"
+	"slices"
 	"strings"
 
 	"github.com/jackc/pgx/v5"
@@ -17,6 +18,7 @@ import (
 	"tallyhook/internal/orders"
 	"tallyhook/internal/payment"
 	"tallyhook/internal/platform/fault"
+	"tallyhook/internal/postgres"
 	"tallyhook/internal/sources"
 )
 
@@ -41,6 +43,8 @@ type Decision struct {
 	OrderID string
 	// Fingerprint, Plan and DismissalPlan, when set, are those of the facts and the two plans that the admin was shown.
 	Fingerprint, Plan, DismissalPlan string
+	// StopAtWarning refuses an approval that has a Warning.
+	StopAtWarning bool
 }
 
 const awaitSecond = "Wait for a second admin to agree."
@@ -51,6 +55,8 @@ type Result struct {
 	Mismatch *rules.Mismatch
 	// Effects are sentences for people.
 	Effects []string
+	// Warnings are those that an approval went ahead with.
+	Warnings []Warning
 }
 
 // read tidies and checks what the admin typed, and returns the mismatch as it is stored.
@@ -89,16 +95,20 @@ func checkUnchanged(stored, locked *rules.Mismatch) error {
 	if err := checkFacts(locked, stored.Fingerprint); err != nil {
 		return err
 	}
-	if locked.Theirs.OrderID != stored.Theirs.OrderID || locked.LinkedOrder != stored.LinkedOrder {
-		// The book was loaded without the order that is now in question.
+	if locked.Theirs.OrderID != stored.Theirs.OrderID || locked.LinkedOrder != stored.LinkedOrder || !slices.Equal(aliasesIn(locked), aliasesIn(stored)) {
+		// The book was loaded without the order or the payment that is now in question.
 		return locked.FactsChanged()
 	}
 	return nil
 }
 
+func aliasesIn(m *rules.Mismatch) []string { return rules.Aliases(postgres.OrZero(m.Report)) }
+
 // scopeOf is what a decision on a mismatch may touch. linkedOrder is the order that the admin names, if any.
 func scopeOf(m *rules.Mismatch, linkedOrder string) ledger.Scope {
-	return ledger.Scope{Keys: []rules.Key{m.Key}, OrderIDs: []string{m.OrderID, m.Theirs.OrderID, m.LinkedOrder, linkedOrder}}
+	scope := ledger.Scope{Keys: []rules.Key{m.Key}, OrderIDs: []string{m.OrderID, m.Theirs.OrderID, m.LinkedOrder, linkedOrder}}
+	scope.AddReport(m.Source, m.Report)
+	return scope
 }
 
 // lockAsAdmin is lockBook for a decision. Removing an admin takes the same locks in the same order, so no approval slips past it.
@@ -126,6 +136,7 @@ type snapshot struct {
 	FirstApprover string              `json:"first_approver,omitempty"`
 	Payment       *rules.View         `json:"payment,omitempty"`
 	Effects       []string            `json:"effects,omitempty"`
+	Warnings      []string            `json:"warnings,omitempty"`
 }
 
 func snapshotOf(book *rules.Book, m *rules.Mismatch, effects []string) snapshot {

@@ -42,6 +42,8 @@ type Case struct {
 	rules.Key
 	// Payment is nil when only deliveries, mismatches or checks name it.
 	Payment *rules.Payment
+	// Owner is the payment that a reversed one has turned out to be another id of, if any.
+	Owner *rules.Payment
 	// Order is nil unless the payment's order is registered.
 	Order         *rules.Order
 	Deliveries    []deliveries.Delivery
@@ -130,6 +132,15 @@ func (s *Service) gather(ctx context.Context, c *Case) (err error) {
 	c.Mismatches, err = oldestFirst(mismatches.List(ctx, s.pool, mismatches.Filter{Source: c.Source, PaymentID: c.PaymentID}, caseRows()))
 	if err != nil {
 		return err
+	}
+	if p := c.Payment; p != nil && p.Standing == rules.Reversed && p.MayBeAlias() {
+		named, err := ledger.Identify(ctx, s.pool, c.Source, []string{c.PaymentID})
+		if err != nil {
+			return err
+		}
+		if owner := named[c.PaymentID]; owner != nil && owner.Key != c.Key {
+			c.Owner = owner
+		}
 	}
 	c.Notifications, err = notify.ForPayment(ctx, s.pool, c.Source, c.PaymentID)
 	return err

@@ -103,6 +103,9 @@ func (c Case) reversed() Verdict {
 	if c.Payment.CreditedAt.IsZero() {
 		verdict.Sentence = "This payment was reversed before it was credited, so it does not count."
 	}
+	if c.Owner != nil {
+		verdict.NextStep = fmt.Sprintf("This is another id of payment %s. Go by that one.", c.Owner.PaymentID)
+	}
 	if m := c.objection(rules.Open); m != nil {
 		verdict.NextStep, verdict.MismatchID = m.Summary+" "+adminDecides, m.ID
 	}

@@ -555,7 +555,7 @@ func mismatchTitleCell(m *rules.Mismatch) templ.Component {
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}
-		templ_7745c5c3_Err = kit.TextLink(mismatchKindWords(m.Kind), MismatchAddress(m.ID)).Render(ctx, templ_7745c5c3_Buffer)
+		templ_7745c5c3_Err = kit.TextLink(mismatchTitle(m), MismatchAddress(m.ID)).Render(ctx, templ_7745c5c3_Buffer)
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}

@@ -21,6 +21,14 @@ func mismatchKindWords(kind rules.MismatchKind) string {
 	return cmp.Or(words[kind], kit.Humanize(kind))
 }
 
+// mismatchTitle never calls a double paid twice, which staff might answer with a refund.
+func mismatchTitle(m *rules.Mismatch) string {
+	if m.IsAboutDoubles() {
+		return "One payment, two ids"
+	}
+	return mismatchKindWords(m.Kind)
+}
+
 func mismatchKindChoices() (options []kit.Option) {
 	for _, kind := range rules.MismatchKinds() {
 		options = append(options, kit.Option{Value: string(kind), Label: mismatchKindWords(kind)})

@@ -11,7 +11,6 @@ import (
 	"github.com/jackc/pgx/v5"
 
 	"tallyhook/internal/deliveries"
-	"tallyhook/internal/ledger"
 	"tallyhook/internal/ledger/rules"
 	"tallyhook/internal/notify"
 	"tallyhook/internal/payment"
@@ -113,7 +112,7 @@ func (s *Service) process(ctx context.Context, answers map[int64]answer) (jobs [
 		if err := s.apply(ctx, tx, done, answers); err != nil {
 			return err
 		}
-		if err := ledger.AddDetails(ctx, tx, details); err != nil {
+		if err := s.deps.Ledger.AddDetails(ctx, tx, details); err != nil {
 			return err
 		}
 		return finish(ctx, tx, jobs, again, s.options.Now())

@@ -32,6 +32,7 @@ func (b *Book) findAgain(p *Payment) {
 		return
 	}
 	if p.Facts.IsPaid() {
+		b.checkDoubles(p)
 		b.checkPrices(p)
 		b.checkDisputes(p)
 	}

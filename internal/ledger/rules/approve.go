@@ -32,7 +32,7 @@ func (b *Book) Approve(m *Mismatch, proof Evidence, approval Approval) ([]string
 	}
 	b.close(m, Approved, approval.Actor, approval.Reason)
 	m.FirstApprover, m.LinkedOrder = approval.Plan.FirstApprover, approval.OrderID
-	var effects []string
+	effects := b.reverseDoubles(m)
 	if m.IsAboutOrder() {
 		effects = append(effects, fmt.Sprintf("Mark order %s as open again.", m.OrderID))
 		b.notifyOrderUnpaid(m)

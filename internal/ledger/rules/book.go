@@ -45,7 +45,7 @@ type Policies struct {
 }
 
 // Rows are the stored rows that a change may touch: its payments, the orders that they name or
-// that name them, those orders' other payments, and the mismatches of all of them.
+// that name them, those orders' other payments, the same payments under other ids, and the mismatches of all of them.
 type Rows struct {
 	Payments   []*Payment
 	Orders     map[string]Order
@@ -79,6 +79,8 @@ type Book struct {
 	links, storedLinks map[Key][]string
 	// everLinked is by order id. A link that has been removed stays in it.
 	everLinked map[string][]Key
+	// owners holds the payments that have each alias. Its slices are replaced, and never changed.
+	owners map[Key][]Key
 
 	changedPayments   orderedSet[*Payment]
 	changedMismatches orderedSet[*Mismatch]
@@ -111,7 +113,7 @@ func NewBook(now time.Time, policies Policies, rows Rows) *Book {
 	b := &Book{
 		now: now, policies: policies, orders: rows.Orders,
 		payments: map[Key]*Payment{}, byOrder: map[string][]*Payment{}, mismatches: map[mismatchKey]*Mismatch{},
-		ordersByPayment: map[string][]Order{}, storedLinks: LinksByPayment(rows.Links), everLinked: map[string][]Key{},
+		ordersByPayment: map[string][]Order{}, storedLinks: LinksByPayment(rows.Links), everLinked: map[string][]Key{}, owners: map[Key][]Key{},
 	}
 	b.links = maps.Clone(b.storedLinks)
 	for _, link := range rows.Links {
@@ -126,6 +128,7 @@ func NewBook(now time.Time, policies Policies, rows Rows) *Book {
 		if b.payments[p.Key] == nil {
 			b.payments[p.Key] = p
 			b.indexByOrder(p)
+			b.indexAliases(p)
 		}
 	}
 	for _, m := range rows.Mismatches {
@@ -170,7 +173,7 @@ func (b *Book) clone() *Book {
 	copied := &Book{
 		now: b.now, policies: b.policies, origin: b.origin, orders: b.orders,
 		ordersByPayment: b.ordersByPayment, links: maps.Clone(b.links), storedLinks: b.storedLinks, everLinked: maps.Clone(b.everLinked),
-		payments: map[Key]*Payment{}, byOrder: map[string][]*Payment{}, mismatches: map[mismatchKey]*Mismatch{},
+		payments: map[Key]*Payment{}, byOrder: map[string][]*Payment{}, mismatches: map[mismatchKey]*Mismatch{}, owners: maps.Clone(b.owners),
 	}
 	for key, p := range b.payments {
 		copied.payments[key] = new(*p)

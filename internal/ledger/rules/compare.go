@@ -92,6 +92,7 @@ type trust struct {
 }
 
 func (b *Book) compare(source string, record Record, allowed trust) {
+	record = b.underOwnID(source, record)
 	key := Key{source, record.PaymentID}
 	p := b.payments[key]
 	switch {
@@ -117,6 +118,7 @@ func (b *Book) compare(source string, record Record, allowed trust) {
 	}
 	b.skipUnreadDispute(b.payments[key], record)
 	b.noteSale(key, record)
+	b.clearAliasesIn(source, record)
 }
 
 // AwaitsAdmin reports whether an event that never arrived would book what a run has left to an admin, or must.

@@ -18,7 +18,7 @@ func (b *Book) compareUncredited(p *Payment, record Record, allowed trust) {
 		b.close(m, Repaired, System, "Credited "+p.Credit.String()+" from the provider's record.")
 		return
 	}
-	m.Reason = "The payment is on record now, and its order keeps it from being credited."
+	m.Reason = "The payment is on record now, and its order or another mismatch keeps it from being credited."
 	b.raiseUnknownOrder(p)
 }
 

@@ -108,7 +108,7 @@ func (b *Book) firstPayment(p *Payment) (string, bool) {
 		}
 	}
 	for _, other := range rivals {
-		if other == p || other.Standing != Credited {
+		if other == p || other.Standing != Credited || b.areSame(p, other) {
 			continue
 		}
 		if other.Facts.Test && !p.Facts.Test {
@@ -124,7 +124,7 @@ func (b *Book) firstPayment(p *Payment) (string, bool) {
 	}
 	// A provider that names payments after their orders has a second id for each, which the order holds.
 	paidElsewhere := order.Status.IsPaid() && order.PaymentID != "" && order.PaymentID != p.PaymentID && p.PaymentID != order.ID
-	return order.PaymentID, paidElsewhere && p.Standing != Credited
+	return order.PaymentID, paidElsewhere && p.Standing != Credited && !slices.Contains(Aliases(p.Facts.Report), order.PaymentID)
 }
 
 func creditedBefore(a, b *Payment) bool {

@@ -42,6 +42,7 @@ func (b *Book) Recheck(m *Mismatch, proof Evidence) (Evidence, error) {
 		proof.basis = Basis{ByAPI, slices.MaxFunc([]time.Time{proof.ReadAt, m.Basis.At}, time.Time.Compare)}
 		b.compareNow(m, proof)
 	}
+	b.recheckAlias(m, proof)
 	confirmed := slices.Contains(b.raised, m)
 	if m.State == Open && m.comparesRecords() && !confirmed {
 		if proof.Fresh && !proof.isPaid() {

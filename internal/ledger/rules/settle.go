@@ -26,6 +26,7 @@ func (b *Book) change(p *Payment, edit func()) {
 func (b *Book) finishChange(p *Payment, before Payment, firstEntry int) {
 	b.markHistory(&before, p)
 	b.indexByOrder(p)
+	b.indexAliases(p)
 	b.settle(&before, p)
 	if !before.Facts.Disputes.Covers(p.Facts.Disputes) {
 		b.checkDisputeWon(&before, p)
@@ -38,12 +39,13 @@ func (b *Book) finishChange(p *Payment, before Payment, firstEntry int) {
 	if b.announce(&before, p, b.entries[firstEntry:]) || p.Standing != before.Standing {
 		p.ChangedAt = b.now
 	}
+	b.followAliases(&before, p)
 }
 
 // Settling names payments of the book to settle again, though their own facts have not changed.
 type Settling struct {
 	Keys []Key
-	// Via is ViaOrder when their orders or their source's settings have changed, or ViaDeadline.
+	// Via is ViaOrder when their orders or their source's settings have changed, ViaDeadline, or ViaWebhook when one has added an alias.
 	Via Via
 	// Upgrading is set for payments that an earlier release stored. Finding their orders is not announced.
 	Upgrading bool
@@ -75,9 +77,9 @@ func (b *Book) settle(before, p *Payment) {
 			b.acceptOldDisputes(p)
 		}
 	}
-	objected, twoPrices := b.checkAgainstOrder(p), b.checkPrices(p)
+	doubled, objected, twoPrices := b.checkDoubles(p), b.checkAgainstOrder(p), b.checkPrices(p)
 	if p.Standing != Credited && p.Standing != Reversed {
-		b.holdOrCredit(p, objected || twoPrices)
+		b.holdOrCredit(p, doubled || objected || twoPrices)
 	}
 	if p.Standing != Held {
 		b.clear(p.releaseSubject(), NeedsReview)

@@ -6,6 +6,7 @@ import (
 	"net/url"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	"tallyhook/internal/payment"
@@ -61,7 +62,35 @@ func (a *adapter) ofIntent(ctx context.Context, path, intentID string) ([]payloa
 	return slices.DeleteFunc(items, func(item payload.Value) bool { return reference(item, "payment_intent") != intentID }), nil
 }
 
+// Fetch also takes a charge's id, by which Stripe's exports name a payment, and answers with its PaymentIntent.
 func (a *adapter) Fetch(ctx context.Context, lookup provider.Lookup) (payment.Report, error) {
+	// The charges of payment methods other than cards start with py_.
+	if !strings.HasPrefix(lookup.PaymentID, "ch_") && !strings.HasPrefix(lookup.PaymentID, "py_") {
+		return a.fetchIntent(ctx, lookup)
+	}
+	charge, err := a.api.Get(ctx, "/charges/"+remote.Segment(lookup.PaymentID), nil)
+	if err != nil {
+		return payment.Report{}, remote.OrNotFound(err)
+	}
+	intentID, details := reference(charge, "payment_intent"), chargeDetails(charge)
+	if _, err := remote.Fetched(charge, payment.Report{PaymentID: charge.ID("id"), Status: charge.Text("status")}, lookup.PaymentID); err != nil {
+		return payment.Report{}, err
+	}
+	if intentID == "" {
+		// The charge exists, so it must not pass for one that was never paid.
+		return payment.Report{}, provider.ErrCannotLookUp
+	}
+	lookup.PaymentID = intentID
+	report, err := a.fetchIntent(ctx, lookup)
+	if err != nil {
+		return payment.Report{}, err
+	}
+	// The PaymentIntent names only its latest charge.
+	report.Details = report.Details.Merge(details)
+	return report, nil
+}
+
+func (a *adapter) fetchIntent(ctx context.Context, lookup provider.Lookup) (payment.Report, error) {
 	reply, err := a.api.Get(ctx, "/payment_intents/"+remote.Segment(lookup.PaymentID), url.Values{"expand[]": {"latest_charge"}})
 	if err != nil {
 		return payment.Report{}, remote.OrNotFound(err)

@@ -117,8 +117,13 @@ func writeSession(report payment.Report) objectJSON {
 	return session
 }
 
+func chargeID(report payment.Report) string {
+	return cmp.Or(report.Details.Best(payment.ChargeID), "ch_"+report.PaymentID)
+}
+
 func writeCharge(report payment.Report) objectJSON {
-	charge := writeObject("charge", "ch_", report)
+	charge := writeObject("charge", "", report)
+	charge.ID = chargeID(report)
 	charge.Status, charge.AmountRefunded = "succeeded", minor(report.RefundedTotal.Or(payment.Zero()), report)
 	charge.Refunded, charge.Disputed = report.FullyRefunded, len(report.Disputes) > 0
 	charge.BillingDetails = writePayer(report)

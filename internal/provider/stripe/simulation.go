@@ -43,6 +43,14 @@ func simulatedAPI(account *standin.Account) http.Handler {
 		}
 		standin.Answer(w, intent(r)(report))
 	})
+	mux.HandleFunc("GET /v1/charges/{id}", func(w http.ResponseWriter, r *http.Request) {
+		page := account.List(standin.Query{Limit: 1, Match: func(report *payment.Report) bool { return chargeID(*report) == r.PathValue("id") }})
+		if len(page.Reports) == 0 {
+			standin.Refuse(w, http.StatusNotFound, standin.NestedError, "resource_missing", "No such charge")
+			return
+		}
+		standin.Answer(w, writeCharge(page.Reports[0]))
+	})
 	mux.HandleFunc("GET /v1/payment_intents", func(w http.ResponseWriter, r *http.Request) {
 		standin.Answer(w, listObjects(account, r, "", intent(r), func(*payment.Report) bool { return true }))
 	})

@@ -115,3 +115,28 @@ func TestAKeyThatMayNotReadDisputesStillListsRefunds(t *testing.T) {
 		t.Errorf("listed %+v, and ended with %v", listed, err)
 	}
 }
+
+func TestAChargeIsLookedUpAsItsPaymentIntent(t *testing.T) {
+	replies := providertest.Replies(map[string]string{
+		"/v1/payment_intents/pi_1": `{"id":"pi_1","status":"succeeded","metadata":{"order_id":"A-1"},"latest_charge":{"id":"py_paid"}}`,
+		"/v1/charges/py_paid":      `{"id":"py_paid","status":"succeeded","payment_intent":"pi_1"}`,
+		"/v1/charges/ch_declined":  `{"id":"ch_declined","status":"failed","payment_intent":"pi_1"}`,
+		"/v1/charges/ch_bare":      `{"id":"ch_bare","status":"succeeded","payment_intent":null}`,
+		"/v1/charges/ch_garbled":   `{"id":"ch_other","status":"succeeded","payment_intent":"pi_1"}`,
+	})
+	fetcher := providertest.Served(t, Definition(), nil, replies).(provider.Fetcher)
+	for id, charges := range map[string]string{"py_paid": "py_paid", "ch_declined": "py_paid ch_declined"} {
+		report, err := fetcher.Fetch(t.Context(), provider.Lookup{PaymentID: id})
+		if got := strings.Join(report.Details.All(payment.ChargeID), " "); err != nil || report.PaymentID != "pi_1" || got != charges {
+			t.Errorf("%s is payment %q with the charges %q, and the error %v", id, report.PaymentID, got, err)
+		}
+	}
+	for id, want := range map[string]error{"ch_bare": provider.ErrCannotLookUp, "ch_unknown": provider.ErrNotFound} {
+		if _, err := fetcher.Fetch(t.Context(), provider.Lookup{PaymentID: id}); !errors.Is(err, want) {
+			t.Errorf("%s ended with %v, want %v", id, err, want)
+		}
+	}
+	if _, err := fetcher.Fetch(t.Context(), provider.Lookup{PaymentID: "ch_garbled"}); err == nil {
+		t.Error("the reply about another charge was believed")
+	}
+}
