@@ -62,7 +62,7 @@ func (c Customers) erase(r *Request, decode Decoder[erasureBody]) (Erasure, erro
 	}
 	// Other routes take it in the query, and ignoring it here would erase for good.
 	params := listing.NewParams(r.URL.Query(), r.Zone)
-	if body.DryRun = isDryRun(params) || body.DryRun; params.Err() != nil {
+	if body.DryRun = isTrue(params, "dry_run") || body.DryRun; params.Err() != nil {
 		return Erasure{}, params.Err()
 	}
 	subject := erasure.Subject{Customer: body.Customer, Source: body.Source, PaymentID: body.PaymentID}

@@ -129,7 +129,7 @@ func (o Orders) importFile(r *Request) (orders.ImportSummary, error) {
 		Decimal:   listing.Choice(params, "decimal", []sheet.Decimal{sheet.DecimalPoint, sheet.DecimalComma}),
 		Worksheet: params.Text("worksheet"),
 	}}}
-	dryRun := isDryRun(params)
+	dryRun := isTrue(params, "dry_run")
 	if err := params.Err(); err != nil {
 		return orders.ImportSummary{}, err
 	}

@@ -105,6 +105,6 @@ func describeType(wanted reflect.Type) string {
 	}
 }
 
-func isDryRun(params *listing.Params) bool {
-	return listing.Choice(params, "dry_run", []string{"true", "false"}) == "true"
+func isTrue(params *listing.Params, name string) bool {
+	return listing.Choice(params, name, []string{"true", "false"}) == "true"
 }

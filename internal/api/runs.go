@@ -15,6 +15,8 @@ import (
 	"tallyhook/internal/platform/listing"
 	"tallyhook/internal/postgres"
 	"tallyhook/internal/reconcile"
+	"tallyhook/internal/reconcile/layout"
+	"tallyhook/internal/reconcile/statement"
 	"tallyhook/internal/sheet"
 	"tallyhook/internal/sources"
 	"tallyhook/internal/views"
@@ -50,13 +52,13 @@ func (f Runs) Routes() []Route {
 		{
 			Pattern: "POST /reconciliations/history/statement", Permission: auth.Configure, ID: "importHistoryStatement",
 			Summary: "Book the payments from before a source's live_from, from a CSV or XLSX statement with dates, without announcing them",
-			Params:  statementParams(), Upload: "The provider's statement.", MaxBody: reconcile.MaxStatementBytes,
+			Params:  statementParams(), Upload: "The provider's statement.", MaxBody: statement.MaxBytes,
 			Handler: Returns(http.StatusAccepted, queued, func(r *Request) (Run, error) { return f.startStatement(r, true) }),
 		},
 		{
 			Pattern: "POST /reconciliations/statement", Permission: auth.ImportFiles, ID: "startStatementRun",
-			Summary: "Reconcile a source against a CSV or XLSX statement; what the query leaves out is remembered from the last statement, or guessed",
-			Params:  statementParams(), Upload: "The provider's statement.", MaxBody: reconcile.MaxStatementBytes,
+			Summary: "Reconcile a source against a CSV or XLSX statement; what the query leaves out is remembered for its headings, known from its layout, or guessed",
+			Params:  statementParams(), Upload: "The provider's statement.", MaxBody: statement.MaxBytes,
 			Handler: Returns(http.StatusAccepted, queued, func(r *Request) (Run, error) { return f.startStatement(r, false) }),
 		},
 		{
@@ -86,6 +88,7 @@ type Run struct {
 	Cause     *string          `json:"cause" doc:"Why the run is incomplete."`
 	Notes     []string         `json:"notes"`
 	Method    reconcile.Method `json:"method"`
+	Layout    *string          `json:"layout" doc:"The known layout of its statement, such as stripe_payments."`
 	Since     time.Time        `json:"since"`
 	Until     time.Time        `json:"until"`
 	DryRun    bool             `json:"dry_run"`
@@ -105,6 +108,9 @@ func runOf(r reconcile.Run) Run {
 		ID: r.ID, Source: r.Source, Status: r.Status, Summary: r.Summary(), Cause: postgres.Null(r.Cause), Notes: r.Notes(), Method: r.Method,
 		Since: r.Since.UTC(), Until: r.Until.UTC(), DryRun: r.DryRun, History: r.History, Scheduled: r.Scheduled, StartedBy: r.Actor,
 		Stage: r.Stage, Done: r.Done, Total: r.Total, Tally: r.Tally, CreatedAt: r.CreatedAt.UTC(), FinishedAt: views.UTC(r.FinishedAt),
+	}
+	if r.Statement != nil {
+		run.Layout = postgres.Null(r.Statement.Format.Layout)
 	}
 	run.Totals = append([]reconcile.Total{}, r.Totals...)
 	return run
@@ -172,19 +178,25 @@ func statementParams() []Param {
 	statuses := huma.Schema{Type: huma.TypeArray, Items: &huma.Schema{Type: huma.TypeString}}
 	params := []Param{
 		{Name: "source", Required: true},
-		{Name: "since", Required: true, Doc: "Start of the period covered: a date or a time."},
-		{Name: "until", Required: true, Doc: "End of the period, not included."},
+		{Name: "since", Doc: "Start of the period covered: a date or a time. Required unless the layout is known, when it defaults to the day of the first row."},
+		{Name: "until", Doc: "End of the period, not included. Required unless the layout is known, when it defaults to just after the last row."},
 		{Name: "dry_run", Schema: huma.Schema{Type: huma.TypeBoolean}},
+		{Name: "accept_unmatched", Doc: "Run although hardly any row is known here and credits of the period are not in the file.", Schema: huma.Schema{Type: huma.TypeBoolean}},
 		{Name: "name", Doc: "The file's name."},
 		{Name: "tz", Doc: "Zone of times that state none."},
 		{Name: "currency", Doc: "Currency of rows that state none."},
+		{Name: "coins", Doc: "Codes of coins that are not known, separated by commas."},
 		{Name: "decimal", Schema: oneOf(sheet.DecimalPoint, sheet.DecimalComma)},
 		{Name: "date_order", Schema: oneOf(sheet.DayFirst, sheet.MonthFirst)},
 		{Name: "paid_status", Doc: "A status that means paid.", Schema: statuses},
 		{Name: "refunded_status", Doc: "A status that means refunded in full.", Schema: statuses},
 		{Name: "unpaid_status", Doc: "A status that means not paid.", Schema: statuses},
 	}
-	for _, column := range reconcile.Columns(&sources.Source{}) {
+	for _, kind := range layout.Kinds() {
+		_, many := kind.Nouns()
+		params = append(params, Param{Name: string(kind) + "_type", Doc: "A value of the type column that stands for " + many + ".", Schema: statuses})
+	}
+	for _, column := range statement.Columns(&sources.Source{}) {
 		params = append(params, Param{Name: column.Field(), Doc: "The column's header; empty if the file lacks it."})
 	}
 	return params
@@ -208,12 +220,17 @@ func (f Runs) startStatement(r *Request, history bool) (Run, error) {
 	}
 	params := listing.NewParams(query, zone)
 	request := reconcile.Request{
-		Since: params.Time("since"), Until: params.Time("until"), DryRun: isDryRun(params), History: history,
+		Since: params.Time("since"), Until: params.Time("until"), DryRun: isTrue(params, "dry_run"), History: history,
+		AcceptUnmatched: isTrue(params, "accept_unmatched"),
 	}
 	if err := params.Err(); err != nil {
 		return Run{}, err
 	}
-	run, err := f.Runs.StartStatement(r.Context(), r.Actor(), draft, request)
+	preview, err := draft.Preview(r.Context())
+	if err != nil {
+		return Run{}, err
+	}
+	run, err := f.Runs.StartStatement(r.Context(), r.Actor(), draft, preview, request)
 	return located(r, run, err)
 }
 

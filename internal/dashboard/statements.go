@@ -2,6 +2,7 @@ package dashboard
 
 import (
 	"cmp"
+	"errors"
 	"net/url"
 	"slices"
 	"strings"
@@ -11,13 +12,14 @@ import (
 	"tallyhook/internal/platform/listing"
 	"tallyhook/internal/platform/route"
 	"tallyhook/internal/reconcile"
+	"tallyhook/internal/reconcile/statement"
 	"tallyhook/internal/sources"
 	"tallyhook/web/templates"
 	"tallyhook/web/templates/kit"
 )
 
 // statementFormBytes leaves room for the form around the file.
-const statementFormBytes = reconcile.MaxStatementBytes + route.DefaultMaxBody
+const statementFormBytes = statement.MaxBytes + route.DefaultMaxBody
 
 // StatementPages lead from a statement file to its run: upload, confirm and preview, start.
 type StatementPages struct {
@@ -78,33 +80,36 @@ func (p StatementPages) confirm(r *Request) error {
 		return p.refuse(r, err)
 	}
 	defer func() { _ = draft.Close() }()
-	for _, choice := range r.PostForm["meaning"] {
-		meaning, status, _ := strings.Cut(choice, ":")
-		r.PostForm.Add(meaning+"_status", status)
+	for field, suffix := range map[string]string{"meaning": "_status", "kind": "_type"} {
+		for _, choice := range r.PostForm[field] {
+			means, word, _ := strings.Cut(choice, ":")
+			r.PostForm.Add(means+suffix, word)
+		}
 	}
 	draft.Override(r.PostForm)
-	var refusal error
-	if r.Checked("start") || r.Checked("dry_run") {
+	form := templates.StatementForm{
+		Draft: draft, History: p.history, Since: r.Field("since"), Until: r.Field("until"), AcceptUnmatched: r.Checked("accept_unmatched"),
+	}
+	if form.Preview, err = draft.Preview(r.Context()); err == nil {
+		err = suggestPeriod(r, &form)
+	}
+	if err != nil && fault.KindOf(err) == fault.Internal {
+		return err
+	} else if err != nil {
+		form.Problem, form.Suggested = err.Error(), [2]string{r.Field("suggested_since"), r.Field("suggested_until")}
+	}
+	refusal := err
+	if !r.Checked("start") && !r.Checked("dry_run") {
+		refusal = nil
+	} else if refusal == nil {
 		var run reconcile.Run
-		if run, refusal = p.start(r, draft); refusal == nil {
+		if run, refusal = p.start(r, form); refusal == nil {
 			return r.Redirect(templates.RunAddress(run.ID))
 		}
 	}
-	form := templates.StatementForm{Draft: draft, History: p.history, Since: r.Field("since"), Until: r.Field("until")}
-	if form.Statuses, err = draft.Statuses(); err == nil {
-		form.Preview, err = draft.Preview(r.Context())
-	}
-	switch {
-	case err == nil:
-		zone, _ := draft.Format.Location() // The preview has checked it.
-		since, until := form.Preview.Period()
-		// The link from an earlier run of this file names its period.
-		earlier := listing.NewParams(r.URL.Query(), zone)
-		since, until = cmp.Or(earlier.Time("since"), since), cmp.Or(earlier.Time("until"), until)
-		form.Since, form.Until = cmp.Or(form.Since, timeField(cmp.Or(since, draft.LastUntil), zone)), cmp.Or(form.Until, timeField(until, zone))
-	case fault.KindOf(err) == fault.Internal:
+	if form.Vocabulary, err = draft.Vocabulary(); err != nil && fault.KindOf(err) == fault.Internal {
 		return err
-	default:
+	} else if err != nil {
 		form.Problem = err.Error()
 	}
 	if refusal != nil {
@@ -113,15 +118,46 @@ func (p StatementPages) confirm(r *Request) error {
 	return r.Render(templates.StatementConfirmPage(form))
 }
 
-func (p StatementPages) start(r *Request, draft *reconcile.Draft) (reconcile.Run, error) {
-	zone, err := draft.Format.Location()
-	if err != nil {
-		return reconcile.Run{}, err
+// suggestPeriod fills in the period from the rows' dates, except where the user has typed another. Then it checks the ids for that period.
+func suggestPeriod(r *Request, form *templates.StatementForm) error {
+	zone, _ := form.Format.Location() // The preview has checked it.
+	since, until := form.Preview.Period()
+	form.Suggested = [2]string{timeField(cmp.Or(since, form.LastUntil), zone), timeField(until, zone)}
+	// The link from an earlier run of this file names its period.
+	earlier := listing.NewParams(r.URL.Query(), zone)
+	for i, field := range []struct {
+		name  string
+		value *string
+	}{{"since", &form.Since}, {"until", &form.Until}} {
+		if typed := *field.value; typed == "" || typed == r.Field("suggested_"+field.name) {
+			*field.value = cmp.Or(timeField(earlier.Time(field.name), zone), form.Suggested[i])
+			form.PeriodMoved = form.PeriodMoved || (typed != "" && typed != *field.value)
+		}
 	}
+	period := listing.NewParams(url.Values{"since": {form.Since}, "until": {form.Until}}, zone)
+	if since, until = period.Time("since"), period.Time("until"); since.IsZero() || until.IsZero() {
+		return nil
+	}
+	err := form.CheckMatches(r.Context(), form.Preview, since, until)
+	if unmatched, ok := errors.AsType[*reconcile.UnmatchedError](err); ok {
+		form.Unmatched = unmatched
+		return nil
+	}
+	return err
+}
+
+func (p StatementPages) start(r *Request, form templates.StatementForm) (reconcile.Run, error) {
+	if form.PeriodMoved {
+		return reconcile.Run{}, fault.New(fault.Conflict, "Nothing was started, because your changes have moved the period. Check it, and start again.")
+	}
+	if form.Unmatched != nil && !form.AcceptUnmatched {
+		return reconcile.Run{}, fault.New(fault.Invalid, "Nothing was started, because hardly any row matches a payment here.")
+	}
+	zone, _ := form.Format.Location() // The preview has checked it.
 	request, err := readRunRequest(r, zone)
 	if err != nil {
 		return reconcile.Run{}, err
 	}
-	request.History = p.history
-	return p.Runs.StartStatement(r.Context(), r.Actor(), draft, request)
+	request.History, request.AcceptUnmatched = p.history, form.AcceptUnmatched
+	return p.Runs.StartStatement(r.Context(), r.Actor(), form.Draft, form.Preview, request)
 }

@@ -101,7 +101,7 @@ func (r *orderReader) read(row sheet.Row) (rules.Order, error) {
 }
 
 func (r *orderReader) order(row sheet.Row, id string) (rules.Order, error) {
-	money, moneyErr := row.MoneyOr(columnAmount, columnCurrency, r.Format.Currency)
+	money, moneyErr := row.Money(columnAmount, columnCurrency, r.Format.Currency)
 	paymentID, paymentErr := row.ID(columnPaymentID)
 	customer, customerErr := row.ID(columnCustomer)
 	source, sourceErr := r.source(row)

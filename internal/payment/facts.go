@@ -118,7 +118,7 @@ func (f Facts) merge(report Report, origin Origin, leads bool) Facts {
 		next.Report = describe(f.Report, report)
 	}
 	// The first order id stands: an admin may have linked the payment to it.
-	next.OrderID, next.At = cmp.Or(f.OrderID, report.OrderID), time.Time{}
+	next.OrderID, next.At, next.RefundedAt = cmp.Or(f.OrderID, report.OrderID), time.Time{}, time.Time{}
 	// So does the first time of payment. An event tells when the money arrived, while an API may know only when it was asked for.
 	if f.IsPaid() {
 		next.PaidAt = cmp.Or(f.PaidAt, next.PaidAt)
@@ -130,6 +130,7 @@ func (f Facts) merge(report Report, origin Origin, leads bool) Facts {
 	}
 	next.Refunds, next.Disputes = f.Refunds.merge(report.Refunds, origin.At), f.Disputes.merge(report.Disputes, origin.At)
 	next.RefundedTotal, next.FullyRefunded = f.RefundedTotal, f.FullyRefunded
+	origin.At = cmp.Or(report.RefundedAt, origin.At).UTC()
 	next.addTotal(report, origin)
 	next.restoreSetAside(f.Refunds)
 	next.Details = f.Details

@@ -79,6 +79,8 @@ type Report struct {
 	// RefundedTotal is the provider's running total, in the price's currency.
 	RefundedTotal Amount `json:"refunded_total,omitzero"`
 	FullyRefunded bool   `json:"fully_refunded,omitempty"`
+	// RefundedAt is when the total last rose, where a statement says so.
+	RefundedAt time.Time `json:"refunded_at,omitzero"`
 	// Refunds and Disputes keep the keys under which the first release stored less. A server of that
 	// release cannot read them, and so leaves the payment to a newer one instead of dropping them.
 	Refunds  Refunds  `json:"refunds,omitempty"`

@@ -4,12 +4,14 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"sync/atomic"
 
 	"github.com/jackc/pgx/v5"
 	"golang.org/x/sync/errgroup"
 
 	"tallyhook/internal/provider"
+	"tallyhook/internal/reconcile/layout"
 )
 
 const (
@@ -79,13 +81,13 @@ func (j *job) arguments() pgx.NamedArgs {
 	}
 	ordersSince, namesOrders := j.Since.Add(-openOrderAge), j.Method == ByList
 	if j.Method == ByStatement {
-		modes, ordersSince, namesOrders = []bool{j.source.HasOnlyTests()}, j.Since, j.Statement.Format.Mapping[columnOrderID] != ""
+		modes, ordersSince, namesOrders = []bool{j.source.HasOnlyTests()}, j.Since, j.Statement.Format.Has(layout.OrderID) && !j.file().ByPayout
 	}
 	return pgx.NamedArgs{
 		"run": j.ID, "source": j.Source, "since": j.Since, "until": j.Until, "started": j.CreatedAt,
 		"own_sources": own, "asked_sources": asked, "modes": modes, "listed": j.Method == ByList, "keyed_by_order": j.source.Definition.KeyedByOrder,
 		"open_since": j.Since.Add(-openPaymentAge), "lapsed_since": j.Since.Add(-lapsedPaymentAge), "orders_since": ordersSince,
-		"names_orders": namesOrders,
+		"names_orders": namesOrders, "absent": int16(absent),
 	}
 }
 
@@ -161,7 +163,9 @@ func (j *job) askAll(ctx context.Context, batch []record, failures *atomic.Int32
 	if len(batch) == 0 {
 		return nil
 	}
+	questions := slices.Clone(batch)
 	problems := j.answerAll(ctx, batch, failures)
+	var others []record
 	for i, r := range batch {
 		if problems[i] != nil && j.Cause == "" {
 			j.Cause = sentence(fmt.Sprintf("Payment %s could not be looked up", r.PaymentID), problems[i])
@@ -169,8 +173,20 @@ func (j *job) askAll(ctx context.Context, batch []record, failures *atomic.Int32
 		if r.Verdict != unanswered && j.source.Fetcher() != nil {
 			j.LookedUp++
 		}
+		if r.PaymentID != questions[i].PaymentID {
+			others, batch[i] = append(others, r), questions[i]
+		}
 	}
-	return j.stage(ctx, batch)
+	return j.step(ctx, func(tx pgx.Tx) error {
+		// An answer about another payment than the one asked for counts only if the run has not met that one.
+		met, err := j.staged(ctx, tx, paymentIDs(others))
+		if err != nil {
+			return err
+		}
+		others = slices.DeleteFunc(others, func(r record) bool { return slices.Contains(paymentIDs(met), r.PaymentID) })
+		j.Done += int64(len(batch))
+		return j.upsert(ctx, tx, append(batch, others...))
+	})
 }
 
 func (j *job) answer(ctx context.Context, asked record) (record, error) {
@@ -192,7 +208,10 @@ func (j *job) answer(ctx context.Context, asked record) (record, error) {
 		return asked, nil
 	}
 	report := *fetched.Report
-	report.PaymentID = asked.PaymentID
+	// Asked for a charge, Stripe answers with its PaymentIntent, which must not be credited under the charge's id.
+	if !slices.Contains(report.OtherIDs(), asked.PaymentID) || report.PaymentID == "" {
+		report.PaymentID = asked.PaymentID
+	}
 	answered := recordOf(&report, fetched.ReadAt)
 	answered.FromAPI = true
 	return answered, nil

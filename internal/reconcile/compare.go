@@ -79,8 +79,11 @@ func (j *job) compareRecords(ctx context.Context, tx pgx.Tx, records []record) e
 		if r.Verdict == absent && j.Cause != "" {
 			continue
 		}
-		j.countReport(r.Report)
-		comparison.Records = append(comparison.Records, rules.Record{PaymentID: r.PaymentID, Report: r.Report, ReadAt: r.ReadAt, FromAPI: r.FromAPI, Cause: causes[r.PaymentID]})
+		report := r.collected()
+		j.countReport(report)
+		comparison.Records = append(comparison.Records, rules.Record{
+			PaymentID: r.PaymentID, Report: report, AfterSale: r.AfterSale, ReadAt: r.ReadAt, FromAPI: r.FromAPI, Cause: causes[r.PaymentID],
+		})
 	}
 	return j.compare(ctx, tx, comparison)
 }
@@ -92,7 +95,7 @@ func (j *job) compare(ctx context.Context, tx pgx.Tx, comparison rules.Compariso
 	comparison.Source, comparison.RunID, comparison.DryRun, comparison.Via = j.Source, j.ID, j.DryRun, rules.ViaRun
 	comparison.Import = j.History
 	if j.Method == ByStatement {
-		comparison.Via, comparison.PeriodEnd = rules.ViaStatement, j.Until
+		comparison.Via, comparison.Statement = rules.ViaStatement, j.file()
 	}
 	found, err := j.Ledger.Compare(ctx, tx, comparison)
 	if err != nil {

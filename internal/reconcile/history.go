@@ -14,6 +14,7 @@ import (
 	"tallyhook/internal/platform/wait"
 	"tallyhook/internal/provider"
 	"tallyhook/internal/provider/remote"
+	"tallyhook/internal/reconcile/layout"
 	"tallyhook/internal/sources"
 )
 
@@ -55,8 +56,12 @@ func checkListImport(source *sources.Source, request *Request) error {
 }
 
 func checkFileImport(draft *Draft) error {
-	if draft.Format.Mapping[columnDate] == "" {
+	if !draft.Format.Has(layout.Date) {
 		return fault.New(fault.Invalid, "History is booked at its own dates, so the file needs a date column. Choose it (date_column).")
+	}
+	if draft.Format.NamesOnlyCharges() && draft.Source.Provider == "stripe" {
+		return fault.New(fault.Invalid, "The file names payments only by their charges, and webhooks name the PaymentIntent, so later refunds would not find them. "+
+			"Use the payments export or an itemised report with the PaymentIntent's column, or import from the API.")
 	}
 	return checkImport(draft.Source)
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
+	"tallyhook/internal/ledger/rules"
 	"tallyhook/internal/payment"
 	"tallyhook/internal/postgres"
 )
@@ -37,7 +38,9 @@ type record struct {
 	HappenedAt time.Time
 	Verdict    verdict
 	Report     *payment.Report
-	ReadAt     time.Time
+	// AfterSale holds a statement's further rows. If it has only those, the verdict is absent.
+	AfterSale *rules.AfterSale
+	ReadAt    time.Time
 	// FromAPI marks an answer to a question by id. Recheck marks a question that only looks for refunds and disputes.
 	FromAPI, Recheck bool
 }
@@ -65,6 +68,7 @@ var recordSet = postgres.Set[record]{
 	postgres.Col("from_api", "boolean", func(r record) bool { return r.FromAPI }),
 	postgres.Col("recheck", "boolean", func(r record) bool { return r.Recheck }),
 	postgres.Col("report", "json", func(r record) *string { return postgres.JSONText(r.Report) }),
+	postgres.Col("after_sale", "json", func(r record) *string { return postgres.JSONText(r.AfterSale) }),
 }
 
 var upsertRecords = fmt.Sprintf(`
@@ -79,9 +83,20 @@ var upsertRecords = fmt.Sprintf(`
 func (j *job) stage(ctx context.Context, records []record) error {
 	return j.step(ctx, func(tx pgx.Tx) error {
 		j.Done += int64(len(records))
-		_, err := tx.Exec(ctx, upsertRecords, append(recordSet.Args(records), j.ID)...)
-		return err
+		return j.upsert(ctx, tx, records)
 	})
+}
+
+func (j *job) upsert(ctx context.Context, tx pgx.Tx, records []record) error {
+	_, err := tx.Exec(ctx, upsertRecords, append(recordSet.Args(records), j.ID)...)
+	return err
+}
+
+// staged returns the run's records of some payments.
+func (j *job) staged(ctx context.Context, tx pgx.Tx, ids []string) ([]record, error) {
+	return postgres.Collect(ctx, tx, pgx.RowToStructByName[record], `
+		SELECT found.* FROM unnest($2::text[]) wanted, LATERAL (
+			SELECT `+recordSet.Names("")+` FROM run_records WHERE payment_id = wanted AND run_id = $1 OFFSET 0) found`, j.ID, ids)
 }
 
 // waiting returns the next records after a given one that wait for a step.

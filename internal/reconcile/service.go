@@ -62,6 +62,8 @@ type Request struct {
 	History bool
 	// RequestsPerSecond paces an import from the API. Zero means DefaultRequestsPerSecond.
 	RequestsPerSecond int
+	// AcceptUnmatched runs a statement although hardly any of its payments is known here.
+	AcceptUnmatched bool
 }
 
 // CanRun reports whether a source can be reconciled without a statement file.

@@ -3,179 +3,196 @@ package reconcile
 import (
 	"cmp"
 	"context"
-	"errors"
-	"io"
+	"fmt"
 	"maps"
-	"net/url"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/jackc/pgx/v5"
 
-	"tallyhook/internal/audit"
+	"tallyhook/internal/ledger"
+	"tallyhook/internal/ledger/rules"
 	"tallyhook/internal/payment"
-	"tallyhook/internal/platform/fault"
-	"tallyhook/internal/sheet"
-	"tallyhook/internal/sources"
-	"tallyhook/internal/tasks"
+	"tallyhook/internal/postgres"
+	"tallyhook/internal/reconcile/layout"
+	"tallyhook/internal/reconcile/statement"
 )
 
-// MaxStatementBytes is the size of the largest statement.
-const MaxStatementBytes = sheet.MaxBytes
+// maxOtherTypes is how many of the types that were left out as "other" a run names.
+const maxOtherTypes = 10
 
-// Statement is an uploaded file and how to read it.
-type Statement struct {
-	FileID string `json:"file_id"`
-	Name   string `json:"name"`
-	Format Format `json:"format"`
+// namedPayments are the payments on record that some rows' ids name.
+type namedPayments map[string]*rules.Payment
+
+func identify(ctx context.Context, db postgres.Querier, source string, lines []statement.Line) (namedPayments, error) {
+	var ids []string
+	for _, line := range lines {
+		ids = append(ids, line.IDs()...)
+	}
+	return ledger.Identify(ctx, db, source, ids)
 }
 
-// Upload stores a statement until its run has read it, and returns the file's id.
-func (s *Service) Upload(ctx context.Context, actor audit.Actor, name string, content io.Reader) (string, error) {
-	file, err := s.options.Tasks.WriteFile(ctx, tasks.File{Name: name, ContentType: "application/octet-stream", Owner: actor}, func(w io.Writer) error {
-		_, err := io.Copy(w, content)
-		return err
-	})
-	return file.ID, err
-}
-
-// Draft is an uploaded statement that has not been run yet. The caller closes it.
-type Draft struct {
-	// Statement's Format starts as the source's last, where that fits the file, or else as a guess. The caller may change it.
-	Statement
-	Source  *sources.Source
-	Headers []sheet.Header
-	// Remembered is set when the columns are those confirmed for the source's last statement.
-	Remembered bool
-	// LastUntil is where the period of the source's last statement ended; zero if it has had none.
-	LastUntil time.Time
-
-	file *sheet.File
-}
-
-// Close frees the draft's temporary files.
-func (d *Draft) Close() error { return d.file.Close() }
-
-// Override changes the format by the fields of a form or a query: NAME_column (empty for none),
-// paid_status, refunded_status and unpaid_status (each repeated), tz, currency, decimal and date_order.
-func (d *Draft) Override(fields url.Values) {
-	format := &d.Format
-	format.Pick(Columns(d.Source), fields)
-	for _, meaning := range []Meaning{MeansPaid, MeansRefunded, MeansUnpaid} {
-		for _, status := range fields[string(meaning)+"_status"] {
-			format.confirm(strings.TrimSpace(status), meaning)
+// paymentOf returns the payment that a row is about, or nil. A row with an id of its own is not taken for a payment
+// that only shares its invoice, and a charge that failed says nothing of the payment that it was an attempt at.
+func (n namedPayments) paymentOf(line statement.Line) *rules.Payment {
+	failed := line.Kind == layout.Payment && !line.IsPaid()
+	for i, id := range line.IDs() {
+		if p := n[id]; p != nil && (p.PaymentID == id || (!failed && (i == 0 || !line.HasOwnID))) {
+			return p
 		}
 	}
-	given := func(name, otherwise string) string {
-		if !fields.Has(name) {
-			return otherwise
-		}
-		return strings.TrimSpace(fields.Get(name))
-	}
-	format.TimeZone, format.Currency = cmp.Or(given("tz", ""), format.TimeZone), strings.ToUpper(given("currency", format.Currency))
-	format.Decimal = sheet.Decimal(given("decimal", string(format.Decimal)))
-	format.DateOrder = sheet.DateOrder(given("date_order", string(format.DateOrder)))
+	return nil
 }
 
-func openStatement(ctx context.Context, files *tasks.Service, actor audit.Actor, fileID string) (*sheet.File, string, error) {
-	stored, content, err := files.OpenFile(ctx, fileID)
-	if err != nil {
-		return nil, "", err
-	}
-	if stored.Owner != actor {
-		return nil, "", fault.New(fault.Forbidden, "This file was uploaded by someone else.")
-	}
-	file, err := sheet.Spool(content)
-	return file, stored.Name, err
-}
-
-// OpenDraft inspects a file that actor uploaded. timeZone serves until a statement of the source has confirmed one.
-func (s *Service) OpenDraft(ctx context.Context, actor audit.Actor, sourceName, fileID, timeZone string) (*Draft, error) {
-	source, err := s.source(ctx, sourceName)
-	if err != nil {
-		return nil, err
-	}
-	var last Format
-	var lastUntil time.Time
-	err = s.options.Pool.QueryRow(ctx, `SELECT format, until FROM statement_formats WHERE source = $1`, source.Name).Scan(&last, &lastUntil)
-	if err != nil && !errors.Is(err, pgx.ErrNoRows) {
-		return nil, err
-	}
-	file, name, err := openStatement(ctx, s.options.Tasks, actor, fileID)
-	if err != nil {
-		return nil, err
-	}
-	layout, err := file.Inspect(Columns(source))
-	if err != nil {
-		return nil, errors.Join(err, file.Close())
-	}
-	draft := &Draft{Statement: Statement{FileID: fileID, Name: name, Format: last}, Source: source, Headers: layout.Headers, LastUntil: lastUntil, file: file}
-	draft.Format.Options, draft.Format.TimeZone = layout.Options, cmp.Or(last.TimeZone, timeZone)
-	lacks := func(title string) bool {
-		return !slices.ContainsFunc(layout.Headers, func(header sheet.Header) bool { return header.Title == title })
-	}
-	if draft.Remembered = len(last.Mapping) > 0 && !slices.ContainsFunc(slices.Collect(maps.Values(last.Mapping)), lacks); draft.Remembered {
-		// What this file shows outweighs the last one.
-		draft.Format.Mapping = last.Mapping
-		draft.Format.Decimal, draft.Format.DateOrder = cmp.Or(layout.Options.Decimal, last.Decimal), cmp.Or(layout.Options.DateOrder, last.DateOrder)
-	}
-	return draft, nil
-}
-
-// StartStatement checks the whole of a draft, queues its run, and remembers its format for the source.
-// The request's window is the period that the statement covers, and must be given. Like Start, it may return a run that is in the way.
-func (s *Service) StartStatement(ctx context.Context, actor audit.Actor, draft *Draft, request Request) (Run, error) {
-	preview, err := draft.Preview(ctx)
-	if err != nil {
-		return Run{}, err
-	}
-	if request.Since.IsZero() || request.Until.IsZero() {
-		return Run{}, fault.New(fault.Invalid, "Give the period that the statement covers: its start (since) and its end (until).")
-	}
-	if request.History {
-		if err := checkFileImport(draft); err != nil {
-			return Run{}, err
-		}
-	}
-	run, err := s.plan(draft.Source, actor, request)
-	if err != nil {
-		return Run{}, err
-	}
-	if !preview.First.IsZero() && (preview.Last.Before(request.Since) || !preview.First.Before(request.Until)) {
-		return Run{}, fault.New(fault.Invalid, "No row of the statement is in the period given: its rows run from %s. Check the period, and the order of day and month.", preview.dates())
-	}
-	run.Method, run.Statement = ByStatement, &draft.Statement
-	return s.queue(ctx, run)
-}
-
-func rememberFormat(ctx context.Context, tx pgx.Tx, run Run) error {
-	if run.Statement == nil {
-		return nil
-	}
-	_, err := tx.Exec(ctx, `
-		INSERT INTO statement_formats VALUES ($1, $2, $3) ON CONFLICT (source) DO UPDATE SET format = excluded.format, until = excluded.until`,
-		run.Source, run.Statement.Format, run.Until)
-	return err
-}
-
+// readStatement stages the file's rows, one record for each payment.
 func (j *job) readStatement(ctx context.Context) error {
 	file, _, err := openStatement(ctx, j.Tasks, j.Actor, j.Statement.FileID)
 	if err != nil {
 		return err
 	}
 	defer func() { _ = file.Close() }()
-	var batch []record
-	leftOut, err := j.Statement.Format.walk(ctx, file, j.source, func(_ sheet.Row, report *payment.Report) error {
-		if batch = append(batch, recordOf(report, j.CreatedAt)); len(batch) < compareBatch {
+	format := j.Statement.Format
+	reader, err := statement.NewReader(file, format, j.source)
+	if err != nil {
+		return err
+	}
+	// Rows add up, so those staged before an interruption must go.
+	if err := j.step(ctx, func(tx pgx.Tx) error { return dropRecords(ctx, tx, j.ID) }); err != nil {
+		return err
+	}
+	var batch []statement.Line
+	onlyPayments, mayHideRefunds := true, false
+	err = reader.Walk(ctx, func(line statement.Line) error {
+		onlyPayments = onlyPayments && line.Kind == layout.Payment
+		mayHideRefunds = mayHideRefunds || (line.Kind == layout.Other && line.Row.Text(layout.ParentID) != "")
+		if line.LeftOut {
+			j.leaveOut(line)
+		} else if !line.Repeat {
+			batch = append(batch, line)
+		}
+		if len(batch) < compareBatch {
 			return nil
 		}
 		defer func() { batch = batch[:0] }()
-		return j.stage(ctx, batch)
+		return j.stageLines(ctx, batch)
 	})
 	if err != nil {
 		return err
 	}
-	j.LeftOut = leftOut
-	return j.stage(ctx, batch)
+	// A file of nothing but payments may have been filtered.
+	j.RefundsListed = format.Known().ListsRefunds && format.RefundsNamePayments() && !onlyPayments && !mayHideRefunds
+	if err := j.stageLines(ctx, batch); err != nil || !j.RefundsListed || j.History {
+		return err
+	}
+	return j.step(ctx, func(tx pgx.Tx) error { return j.stageUnlistedRefunds(ctx, tx) })
+}
+
+func (t *Tally) leaveOut(line statement.Line) {
+	t.LeftOut++
+	t.LeftOutByKind.Add(line.Kind)
+	word := line.Row.Text(layout.Type)
+	if line.Kind == layout.Other && word != "" && len(t.OtherTypes) < maxOtherTypes {
+		if word = fmt.Sprintf("%.60s", word); !slices.Contains(t.OtherTypes, word) {
+			t.OtherTypes = append(t.OtherTypes, word)
+		}
+	}
+}
+
+// stageLines adds rows to the records of their payments, which earlier rows may have begun.
+func (j *job) stageLines(ctx context.Context, lines []statement.Line) error {
+	addsUp := j.Statement.Format.Known().AddsUp
+	return j.step(ctx, func(tx pgx.Tx) error {
+		named, err := identify(ctx, tx, j.Source, lines)
+		if err != nil {
+			return err
+		}
+		ids := make([]string, len(lines))
+		for i := range lines {
+			if p := named.paymentOf(lines[i]); p != nil {
+				lines[i].PaymentID = p.PaymentID
+			}
+			ids[i] = lines[i].PaymentID
+		}
+		begun, err := j.staged(ctx, tx, ids)
+		if err != nil {
+			return err
+		}
+		records := map[string]record{}
+		for _, r := range begun {
+			records[r.PaymentID] = r
+		}
+		for _, line := range lines {
+			records[line.PaymentID] = records[line.PaymentID].with(line, addsUp, j.CreatedAt)
+		}
+		j.Done += int64(len(lines))
+		return j.upsert(ctx, tx, slices.Collect(maps.Values(records)))
+	})
+}
+
+// with adds a row to a payment's record. A paid row outweighs an unpaid one, such as an attempt that failed.
+func (r record) with(line statement.Line, addsUp bool, readAt time.Time) record {
+	next, sale := r, line.Report
+	switch {
+	case line.Kind != layout.Payment && r.Report == nil:
+		next = record{PaymentID: line.PaymentID, HappenedAt: cmp.Or(line.CreatedAt, readAt), Verdict: absent, ReadAt: readAt}
+	case line.Kind != layout.Payment, r.Verdict >= paid && !line.IsPaid():
+	case r.Verdict >= paid:
+		next = recordOf(joinSales(*r.Report, sale, addsUp), readAt)
+	default:
+		next = recordOf(&sale, readAt)
+	}
+	next.AfterSale = r.AfterSale.With(line.AfterSale)
+	return next
+}
+
+// joinSales makes one sale of two paid rows, either of which may be the one that tells of a refund.
+func joinSales(first, second payment.Report, addsUp bool) *payment.Report {
+	if addsUp {
+		first.Price.Amount = first.Price.Amount.Add(second.Price.Amount)
+	}
+	if second.RefundedTotal.Cmp(first.RefundedTotal) > 0 {
+		first.RefundedAt = second.RefundedAt
+	}
+	if first.CreatedAt.IsZero() || (!second.CreatedAt.IsZero() && second.CreatedAt.Before(first.CreatedAt)) {
+		first.CreatedAt = second.CreatedAt
+	}
+	first.RefundedTotal, first.FullyRefunded = first.RefundedTotal.Max(second.RefundedTotal), first.FullyRefunded || second.FullyRefunded
+	first.OrderID, first.Details = cmp.Or(first.OrderID, second.OrderID), first.Details.Merge(second.Details)
+	return &first
+}
+
+// collected is the record's report, less the part of its price that was listed and then not collected.
+func (r record) collected() *payment.Report {
+	if r.Report == nil || r.AfterSale == nil || !r.AfterSale.Uncollected.Amount.Known() || r.AfterSale.Uncollected.InOtherCurrency(r.Report.Price) {
+		return r.Report
+	}
+	report := *r.Report
+	if left := report.Price.Amount.Sub(r.AfterSale.Uncollected.Amount); left.Sign() > 0 {
+		report.Price.Amount = left
+	} else {
+		report.State = payment.Failed
+	}
+	return &report
+}
+
+// file says what the run's statement can vouch for.
+func (j *job) file() rules.Statement {
+	format := j.Statement.Format
+	known := format.Known()
+	return rules.Statement{
+		PeriodStart: j.Since, PeriodEnd: j.Until, ListsRefunds: j.RefundsListed, ByPayout: known.ByPayout, Settled: known.Settled && !format.Has(layout.CustomerAmount),
+	}
+}
+
+// stageUnlistedRefunds adds the payments that were refunded here in the period, and that a file with every refund does not mention.
+// One that was paid in the period is left to be found missing.
+func (j *job) stageUnlistedRefunds(ctx context.Context, tx pgx.Tx) error {
+	_, err := tx.Exec(ctx, `
+		INSERT INTO run_records (payment_id, order_id, kind, happened_at, run_id, step, verdict, read_at, after_sale)
+		SELECT payment_id, '', '', refunded_at, @run::bigint, 'compare', @absent::smallint, @started::timestamptz, '{}' FROM (
+			SELECT payment, created_at AS refunded_at FROM refunds
+			WHERE source = @source AND status = 'succeeded' AND test = ANY (@modes) AND created_at >= @since AND created_at < @until OFFSET 0) refunded,
+		LATERAL (SELECT payment_id FROM payments WHERE id = payment AND standing <> 'unpaid' AND `+madeAt+` < @since OFFSET 0) older
+		ON CONFLICT DO NOTHING`, j.arguments())
+	return err
 }

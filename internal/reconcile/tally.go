@@ -9,6 +9,8 @@ import (
 	"tallyhook/internal/ledger/rules"
 	"tallyhook/internal/payment"
 	"tallyhook/internal/platform/plural"
+	"tallyhook/internal/reconcile/layout"
+	"tallyhook/internal/reconcile/statement"
 )
 
 // Tally is what a run has found so far. In a dry run it is what a real one would have done.
@@ -25,7 +27,10 @@ type Tally struct {
 	Dismissed int64 `json:"dismissed"`
 	// InFlight payments were left to a webhook that was still being processed.
 	InFlight int64 `json:"in_flight"`
-	LeftOut  int64 `json:"left_out" doc:"The rows of a statement that have a negative amount or no id."`
+	LeftOut  int64 `json:"left_out" doc:"The rows of a statement that were not compared, such as fees and payouts."`
+	// OtherTypes are the first few values of the type column whose rows were left out as "other".
+	LeftOutByKind statement.Counts `json:"left_out_by_kind,omitempty" doc:"The same rows by kind."`
+	OtherTypes    []string         `json:"other_types,omitempty" doc:"Up to 10 values of the type column whose rows were left out as other."`
 	// RefundsListed is set once refunds and disputes have been read by their own dates. Recheck is what was done instead, if anything.
 	RefundsListed bool     `json:"refunds_listed" doc:"Whether refunds and disputes were listed by their own dates."`
 	Recheck       *Recheck `json:"recheck,omitempty" doc:"Only when older payments were asked for again instead."`
@@ -198,10 +203,7 @@ func (r Run) Notes() []string {
 		notes = append(notes, fmt.Sprintf("%s could not be checked, so this run does not vouch for everything in its window.",
 			plural.Count(r.Unchecked, "order, payment, refund or dispute", "orders, payments, refunds or disputes")))
 	}
-	if r.LeftOut > 0 {
-		notes = append(notes, fmt.Sprintf("The run left out %s with a negative amount or no id. Refunds and disputes in such rows were not compared.",
-			plural.Count(r.LeftOut, "row", "rows")))
-	}
+	notes = append(notes, r.statementNotes()...)
 	if r.Recheck != nil && r.Recheck.InTurn > 0 {
 		notes = append(notes, r.Recheck.note())
 	}
@@ -213,6 +215,27 @@ func (r Run) Notes() []string {
 	}
 	if r.InFlight > 0 {
 		notes = append(notes, fmt.Sprintf("%s had a webhook still being processed, which was left to do its work.", plural.Count(r.InFlight, "payment", "payments")))
+	}
+	return notes
+}
+
+func (r Run) statementNotes() (notes []string) {
+	if r.Statement == nil {
+		return nil
+	}
+	format := r.Statement.Format
+	switch {
+	case r.LeftOut == 0:
+	case r.LeftOutByKind.Total() == 0 || !format.Has(layout.Type):
+		notes = append(notes, fmt.Sprintf("The run left out %s with a negative amount or no id. Refunds and disputes in such rows were not compared. "+
+			"If a column says what each row is, pick it as the type.", plural.Count(r.LeftOut, "row", "rows")))
+	case len(r.OtherTypes) > 0:
+		notes = append(notes, fmt.Sprintf("The run left out %s. Types among the other rows: %s.", r.LeftOutByKind, strings.Join(r.OtherTypes, ", ")))
+	default:
+		notes = append(notes, fmt.Sprintf("The run left out %s.", r.LeftOutByKind))
+	}
+	if ignored := format.Ignored(); format.Layout == "" && !format.Has(layout.Status) && !format.Has(layout.Type) && len(ignored) > 0 {
+		notes = append(notes, fmt.Sprintf("With no status column, every row counted as paid. These columns were not read: %.300s.", strings.Join(ignored, ", ")))
 	}
 	return notes
 }

@@ -114,13 +114,8 @@ func (r Row) Amount(column string) (payment.Amount, error) {
 }
 
 // Money reads an amount with its currency, in upper case. A code written beside the amount,
-// as in "12.50 EUR", stands in for an empty currency. Neither a code nor a sign may contradict one.
-func (r Row) Money(amountColumn, currencyColumn string) (payment.Money, error) {
-	return r.MoneyOr(amountColumn, currencyColumn, "")
-}
-
-// MoneyOr is Money with a currency for a row that states none, which a sign may not contradict either.
-func (r Row) MoneyOr(amountColumn, currencyColumn, otherwise string) (payment.Money, error) {
+// as in "12.50 EUR", stands in for an empty currency, and failing that otherwise does. Neither a code nor a sign may contradict one.
+func (r Row) Money(amountColumn, currencyColumn, otherwise string) (payment.Money, error) {
 	amount, mark, err := r.amount(amountColumn)
 	if err != nil {
 		return payment.Money{}, err

@@ -59,6 +59,9 @@ func tidy(text string) string {
 	}, text))
 }
 
+// Key is what is compared of a heading or a word, so that letter case, spaces and punctuation do not matter.
+func Key(text string) string { return headerKey(text) }
+
 // headerKey is the same for "Order ID", "order_id" and "ORDER-ID:".
 func headerKey(header string) string {
 	return strings.Map(func(r rune) rune {

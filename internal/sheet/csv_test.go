@@ -48,7 +48,7 @@ func showOrder(row Row) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	money, err := row.Money("amount", "currency")
+	money, err := row.Money("amount", "currency", "")
 	return fmt.Sprintf("%s %s", id, money), err
 }
 

@@ -14,9 +14,7 @@ import (
 const capitals = "ABCDEFGHIJKLMNOPQRSTUVWXYZ"
 
 // CheckCurrency refuses a typed code that cannot be a currency or a coin. An empty one passes.
-func CheckCurrency(code string) error { return Options{}.CheckCurrency(code) }
-
-// CheckCurrency also lets the Coins pass.
+// It lets the Coins pass.
 func (o Options) CheckCurrency(code string) error {
 	if code = strings.TrimSpace(code); code != "" && !isCurrency(code, o.Coins) {
 		return fault.New(fault.Invalid, "%q %s", shorten(code), notACurrency(code))

@@ -10,7 +10,7 @@ import (
 func readMoney(row, otherwise string, coins ...string) ([]string, error) {
 	columns := []Column{{Name: "amount"}, {Name: "currency"}}
 	return readAll("id,amount,currency,note\nB-1,"+row+"\n", columns, Options{Coins: coins}, func(row Row) (string, error) {
-		money, err := row.MoneyOr("amount", "currency", otherwise)
+		money, err := row.Money("amount", "currency", otherwise)
 		return money.String(), err
 	})
 }
@@ -19,14 +19,14 @@ func TestOnlyCodesPassAsCurrencies(t *testing.T) {
 	for code := range strings.SplitSeq("USD,eur,Kwd,ves,BTC,USDT_TRC20,usdttrc20,USDT (TRC-20),usdcmatic,bnbbsc,maticmainnet,BTC-LN,1INCH,1inchbsc,SATS,doge,dash,QRL,OXT,mplx,kiteerc20,KITE_BASE", ",") {
 		got, err := readMoney("5,"+code, "")
 		wantLines(t, got, err, "5 "+strings.ToUpper(code))
-		if err := CheckCurrency(code); err != nil {
+		if err := (Options{}).CheckCurrency(code); err != nil {
 			t.Error(err)
 		}
 	}
 	for text := range strings.SplitSeq("$,€,US$,50,5.00,euro,EURO,Euros,dollar,US Dollar,paid,PAID,yen,YEN,yes,n/a,Kettle,DATABASE,parasol,A-1042,SKU12,USD EUR,US,рубль", ",") {
 		_, err := readMoney("5,"+text, "")
 		wantFault(t, err, fault.Invalid, `Row 2, column "currency"`)
-		wantFault(t, CheckCurrency(text), fault.Invalid, text)
+		wantFault(t, Options{}.CheckCurrency(text), fault.Invalid, text)
 	}
 	_, err := readMoney("5,50,USD", "")
 	wantFault(t, err, fault.Invalid, "a comma has split the amount")

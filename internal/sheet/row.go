@@ -2,6 +2,7 @@ package sheet
 
 import (
 	"fmt"
+	"iter"
 	"regexp"
 	"strings"
 
@@ -32,6 +33,17 @@ func (r Row) cell(column string) cell {
 
 // Text is the trimmed cell. It is valid UTF-8 without NUL.
 func (r Row) Text(column string) string { return r.cell(column).text }
+
+// Cells yields the heading and the text of every filled cell, wanted or not.
+func (r Row) Cells() iter.Seq2[string, string] {
+	return func(yield func(title, text string) bool) {
+		for i, heading := range r.table.header.cells {
+			if c := r.record.at(i); heading.filled() && c.filled() && !yield(heading.text, c.text) {
+				return
+			}
+		}
+	}
+}
 
 // ID is Text, but refuses an id that a spreadsheet has taken for a number or a date and changed.
 func (r Row) ID(column string) (string, error) {

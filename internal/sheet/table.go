@@ -53,6 +53,8 @@ type Table struct {
 	coins   []string
 	decimal convention[Decimal]
 	order   convention[DateOrder]
+	// zones are those that a zone column has named so far.
+	zones map[string]*time.Location
 }
 
 // Table finds the header that names the columns, on whichever row or worksheet it is.

@@ -41,6 +41,14 @@ var (
 
 // Time reads a date, a date with a time, or Unix time. An empty cell is the zero time.
 func (r Row) Time(column string) (time.Time, error) {
+	if index, ok := r.table.indexes[column]; ok && strings.HasSuffix(r.table.header.keys[index], "utc") {
+		return r.timeIn(column, time.UTC)
+	}
+	return r.timeIn(column, r.table.zone)
+}
+
+// timeIn uses unstated for a time that has no zone of its own.
+func (r Row) timeIn(column string, unstated *time.Location) (time.Time, error) {
 	c, err := r.value(column)
 	if err != nil || c.text == "" {
 		return time.Time{}, err
@@ -56,21 +64,28 @@ func (r Row) Time(column string) (time.Time, error) {
 	if err != nil {
 		return time.Time{}, err
 	}
-	hour, minute, second, half := integer(parts[2]), integer(parts[3]), integer(parts[4]), parts[6]
-	if hour > 23 || minute > 59 || second > 59 || (half != "" && hour > 12) {
+	hour, minute, second, ok := readClock(parts[2], parts[3], parts[4], parts[6])
+	if !ok {
 		return time.Time{}, r.notATime(column)
 	}
+	zone, err := r.zone(column, parts[7], unstated)
+	if err != nil {
+		return time.Time{}, err
+	}
+	return time.Date(day.Year(), day.Month(), day.Day(), hour, minute, second, nanoseconds(parts[5]), zone), nil
+}
+
+// readClock takes digits that a pattern has matched, and am, pm or nothing.
+func readClock(hours, minutes, seconds, half string) (hour, minute, second int, ok bool) {
+	hour, minute, second = integer(hours), integer(minutes), integer(seconds)
+	ok = hour <= 23 && minute <= 59 && second <= 59 && (half == "" || hour <= 12)
 	switch half {
 	case "am":
 		hour %= 12
 	case "pm":
 		hour = hour%12 + 12
 	}
-	zone, err := r.zone(column, parts[7])
-	if err != nil {
-		return time.Time{}, err
-	}
-	return time.Date(day.Year(), day.Month(), day.Day(), hour, minute, second, nanoseconds(parts[5]), zone), nil
+	return hour, minute, second, ok
 }
 
 // formatSerial reads a spreadsheet date that has lost its format, if it falls between 1982 and 2119.
@@ -150,13 +165,13 @@ func orderEvidence(text string) DateOrder {
 	return ""
 }
 
-func (r Row) zone(column, text string) (*time.Location, error) {
+func (r Row) zone(column, text string, unstated *time.Location) (*time.Location, error) {
 	switch text {
 	case "":
-		if r.table.zone == nil {
+		if unstated == nil {
 			return nil, r.Invalid(column, "does not say its time zone. Choose the zone that the file is in.")
 		}
-		return r.table.zone, nil
+		return unstated, nil
 	case "z", "utc", "gmt", "(utc)":
 		return time.UTC, nil
 	}

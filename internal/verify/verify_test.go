@@ -119,7 +119,7 @@ func TestAStatementIsEvidenceForAPaymentThatWaitedForItsOrder(t *testing.T) {
 	draft := apptest.Must(server.Runs.OpenDraft(t.Context(), audit.System, "shop", file, "UTC"))(t)
 	defer draft.Close()
 	period := reconcile.Request{Since: time.Now().Add(-48 * time.Hour), Until: time.Now().Add(-time.Hour)}
-	run := apptest.Must(server.Runs.StartStatement(t.Context(), audit.System, draft, period))(t)
+	run := apptest.Must(server.Runs.StartStatement(t.Context(), audit.System, draft, apptest.Must(draft.Preview(t.Context()))(t), period))(t)
 	expect.Eventually(t, "the run ends", func() bool { return apptest.Must(reconcile.Get(t.Context(), server.Pool, run.ID))(t).Finished() })
 	for _, m := range server.Mismatches(mismatches.Filter{State: rules.Open, Kind: rules.MissingCredit}) {
 		apptest.Must(server.Decisions.Approve(t.Context(), mismatches.Decision{MismatchID: m.ID, Actor: "admin@example.com", Reason: "Checked."}))(t)

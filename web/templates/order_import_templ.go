@@ -753,7 +753,7 @@ func orderFormatForm(preview orders.ImportPreview) templ.Component {
 						if templ_7745c5c3_Err != nil {
 							return templ_7745c5c3_Err
 						}
-						templ_7745c5c3_Err = kit.TextField(kit.Field{Name: "coins", Label: "Other coins", Value: strings.Join(format.Coins, ", "), Help: "Codes to accept as coins."}).Render(ctx, templ_7745c5c3_Buffer)
+						templ_7745c5c3_Err = coinsField(format.Coins).Render(ctx, templ_7745c5c3_Buffer)
 						if templ_7745c5c3_Err != nil {
 							return templ_7745c5c3_Err
 						}

@@ -195,7 +195,7 @@ func (m *memory) run(since time.Time, meanwhile func()) {
 }
 
 func (m *memory) upload(file statement) {
-	comparison := rules.Comparison{Via: rules.ViaStatement, PeriodEnd: file.until.UTC()}
+	comparison := rules.Comparison{Via: rules.ViaStatement, Statement: rules.Statement{PeriodEnd: file.until.UTC()}}
 	for _, s := range file.rows {
 		row := s.withTotal(s.plain())
 		if row.CreatedAt, row.PaidAt = s.listedAt(), (time.Time{}); !s.isPaid() {

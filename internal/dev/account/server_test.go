@@ -103,7 +103,7 @@ func (s *server) upload(file statement) {
 	ctx, actor := s.t.Context(), audit.Actor(admins[0])
 	draft := must(s.Runs.OpenDraft(ctx, actor, source, must(s.Runs.Upload(ctx, actor, "payments.csv", strings.NewReader(text))), "UTC"))
 	defer func() { _ = draft.Close() }()
-	s.await(must(s.Runs.StartStatement(ctx, actor, draft, reconcile.Request{Source: source, Since: file.since, Until: file.until})).ID)
+	s.await(must(s.Runs.StartStatement(ctx, actor, draft, must(draft.Preview(ctx)), reconcile.Request{Source: source, Since: file.since, Until: file.until})).ID)
 }
 
 func (s *server) closeMonth(start time.Time) {

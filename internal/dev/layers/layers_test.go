@@ -32,6 +32,8 @@ var layers = [][]string{
 	{"internal/alerts", "internal/reports", "internal/retention"},
 	{"internal/views"},
 	{"internal/reconcile"},
+	{"internal/reconcile/statement"},
+	{"internal/reconcile/layout"},
 	{"internal/deliveries/intake", "internal/deliveries/process"},
 	{"internal/deliveries", "internal/mismatches"},
 	{"internal/orders", "internal/notes"},

@@ -82,6 +82,7 @@ func record(t *testing.T, into release.Release) {
 	r.followOrders()
 	r.decideMismatches()
 	r.importAndRecover()
+	r.uploadStatement()
 	r.SetClock(time.Date(2026, 11, 3, 9, 0, 0, 0, time.UTC))
 	expect.Eventually(t, "an order is overdue", func() bool {
 		return r.call(http.MethodGet, "/mismatches?kind=not_fulfilled", "").Get("data.0").Exists()
@@ -211,6 +212,12 @@ func (r *recorder) importAndRecover() {
 	awaitRun(r.t, r.Server, r.call(http.MethodPost, "/reconciliations/history", `{"source":"stripe","since":"2026-10-01"}`).Get("id").Int())
 	awaitRun(r.t, r.Server, r.call(http.MethodPost, "/reconciliations", `{"source":"stripe"}`).Get("id").Int())
 	r.Settle()
+}
+
+// uploadStatement leaves a remembered mapping, and a dispute that only a statement has told of.
+func (r *recorder) uploadStatement() {
+	const content = "Ref,Type,Amount,Currency\npi_old,Chargeback,-5.00,USD\n,Payout,-20.00,USD\n"
+	awaitRun(r.t, r.Server, r.call(http.MethodPost, "/reconciliations/statement?source=stripe&payment_id_column=Ref&since=2026-09-01&until=2026-09-02", content).Get("id").Int())
 }
 
 // closeMonth also books a late change to the closed month.

@@ -108,13 +108,18 @@ func (b *Book) remedy(m *Mismatch, p *Payment, proof Evidence, orderID string) {
 	if m.Against != AgainstProvider {
 		return
 	}
+	if m.Subject == m.statementSubject() {
+		p.Facts, _ = p.Facts.Merge(*m.Report, payment.Origin{At: m.Basis.newsAt(b.now)})
+	}
 	switch report := proof.Report; m.Kind {
 	case MissingCredit:
 		b.restoreCredit(m, p, proof)
 	case NotPaid:
 		b.reverse(p, p.PaidOn)
 	case DisputeLost:
-		b.acceptDisputes(p)
+		if p.hasCredit() {
+			b.acceptDisputes(p)
+		}
 	case WrongAmount, WrongCurrency:
 		price := m.Theirs.Price
 		price.Currency = cmp.Or(price.Currency, p.Worth().Currency)
@@ -124,7 +129,7 @@ func (b *Book) remedy(m *Mismatch, p *Payment, proof Evidence, orderID string) {
 	case WrongRefund:
 		if !m.followsFacts() {
 			p.takeRecord(payment.Report{Refunds: report.Refunds}, b.now)
-			p.setRefunded(p.refundedIn(*report), proof.basis, b.now)
+			p.setRefunded(p.refundedIn(*report), cmp.Or(report.RefundedAt, proof.basis.newsAt(b.now)), b.now)
 		}
 		b.acceptRefunds(p)
 	default:

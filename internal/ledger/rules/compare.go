@@ -3,7 +3,6 @@ package rules
 import (
 	"cmp"
 	"slices"
-	"time"
 
 	"tallyhook/internal/payment"
 	"tallyhook/internal/platform/fault"
@@ -18,9 +17,9 @@ type Comparison struct {
 	DryRun bool
 	// Import is set when an admin imports history, which lets a file book it.
 	Import bool
-	// PeriodEnd is the date of a statement's rows.
-	PeriodEnd time.Time
-	Records   []Record
+	// Statement describes the file, if the records come from one.
+	Statement
+	Records []Record
 	// UnpaidOrders are orders marked paid for which the provider is known to have no paid payment.
 	UnpaidOrders []string
 }
@@ -53,7 +52,11 @@ func (b *Book) Compare(comparison Comparison) (Findings, error) {
 	records := slices.Clone(comparison.Records)
 	for i := range records {
 		records[i].basis = comparison.basisOf(records[i])
-		b.compare(source, records[i], trust{api: fromAPI, repair: fromAPI && policy.AutoRepair})
+		if records[i].basis.Rank == ByFile {
+			b.compareListed(source, records[i], comparison.Statement)
+		} else {
+			b.compare(source, records[i], trust{api: fromAPI, repair: fromAPI && policy.AutoRepair})
+		}
 	}
 	b.clearOrdersPaidBy(source, records)
 	for _, orderID := range comparison.UnpaidOrders {

@@ -55,7 +55,7 @@ func (s *story) compare(now time.Time, via Via, asOf time.Time, report payment.R
 		record.ReadAt = now
 	}
 	s.on(now, func(b *Book) {
-		found, err := b.Compare(Comparison{Source: "s", Via: via, PeriodEnd: asOf, Records: []Record{record}})
+		found, err := b.Compare(Comparison{Source: "s", Via: via, Statement: Statement{PeriodEnd: asOf}, Records: []Record{record}})
 		if s.skipped = found.Skipped; err != nil {
 			s.t.Fatal(err)
 		}

@@ -142,8 +142,13 @@ func (k Key) subject(against Against) string {
 // factsSubject is for a disagreement among a payment's own reports. A record from the provider may differ in the same way, and has its own.
 func (k Key) factsSubject() string { return k.subject("facts") }
 
-// followsFacts reports whether the mismatch rests on the payment's own facts, and not on a record.
-func (m *Mismatch) followsFacts() bool { return m.Kind == DisputeLost || m.Subject == m.factsSubject() }
+// statementSubject is for the disputes of a statement that the payment's facts lack.
+func (k Key) statementSubject() string { return k.subject("statement") }
+
+// followsFacts reports whether the payment's own facts settle the mismatch, and not a record of the whole payment.
+func (m *Mismatch) followsFacts() bool {
+	return m.Kind == DisputeLost || m.Subject == m.factsSubject() || m.Subject == m.statementSubject()
+}
 
 func (p *Payment) factsMismatch(kind MismatchKind, theirs Side, summary string, args ...any) Mismatch {
 	found := p.mismatch(kind, AgainstProvider, p.side(), theirs, summary, args...)

@@ -11,6 +11,7 @@ func (b *Book) hasOpenNotPaid(p *Payment) bool {
 
 // followProviderMismatches closes or updates those that a change on our side has overtaken.
 func (b *Book) followProviderMismatches(p *Payment) {
+	b.followStatementDisputes(p)
 	if p.ChargedBack {
 		b.clear(p.subject(AgainstProvider), NotPaid)
 	}

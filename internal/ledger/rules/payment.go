@@ -180,13 +180,13 @@ func (p *Payment) takeRecordAsOf(report payment.Report, basis Basis, now time.Ti
 	report.Test = p.keepsMode(report.Test)
 	p.Facts, _ = p.Facts.MergeCurrent(report, basis.newsAt(now))
 	if total := report.RefundedAmount().Sub(p.failedSince(report, cmp.Or(basis.At, now))); total.Cmp(p.reportedRefund()) > 0 {
-		p.setRefunded(total, basis, now)
+		p.setRefunded(total, cmp.Or(report.RefundedAt, basis.newsAt(now)), now)
 	}
 }
 
 // setRefunded makes a total the payment's own. A file may list a payment from after its period, and no refund comes before its payment.
-func (p *Payment) setRefunded(total payment.Amount, basis Basis, now time.Time) {
-	at, price := basis.newsAt(now), p.Facts.Price
+func (p *Payment) setRefunded(total payment.Amount, at, now time.Time) {
+	price := p.Facts.Price
 	if paid := p.Facts.PaidDate(); paid.After(at) && paid.Before(now) {
 		at = paid
 	}

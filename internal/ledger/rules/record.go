@@ -9,8 +9,10 @@ import (
 // Record is the provider's side of one payment, from its API or a statement.
 type Record struct {
 	PaymentID string
-	// Report is nil when the provider is known to have no such payment.
+	// Report is nil when the provider is known to have no such payment, or when a statement has only AfterSale rows of it.
 	Report *payment.Report
+	// AfterSale is nil unless a statement has further rows on the payment.
+	AfterSale *AfterSale
 	// ReadAt is when the provider was asked. A payment that changed here since is left alone.
 	ReadAt time.Time
 	// Cause says why no webhook brought this news, should it be news.
