@@ -1,7 +1,7 @@
 package dashboard
 
 import (
-	"strings"
+	"errors"
 
 	"tallyhook/internal/auth"
 	"tallyhook/internal/ledger/rules"
@@ -140,12 +140,7 @@ func orderPreviewAddress(previewID string, taskID int64) string {
 }
 
 func (p OrderPages) revise(r *Request) error {
-	choices := r.PostForm
-	for _, chosen := range r.PostForm["meaning"] {
-		meaning, status, _ := strings.Cut(chosen, ":")
-		choices.Add(orders.Meaning(meaning).Field(), status)
-	}
-	previewID, taskID, err := p.Importer.Revise(r.Context(), r.Actor(), r.PathValue("id"), choices)
+	previewID, taskID, err := p.Importer.Revise(r.Context(), r.Actor(), r.PathValue("id"), fileChoices(r.PostForm))
 	if err != nil {
 		return r.Refuse("/orders/import", err)
 	}
@@ -157,14 +152,14 @@ func (p OrderPages) preview(r *Request) error {
 	if err != nil {
 		return err
 	}
-	if preview.Problem != "" {
-		return r.RenderProblem(fault.New(fault.Invalid, "%s", preview.Problem), templates.OrderPreviewPage(preview))
-	}
 	return r.Render(templates.OrderPreviewPage(preview))
 }
 
 func (p OrderPages) confirm(r *Request) error {
-	task, err := p.Importer.Confirm(r.Context(), r.Actor(), r.PathValue("id"))
+	task, err := p.Importer.Confirm(r.Context(), r.Actor(), r.PathValue("id"), fileChoices(r.PostForm))
+	if outdated, ok := errors.AsType[*orders.OutdatedError](err); ok {
+		return r.Inform(orderPreviewAddress(outdated.PreviewID, outdated.TaskID), outdated.Error())
+	}
 	if err != nil {
 		return r.Refuse("/orders/import", err)
 	}

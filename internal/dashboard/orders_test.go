@@ -61,7 +61,7 @@ func TestOrdersByUploadPreviewAndConfirm(t *testing.T) {
 	upload := func(file string) dashboardtest.Page {
 		return finance.Upload("/orders/import", nil, "file", "march.csv", []byte("order_id,amount,currency,customer\n"+file))
 	}
-	upload("a,1,USD\nb,x,USD\n").Expect(http.StatusUnprocessableEntity, "Row 3")
+	upload("a,1,USD\nb,x,USD\n").Expect(http.StatusOK, "Row 3")
 
 	const file = "same,1.00,USD\nother,2.50,USD\nfresh,0.1,BTC\n"
 	preview := upload(file).Expect(http.StatusOK, "This adds 1 order and changes 1 order.", "Unchanged 1", "3.50 USD", "0.1 BTC")
@@ -107,19 +107,25 @@ func TestAnUploadIsKeptWhileItsColumnsAndStatusesArePicked(t *testing.T) {
 		Expect(http.StatusOK, "Recognised as Shopify's order export", "This adds 1 order", "Line-item rows 1", "2 columns are ignored: Lineitem name, Source", "No payment here for 1 order")
 	upload("order_id,amount,currency,source\na,1,USD,web\n").Expect(http.StatusOK, "1 column is ignored: source")
 
-	page := upload("Ref,Net,Gross,Stage\nk-1,10.00,12.00,sent\nk-2,5.00,6.00,quote\n").Expect(http.StatusUnprocessableEntity, "Pick the one").Lacks("rename")
+	page := upload("Ref,Net,Gross,Stage\nk-1,10.00,12.00,sent\nk-2,5.00,6.00,quote\n").Expect(http.StatusOK, "Pick the one that holds it.").Lacks("rename", "_column")
 	finance.Post(page.Address, nil).Expect(http.StatusOK, "Pick the one")
 	page = finance.Post(page.Address+"/revise", url.Values{"order_id_column": {"Ref"}, "amount_column": {"Gross"}, "status_column": {"Stage"}, "currency": {"EUR"}}).
-		Expect(http.StatusUnprocessableEntity, `"sent" is not a known status`, "quote Choose…")
+		Expect(http.StatusOK, `"sent" is not a known status`, "quote Choose…")
 	gross := finance.Post(page.Address+"/revise", url.Values{"meaning": {"fulfilled:sent", "left_out:quote"}}).Expect(http.StatusOK, "12.00 EUR", "Rows left out 1")
 	finance.Post(gross.Address+"/revise", url.Values{"amount_column": {"Net"}}).Expect(http.StatusOK, "10.00 EUR")
+	for _, changed := range []url.Values{{"amount_column": {"Net"}}, {"meaning": {"open:quote"}}, {"currency": {"USD"}}} {
+		finance.Post(gross.Address, changed).Expect(http.StatusOK, "Nothing was imported, because you changed")
+	}
 	// Each preview imports what it showed, whatever was tried after it.
 	awaitOrderTask(t, s, finance.Post(gross.Address, nil))
 	s.Admin.Get("/orders/k-1").Expect(http.StatusOK, `"amount":"12.00","currency":"EUR","status":"fulfilled"`)
 	s.Admin.Get("/orders/k-2").Expect(http.StatusNotFound)
+	s.Order("k-1", "13.00", "EUR")
+	finance.Post(gross.Address, nil).Expect(http.StatusOK, "have changed since the file was previewed", "This changes 1 order.")
+	s.Admin.Get("/orders/k-1").Expect(http.StatusOK, `"amount":"13.00"`)
 
 	large := "Ref,amount,currency,note\n" + strings.Repeat("big,1,USD,"+strings.Repeat("n", 1000)+"\n", 1100)
-	page = finance.Get(awaitOrderTask(t, s, upload(large)).Link).Expect(http.StatusUnprocessableEntity, "Pick the one")
+	page = finance.Get(awaitOrderTask(t, s, upload(large)).Link).Expect(http.StatusOK, "Pick the one")
 	revised := awaitOrderTask(t, s, finance.Post(page.Address+"/revise", url.Values{"order_id_column": {"Ref"}}))
 	finance.Get(revised.Link).Expect(http.StatusOK, "This adds 1 order", "Repeated rows 1,099")
 }

@@ -2,10 +2,13 @@ package dashboard
 
 import (
 	"cmp"
+	"crypto/sha256"
+	"encoding/json"
 	"errors"
+	"fmt"
+	"net/http"
 	"net/url"
 	"slices"
-	"strings"
 
 	"tallyhook/internal/auth"
 	"tallyhook/internal/platform/fault"
@@ -20,6 +23,9 @@ import (
 
 // statementFormBytes leaves room for the form around the file.
 const statementFormBytes = statement.MaxBytes + route.DefaultMaxBody
+
+// maxAddressBytes is well within what proxies accept.
+const maxAddressBytes = 4000
 
 // StatementPages lead from a statement file to its run: upload, confirm and preview, start.
 type StatementPages struct {
@@ -75,31 +81,31 @@ func (p StatementPages) upload(r *Request) error {
 
 // confirm shows the file as the form says to read it, and starts the run if asked to.
 func (p StatementPages) confirm(r *Request) error {
+	starts := r.Checked("start") || r.Checked("dry_run")
+	if r.Method == http.MethodPost && !starts {
+		// With its settings in the address, the preview survives Back and a reload.
+		r.Form.Del(kit.OnceField)
+		if address := p.path() + "/confirm?" + r.Form.Encode(); len(address) <= maxAddressBytes {
+			return r.Redirect(address)
+		}
+	}
 	draft, err := p.Runs.OpenDraft(r.Context(), r.Actor(), r.Form.Get("source"), r.Form.Get("file"), r.Zone.String())
 	if err != nil {
 		return p.refuse(r, err)
 	}
 	defer func() { _ = draft.Close() }()
-	for field, suffix := range map[string]string{"meaning": "_status", "kind": "_type"} {
-		for _, choice := range r.PostForm[field] {
-			means, word, _ := strings.Cut(choice, ":")
-			r.PostForm.Add(means+suffix, word)
-		}
-	}
-	draft.Override(r.PostForm)
-	form := templates.StatementForm{
-		Draft: draft, History: p.history, Since: r.Field("since"), Until: r.Field("until"), AcceptUnmatched: r.Checked("accept_unmatched"),
-	}
+	draft.Override(fileChoices(r.Form))
+	form := templates.StatementForm{Draft: draft, History: p.history, Since: r.Form.Get("since"), Until: r.Form.Get("until")}
 	if form.Preview, err = draft.Preview(r.Context()); err == nil {
-		err = suggestPeriod(r, &form)
+		err = cmp.Or(compareWithShown(r, &form), suggestPeriod(r, &form))
 	}
 	if err != nil && fault.KindOf(err) == fault.Internal {
 		return err
 	} else if err != nil {
-		form.Problem, form.Suggested = err.Error(), [2]string{r.Field("suggested_since"), r.Field("suggested_until")}
+		form.Problem, form.Suggested = err.Error(), [2]string{r.Form.Get("suggested_since"), r.Form.Get("suggested_until")}
 	}
 	refusal := err
-	if !r.Checked("start") && !r.Checked("dry_run") {
+	if !starts {
 		refusal = nil
 	} else if refusal == nil {
 		var run reconcile.Run
@@ -118,19 +124,32 @@ func (p StatementPages) confirm(r *Request) error {
 	return r.Render(templates.StatementConfirmPage(form))
 }
 
+// compareWithShown tells whether the preview is still the one that the form's page showed. A tick that was given for another does not count.
+func compareWithShown(r *Request, form *templates.StatementForm) error {
+	digest := sha256.New()
+	err := json.NewEncoder(digest).Encode(form.Preview)
+	form.Shown = fmt.Sprintf("%.12x", digest.Sum(nil))
+	form.PreviewChanged = r.Form.Has("shown") && r.Form.Get("shown") != form.Shown
+	form.AcceptUnmatched = r.Form.Get("accept_unmatched") != "" && !form.PreviewChanged
+	return err
+}
+
 // suggestPeriod fills in the period from the rows' dates, except where the user has typed another. Then it checks the ids for that period.
 func suggestPeriod(r *Request, form *templates.StatementForm) error {
 	zone, _ := form.Format.Location() // The preview has checked it.
 	since, until := form.Preview.Period()
 	form.Suggested = [2]string{timeField(cmp.Or(since, form.LastUntil), zone), timeField(until, zone)}
-	// The link from an earlier run of this file names its period.
-	earlier := listing.NewParams(r.URL.Query(), zone)
+	if r.Method != http.MethodPost && !r.Form.Has("suggested_since") {
+		// The link from an earlier run of this file names its period in UTC.
+		earlier := listing.NewParams(r.Form, zone)
+		form.Since, form.Until = timeField(earlier.Time("since"), zone), timeField(earlier.Time("until"), zone)
+	}
 	for i, field := range []struct {
 		name  string
 		value *string
 	}{{"since", &form.Since}, {"until", &form.Until}} {
-		if typed := *field.value; typed == "" || typed == r.Field("suggested_"+field.name) {
-			*field.value = cmp.Or(timeField(earlier.Time(field.name), zone), form.Suggested[i])
+		if typed := *field.value; typed == "" || typed == r.Form.Get("suggested_"+field.name) {
+			*field.value = form.Suggested[i]
 			form.PeriodMoved = form.PeriodMoved || (typed != "" && typed != *field.value)
 		}
 	}
@@ -149,6 +168,9 @@ func suggestPeriod(r *Request, form *templates.StatementForm) error {
 func (p StatementPages) start(r *Request, form templates.StatementForm) (reconcile.Run, error) {
 	if form.PeriodMoved {
 		return reconcile.Run{}, fault.New(fault.Conflict, "Nothing was started, because your changes have moved the period. Check it, and start again.")
+	}
+	if form.PreviewChanged {
+		return reconcile.Run{}, fault.New(fault.Conflict, "Nothing was started, because your changes have altered the preview. Check it, and start again.")
 	}
 	if form.Unmatched != nil && !form.AcceptUnmatched {
 		return reconcile.Run{}, fault.New(fault.Invalid, "Nothing was started, because hardly any row matches a payment here.")

@@ -5,6 +5,7 @@ package demo_test
 import (
 	"net/url"
 	"os"
+	"path/filepath"
 	"regexp"
 	"strings"
 	"testing"
@@ -38,6 +39,23 @@ func TestTourOfTheDemo(t *testing.T) {
 		}
 		if page := visit(t, browser, "demo-"+stop.name, address); !strings.Contains(page, text) {
 			t.Errorf("%s does not show %s", address, text)
+		}
+	}
+
+	// No link leads to the pages that confirm an upload.
+	for _, stop := range []struct{ name, address, file, text string }{
+		{"statement-confirm", "/reconciliations/statement?source=bank", "id,type,status,amount,currency,date\ntr_a,payment,paid,5.00,EUR,2026-03-14\ntr_b,fee,paid,-1.00,EUR,2026-03-14\n", "Start the run"},
+		{"orders-confirm", "/orders/import", "order_id,amount,currency,status,note\ntour-1,5.00,EUR,paid,Gift\n", "This adds 1 order"},
+	} {
+		path := filepath.Join(t.TempDir(), stop.name+".csv")
+		if err := os.WriteFile(path, []byte(stop.file), 0o600); err != nil {
+			t.Fatal(err)
+		}
+		browser.Go(stop.address)
+		browser.Upload("file", path)
+		browser.Follow("main button.primary")
+		if page := visit(t, browser, "demo-"+stop.name, browser.Address()); !strings.Contains(page, stop.text) {
+			t.Errorf("%s does not show %s", browser.Address(), stop.text)
 		}
 	}
 }

@@ -68,7 +68,7 @@ func (r *orderReader) meaning(row sheet.Row) (Meaning, error) {
 		meaning = Meaning(key)
 	}
 	if meaning == "" && r.unknownStatus == nil {
-		r.unknownStatus = row.Invalid(columnStatus, "is not a known status. Say whether it means open, paid, fulfilled or cancelled, or leave its rows out. The API takes paid_status and the like.")
+		r.unknownStatus = row.Invalid(columnStatus, "is not a known status. Say whether it means open, paid, fulfilled or cancelled (such as paid_status), or leave its rows out (left_out_status).")
 	}
 	r.meanings[key], r.Statuses = meaning, append(r.Statuses, FileStatus{text, meaning})
 	return meaning, nil

@@ -90,18 +90,6 @@ func (im *Importer) GetPreview(ctx context.Context, actor audit.Actor, id string
 	return preview, err
 }
 
-// Confirm starts the import that a preview describes.
-func (im *Importer) Confirm(ctx context.Context, actor audit.Actor, previewID string) (tasks.Task, error) {
-	preview, err := im.GetPreview(ctx, actor, previewID)
-	if err != nil {
-		return tasks.Task{}, err
-	}
-	if preview.Problem != "" {
-		return tasks.Task{}, fault.New(fault.Invalid, "%s", preview.Problem)
-	}
-	return im.importTask.Start(ctx, actor, "Import the orders in "+preview.Upload.Name, preview.Summary.Rows, preview.Upload)
-}
-
 func (im *Importer) open(ctx context.Context, upload Upload) (File, error) {
 	_, content, err := im.tasks.OpenFile(ctx, upload.FileID)
 	return File{Name: upload.Name, Content: content, Format: upload.Format, Choices: upload.Choices}, err

@@ -46,19 +46,51 @@ func TestRunsInTheBrowser(t *testing.T) {
 	browser.WaitForText("2 repaired, 1 to decide")
 	browser.Screenshots("run")
 
-	path := filepath.Join(t.TempDir(), "january.csv")
-	if err := os.WriteFile(path, []byte(statement), 0o600); err != nil {
-		t.Fatal(err)
-	}
-	browser.Go("/reconciliations/statement?source=wallet")
-	browser.Upload("file", path)
-	browser.Follow("Upload and preview")
+	uploadStatement(t, browser, "wallet", statement)
 	browser.WaitForText("Paid in EUR")
 	browser.Screenshots("statement")
 	browser.Follow("Start the run")
 	browser.WaitForText("3 to decide")
 	browser.Go("/reconciliations")
 	browser.Screenshots("runs")
+}
+
+func uploadStatement(t *testing.T, browser *browsertest.Browser, source, content string) {
+	t.Helper()
+	path := filepath.Join(t.TempDir(), "export.csv")
+	if err := os.WriteFile(path, []byte(content), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	browser.Go("/reconciliations/statement?source=" + source)
+	browser.Upload("file", path)
+	browser.Follow("Upload and preview")
+}
+
+func TestAKnownLayoutInTheBrowser(t *testing.T) {
+	t.Parallel()
+	r := newRig(t)
+	r.stripeShop("shop")
+	browser := browsertest.Start(t, r.URL)
+	browser.SignIn(r.User(auth.RoleFinance))
+	uploadStatement(t, browser, "shop", marchBalance(balanceRow("03-20", "refund", "re_rug", "-5.00", "rug")))
+	browser.WaitForText("This is Stripe's itemised balance report")
+
+	browser.Click("How the file is read")
+	browser.Fill("amount_column", "fee")
+	browser.Follow("Start the run")
+	browser.WaitForText("your changes have altered the preview")
+	equal(t, "runs of what was not previewed", r.Scalar(`SELECT count(*) FROM statement_formats`), 0)
+
+	browser.Fill("amount_column", "gross")
+	browser.Fill("until", "2026-04-01T00:00")
+	browser.Press("\r")
+	browser.WaitForText("55.00")
+	browser.Follow("Start the run")
+	browser.WaitFor(`!location.pathname.endsWith("/confirm")`)
+	r.expectFindings(r.await(1), "open refund pi_rug")
+
+	browsertest.Evaluate[bool](browser, "history.back(), true")
+	browser.WaitFor(`document.querySelector("[name=until]").value === "2026-04-01T00:00"`)
 }
 
 func TestImportingHistoryInTheBrowser(t *testing.T) {

@@ -44,15 +44,30 @@ func (r MismatchReview) leftOut(ctx context.Context, p MismatchProposal) string 
 		return "It is already " + string(p.State) + "."
 	case len(p.Warnings) > 0:
 		return "It may already be credited as"
+	case r.isWarnedOf(p):
+		return "The provider may list it under another id, as one of the missing credits here."
+	case r.Approve && disputeMayBeOpen(p.Mismatch):
+		return "The dispute may still be open. Once it is lost, approve it on its own page."
 	case p.approvedByViewer(ctx):
 		return "You have already agreed to this. A different admin must agree."
 	}
 	return p.Obstacle
 }
 
+// isWarnedOf reports whether approving would take back a credit that a missing credit, itself left out, may repeat. Neither would then count.
+func (r MismatchReview) isWarnedOf(p MismatchProposal) bool {
+	if p.Kind != rules.NotPaid {
+		return false
+	}
+	names := func(warning mismatches.Warning) bool {
+		return warning.Source == p.Source && warning.PaymentID == p.PaymentID
+	}
+	return slices.ContainsFunc(r.Proposals, func(other MismatchProposal) bool { return slices.ContainsFunc(other.Warnings, names) })
+}
+
 func (r MismatchReview) warned() (count int) {
 	for _, p := range r.Proposals {
-		if len(p.Warnings) > 0 {
+		if len(p.Warnings) > 0 || r.isWarnedOf(p) {
 			count++
 		}
 	}
@@ -119,7 +134,7 @@ func MismatchReviewPage(review MismatchReview) templ.Component {
 					var templ_7745c5c3_Var4 string
 					templ_7745c5c3_Var4, templ_7745c5c3_Err = templ.JoinStringErrs(kit.FormatCount(mismatches.MaxBulkDecisions))
 					if templ_7745c5c3_Err != nil {
-						return templ.Error{Err: templ_7745c5c3_Err, FileName: `web/templates/mismatch_bulk.templ`, Line: 67, Col: 84}
+						return templ.Error{Err: templ_7745c5c3_Err, FileName: `web/templates/mismatch_bulk.templ`, Line: 80, Col: 84}
 					}
 					_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ.EscapeString(templ_7745c5c3_Var4))
 					if templ_7745c5c3_Err != nil {
@@ -159,7 +174,7 @@ func MismatchReviewPage(review MismatchReview) templ.Component {
 					}
 					return nil
 				})
-				templ_7745c5c3_Err = kit.Callout(kit.Warning, kit.Plural(warned, "mismatch is", "mismatches are")+" left out, to keep a payment from counting twice").Render(templ.WithChildren(ctx, templ_7745c5c3_Var5), templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = kit.Callout(kit.Warning, kit.Plural(warned, "mismatch is", "mismatches are")+" left out, to keep a payment from counting twice or not at all").Render(templ.WithChildren(ctx, templ_7745c5c3_Var5), templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
@@ -339,7 +354,7 @@ func mismatchReviewTable(review MismatchReview) templ.Component {
 					var templ_7745c5c3_Var12 string
 					templ_7745c5c3_Var12, templ_7745c5c3_Err = templ.JoinStringErrs(kit.Printable(why))
 					if templ_7745c5c3_Err != nil {
-						return templ.Error{Err: templ_7745c5c3_Err, FileName: `web/templates/mismatch_bulk.templ`, Line: 107, Col: 26}
+						return templ.Error{Err: templ_7745c5c3_Err, FileName: `web/templates/mismatch_bulk.templ`, Line: 120, Col: 26}
 					}
 					_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ.EscapeString(templ_7745c5c3_Var12))
 					if templ_7745c5c3_Err != nil {
@@ -369,7 +384,7 @@ func mismatchReviewTable(review MismatchReview) templ.Component {
 					var templ_7745c5c3_Var13 string
 					templ_7745c5c3_Var13, templ_7745c5c3_Err = templ.JoinStringErrs(kit.Printable(strings.Join(p.Plan.Effects, " ")))
 					if templ_7745c5c3_Err != nil {
-						return templ.Error{Err: templ_7745c5c3_Err, FileName: `web/templates/mismatch_bulk.templ`, Line: 115, Col: 56}
+						return templ.Error{Err: templ_7745c5c3_Err, FileName: `web/templates/mismatch_bulk.templ`, Line: 128, Col: 56}
 					}
 					_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ.EscapeString(templ_7745c5c3_Var13))
 					if templ_7745c5c3_Err != nil {
@@ -399,7 +414,7 @@ func mismatchReviewTable(review MismatchReview) templ.Component {
 				var templ_7745c5c3_Var14 string
 				templ_7745c5c3_Var14, templ_7745c5c3_Err = templ.JoinStringErrs(p.Source)
 				if templ_7745c5c3_Err != nil {
-					return templ.Error{Err: templ_7745c5c3_Err, FileName: `web/templates/mismatch_bulk.templ`, Line: 122, Col: 18}
+					return templ.Error{Err: templ_7745c5c3_Err, FileName: `web/templates/mismatch_bulk.templ`, Line: 135, Col: 18}
 				}
 				_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ.EscapeString(templ_7745c5c3_Var14))
 				if templ_7745c5c3_Err != nil {
@@ -537,7 +552,7 @@ func MismatchReportPage(task tasks.Task, lines []mismatches.BulkLine) templ.Comp
 							var templ_7745c5c3_Var19 string
 							templ_7745c5c3_Var19, templ_7745c5c3_Err = templ.JoinStringErrs(line.Sentence)
 							if templ_7745c5c3_Err != nil {
-								return templ.Error{Err: templ_7745c5c3_Err, FileName: `web/templates/mismatch_bulk.templ`, Line: 159, Col: 39}
+								return templ.Error{Err: templ_7745c5c3_Err, FileName: `web/templates/mismatch_bulk.templ`, Line: 172, Col: 39}
 							}
 							_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ.EscapeString(templ_7745c5c3_Var19))
 							if templ_7745c5c3_Err != nil {
