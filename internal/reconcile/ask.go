@@ -46,9 +46,10 @@ const ourPayments = `
 
 const paidHere = ourPayments + `standing IN ('credited', 'held', 'waiting') AND state IN ('paid', 'refunded') AND first_seen_at >= @since`
 
+const madeInPeriod = paidHere + ` AND ` + madeAt + ` >= @since`
+
 // A statement may go by the time of creation or of payment, so only a payment with both in its period must be there.
-const paidHereInPeriod = paidHere + `
-	AND ` + madeAt + ` >= @since AND coalesce((facts->>'paid_at')::timestamptz, ` + madeAt + `) < @until`
+const paidHereInPeriod = madeInPeriod + ` AND coalesce((facts->>'paid_at')::timestamptz, ` + madeAt + `) < @until`
 
 const stillOpen = ourPayments + `standing = 'unpaid' AND state IN ('pending', 'confirming', 'underpaid', 'refunded') AND first_seen_at >= @open_since`
 

@@ -172,9 +172,9 @@ func (d *Draft) CheckMatches(ctx context.Context, preview Preview, since, until 
 	return d.unmatched(known, len(lines), unmatched, scores)
 }
 
-// creditsOf counts some of the payments that were paid here in a period, and returns those that the file lacks under any id.
+// creditsOf counts some of the payments that were made in a period and are paid here, and returns those that the file lacks under any id.
 func (d *Draft) creditsOf(ctx context.Context, preview Preview, since, until time.Time) (count int, unmatched []*rules.Payment, err error) {
-	ids, err := postgres.Collect(ctx, d.db, pgx.RowTo[string], `SELECT payment_id FROM (`+paidHereInPeriod+` LIMIT @limit) paid`,
+	ids, err := postgres.Collect(ctx, d.db, pgx.RowTo[string], `SELECT payment_id FROM (`+madeInPeriod+` LIMIT @limit) paid`,
 		pgx.NamedArgs{"source": d.Source.Name, "modes": []bool{d.Source.HasOnlyTests()}, "since": since, "until": until, "limit": checkedCredits})
 	if err != nil {
 		return 0, nil, fmt.Errorf("find the credits of the period: %w", err)

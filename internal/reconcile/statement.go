@@ -64,7 +64,7 @@ func (j *job) readStatement(ctx context.Context) error {
 	onlyPayments, mayHideRefunds := true, false
 	err = reader.Walk(ctx, func(line statement.Line) error {
 		onlyPayments = onlyPayments && line.Kind == layout.Payment
-		mayHideRefunds = mayHideRefunds || (line.Kind == layout.Other && line.Row.Text(layout.ParentID) != "")
+		mayHideRefunds = mayHideRefunds || (line.Kind == layout.Other && line.Row.Text(layout.ParentID) != "") || (line.Kind == layout.Refund && line.LeftOut)
 		if line.LeftOut {
 			j.leaveOut(line)
 		} else if !line.Repeat {
@@ -142,6 +142,11 @@ func (r record) with(line statement.Line, addsUp bool, readAt time.Time) record 
 		next = recordOf(&sale, readAt)
 	}
 	next.AfterSale = r.AfterSale.With(line.AfterSale)
+	if line.Kind == layout.Payment && len(line.AfterSale.Disputes) > 0 {
+		// A payment's own row tells how its dispute stands, so a second such row is no second dispute.
+		facts, _ := payment.Facts{}.Merge(payment.Report{Disputes: next.AfterSale.Disputes}, payment.Origin{})
+		next.AfterSale.Disputes = facts.Disputes
+	}
 	return next
 }
 

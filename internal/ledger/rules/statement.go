@@ -58,6 +58,11 @@ func (b *Book) compareListed(source string, record Record, file Statement) {
 	case record.isPaid() && file.Settled && paidHere && record.Report.Price.InOtherCurrency(p.Worth()):
 		b.skipPayment(p, fmt.Sprintf("The statement gives it only as %s, after conversion. Export it with the customer's amount and currency.", record.Report.Price))
 	case record.isPaid():
+		if file.ByPayout && paidHere && p.isWorthMoreThan(record.Report.Price) {
+			b.skipPayment(p, fmt.Sprintf("The file's payouts carry only %s of it. Check whether the rest was captured in another payout.", record.Report.Price))
+			b.compareAfterSale(p, Record{PaymentID: record.PaymentID, AfterSale: cmp.Or(record.AfterSale, &AfterSale{}), ReadAt: record.ReadAt, basis: record.basis}, file)
+			return
+		}
 		report := b.withRefundRows(p, *record.Report, record.AfterSale, file)
 		if !paidHere && record.AfterSale != nil {
 			// The credit that takes in the payment takes in its lost disputes too.
@@ -71,6 +76,10 @@ func (b *Book) compareListed(source string, record Record, file Statement) {
 	default:
 		b.compare(source, record, trust{})
 	}
+}
+
+func (p *Payment) isWorthMoreThan(price payment.Money) bool {
+	return !price.InOtherCurrency(p.Worth()) && price.Amount.Cmp(p.Worth().Amount) < 0
 }
 
 // compareAfterSale serves a payment whose sale is not in the file, which therefore says nothing of its state or its price.

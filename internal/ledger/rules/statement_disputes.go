@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"time"
 
 	"tallyhook/internal/payment"
 )
@@ -16,7 +17,7 @@ func isSameDispute(a, b payment.Dispute) bool {
 	return !a.Contradicts(b.Money) || a.InOtherCurrency(b.Money)
 }
 
-// statedDisputes folds a statement's rows into disputes: money that was taken and then returned is one that was won.
+// statedDisputes folds a statement's rows into disputes: money that was taken and then returned is one that was won, on the day of its return.
 func statedDisputes(rows []payment.Dispute) payment.Disputes {
 	rows = slices.Clone(rows)
 	slices.SortStableFunc(rows, func(a, b payment.Dispute) int {
@@ -32,9 +33,42 @@ func statedDisputes(rows []payment.Dispute) payment.Disputes {
 			stated = append(stated, row)
 		} else {
 			stated[i].Status = row.Status
+			if row.Status == payment.DisputeWon {
+				stated[i].Dates = row.Dates
+			}
 		}
 	}
 	return stated
+}
+
+// endedBefore reports whether a dispute's money came back before another began. A day is allowed for a bare date or a wrong zone.
+func endedBefore(stated, known payment.Dispute) bool {
+	return stated.Status == payment.DisputeWon && stated.ID == "" && !stated.CreatedAt.IsZero() && stated.CreatedAt.Add(24*time.Hour).Before(known.CreatedAt)
+}
+
+// mayFollow reports whether a row without an id takes money so long after one of ours began that it may be a further dispute.
+func (p *Payment) mayFollow(row, ours payment.Dispute) bool {
+	hasRoom := ours.Status == payment.DisputeWon || (ours.Status == payment.DisputeLost && p.lostDisputes().Sum().Add(row.Amount).Cmp(p.Worth().Amount) <= 0)
+	return hasRoom && row.ID == "" && row.Status == payment.DisputeOpen && !ours.Date().IsZero() && row.CreatedAt.After(ours.Date().Add(bookingLag))
+}
+
+// asRecorded gives disputes one status. A payment keeps one dispute without an id, so several such become one.
+func asRecorded(disputes payment.Disputes, status payment.DisputeStatus) (recorded payment.Disputes) {
+	for _, dispute := range disputes {
+		if i := slices.IndexFunc(recorded, func(kept payment.Dispute) bool { return kept.ID == dispute.ID }); i >= 0 {
+			recorded[i].Amount = recorded[i].Amount.Add(dispute.Amount)
+			continue
+		}
+		dispute.Status = status
+		recorded = append(recorded, dispute)
+	}
+	return recorded
+}
+
+// lostWith is what the lost disputes would add up to with further ones on record.
+func (p *Payment) lostWith(more payment.Disputes) payment.Amount {
+	facts, _ := p.Facts.Merge(payment.Report{Disputes: asRecorded(more, payment.DisputeLost)}, payment.Origin{})
+	return facts.Disputes.With(payment.DisputeLost).Sum().Or(payment.Zero())
 }
 
 // compareDisputeRows raises the money that a statement's disputes have moved and ours have not.
@@ -44,9 +78,11 @@ func (b *Book) compareDisputeRows(p *Payment, record Record) {
 	}
 	unlisted := slices.Concat(p.Facts.Disputes, record.Report.Disputes)
 	var taken, returned payment.Disputes
+	inDoubt := false
 	for _, theirs := range statedDisputes(record.AfterSale.Disputes) {
 		var ours payment.Dispute
-		if i := slices.IndexFunc(unlisted, func(known payment.Dispute) bool { return isSameDispute(known, theirs) }); i >= 0 {
+		if i := slices.IndexFunc(unlisted, func(known payment.Dispute) bool { return isSameDispute(known, theirs) && !endedBefore(theirs, known) }); i >= 0 {
+			inDoubt = inDoubt || p.mayFollow(theirs, unlisted[i])
 			ours, theirs.ID = unlisted[i], unlisted[i].ID
 			theirs.Money, theirs.Dates = ours.Money, ours.Dates
 			unlisted = slices.Delete(unlisted, i, i+1)
@@ -56,15 +92,30 @@ func (b *Book) compareDisputeRows(p *Payment, record Record) {
 			returned = append(returned, theirs)
 		case theirs.Status == payment.DisputeWon && ours.Status == payment.DisputeOpen:
 			b.skipPayment(p, "The statement shows its dispute as won, and here it is still open. No money differs. Resend the dispute's last webhook, or check the payment with its provider.")
+		case theirs.Status == payment.DisputeWon && ours.Status == "":
+			inDoubt = inDoubt || slices.ContainsFunc(unlisted.With(payment.DisputeLost), func(lost payment.Dispute) bool {
+				return (lost.ID == "" || theirs.ID == "") && !endedBefore(theirs, lost)
+			})
 		case p.isVoid():
 		case theirs.Status != payment.DisputeWon && ours.Status == "", theirs.Status == payment.DisputeLost && ours.Status == payment.DisputeOpen:
 			taken = append(taken, theirs)
 		}
 	}
+	if len(taken) > 0 && !p.lostWith(taken).Equal(p.lostWith(nil).Add(taken.Sum())) {
+		// An approval could not record them beside ours, unless they are the very rows that ours was made of.
+		isTheirSum := func(lost payment.Dispute) bool { return lost.ID == "" && lost.Amount.Equal(taken.Sum()) }
+		inDoubt, taken = inDoubt || !slices.ContainsFunc(unlisted.With(payment.DisputeLost), isTheirSum), nil
+	}
+	if inDoubt {
+		b.skipPayment(p, "The statement moves money for a dispute, and without an id it cannot be told from the one on record. Check the payment with its provider.")
+	}
 	if len(returned) > 0 {
 		b.raiseDisputeRows(p, record, MissingCredit, returned, "The statement returns %s for a dispute that is lost here.")
 	}
-	switch {
+	switch m := b.mismatches[mismatchKey{p.statementSubject(), DisputeLost}]; {
+	case len(taken) > 0 && m != nil && m.State == Open && !b.speaksToStatementDispute(p, record):
+		b.raised = append(b.raised, m)
+		b.skipPayment(p, "The statement has a dispute that is not on record, and a mismatch about another is still open. Decide that one, and upload this statement again.")
 	case len(taken.With(payment.DisputeOpen)) > 0:
 		b.raiseDisputeRows(p, record, DisputeLost, taken, "The statement takes %s for a dispute that is not on record here, and does not return it. Approve only once the dispute is lost.")
 	case len(taken) > 0:
@@ -76,9 +127,10 @@ func (b *Book) compareDisputeRows(p *Payment, record Record) {
 
 // speaksToStatementDispute reports whether a record has rows on every dispute that an earlier statement raised.
 func (b *Book) speaksToStatementDispute(p *Payment, record Record) bool {
-	m := b.mismatches[mismatchKey{p.statementSubject(), DisputeLost}]
+	m, rows := b.mismatches[mismatchKey{p.statementSubject(), DisputeLost}], payment.Disputes(record.AfterSale.Disputes)
 	return m != nil && !slices.ContainsFunc(m.Report.Disputes, func(raised payment.Dispute) bool {
-		return !slices.ContainsFunc(record.AfterSale.Disputes, func(row payment.Dispute) bool { return isSameDispute(row, raised) })
+		// One without an id may be the sum of several rows.
+		return !slices.ContainsFunc(slices.Concat(rows, asRecorded(rows.With(payment.DisputeOpen), payment.DisputeOpen)), func(row payment.Dispute) bool { return isSameDispute(row, raised) })
 	})
 }
 
@@ -92,16 +144,7 @@ func (b *Book) raiseDisputeRows(p *Payment, record Record, kind MismatchKind, di
 	if kind == MissingCredit {
 		status = payment.DisputeWon
 	}
-	report := &payment.Report{PaymentID: p.PaymentID}
-	for _, dispute := range disputes {
-		// A payment keeps one dispute without an id, so several such become one.
-		if i := slices.IndexFunc(report.Disputes, func(kept payment.Dispute) bool { return kept.ID == dispute.ID }); i >= 0 {
-			report.Disputes[i].Amount = report.Disputes[i].Amount.Add(dispute.Amount)
-			continue
-		}
-		dispute.Status = status
-		report.Disputes = append(report.Disputes, dispute)
-	}
+	report := &payment.Report{PaymentID: p.PaymentID, Disputes: asRecorded(disputes, status)}
 	found := record.mismatch(p, kind, "%s", fmt.Sprintf(summary, money))
 	found.Subject, found.Money, found.Report, found.Cause = p.statementSubject(), money, report, record.Cause
 	found.Theirs.State = "dispute " + string(disputes[0].Status)

@@ -47,14 +47,24 @@ func (b *Book) withRefundRows(p *Payment, sale payment.Report, rows *AfterSale, 
 		return sale
 	}
 	p = cmp.Or(p, &Payment{Key: Key{PaymentID: sale.PaymentID}})
-	if i := slices.IndexFunc(refunds, func(row payment.Refund) bool { return row.InOtherCurrency(sale.Price) }); i >= 0 {
-		b.skipped = append(b.skipped, Skipped{
-			PaymentID: sale.PaymentID, OrderID: sale.OrderID, Money: refunds[i].Money,
-			Reason: fmt.Sprintf("The statement gives a refund as %s, and the payment is in %s. Export it with the customer's amount and currency.", refunds[i].Money, sale.Price.Currency),
-		})
+	skip := func(money payment.Money, reason string) payment.Report {
+		b.skipped = append(b.skipped, Skipped{PaymentID: sale.PaymentID, OrderID: sale.OrderID, Money: money, Reason: reason})
 		return sale
 	}
-	total, news := p.refundedWith(refunds, file)
+	if i := slices.IndexFunc(refunds, func(row payment.Refund) bool { return row.InOtherCurrency(sale.Price) }); i >= 0 {
+		return skip(refunds[i].Money,
+			fmt.Sprintf("The statement gives a refund as %s, and the payment is in %s. Export it with the customer's amount and currency.", refunds[i].Money, sale.Price.Currency))
+	}
+	total, news, unlisted := p.refundedWith(refunds, file)
+	if m := b.openAgainstProvider(p.Key, WrongRefund); m != nil && m.Basis.Rank == ByFile && !file.speaksTo(m, refunds) {
+		if b.raised = append(b.raised, m); len(news) == 0 {
+			return sale
+		}
+		return skip(sale.Price, "The statement has a refund that is not on record, and a mismatch about another period's is still open. Decide that one, and upload this statement again.")
+	}
+	if p.leavesInDoubt(file, total, news, unlisted) {
+		return skip(sale.Price, "The statement's refunds differ from ours, and some of ours may lie outside its period. Upload a statement that covers all of the payment's refunds.")
+	}
 	sale.RefundedTotal = sale.RefundedTotal.Max(total)
 	for _, row := range news {
 		if date := moveOf(row).Date; row.ID == "" && date.After(sale.RefundedAt) {
@@ -66,10 +76,44 @@ func (b *Book) withRefundRows(p *Payment, sale payment.Report, rows *AfterSale, 
 	return sale
 }
 
-// refundedWith adds up a statement's rows and those of our refunds that lie outside of it. It also returns the rows that are new to us.
-func (p *Payment) refundedWith(rows []payment.Refund, file Statement) (total payment.Amount, news []payment.Refund) {
+// speaksTo reports whether the file covers the refunds that an earlier one raised. If not, it can neither clear nor replace that mismatch.
+func (s Statement) speaksTo(m *Mismatch, rows []payment.Refund) bool {
+	isOutside := func(date time.Time) bool { return date.Before(s.PeriodStart) || !date.Before(s.PeriodEnd) }
+	isMissed := func(raised payment.Refund) bool {
+		return isOutside(moveOf(raised).Date) && !slices.ContainsFunc(rows, func(row payment.Refund) bool { return isSameMove(row, raised) || row.ID == raised.ID })
+	}
+	if len(m.Report.Refunds) > 0 {
+		return !slices.ContainsFunc(m.Report.Refunds, isMissed)
+	}
+	return m.Basis.At.Equal(s.PeriodEnd) || !isOutside(cmp.Or(m.Report.RefundedAt, m.Basis.newsAt(m.OpenedAt)))
+}
+
+// leavesInDoubt reports whether our refunds that have no row keep the file's total from being compared. A rise of a running total
+// may stand for refunds of any earlier day, and a refund after the period may make the totals agree by chance.
+func (p *Payment) leavesInDoubt(file Statement, total payment.Amount, news, unlisted []payment.Refund) bool {
+	return slices.ContainsFunc(unlisted, func(ours payment.Refund) bool {
+		switch date := moveOf(ours).Date; {
+		case !date.Before(file.PeriodEnd):
+			return len(news) > 0
+		case ours.ID != "":
+			return false
+		case date.Before(file.PeriodStart):
+			return slices.ContainsFunc(news, func(row payment.Refund) bool { return mayStandFor(ours, row) })
+		default:
+			return file.ListsRefunds && p.PaidAt().Before(file.PeriodStart) && total.Cmp(p.reportedRefund()) < 0
+		}
+	})
+}
+
+// mayStandFor reports whether ours is a rise of a running total that is late enough to include a row.
+func mayStandFor(ours, row payment.Refund) bool {
+	return ours.ID == "" && !moveOf(row).Date.After(ours.CreatedAt.Add(bookingLag))
+}
+
+// refundedWith adds up a statement's rows and those of our refunds that lie outside of it. It also returns what only either side has.
+func (p *Payment) refundedWith(rows []payment.Refund, file Statement) (total payment.Amount, news, unlisted []payment.Refund) {
 	all := p.refundMoves()
-	unlisted := slices.Clone(all)
+	unlisted = slices.Clone(all)
 	hasLeft := func(id string) bool {
 		return slices.ContainsFunc(slices.Concat(rows, all), func(move payment.Refund) bool {
 			return move.Status == payment.RefundSucceeded && (move.ID == id || move.ID == "" || id == "")
@@ -96,7 +140,13 @@ func (p *Payment) refundedWith(rows []payment.Refund, file Statement) (total pay
 		}
 	}
 	if !file.ListsRefunds && !cameBack {
-		total = total.Max(p.reportedRefund())
+		atLeast := p.reportedRefund()
+		for _, row := range news {
+			if !slices.ContainsFunc(unlisted, func(ours payment.Refund) bool { return mayStandFor(ours, row) }) {
+				atLeast = atLeast.Add(row.Amount)
+			}
+		}
+		total = total.Max(atLeast)
 	}
-	return total.Max(payment.Zero()), news
+	return total.Max(payment.Zero()), news, unlisted
 }

@@ -90,7 +90,7 @@ func (r *Reader) Walk(ctx context.Context, visit func(Line) error) error {
 			return err
 		}
 		// Two exports that overlap may have been pasted together. Only a row whose amount adds to a sum can do harm.
-		if id := row.Text(layout.RowID); id != "" && !line.LeftOut && (line.Kind != layout.Payment || r.known.AddsUp) {
+		if id := r.rowID(line); id != "" && !line.LeftOut && (line.Kind != layout.Payment || r.known.AddsUp) {
 			digest := maphash.Comparable(seed, [3]string{id, line.PaymentID, row.Text(layout.Type)})
 			_, line.Repeat = seen[digest]
 			seen[digest] = struct{}{}
@@ -103,6 +103,14 @@ func (r *Reader) Walk(ctx context.Context, visit func(Line) error) error {
 		}
 	}
 	return nil
+}
+
+// rowID is empty for a row that has no id of its own. One that names its payment as its parent has it in the id column.
+func (r *Reader) rowID(line Line) string {
+	if id := line.Row.Text(r.idColumn); !r.format.Has(layout.RowID) && line.Row.Text(layout.ParentID) == line.PaymentID && id != line.PaymentID {
+		return id
+	}
+	return line.Row.Text(layout.RowID)
 }
 
 // Vocabulary holds the values of a file's type column, and the statuses of its payments, each in the order met.
