@@ -125,7 +125,10 @@ func (f Facts) WithRefunded(total Amount, at time.Time) Facts {
 	}
 	stated := f.Totals
 	f.RefundedTotal, f.FullyRefunded, f.Totals = total.Add(f.Refunds.Sum(RefundFailed)), false, nil
-	for _, earlier := range append(slices.Clone(stated), StatedTotal{Origin: Origin{At: at}}) {
+	// The total includes the refunds made since then, and must not count them as part of that day's rise.
+	later := slices.DeleteFunc(slices.Clone(f.Refunds), func(refund Refund) bool { return !refund.Date().After(at) })
+	then := StatedTotal{f.RefundedTotal.Sub(later.Sum(RefundSucceeded, RefundFailed)), Origin{At: at}}
+	for _, earlier := range append(slices.Clone(stated), then) {
 		earlier.Amount = earlier.Amount.Or(f.RefundedTotal).Min(f.RefundedTotal)
 		f.noteTotal(earlier)
 	}

@@ -40,6 +40,23 @@ func isSameMove(row, ours payment.Refund) bool {
 	return a.Amount.Equal(b.Amount) && (a.Date.IsZero() || a.Date.Sub(b.Date).Abs() <= bookingLag)
 }
 
+// nearestMove returns the index of the move that a row is, or -1. Of several that it may be, the one with its id or the closest date is chosen.
+func nearestMove(moves []payment.Refund, row payment.Refund) int {
+	nearest, least := -1, time.Duration(0)
+	for i, move := range moves {
+		if !isSameMove(row, move) {
+			continue
+		}
+		if row.ID != "" && row.ID == move.ID {
+			return i
+		}
+		if apart := moveOf(row).Date.Sub(moveOf(move).Date).Abs(); nearest < 0 || apart < least {
+			nearest, least = i, apart
+		}
+	}
+	return nearest
+}
+
 // withRefundRows gives a sale the refunded total that its rows imply. p is nil if the payment is not on record.
 func (b *Book) withRefundRows(p *Payment, sale payment.Report, rows *AfterSale, file Statement) payment.Report {
 	refunds := cmp.Or(rows, &AfterSale{}).Refunds
@@ -69,6 +86,12 @@ func (b *Book) withRefundRows(p *Payment, sale payment.Report, rows *AfterSale, 
 	for _, row := range news {
 		if date := moveOf(row).Date; row.ID == "" && date.After(sale.RefundedAt) {
 			sale.RefundedAt = date
+		}
+	}
+	for _, ours := range p.refundMoves() {
+		// The new total includes the earlier ones, so dating it before them would move their refunds to its day.
+		if ours.ID == "" && !sale.RefundedAt.IsZero() && ours.CreatedAt.After(sale.RefundedAt) && len(news) > 0 {
+			sale.RefundedAt = ours.CreatedAt
 		}
 	}
 	named, _ := payment.Facts{}.Merge(payment.Report{Refunds: slices.DeleteFunc(news, func(row payment.Refund) bool { return row.ID == "" })}, payment.Origin{})
@@ -125,7 +148,7 @@ func (p *Payment) refundedWith(rows []payment.Refund, file Statement) (total pay
 			continue // We never heard of the refund, so its failure changes nothing here.
 		}
 		total, cameBack = total.Add(moveOf(row).Amount), cameBack || row.Status == payment.RefundFailed
-		if i := slices.IndexFunc(unlisted, func(ours payment.Refund) bool { return isSameMove(row, ours) }); i >= 0 {
+		if i := nearestMove(unlisted, row); i >= 0 {
 			unlisted = slices.Delete(unlisted, i, i+1)
 		} else {
 			news = append(news, row)
