@@ -106,8 +106,8 @@ func TestKnownLayoutsAreReadWithNoQuestions(t *testing.T) {
 			"po_1,txn_1,2026-03-14 11:00:00,usd,40.00,1.30,38.70,charge,ch_lamp,,,ch_lamp,"),
 			findings: []string{"unchecked pi_rug"}},
 		{name: "a report without the customer's currency", source: "stripe", layout: "stripe_balance_report", content: lines(
-			"balance_transaction_id,created_utc,currency,gross,reporting_category,source_id",
-			"txn_1,2026-03-14 10:00:00,usd,40.00,charge,ch_lamp", "txn_2,2026-03-14 11:00:00,eur,13.80,charge,ch_rug", "txn_3,2026-03-15 10:00:00,usd,-1.00,refund,re_new"),
+			"created_utc,currency,gross,reporting_category,source_id",
+			"2026-03-14 10:00:00,usd,40.00,charge,ch_lamp", "2026-03-14 11:00:00,eur,13.80,charge,ch_rug", "2026-03-15 10:00:00,usd,-1.00,refund,re_new"),
 			paid: "40.00", findings: []string{"unchecked pi_rug", "unchecked re_new"}},
 		{name: "PayPal's activity", source: "custom", layout: "paypal_activity", paid: "55.00", leftOut: "2 holds or releases, 2 conversions, 1 top-up, 3 other rows", content: lines(paypalActivity,
 			"3/14/2026,3:00:00,PDT,Ana,Express Checkout Payment,Completed,USD,40.00,-1.50,38.50,LAMP,B-77,,",

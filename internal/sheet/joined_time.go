@@ -70,7 +70,7 @@ func (r Row) namedZone(column string, about time.Time) (*time.Location, error) {
 	}
 	zone, err := r.zone(column, strings.ToLower(text), nil)
 	if err != nil {
-		zone = r.abbreviatedZone(strings.ToUpper(text), about.Year())
+		zone = r.abbreviatedZone(strings.ToUpper(strings.TrimSuffix(text, ".")), about.Year())
 	}
 	if zone == nil && strings.Contains(text, "/") {
 		zone, _ = time.LoadLocation(text)

@@ -51,7 +51,7 @@ func TestATimeIsJoinedFromItsColumns(t *testing.T) {
 		{header + "20/07/2026,9:05:00,PDT", "UTC", "2026-07-20 16:05:00"},
 		{header + "20/07/2026,9:05 PM,Europe/Madrid", "UTC", "2026-07-20 19:05:00"},
 		{header + "20/07/2026,09:05:00,GMT+03:00", "UTC", "2026-07-20 06:05:00"},
-		{header + "2026-07-20 09:05:00,,CEST", "Asia/Tokyo", "2026-07-20 07:05:00"},
+		{header + "2026-07-20 09:05:00,,cest.", "Asia/Tokyo", "2026-07-20 07:05:00"},
 		{header + "2026-01-20,09:05:00,CST", "America/Chicago", "2026-01-20 15:05:00"},
 		{header + "2026-07-20,09:05:00,", "Europe/Istanbul", "2026-07-20 06:05:00"},
 		{"Created (UTC),zone\n2026-07-20 09:05,", "Europe/Istanbul", "2026-07-20 09:05:00"},

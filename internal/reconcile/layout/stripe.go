@@ -49,7 +49,7 @@ func stripeBalanceHistory() Layout {
 func stripeItemised() Layout {
 	return Layout{
 		Name: "stripe_balance_report", Title: "Stripe's itemised balance report",
-		Marks: []Words{{"balance_transaction_id"}, {"reporting_category"}, {"gross"}},
+		Marks: []Words{{"reporting_category"}, {"gross"}, {"balance_transaction_id", "source_id", "charge_id", "payment_intent_id"}},
 		Columns: map[string]Words{
 			RowID: {"balance_transaction_id"}, Type: {"reporting_category"},
 			PaymentID: {"payment_intent_id"}, ChargeID: {"charge_id", "source_id"}, InvoiceID: {"invoice_id"}, RefundID: {"source_id"}, DisputeID: {"source_id"},
