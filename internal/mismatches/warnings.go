@@ -39,5 +39,5 @@ func (d Decision) checkWarnings(warnings []Warning) error {
 	if !d.StopAtWarning || len(warnings) == 0 {
 		return nil
 	}
-	return fault.New(fault.Conflict, "Nothing was approved. %s Confirm on the mismatch's page that it is a different payment.", strings.Join(sentencesOf(warnings), " "))
+	return fault.New(fault.Conflict, "Nothing was approved. %s To approve it, open this mismatch and tick that it is a different payment.", strings.Join(sentencesOf(warnings), " "))
 }

@@ -128,6 +128,5 @@ func TestColumnsAndStatusesOfAnyFileCanBePicked(t *testing.T) {
 	}
 	importWith(s, "currency=euro", "id,total\na,1\n").Expect(http.StatusUnprocessableEntity, "not a known currency")
 	importWith(s, "currency=USD", "id,total\na,€1\n").Expect(http.StatusUnprocessableEntity, "Row 2", "is in €")
-	s.Admin.Send(http.MethodPut, "/orders/a", `{"amount":"5","currency":"50"}`).Expect(http.StatusUnprocessableEntity, "must be a code")
 	s.Admin.Send(http.MethodPut, "/orders/a", `{"amount":"5","currency":"points"}`).Expect(http.StatusOK)
 }

@@ -9,7 +9,6 @@ import (
 	"slices"
 	"strings"
 	"time"
-	"unicode"
 
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgxpool"
@@ -63,8 +62,6 @@ func normalize(o rules.Order) (rules.Order, error) {
 		return o, fault.New(fault.Invalid, "The amount %s is negative.", o.Amount)
 	case o.Currency == "":
 		return o, fault.New(fault.Invalid, "The currency is missing.")
-	case !strings.ContainsFunc(o.Currency, unicode.IsLetter):
-		return o, fault.New(fault.Invalid, "The currency must be a code such as USD or BTC, not %.40q.", o.Currency)
 	case !slices.Contains(rules.OrderStatuses(), o.Status):
 		return o, fault.New(fault.Invalid, "The status must be open, paid, fulfilled or cancelled, not %.40q.", o.Status)
 	}

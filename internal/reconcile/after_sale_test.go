@@ -215,3 +215,19 @@ func TestHistoryIsImportedWithTheDatesOfItsRefunds(t *testing.T) {
 	equal(t, "entries", r.afterSale("shop"), "refund -2.00 02-06, refund -3.00 03-08")
 	equal(t, "what the app was told", r.told(shop), "")
 }
+
+func TestAStatementThatIsReadAgainAfterAnInterruptionCountsEachRowOnce(t *testing.T) {
+	t.Parallel()
+	r := newRig(t)
+	r.sendRefund(r.stripeShop("shop"), inMarch(16), "re_1", "lamp", 500)
+	id := r.runStatement("shop"+march, marchBalance(balanceRow("03-16", "refund", "re_1", "-5.00", "lamp"))).ID
+	// This is how a server leaves the run if it dies after staging the first row.
+	r.Exec(`
+		WITH staged AS (
+			INSERT INTO run_records (payment_id, run_id, step, order_id, kind, happened_at, verdict, report, read_at)
+			VALUES ('pi_lamp', $1, 'compare', '', '', now(), 3, '{"payment_id":"pi_lamp","state":"paid","price":{"amount":"40.00","currency":"USD"}}', now()))
+		UPDATE runs SET status = 'running', stage = 'reading', finished_at = NULL WHERE id = $1`, id)
+	run := r.await(id)
+	r.expectFindings(run)
+	equal(t, "paid", paidIn(run, "USD"), "55.00")
+}

@@ -46,7 +46,7 @@ func (r MismatchReview) leftOut(ctx context.Context, p MismatchProposal) string 
 		return "It may already be credited as"
 	case r.isWarnedOf(p):
 		return "The provider may list it under another id, as one of the missing credits here."
-	case r.Approve && disputeMayBeOpen(p.Mismatch):
+	case r.Approve && p.DisputeMayBeOpen():
 		return "The dispute may still be open. Once it is lost, approve it on its own page."
 	case p.approvedByViewer(ctx):
 		return "You have already agreed to this. A different admin must agree."

@@ -9,7 +9,6 @@ import (
 
 	"tallyhook/internal/ledger/rules"
 	"tallyhook/internal/mismatches"
-	"tallyhook/internal/payment"
 	"tallyhook/web/templates/kit"
 )
 
@@ -27,18 +26,13 @@ func mismatchTitle(m *rules.Mismatch) string {
 	if m.IsAboutDoubles() {
 		return "One payment, two ids"
 	}
-	if disputeMayBeOpen(m) {
+	if m.DisputeMayBeOpen() {
 		return disputedTitle
 	}
 	return mismatchKindWords(m.Kind)
 }
 
 const disputedTitle = "Disputed"
-
-// disputeMayBeOpen reports whether a statement has only shown a dispute's money being taken, which happens long before it is decided.
-func disputeMayBeOpen(m *rules.Mismatch) bool {
-	return m.Kind == rules.DisputeLost && m.Theirs.State == "dispute "+string(payment.DisputeOpen)
-}
 
 func mismatchKindChoices() (options []kit.Option) {
 	for _, kind := range rules.MismatchKinds() {
@@ -108,7 +102,7 @@ func mismatchComparison(m *rules.Mismatch) templ.Component {
 		row("Amount", differs.Amount, func(side rules.Side) templ.Component { return kit.Text(cmp.Or(side.Price.Amount.String(), "unknown")) }),
 		row("Currency", differs.Currency, func(side rules.Side) templ.Component { return kit.Text(side.Price.Currency) }),
 	}
-	if disputeMayBeOpen(m) {
+	if m.DisputeMayBeOpen() {
 		rows[0].Right = kit.Text("Disputed, outcome not stated")
 	}
 	if m.Ours.Refunded.Sign() != 0 || m.Theirs.Refunded.Sign() != 0 {

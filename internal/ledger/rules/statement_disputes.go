@@ -147,8 +147,13 @@ func (b *Book) raiseDisputeRows(p *Payment, record Record, kind MismatchKind, di
 	report := &payment.Report{PaymentID: p.PaymentID, Disputes: asRecorded(disputes, status)}
 	found := record.mismatch(p, kind, "%s", fmt.Sprintf(summary, money))
 	found.Subject, found.Money, found.Report, found.Cause = p.statementSubject(), money, report, record.Cause
-	found.Theirs.State = "dispute " + string(disputes[0].Status)
+	found.Theirs.State = "dispute " + string(disputes.Status())
 	b.raise(found)
+}
+
+// DisputeMayBeOpen reports whether a statement has only shown a dispute's money being taken, which happens long before it is decided.
+func (m *Mismatch) DisputeMayBeOpen() bool {
+	return m.Kind == DisputeLost && m.Theirs.State == "dispute "+string(payment.DisputeOpen)
 }
 
 // followStatementDisputes clears what a statement raised once stronger evidence has told of the same disputes.
@@ -165,7 +170,7 @@ func (b *Book) followStatementDisputes(p *Payment) {
 			return !slices.ContainsFunc(p.Facts.Disputes, func(known payment.Dispute) bool {
 				// Money that was only taken agrees with a dispute that is still open.
 				ended := known.Status == stated.Status || known.Status == payment.DisputeWon
-				return isSameDispute(known, stated) && (ended || m.Theirs.State == "dispute "+string(payment.DisputeOpen))
+				return isSameDispute(known, stated) && (ended || m.DisputeMayBeOpen())
 			})
 		}
 		if !slices.ContainsFunc(m.Report.Disputes, isNews) || (kind == DisputeLost && p.isVoid()) {
