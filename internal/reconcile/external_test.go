@@ -74,6 +74,7 @@ func TestAKnownLayoutInTheBrowser(t *testing.T) {
 	browser.SignIn(r.User(auth.RoleFinance))
 	uploadStatement(t, browser, "shop", marchBalance(balanceRow("03-20", "refund", "re_rug", "-5.00", "rug")))
 	browser.WaitForText("This is Stripe's itemised balance report")
+	browser.Screenshots("statement-known-layout")
 
 	browser.Click("How the file is read")
 	browser.Fill("amount_column", "fee")
