@@ -155,7 +155,10 @@ func (s *Server) Resume(ctx context.Context) error {
 	go func() { latest <- s.supervise(supervision, server) }()
 	s.halt = func(signal syscall.Signal) error {
 		cancel()
-		return (<-latest).stop(signal)
+		if running := <-latest; running != nil {
+			return running.stop(signal)
+		}
+		return nil
 	}
 	return nil
 }
@@ -173,6 +176,7 @@ func (s *Server) shutDown(signal syscall.Signal) error {
 }
 
 // supervise replaces the server whenever it ends, and returns the latest one.
+// It returns nil in the middle of a restart: nothing is left to stop, and the last server's end is in the log.
 func (s *Server) supervise(ctx context.Context, server *postmaster) *postmaster {
 	for {
 		select {
@@ -188,7 +192,7 @@ func (s *Server) supervise(ctx context.Context, server *postmaster) *postmaster 
 				break
 			}
 			if wait.For(ctx, restartDelay) != nil {
-				return server
+				return nil
 			}
 			s.logger.Error("the private database did not start", "error", err)
 		}

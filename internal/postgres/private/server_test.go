@@ -131,6 +131,31 @@ func TestPrivateServerInAClosedFolderWithAnAwkwardPath(t *testing.T) {
 	})
 }
 
+func TestStoppingDuringARestartIsNoError(t *testing.T) {
+	t.Parallel()
+	log, output, err := os.Pipe()
+	expect.NoError(t, err)
+	defer log.Close()
+	defer output.Close()
+	dir := t.TempDir()
+	database, err := private.Start(t.Context(), dir, slog.New(slog.NewTextHandler(output, nil)))
+	expect.NoError(t, err)
+	defer func() { expect.NoError(t, database.Stop()) }()
+	killed := postmasterPID(dir)
+	if killed == 0 {
+		t.Fatal("no server is running")
+	}
+	expect.NoError(t, syscall.Kill(killed, syscall.SIGKILL))
+	for lines := bufio.NewScanner(log); lines.Scan(); {
+		if strings.Contains(lines.Text(), "starting it again") {
+			break
+		}
+	}
+	expect.NoError(t, database.Crash())
+	expect.NoError(t, database.Resume(t.Context()))
+	pgtest.Expect(t, pgtest.Open(t, database.URL()), `SELECT 'up'`, "up")
+}
+
 func TestPrivateServerStartsAgainAfterItsOwnerIsKilled(t *testing.T) {
 	t.Parallel()
 	self, err := os.Executable()
