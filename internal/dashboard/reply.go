@@ -15,36 +15,56 @@ import (
 
 // Render answers with a page.
 func (r *Request) Render(page templ.Component) error {
-	return r.render(http.StatusOK, r.takeFlash(), page)
+	return r.render(http.StatusOK, kit.Visit{Flash: r.takeFlash()}, page)
 }
 
-// RenderProblem shows page again, usually a form with what was typed, under the
-// message of err. An error that is not a fault is returned as it is.
+// RenderProblem shows page again, usually a form with what was typed, and the message of err:
+// beside its field, or else at the top. An error that is not a fault is returned as it is.
 func (r *Request) RenderProblem(err error, page templ.Component) error {
 	if fault.KindOf(err) == fault.Internal {
 		return err
 	}
 	status, message := route.Explain(err)
-	return r.render(status, kit.Flash{Tone: kit.Bad, Message: message}, page)
+	if field := fault.FieldOf(err); field != "" {
+		mistake := &kit.Mistake{Field: field, Message: message}
+		body, err := r.draw(kit.Visit{Mistake: mistake}, page)
+		if err != nil {
+			return err
+		}
+		if mistake.Shown {
+			r.send(status, body)
+			return nil
+		}
+	}
+	return r.render(status, kit.Visit{Flash: kit.Flash{Tone: kit.Bad, Message: message}}, page)
 }
 
-// render draws the whole page before it sends any, so that a failure can still be reported.
-func (r *Request) render(status int, flash kit.Flash, page templ.Component) error {
-	ctx := kit.WithVisit(r.Context(), kit.Visit{
-		Principal: r.Principal, Zone: r.Zone, URL: r.URL, Flash: flash, OpenMismatches: r.openMismatches(),
-	})
-	var body bytes.Buffer
-	if err := page.Render(ctx, &body); err != nil {
-		return fmt.Errorf("render page: %w", err)
+func (r *Request) render(status int, visit kit.Visit, page templ.Component) error {
+	body, err := r.draw(visit, page)
+	if err == nil {
+		r.send(status, body)
 	}
+	return err
+}
+
+// draw makes the whole page before any of it is sent, so that a failure can still be reported.
+func (r *Request) draw(visit kit.Visit, page templ.Component) ([]byte, error) {
+	visit.Principal, visit.Zone, visit.URL, visit.OpenMismatches = r.Principal, r.Zone, r.URL, r.openMismatches()
+	var body bytes.Buffer
+	if err := page.Render(kit.WithVisit(r.Context(), visit), &body); err != nil {
+		return nil, fmt.Errorf("render page: %w", err)
+	}
+	return body.Bytes(), nil
+}
+
+func (r *Request) send(status int, page []byte) {
 	r.Writer.Header().Set("Content-Type", "text/html; charset=utf-8")
 	r.Writer.WriteHeader(status)
-	_, _ = body.WriteTo(r.Writer) // A browser that has gone cannot be told.
-	return nil
+	_, _ = r.Writer.Write(page) // A browser that has gone cannot be told.
 }
 
 func (r *Request) renderError(status int, message string) {
-	if err := r.render(status, kit.Flash{}, templates.ErrorPage(status, message, r.Back(""))); err != nil {
+	if err := r.render(status, kit.Visit{}, templates.ErrorPage(status, message, r.Back(""))); err != nil {
 		http.Error(r.Writer, message, status)
 	}
 }

@@ -29,6 +29,8 @@ const (
 type Error struct {
 	Kind    Kind
 	Message string
+	// Field names the form field or parameter that holds the mistake, if one does.
+	Field string
 }
 
 func (e *Error) Error() string { return e.Message }
@@ -36,6 +38,24 @@ func (e *Error) Error() string { return e.Message }
 // New returns an Error whose message names the cause.
 func New(kind Kind, format string, args ...any) error {
 	return &Error{Kind: kind, Message: fmt.Sprintf(format, args...)}
+}
+
+// At marks a fault as a mistake in one form field or parameter, so that a page can show it beside
+// that field. Any other error, and a fault that already has its field, is returned as it is.
+func At(field string, err error) error {
+	found, ok := errors.AsType[*Error](err)
+	if !ok || found.Field != "" {
+		return err
+	}
+	return &Error{Kind: found.Kind, Message: found.Message, Field: field}
+}
+
+// FieldOf returns the field that At gave to the Error in err's chain, or nothing.
+func FieldOf(err error) string {
+	if found, ok := errors.AsType[*Error](err); ok {
+		return found.Field
+	}
+	return ""
 }
 
 // KindOf returns the kind of the Error in err's chain, or Internal.

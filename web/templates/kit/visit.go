@@ -21,6 +21,8 @@ type Visit struct {
 	URL            *url.URL
 	Flash          Flash
 	OpenMismatches int
+	// Mistake is set when the page is shown again because of one of its fields.
+	Mistake *Mistake
 }
 
 // Flash reports the outcome of the last action at the top of a page.
