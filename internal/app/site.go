@@ -15,6 +15,7 @@ import (
 func (a *App) wireSite(ctx context.Context) error {
 	a.Pages = dashboard.NewShell(dashboard.Config{
 		Accounts: a.Accounts, Log: a.Logger, Zone: a.Zone, PublicURL: a.Config.PublicURL, DemoSignIns: a.DemoSignIns,
+		Sources:        a.Sources,
 		OpenMismatches: func(ctx context.Context) (int, error) { return mismatches.CountOpen(ctx, a.Pool) },
 	})
 	a.API = api.NewServer(api.Config{Accounts: a.Accounts, Log: a.Logger, Zone: a.Zone, PublicURL: a.Config.PublicURL})
@@ -37,7 +38,7 @@ func (a *App) mountFeatures() {
 	a.Pages.Mount(
 		dashboard.OverviewPage{DB: a.Pool, Sources: a.Sources, Now: a.Now},
 		dashboard.DeliveryPages{DB: a.Pool, Deliveries: a.Deliveries},
-		dashboard.PaymentPages{DB: a.Pool, Sources: a.Sources, Decisions: a.Decisions, Notes: a.Notes, Support: supportDesk},
+		dashboard.PaymentPages{DB: a.Pool, Decisions: a.Decisions, Notes: a.Notes, Support: supportDesk},
 		dashboard.PayoutPages{DB: a.Pool, Sources: a.Sources, Bank: a.Bank},
 		dashboard.ErasurePages{Erasure: a.Erasure},
 		dashboard.OrderPages{DB: a.Pool, Sources: a.Sources, Orders: a.Orders, Importer: importer, Support: supportDesk},
@@ -47,9 +48,9 @@ func (a *App) mountFeatures() {
 		dashboard.MonthEndPages{DB: a.Pool, Reports: a.Reports, Sources: a.Sources},
 		dashboard.BankPages{DB: a.Pool, Importer: bankImporter},
 		dashboard.MismatchPages{DB: a.Pool, Decisions: a.Decisions, Notes: a.Notes, Bulk: bulkDecider, Sources: a.Sources, Tasks: a.Tasks, Bank: a.Bank},
-		dashboard.ReportPages{DB: a.Pool, Reports: a.Reports, Sources: a.Sources},
+		dashboard.ReportPages{DB: a.Pool, Reports: a.Reports},
 		dashboard.JournalPages{Pool: a.Pool, Reports: a.Reports},
-		dashboard.ExportPages{Reports: a.Reports, Sources: a.Sources},
+		dashboard.ExportPages{Reports: a.Reports},
 		dashboard.AlertPages{DB: a.Pool, Alerts: a.Alerts},
 		dashboard.TaskPages{Tasks: a.Tasks},
 		dashboard.SourcePages{DB: a.Pool, Sources: a.Sources, Intake: a.Intake, WebhookURL: a.webhookURL},

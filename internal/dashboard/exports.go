@@ -9,14 +9,12 @@ import (
 	"tallyhook/internal/platform/listing"
 	"tallyhook/internal/platform/route"
 	"tallyhook/internal/reports"
-	"tallyhook/internal/sources"
 	"tallyhook/web/templates"
 )
 
 // ExportPages send small exports at once, and make large ones in the background.
 type ExportPages struct {
 	Reports *reports.Service
-	Sources *sources.Store
 }
 
 // Routes lists the pages. Each dataset has its own permission, of which ExportDeliveries is the least.
@@ -34,7 +32,7 @@ func (p ExportPages) index(r *Request) error {
 	if err != nil {
 		return err
 	}
-	choice := templates.ExportChoice{Query: query, Sources: p.Sources.Cached().Names()}
+	choice := templates.ExportChoice{Query: query}
 	if query.Month != "" {
 		if choice.Range, err = p.Reports.MonthRange(r.Context(), query.Month); err != nil {
 			return err

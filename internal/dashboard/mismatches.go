@@ -78,7 +78,6 @@ func (p MismatchPages) list(r *Request) (err error) {
 	if queue.Totals, err = mismatches.Totals(r.Context(), p.DB, queue.Filter); err != nil {
 		return err
 	}
-	queue.Sources = p.Sources.Cached().Names()
 	return r.Render(templates.MismatchQueuePage(queue))
 }
 

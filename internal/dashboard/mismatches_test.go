@@ -51,7 +51,7 @@ func TestMismatchQueueAndDecisions(t *testing.T) {
 	admin.Get("/mismatches").Expect(http.StatusOK, "Nothing waits for a decision")
 	first, second := holdPayment(s, shop, "inv-a", "10.25", "USD"), holdPayment(s, shop, "inv-b", "20.50", "USD")
 	large := holdPayment(s, shop, "inv-c", "5000", "EUR")
-	admin.Get("/mismatches").Expect(http.StatusOK, "USD 30.75 2 mismatches", "EUR 5000", "Approve all")
+	admin.Get("/mismatches").Expect(http.StatusOK, "USD 30.75 2 mismatches", "EUR 5,000.00", "Approve all")
 	admin.Get("/mismatches?q=ORDER-INV-B").Expect(http.StatusOK, "inv-b").Lacks("inv-a")
 	admin.Get("/mismatches?kind=refund").Expect(http.StatusOK, "No mismatch matches")
 	admin.Get("/mismatches?run=x").Expect(http.StatusUnprocessableEntity, "number of a run")

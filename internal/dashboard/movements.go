@@ -17,9 +17,9 @@ import (
 func (p MonthEndPages) movements(r *Request) error {
 	page, err := route.List(r.Request, r.Zone, p.DB, payouts.ReadMovementFilter, payouts.ListMovements)
 	if err != nil {
-		return r.RenderProblem(err, templates.MovementsPage(page, p.Sources.Cached().Names()))
+		return r.RenderProblem(err, templates.MovementsPage(page))
 	}
-	return r.Render(templates.MovementsPage(page, p.Sources.Cached().Names()))
+	return r.Render(templates.MovementsPage(page))
 }
 
 // paymentOfMovements answers a movement's link to a payment that is not on record under that id. It leads to the payment

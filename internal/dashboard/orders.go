@@ -48,7 +48,7 @@ func (p OrderPages) list(r *Request) error {
 	if err != nil {
 		return err
 	}
-	return r.Render(templates.OrdersPage(page, p.Sources.Cached().Names()))
+	return r.Render(templates.OrdersPage(page))
 }
 
 func (p OrderPages) show(r *Request) error {

@@ -13,7 +13,6 @@ import (
 	"tallyhook/internal/platform/listing"
 	"tallyhook/internal/platform/route"
 	"tallyhook/internal/postgres"
-	"tallyhook/internal/sources"
 	"tallyhook/internal/support"
 	"tallyhook/web/templates"
 )
@@ -21,7 +20,6 @@ import (
 // PaymentPages find payments, show them and act on them.
 type PaymentPages struct {
 	DB        postgres.Querier
-	Sources   *sources.Store
 	Decisions *mismatches.Service
 	Notes     *notes.Service
 	Support   *support.Service
@@ -71,13 +69,13 @@ func (p PaymentPages) list(r *Request) error {
 	request, err := listing.ParseRequest(r.URL.Query())
 	if err := cmp.Or(filterErr, err); err != nil {
 		// The form stays, with what was typed.
-		return r.RenderProblem(err, templates.PaymentsPage(support.PaymentList{}, p.Sources.Cached().Names()))
+		return r.RenderProblem(err, templates.PaymentsPage(support.PaymentList{}))
 	}
 	list, err := p.Support.Payments(r.Context(), filter, request)
 	if err != nil {
 		return err
 	}
-	return r.Render(templates.PaymentsPage(list, p.Sources.Cached().Names()))
+	return r.Render(templates.PaymentsPage(list))
 }
 
 func (p PaymentPages) refunds(r *Request) error {
@@ -85,7 +83,7 @@ func (p PaymentPages) refunds(r *Request) error {
 	if err != nil {
 		return err
 	}
-	return r.Render(templates.RefundsPage(page, p.Sources.Cached().Names()))
+	return r.Render(templates.RefundsPage(page))
 }
 
 func (p PaymentPages) disputes(r *Request) error {
@@ -93,7 +91,7 @@ func (p PaymentPages) disputes(r *Request) error {
 	if err != nil {
 		return err
 	}
-	return r.Render(templates.DisputesPage(page, p.Sources.Cached().Names()))
+	return r.Render(templates.DisputesPage(page))
 }
 
 func (p PaymentPages) show(r *Request) error {

@@ -40,9 +40,9 @@ func (p PayoutPages) Routes() []Route {
 func (p PayoutPages) list(r *Request) error {
 	page, err := route.List(r.Request, r.Zone, p.DB, payouts.ReadFilter, payouts.List)
 	if err != nil {
-		return r.RenderProblem(err, templates.PayoutsPage(page, p.Sources.Cached().Names()))
+		return r.RenderProblem(err, templates.PayoutsPage(page))
 	}
-	return r.Render(templates.PayoutsPage(page, p.Sources.Cached().Names()))
+	return r.Render(templates.PayoutsPage(page))
 }
 
 func (p PayoutPages) show(r *Request) error {

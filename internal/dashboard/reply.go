@@ -50,6 +50,10 @@ func (r *Request) render(status int, visit kit.Visit, page templ.Component) erro
 // draw makes the whole page before any of it is sent, so that a failure can still be reported.
 func (r *Request) draw(visit kit.Visit, page templ.Component) ([]byte, error) {
 	visit.Principal, visit.Zone, visit.URL, visit.OpenMismatches = r.Principal, r.Zone, r.URL, r.openMismatches()
+	if store := r.shell.config.Sources; store != nil {
+		set := store.Cached()
+		visit.Sources, visit.RemovedSources = set.Names(), set.Removed
+	}
 	var body bytes.Buffer
 	if err := page.Render(kit.WithVisit(r.Context(), visit), &body); err != nil {
 		return nil, fmt.Errorf("render page: %w", err)

@@ -9,7 +9,6 @@ import (
 	"tallyhook/internal/platform/listing"
 	"tallyhook/internal/postgres"
 	"tallyhook/internal/reports"
-	"tallyhook/internal/sources"
 	"tallyhook/web/templates"
 	"tallyhook/web/templates/kit"
 )
@@ -18,7 +17,6 @@ import (
 type ReportPages struct {
 	DB      postgres.Querier
 	Reports *reports.Service
-	Sources *sources.Store
 }
 
 // Routes lists the pages.
@@ -44,7 +42,7 @@ func (p ReportPages) show(r *Request) error {
 	if err != nil {
 		return err
 	}
-	return r.Render(templates.ReportPage(report, months, p.Sources.Cached().Names()))
+	return r.Render(templates.ReportPage(report, months))
 }
 
 func (p ReportPages) close(r *Request) error {

@@ -15,6 +15,7 @@ import (
 	"tallyhook/internal/auth"
 	"tallyhook/internal/platform/fault"
 	"tallyhook/internal/platform/route"
+	"tallyhook/internal/sources"
 	"tallyhook/web/static"
 	"tallyhook/web/templates"
 	"tallyhook/web/templates/kit"
@@ -50,6 +51,8 @@ type Config struct {
 	// OpenMismatches, if set, gives the count in the side bar. It runs for every
 	// page and may stop counting at 1,000.
 	OpenMismatches func(context.Context) (int, error)
+	// Sources, if set, fills the menus that filter by source.
+	Sources *sources.Store
 	// DemoSignIns are offered on the sign-in page.
 	DemoSignIns []templates.DemoSignIn
 }

@@ -32,8 +32,8 @@ func TestEditingAnOrderReleasesOnlyWhatOneAdminMay(t *testing.T) {
 	d.hold("small", "70")
 	d.hold("large", "7000")
 	finance := d.As(auth.RoleFinance)
-	finance.Get("/orders/edit?id=order-small").Expect(http.StatusOK, "saving credits 70 USD")
-	finance.Get("/orders/edit?id=order-large").Expect(http.StatusOK, "two admins must still approve before its 7000 USD is credited")
+	finance.Get("/orders/edit?id=order-small").Expect(http.StatusOK, "saving credits 70.00 USD")
+	finance.Get("/orders/edit?id=order-large").Expect(http.StatusOK, "two admins must still approve before its 7,000.00 USD is credited")
 	finance.Upload("/orders/import", nil, "file", "orders.csv", []byte("order_id,amount,currency\norder-small,70,USD\norder-large,7000,USD\n")).
 		Expect(http.StatusOK, "This releases payments that are held 7070 USD, for 2 orders")
 

@@ -22,6 +22,8 @@ import (
 // Set is every source at one version.
 type Set struct {
 	Version int64
+	// Removed names the sources that no longer exist, in order. Their records remain.
+	Removed []string
 	byName  map[string]*Source
 }
 
@@ -105,8 +107,18 @@ func (s *Store) CurrentIn(ctx context.Context, db postgres.Querier) (*Set, error
 		}
 		set.byName[source.Name] = source
 	}
+	if set.Removed, err = removedNames(ctx, db, set); err != nil {
+		return nil, fmt.Errorf("read the removed sources: %w", err)
+	}
 	s.cached.CompareAndSwap(cached, set)
 	return set, nil
+}
+
+// removedNames reads the audit log, which is never purged. A name that has been taken again is not among them.
+func removedNames(ctx context.Context, db postgres.Querier, set *Set) ([]string, error) {
+	names, err := postgres.Collect(ctx, db, pgx.RowTo[string], `
+		SELECT DISTINCT substring(subject FROM '^source (.*)') COLLATE "C" FROM audit_entries WHERE action = 'source.remove' ORDER BY 1`)
+	return slices.DeleteFunc(names, func(name string) bool { return set.Find(name) != nil }), err
 }
 
 // Get returns one source as it is now.

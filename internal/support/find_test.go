@@ -72,7 +72,7 @@ func TestAPaymentIsFoundByWhatItsCustomerKnows(t *testing.T) {
 	}
 	// A program that asks for an order gets that alone, and a person sees both readings.
 	expectListed(t, s, "q=4242", "pi_bo")
-	staff.Get("/search?q=4242").Expect(http.StatusOK, "15.00 EUR from bo@example.com", "ending in 4242 1249.90 EUR from Ida@example.com")
+	staff.Get("/search?q=4242").Expect(http.StatusOK, "15.00 EUR from bo@example.com", "ending in 4242 1,249.90 EUR from Ida@example.com")
 	for _, text := range []string{"ida", "example.com", "INV15", "-15", "INV-1881"} {
 		expectListed(t, s, "q="+text, "")
 	}
@@ -80,7 +80,7 @@ func TestAPaymentIsFoundByWhatItsCustomerKnows(t *testing.T) {
 		s.Admin.Get(list+"?q=mailto:ida@example.com").Expect(http.StatusOK, "pi_ida")
 	}
 	s.Admin.Get("/payments/cards/pi_ida").Expect(http.StatusOK, `"customer_email":"Ida@example.com"`, `"subscription_id":"sub_1"`, `"last4":"4242"`)
-	staff.Get("/payments/cards/pi_ida").Expect(http.StatusOK, "1249.90 EUR from Ida@example.com", "Name Ida Berg", "Last 4 4242", "Subscription sub_1").Lacks("Erase")
+	staff.Get("/payments/cards/pi_ida").Expect(http.StatusOK, "1,249.90 EUR from Ida@example.com", "Name Ida Berg", "Last 4 4242", "Subscription sub_1").Lacks("Erase")
 	s.Admin.Get("/exports/payments.csv?last4=4242").Expect(http.StatusOK, "Ida@example.com,Ida Berg,")
 }
 

@@ -222,7 +222,7 @@ func DeliveriesPage(page listing.Page[deliveries.Delivery], choices deliveries.C
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
-				templ_7745c5c3_Err = kit.FilterSelect("source", "Source", kit.NameOptions(choices.Sources)).Render(ctx, templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = kit.FilterSelect("source", "Source", kit.SourceOptions(ctx, choices.Sources...)).Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}

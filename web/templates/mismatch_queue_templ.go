@@ -28,10 +28,9 @@ const EveryMismatchState = "all"
 
 // MismatchQueue is one page of the mismatches that Filter matches.
 type MismatchQueue struct {
-	Filter  mismatches.Filter
-	Page    listing.Page[*rules.Mismatch]
-	Totals  []mismatches.Total
-	Sources []string
+	Filter mismatches.Filter
+	Page   listing.Page[*rules.Mismatch]
+	Totals []mismatches.Total
 }
 
 func (q MismatchQueue) tabs(ctx context.Context) (tabs []kit.Tab) {
@@ -57,7 +56,7 @@ func (q MismatchQueue) stats() (stats []kit.Stat) {
 		stat := kit.Stat{Label: "Amount unknown", Value: kit.FormatCount(total.Count)}
 		if total.Money.Amount.Known() {
 			stat = kit.Stat{
-				Label: "At stake in " + kit.Printable(cmp.Or(total.Money.Currency, "no stated currency")), Value: total.Money.Amount.String(),
+				Label: "At stake in " + kit.Printable(cmp.Or(total.Money.Currency, "no stated currency")), Value: kit.FormatAmount(total.Money.Amount, total.Money.Currency),
 				Note: kit.Plural(total.Count, "mismatch", "mismatches"),
 			}
 		}
@@ -203,7 +202,7 @@ func MismatchQueuePage(queue MismatchQueue) templ.Component {
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
-				templ_7745c5c3_Err = kit.FilterSelect("source", "Source", kit.NameOptions(queue.Sources)).Render(ctx, templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = kit.FilterSelect("source", "Source", kit.SourceOptions(ctx)).Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
@@ -229,7 +228,7 @@ func MismatchQueuePage(queue MismatchQueue) templ.Component {
 				var templ_7745c5c3_Var7 string
 				templ_7745c5c3_Var7, templ_7745c5c3_Err = templruntime.NewAttributeExpression(RunAddress(run)).ResolveURL(ctx)
 				if templ_7745c5c3_Err != nil {
-					return templ.Error{Err: templ_7745c5c3_Err, FileName: `web/templates/mismatch_queue.templ`, Line: 95, Col: 45}
+					return templ.Error{Err: templ_7745c5c3_Err, FileName: `web/templates/mismatch_queue.templ`, Line: 94, Col: 45}
 				}
 				_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ_7745c5c3_Var7)
 				if templ_7745c5c3_Err != nil {
@@ -242,7 +241,7 @@ func MismatchQueuePage(queue MismatchQueue) templ.Component {
 				var templ_7745c5c3_Var8 string
 				templ_7745c5c3_Var8, templ_7745c5c3_Err = templ.JoinStringErrs(fmt.Sprint(run))
 				if templ_7745c5c3_Err != nil {
-					return templ.Error{Err: templ_7745c5c3_Err, FileName: `web/templates/mismatch_queue.templ`, Line: 95, Col: 69}
+					return templ.Error{Err: templ_7745c5c3_Err, FileName: `web/templates/mismatch_queue.templ`, Line: 94, Col: 69}
 				}
 				_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ.EscapeString(templ_7745c5c3_Var8))
 				if templ_7745c5c3_Err != nil {
@@ -275,7 +274,7 @@ func MismatchQueuePage(queue MismatchQueue) templ.Component {
 					var templ_7745c5c3_Var9 string
 					templ_7745c5c3_Var9, templ_7745c5c3_Err = templ.JoinStringErrs(kit.FormatCount(mismatches.MaxCounted))
 					if templ_7745c5c3_Err != nil {
-						return templ.Error{Err: templ_7745c5c3_Err, FileName: `web/templates/mismatch_queue.templ`, Line: 103, Col: 83}
+						return templ.Error{Err: templ_7745c5c3_Err, FileName: `web/templates/mismatch_queue.templ`, Line: 102, Col: 83}
 					}
 					_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ.EscapeString(templ_7745c5c3_Var9))
 					if templ_7745c5c3_Err != nil {
@@ -481,7 +480,7 @@ func mismatchQueueTable(queue MismatchQueue) templ.Component {
 				var templ_7745c5c3_Var16 string
 				templ_7745c5c3_Var16, templ_7745c5c3_Err = templ.JoinStringErrs(m.Source)
 				if templ_7745c5c3_Err != nil {
-					return templ.Error{Err: templ_7745c5c3_Err, FileName: `web/templates/mismatch_queue.templ`, Line: 146, Col: 18}
+					return templ.Error{Err: templ_7745c5c3_Err, FileName: `web/templates/mismatch_queue.templ`, Line: 145, Col: 18}
 				}
 				_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ.EscapeString(templ_7745c5c3_Var16))
 				if templ_7745c5c3_Err != nil {
@@ -573,7 +572,7 @@ func mismatchTitleCell(m *rules.Mismatch) templ.Component {
 		var templ_7745c5c3_Var18 string
 		templ_7745c5c3_Var18, templ_7745c5c3_Err = templ.JoinStringErrs(kit.Shortened(m.Summary, 140))
 		if templ_7745c5c3_Err != nil {
-			return templ.Error{Err: templ_7745c5c3_Err, FileName: `web/templates/mismatch_queue.templ`, Line: 173, Col: 50}
+			return templ.Error{Err: templ_7745c5c3_Err, FileName: `web/templates/mismatch_queue.templ`, Line: 172, Col: 50}
 		}
 		_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ.EscapeString(templ_7745c5c3_Var18))
 		if templ_7745c5c3_Err != nil {

@@ -104,14 +104,21 @@ func mismatchComparison(m *rules.Mismatch) templ.Component {
 	rows := []kit.Compared{
 		{Label: "State", Left: state(m.Ours), Right: state(m.Theirs), Differs: differs.State},
 		row("Order", differs.Order, func(side rules.Side) templ.Component { return kit.ID(side.OrderID) }),
-		row("Amount", differs.Amount, func(side rules.Side) templ.Component { return kit.Text(cmp.Or(side.Price.Amount.String(), "unknown")) }),
+		row("Amount", differs.Amount, func(side rules.Side) templ.Component {
+			return kit.Text(kit.FormatAmount(side.Price.Amount, side.Price.Currency))
+		}),
 		row("Currency", differs.Currency, func(side rules.Side) templ.Component { return kit.Text(side.Price.Currency) }),
 	}
 	if m.DisputeMayBeOpen() {
 		rows[0].Right = kit.Text("Disputed, outcome not stated")
 	}
 	if m.Ours.Refunded.Sign() != 0 || m.Theirs.Refunded.Sign() != 0 {
-		rows = append(rows, row("Refunded", differs.Refunded, func(side rules.Side) templ.Component { return kit.Text(side.Refunded.String()) }))
+		rows = append(rows, row("Refunded", differs.Refunded, func(side rules.Side) templ.Component {
+			if !side.Refunded.Known() {
+				return kit.None()
+			}
+			return kit.Text(kit.FormatAmount(side.Refunded, side.Price.Currency))
+		}))
 	}
 	return kit.Comparison(ours, theirs, rows...)
 }

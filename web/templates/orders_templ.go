@@ -28,7 +28,7 @@ func orderBadge(status rules.OrderStatus) templ.Component {
 func orderEditAddress(id string) string { return kit.Address("/orders/edit", url.Values{"id": {id}}) }
 
 // OrdersPage lists orders.
-func OrdersPage(page listing.Page[rules.Order], sources []string) templ.Component {
+func OrdersPage(page listing.Page[rules.Order]) templ.Component {
 	return templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
 		templ_7745c5c3_W, ctx := templ_7745c5c3_Input.Writer, templ_7745c5c3_Input.Context
 		if templ_7745c5c3_CtxErr := ctx.Err(); templ_7745c5c3_CtxErr != nil {
@@ -107,7 +107,7 @@ func OrdersPage(page listing.Page[rules.Order], sources []string) templ.Componen
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
-				templ_7745c5c3_Err = kit.FilterSelect("source", "Source", kit.NameOptions(sources)).Render(ctx, templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = kit.FilterSelect("source", "Source", kit.SourceOptions(ctx)).Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}

@@ -90,9 +90,9 @@ func paymentEntryMoment(entry rules.Entry) paymentMoment {
 	if entry.Adjusts != "" {
 		detail += ". It adjusts " + reports.Month(entry.Adjusts).Name() + ", which is closed"
 	}
-	moment := kit.Moment{At: entry.BookedAt, Title: kit.Humanize(entry.Kind) + " of " + entry.Money.String(), Tone: entryTone(entry.Kind), Icon: kit.IconCard}
+	moment := kit.Moment{At: entry.BookedAt, Title: kit.Humanize(entry.Kind) + " of " + kit.FormatMoney(entry.Money), Tone: entryTone(entry.Kind), Icon: kit.IconCard}
 	if entry.Kind == rules.EntryRefund && entry.Money.Amount.Sign() > 0 {
-		moment.Title = "Refund of " + entry.Money.String() + " taken back"
+		moment.Title = "Refund of " + kit.FormatMoney(entry.Money) + " taken back"
 	}
 	if entry.RunID != 0 {
 		moment.URL = RunAddress(entry.RunID)

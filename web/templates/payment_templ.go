@@ -54,7 +54,7 @@ func paymentSum(money payment.Money) string {
 	if !money.Amount.Known() {
 		return "unknown"
 	}
-	return kit.Printable(money.String())
+	return kit.FormatMoney(money)
 }
 
 func paymentStats(c support.History) []kit.Stat {
@@ -109,7 +109,7 @@ func paymentFees(figures support.Figures, estimated bool) kit.Stat {
 func paymentTitle(id string, money payment.Money, customer string) string {
 	title := "Payment " + kit.Shortened(id, 70)
 	if money.Amount.Known() {
-		title = money.String()
+		title = kit.FormatMoney(money)
 	}
 	if customer != "" {
 		title += " from " + kit.Shortened(customer, 70)

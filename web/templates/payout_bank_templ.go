@@ -47,7 +47,7 @@ func (d PayoutDetail) typed(verb, match, name string) (value string, refused boo
 func (d PayoutDetail) candidateOptions() (options []kit.Option) {
 	for _, c := range d.Bank.Candidates {
 		if c.Obstacle == "" {
-			options = append(options, kit.Option{Value: fmt.Sprint(c.ID), Label: c.Money.String() + ": " + c.Reason, Help: payoutLineWords(c.Line)})
+			options = append(options, kit.Option{Value: fmt.Sprint(c.ID), Label: kit.FormatMoney(c.Money) + ": " + c.Reason, Help: payoutLineWords(c.Line)})
 		}
 	}
 	return options
@@ -172,7 +172,7 @@ func payoutBank(d PayoutDetail) templ.Component {
 							}
 							return nil
 						})
-						templ_7745c5c3_Err = kit.TimelineEntry(kit.Moment{At: m.UnmatchedAt, Title: m.Line.Money.String() + ", unmatched " + payoutActorWords(m.UnmatchedBy)}).Render(templ.WithChildren(ctx, templ_7745c5c3_Var4), templ_7745c5c3_Buffer)
+						templ_7745c5c3_Err = kit.TimelineEntry(kit.Moment{At: m.UnmatchedAt, Title: kit.FormatMoney(m.Line.Money) + ", unmatched " + payoutActorWords(m.UnmatchedBy)}).Render(templ.WithChildren(ctx, templ_7745c5c3_Var4), templ_7745c5c3_Buffer)
 						if templ_7745c5c3_Err != nil {
 							return templ_7745c5c3_Err
 						}
@@ -202,7 +202,7 @@ func payoutMatchTitle(m bank.Match) string {
 }
 
 func payoutUnmatchWords(m bank.Match) string {
-	words := "The payout and the line of " + m.Line.Money.String() + " are free again, and this pair will not be matched automatically."
+	words := "The payout and the line of " + kit.FormatMoney(m.Line.Money) + " are free again, and this pair will not be matched automatically."
 	if m.ClosedMonth != "" {
 		words += " " + reports.Month(m.ClosedMonth).Name() + " is closed and stays as it is: the journal reverses the match today."
 	}
@@ -654,9 +654,9 @@ func payoutCandidates(d PayoutDetail) templ.Component {
 						return templ_7745c5c3_Err
 					}
 					var templ_7745c5c3_Var24 string
-					templ_7745c5c3_Var24, templ_7745c5c3_Err = templ.JoinStringErrs(c.Money.String())
+					templ_7745c5c3_Var24, templ_7745c5c3_Err = templ.JoinStringErrs(kit.FormatMoney(c.Money))
 					if templ_7745c5c3_Err != nil {
-						return templ.Error{Err: templ_7745c5c3_Err, FileName: `web/templates/payout_bank.templ`, Line: 201, Col: 26}
+						return templ.Error{Err: templ_7745c5c3_Err, FileName: `web/templates/payout_bank.templ`, Line: 201, Col: 34}
 					}
 					_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ.EscapeString(templ_7745c5c3_Var24))
 					if templ_7745c5c3_Err != nil {
@@ -669,7 +669,7 @@ func payoutCandidates(d PayoutDetail) templ.Component {
 					var templ_7745c5c3_Var25 string
 					templ_7745c5c3_Var25, templ_7745c5c3_Err = templ.JoinStringErrs(kit.Printable(c.Obstacle))
 					if templ_7745c5c3_Err != nil {
-						return templ.Error{Err: templ_7745c5c3_Err, FileName: `web/templates/payout_bank.templ`, Line: 201, Col: 57}
+						return templ.Error{Err: templ_7745c5c3_Err, FileName: `web/templates/payout_bank.templ`, Line: 201, Col: 65}
 					}
 					_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ.EscapeString(templ_7745c5c3_Var25))
 					if templ_7745c5c3_Err != nil {

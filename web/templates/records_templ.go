@@ -94,7 +94,7 @@ func disputeDeadline(dispute ledger.Dispute) templ.Component {
 	})
 }
 
-func recordFilters(ids string, statuses []kit.Option, sources []string) templ.Component {
+func recordFilters(ids string, statuses []kit.Option) templ.Component {
 	return templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
 		templ_7745c5c3_W, ctx := templ_7745c5c3_Input.Writer, templ_7745c5c3_Input.Context
 		if templ_7745c5c3_CtxErr := ctx.Err(); templ_7745c5c3_CtxErr != nil {
@@ -127,7 +127,7 @@ func recordFilters(ids string, statuses []kit.Option, sources []string) templ.Co
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
-			templ_7745c5c3_Err = kit.FilterSelect("source", "Source", kit.NameOptions(sources)).Render(ctx, templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = kit.FilterSelect("source", "Source", kit.SourceOptions(ctx)).Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
@@ -158,7 +158,7 @@ func recordFilters(ids string, statuses []kit.Option, sources []string) templ.Co
 }
 
 // RefundsPage lists refunds.
-func RefundsPage(page listing.Page[ledger.Refund], sources []string) templ.Component {
+func RefundsPage(page listing.Page[ledger.Refund]) templ.Component {
 	return templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
 		templ_7745c5c3_W, ctx := templ_7745c5c3_Input.Writer, templ_7745c5c3_Input.Context
 		if templ_7745c5c3_CtxErr := ctx.Err(); templ_7745c5c3_CtxErr != nil {
@@ -209,7 +209,7 @@ func RefundsPage(page listing.Page[ledger.Refund], sources []string) templ.Compo
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
-			templ_7745c5c3_Err = recordFilters("Refund, payment, order", kit.WordOptions(payment.RefundStatuses()), sources).Render(ctx, templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = recordFilters("Refund, payment, order", kit.WordOptions(payment.RefundStatuses())).Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
@@ -249,7 +249,7 @@ func RefundsPage(page listing.Page[ledger.Refund], sources []string) templ.Compo
 }
 
 // DisputesPage lists disputes.
-func DisputesPage(page listing.Page[ledger.Dispute], sources []string) templ.Component {
+func DisputesPage(page listing.Page[ledger.Dispute]) templ.Component {
 	return templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
 		templ_7745c5c3_W, ctx := templ_7745c5c3_Input.Writer, templ_7745c5c3_Input.Context
 		if templ_7745c5c3_CtxErr := ctx.Err(); templ_7745c5c3_CtxErr != nil {
@@ -300,7 +300,7 @@ func DisputesPage(page listing.Page[ledger.Dispute], sources []string) templ.Com
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
-			templ_7745c5c3_Err = recordFilters("Dispute, payment, order", kit.WordOptions(payment.DisputeStatuses()), sources).Render(ctx, templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = recordFilters("Dispute, payment, order", kit.WordOptions(payment.DisputeStatuses())).Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}

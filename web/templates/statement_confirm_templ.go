@@ -851,7 +851,7 @@ func lineBadge(row statement.Line) (kit.Tone, string) {
 
 func statementStats(preview reconcile.Preview) (stats []kit.Stat) {
 	for _, total := range preview.Totals {
-		stats = append(stats, kit.Stat{Label: "Paid in " + total.Currency, Value: total.Paid.Amount.String(), Note: kit.Plural(total.Paid.Count, "payment", "payments")})
+		stats = append(stats, kit.Stat{Label: "Paid in " + total.Currency, Value: kit.FormatAmount(total.Paid.Amount, total.Currency), Note: kit.Plural(total.Paid.Count, "payment", "payments")})
 	}
 	balance, leftOut := preview.Balance, "Rows left out"
 	if balance.Movements > 0 {
@@ -863,7 +863,7 @@ func statementStats(preview reconcile.Preview) (stats []kit.Stat) {
 		stats = append(stats, kit.Stat{Label: "Movements", Value: kit.FormatCount(balance.Movements), Note: payouts})
 	}
 	for _, fees := range balance.Fees {
-		stats = append(stats, kit.Stat{Label: "Fees in " + fees.Currency, Value: fees.Amount.String()})
+		stats = append(stats, kit.Stat{Label: "Fees in " + fees.Currency, Value: kit.FormatAmount(fees.Amount, fees.Currency)})
 	}
 	for _, counted := range []struct {
 		label, note string

@@ -21,6 +21,8 @@ type Visit struct {
 	URL            *url.URL
 	Flash          Flash
 	OpenMismatches int
+	// Sources and RemovedSources are names, in order.
+	Sources, RemovedSources []string
 	// Mistake is set when the page is shown again because of one of its fields.
 	Mistake *Mistake
 }
