@@ -59,7 +59,7 @@ func (a *Accounts) Cookies() *Cookies { return a.cookies }
 
 // Sweep deletes what has expired. Nothing depends on how often it runs.
 func (a *Accounts) Sweep(ctx context.Context) error {
-	for _, table := range []string{"sign_ins", "invitations", "sign_in_attempts", "submissions"} {
+	for _, table := range []string{"sign_ins", "invitations", "sign_in_attempts", "submissions", "kept_forms"} {
 		if _, err := a.pool.Exec(ctx, "DELETE FROM "+table+" WHERE expires_at < now()"); err != nil {
 			return fmt.Errorf("sweep %s: %w", table, err)
 		}

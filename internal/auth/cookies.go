@@ -10,7 +10,11 @@ import (
 	"tallyhook/internal/platform/keyring"
 )
 
-const longestCookieLife = 365 * 24 * time.Hour
+const (
+	// MaxCookieBytes is the longest text that fits in a cookie once it is encrypted and signed.
+	MaxCookieBytes    = 2000
+	longestCookieLife = 365 * 24 * time.Hour
+)
 
 // Cookies keeps short texts in the browser, signed and encrypted.
 type Cookies struct {
@@ -33,7 +37,7 @@ func (c *Cookies) Get(r *http.Request, name string) string {
 	return text
 }
 
-// Set stores text, of up to about 2,000 bytes, for the given time.
+// Set stores text, of up to MaxCookieBytes, for the given time.
 func (c *Cookies) Set(w http.ResponseWriter, r *http.Request, name, text string, life time.Duration) error {
 	session := sessions.NewSession(c.store, name)
 	session.Values["text"] = text

@@ -35,7 +35,10 @@ func parseOutcome(text string) outcome {
 }
 
 // Redirect sends the browser to another page.
-func (r *Request) Redirect(address string) error { return r.conclude(outcome{address: address}) }
+func (r *Request) Redirect(address string) error {
+	// A page that leads on to another hands on the refusal that it was to show.
+	return r.conclude(outcome{address, r.kept.flash()})
+}
 
 // Done ends an action: it leads to address, which reports what was done.
 func (r *Request) Done(address, format string, args ...any) error {
@@ -52,13 +55,17 @@ func (r *Request) Inform(address, message string) error {
 	return r.conclude(outcome{address, kit.Flash{Tone: kit.Info, Message: message}})
 }
 
-// Refuse leads to address, which shows the message of err. An error that is
-// not a fault is returned as it is.
+// Refuse leads to address, which shows the message of err. If the posted form is on that page, it holds
+// what was typed, and the message stands beside its field. An error that is not a fault is returned as it is.
 func (r *Request) Refuse(address string, err error) error {
 	if fault.KindOf(err) == fault.Internal {
 		return err
 	}
 	message := fault.Message(err)
+	kept := keptForm{refusal: refusal{Status: http.StatusOK, Field: fault.FieldOf(err), Message: message}, Sent: r.sentForm()}
+	if len(kept.Sent.Typed) > 0 && !r.Principal.IsZero() && r.answerAt(address, kept) {
+		return nil
+	}
 	return r.conclude(outcome{address, kit.Flash{Tone: kit.Bad, Message: message}})
 }
 
@@ -72,11 +79,18 @@ func (r *Request) conclude(end outcome) error {
 			return err
 		}
 	}
+	if r.Method == http.MethodPost && end.flash.Tone != kit.Bad {
+		r.forgetKept()
+	}
 	r.outcome = end
-	// Not http.Redirect, which tidies the path and so could turn a checked address into another.
-	r.Writer.Header().Set("Location", end.address)
-	r.Writer.WriteHeader(http.StatusSeeOther)
+	r.seeOther(end.address)
 	return nil
+}
+
+// seeOther is not http.Redirect, which tidies the path and so could turn a checked address into another.
+func (r *Request) seeOther(address string) {
+	r.Writer.Header().Set("Location", address)
+	r.Writer.WriteHeader(http.StatusSeeOther)
 }
 
 func (r *Request) takeFlash() kit.Flash {

@@ -13,9 +13,33 @@ import (
 	"tallyhook/web/templates/kit"
 )
 
+// refusal is why a request was not carried out. Field names the field that holds the mistake, if one does.
+type refusal struct {
+	Status         int
+	Field, Message string `json:",omitempty"`
+}
+
+func (f refusal) flash() kit.Flash {
+	if f.Message == "" {
+		return kit.Flash{}
+	}
+	return kit.Flash{Tone: kit.Bad, Message: f.Message}
+}
+
 // Render answers with a page.
 func (r *Request) Render(page templ.Component) error {
-	return r.render(http.StatusOK, kit.Visit{Flash: r.takeFlash()}, page)
+	if r.kept.Message != "" {
+		return r.renderRefusal(r.kept.refusal, r.kept.Sent, page)
+	}
+	flash := r.takeFlash()
+	if r.keptIsGone && flash.Message == "" && !r.Principal.IsZero() {
+		flash = kit.Flash{Tone: kit.Info, Message: noLongerKept}
+	}
+	body, err := r.draw(kit.Visit{Flash: flash}, page)
+	if err == nil {
+		r.answer(http.StatusOK, body)
+	}
+	return err
 }
 
 // RenderProblem shows page again, usually a form with what was typed, and the message of err:
@@ -25,26 +49,43 @@ func (r *Request) RenderProblem(err error, page templ.Component) error {
 		return err
 	}
 	status, message := route.Explain(err)
-	if field := fault.FieldOf(err); field != "" {
-		mistake := &kit.Mistake{Field: field, Message: message}
-		body, err := r.draw(kit.Visit{Mistake: mistake}, page)
+	return r.renderRefusal(refusal{Status: status, Field: fault.FieldOf(err), Message: message}, kit.SentForm{Name: kit.FormName(r.PostForm)}, page)
+}
+
+func (r *Request) renderRefusal(refused refusal, sent kit.SentForm, page templ.Component) error {
+	// A whole page would not fit in the cookie of a visitor who is not signed in.
+	if r.Principal.IsZero() && r.returnToForm(refused) {
+		return nil
+	}
+	if refused.Field != "" {
+		mistake := &kit.Mistake{Field: refused.Field, Message: refused.Message}
+		body, err := r.draw(kit.Visit{Mistake: mistake, Sent: sent}, page)
 		if err != nil {
 			return err
 		}
 		if mistake.Shown {
-			r.send(status, body)
+			r.answer(refused.Status, body)
 			return nil
 		}
 	}
-	return r.render(status, kit.Visit{Flash: kit.Flash{Tone: kit.Bad, Message: message}}, page)
-}
-
-func (r *Request) render(status int, visit kit.Visit, page templ.Component) error {
-	body, err := r.draw(visit, page)
+	body, err := r.draw(kit.Visit{Flash: refused.flash(), Sent: sent}, page)
 	if err == nil {
-		r.send(status, body)
+		r.answer(refused.Status, body)
 	}
 	return err
+}
+
+// returnToForm leads a browser back to the form that it posted, with what was typed, and reports whether it could.
+func (r *Request) returnToForm(refused refusal) bool {
+	return r.answerAt(r.Back(""), keptForm{refusal: refused, Sent: r.sentForm()})
+}
+
+// answer sends a page, by way of a GET if it answers a browser's form.
+func (r *Request) answer(status int, page []byte) {
+	if r.isBrowserForm() && !r.Principal.IsZero() && r.answerAt(r.formPage(), keptForm{refusal: refusal{Status: status}, Page: string(page)}) {
+		return
+	}
+	r.send(status, page)
 }
 
 // draw makes the whole page before any of it is sent, so that a failure can still be reported.
@@ -68,9 +109,17 @@ func (r *Request) send(status int, page []byte) {
 }
 
 func (r *Request) renderError(status int, message string) {
-	if err := r.render(status, kit.Visit{}, templates.ErrorPage(status, message, r.Back(""))); err != nil {
-		http.Error(r.Writer, message, status)
+	// If the database is down, the visitor is unknown and the form unread. Reloading the direct answer sends it again.
+	unread := status == http.StatusInternalServerError && r.Principal.IsZero()
+	if !unread && r.returnToForm(refusal{Status: status, Message: message}) {
+		return
 	}
+	body, err := r.draw(kit.Visit{}, templates.ErrorPage(status, message, r.Back("")))
+	if err != nil {
+		http.Error(r.Writer, message, status)
+		return
+	}
+	r.answer(status, body)
 }
 
 // openMismatches is zero if it cannot be had: a side bar without its count beats no page.

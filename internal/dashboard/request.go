@@ -4,7 +4,6 @@ import (
 	"errors"
 	"mime/multipart"
 	"net/http"
-	"net/url"
 	"strconv"
 	"strings"
 	"time"
@@ -34,6 +33,9 @@ type Request struct {
 	shell *Shell
 	// outcome is set once the request has been answered with a redirect.
 	outcome outcome
+	// kept is the posted form that the address names. keptIsGone is set in its place once it has expired.
+	kept       keptForm
+	keptIsGone bool
 }
 
 // Actor is the user's name in the audit log.
@@ -82,24 +84,6 @@ func (r *Request) Upload(name string) (multipart.File, *multipart.FileHeader, er
 		header.Filename = strings.ReplaceAll(strings.ToValidUTF8(header.Filename, "\uFFFD"), "\x00", "")
 	}
 	return file, header, err
-}
-
-// Back is the page of ours that the request came from, with its filters, or else fallback.
-func (r *Request) Back(fallback string) string {
-	from, err := url.Parse(r.Referer())
-	if err != nil || (from.Host != r.Host && from.Scheme+"://"+from.Host != r.PublicURL) {
-		return fallback
-	}
-	return localAddress(from.RequestURI(), fallback)
-}
-
-// localAddress returns address if a browser would take it for a path on this site.
-func localAddress(address, fallback string) string {
-	parsed, err := url.Parse(address)
-	if err != nil || !strings.HasPrefix(address, "/") || strings.HasPrefix(address, "//") || strings.Contains(parsed.Path, `\`) {
-		return fallback
-	}
-	return address
 }
 
 func (r *Request) readForm() error {

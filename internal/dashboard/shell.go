@@ -114,6 +114,10 @@ func (s *Shell) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	if auth.OverTLS(r) {
 		header.Set("Strict-Transport-Security", "max-age=31536000")
 	}
+	if r.Method == http.MethodGet && s.isOnlyAction(r.URL) {
+		s.newRequest(w, r).seeOther(s.nearestPage(r.URL))
+		return
+	}
 	s.mux.ServeHTTP(w, r)
 }
 
@@ -129,13 +133,20 @@ func (s *Shell) handle(r *Request, target Route) (err error) {
 		return err
 	}
 	if r.Principal.IsZero() && target.Permission != auth.Anyone {
-		return r.Redirect(signInAddress(r))
+		return r.askToSignIn()
 	}
 	if err := r.Principal.Require(target.Permission); err != nil {
 		return err
 	}
 	if err := route.Admit(r.Writer, r.Request, target.MaxBody); err != nil {
 		return err
+	}
+	if err := r.openKept(); err != nil {
+		return err
+	}
+	if r.kept.Page != "" {
+		r.send(r.kept.Status, []byte(r.kept.Page))
+		return nil
 	}
 	defer r.removeUploads()
 	if err := r.readForm(); err != nil {
@@ -152,16 +163,4 @@ func (s *Shell) serveUnmatched(w http.ResponseWriter, r *http.Request) {
 	// If the visitor cannot be told, the page merely lacks its side bar.
 	request.Principal, _ = s.config.Accounts.Visitor(r)
 	request.renderError(route.Unmatched(w, r, s.mux))
-}
-
-// signInAddress leads to the sign-in page and from there back to where r was.
-func signInAddress(r *Request) string {
-	next := r.URL.RequestURI()
-	if r.Method != http.MethodGet {
-		next = r.Back("/")
-	}
-	if next == "/" {
-		return "/login"
-	}
-	return "/login?" + url.Values{"next": {next}}.Encode()
 }

@@ -75,7 +75,7 @@ func TestShellRefusesBadRequests(t *testing.T) {
 	}{
 		{"GET", "/nowhere", "", nil, 404, "nothing at this address"},
 		{"GET", "/static/%ff", "", nil, 404, "not found"},
-		{"GET", "/things/1", "", nil, 405, "takes only POST"},
+		{"PUT", "/things/1", "", nil, 405, "takes only POST"},
 		{"POST", "/things/x", "", nil, 404, `nothing with the id "x"`},
 		{"POST", "/things/%00", "", nil, 422, "not text"},
 		{"POST", "/things/1?q=%ff", "", nil, 422, `"q" holds bytes that are not text`},

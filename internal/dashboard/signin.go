@@ -68,7 +68,7 @@ func continueSignIn(r *Request, next string, needsCode bool) error {
 func renderRefusedAttempt(r *Request, err error, page templ.Component) error {
 	if throttled, ok := errors.AsType[*auth.ThrottledError](err); ok {
 		r.Writer.Header().Set("Retry-After", strconv.Itoa(int(math.Ceil(throttled.Wait.Seconds()))))
-		return r.render(http.StatusTooManyRequests, kit.Visit{Flash: kit.Flash{Tone: kit.Bad, Message: throttled.Error()}}, page)
+		return r.renderRefusal(refusal{Status: http.StatusTooManyRequests, Message: throttled.Error()}, kit.SentForm{}, page)
 	}
 	return r.RenderProblem(err, page)
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/jackc/pgx/v5/pgxpool"
 
 	"tallyhook/internal/audit"
+	"tallyhook/internal/auth"
 	"tallyhook/internal/deliveries"
 	"tallyhook/internal/ledger"
 	"tallyhook/internal/notify"
@@ -133,6 +134,9 @@ func (p Plan) carryOut(ctx context.Context, tx pgx.Tx) (waiting int, err error) 
 		return 0, err
 	}
 	if err := notify.ErasePayers(ctx, tx, keys, p.Orders); err != nil {
+		return 0, err
+	}
+	if err := auth.ForgetAllForms(ctx, tx); err != nil {
 		return 0, err
 	}
 	return deliveries.Erase(ctx, tx, p.deliveries, p.aliases)

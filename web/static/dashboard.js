@@ -84,7 +84,7 @@ function isInUse(region) {
   const edited = [...region.querySelectorAll("input:not([type=checkbox]), textarea")].some((field) => field.value !== field.defaultValue);
   return edited
     || (!selection.isCollapsed && selection.containsNode(region, true))
-    || region.querySelector(":focus-visible, .select :checked, .menu[open], :popover-open, [aria-busy]") !== null;
+    || region.querySelector(":focus-visible, .select :checked, .menu[open], :popover-open, [data-sent], [aria-busy]") !== null;
 }
 
 function replaceRegion(region, fresh) {

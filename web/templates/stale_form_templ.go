@@ -12,7 +12,7 @@ import templruntime "github.com/a-h/templ/runtime"
 import "tallyhook/web/templates/kit"
 
 // ETagField is the form field that says which version of the settings a form was opened on.
-const ETagField = "etag"
+const ETagField = kit.ETagField
 
 // difference is one setting, in words, as it is stored and as a form holds it.
 type difference struct {

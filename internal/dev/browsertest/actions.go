@@ -15,7 +15,7 @@ const pollEvery = 25 * time.Millisecond
 // locate is script for the first visible element that a target names, by its
 // text or else as a CSS selector. An open dialog hides the rest of the page.
 const locate = `((target) => {
-	const root = document.querySelector(":popover-open") ?? document;
+	const root = document.querySelector(":popover-open, dialog[open]") ?? document;
 	const visible = (selector) => [...root.querySelectorAll(selector)].filter((element) => element.checkVisibility());
 	const named = (element) => (element.innerText?.trim() || element.ariaLabel) === target;
 	return visible("main :is(a, button, summary, label)").find(named) ?? visible("a, button").find(named) ?? visible(target)[0];

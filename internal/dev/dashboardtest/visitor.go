@@ -77,6 +77,7 @@ func (v *Visitor) Send(method, path string, header http.Header, body []byte) Pag
 	if header != nil {
 		request.Header = header
 	}
+	request.Header.Set("Accept", "text/html")
 	response, err := v.Client.Do(request)
 	if err != nil {
 		v.t.Fatal(err)

@@ -2,7 +2,10 @@ package kit
 
 import (
 	"context"
+	"io"
 	"strings"
+
+	"github.com/a-h/templ"
 )
 
 // Mistake is what is wrong with one field of a page.
@@ -16,7 +19,7 @@ type Mistake struct {
 // mistake is the message to show beside the field, or nothing.
 func (f Field) mistake(ctx context.Context) string {
 	mistake := VisitOf(ctx).Mistake
-	if mistake == nil || mistake.Field != f.Name {
+	if mistake == nil || mistake.Field != f.Name || (VisitOf(ctx).Sent.Name != "" && !isSent(ctx)) {
 		return ""
 	}
 	mistake.Shown = true
@@ -24,4 +27,20 @@ func (f Field) mistake(ctx context.Context) string {
 		return "“" + f.Label + "” " + Printable(rest)
 	}
 	return Printable(mistake.Message)
+}
+
+// revealingMistakes puts its children in something that folds them away, which is open if they show the page's mistake.
+func revealingMistakes(fold func(open bool) templ.Component) templ.Component {
+	return templ.ComponentFunc(func(ctx context.Context, w io.Writer) error {
+		mistake := VisitOf(ctx).Mistake
+		if mistake == nil || mistake.Shown {
+			return fold(false).Render(ctx, w)
+		}
+		children := templ.GetChildren(ctx)
+		drawn, err := templ.ToGoHTML(templ.ClearChildren(ctx), children)
+		if err != nil {
+			return err
+		}
+		return fold(mistake.Shown).Render(templ.WithChildren(ctx, templ.Raw(drawn)), w)
+	})
 }

@@ -25,6 +25,7 @@ type Visit struct {
 	Sources, RemovedSources []string
 	// Mistake is set when the page is shown again because of one of its fields.
 	Mistake *Mistake
+	Sent    SentForm
 }
 
 // Flash reports the outcome of the last action at the top of a page.
