@@ -23,6 +23,9 @@ type probe dashboard.Route
 
 func (p probe) Routes() []dashboard.Route { return []dashboard.Route{dashboard.Route(p)} }
 
+// home is where the answer to a form is shown if no other page is near it.
+var home = probe{Pattern: "GET /{$}", Permission: auth.Read, Handler: func(r *dashboard.Request) error { return r.Redirect("/account") }}
+
 func formHeader(pairs ...string) http.Header {
 	header := http.Header{"Content-Type": {"application/x-www-form-urlencoded"}}
 	for i := 0; i < len(pairs); i += 2 {
@@ -60,7 +63,7 @@ func TestShellRoutesEnforceRoles(t *testing.T) {
 
 func TestShellRefusesBadRequests(t *testing.T) {
 	t.Parallel()
-	site := dashboardtest.New(t, pgtest.New(t), probe{Pattern: "POST /things/{id}", Permission: auth.Read, Handler: func(r *dashboard.Request) error {
+	site := dashboardtest.New(t, pgtest.New(t), home, probe{Pattern: "POST /things/{id}", Permission: auth.Read, Handler: func(r *dashboard.Request) error {
 		if _, err := r.ID(); err != nil {
 			return err
 		}
@@ -95,7 +98,7 @@ func TestShellRefusesBadRequests(t *testing.T) {
 
 func TestShellTakesUploadsPastTheFormLimit(t *testing.T) {
 	t.Parallel()
-	site := dashboardtest.New(t, pgtest.New(t), probe{Pattern: "POST /file", Permission: auth.Read, MaxBody: 4 << 20, Handler: func(r *dashboard.Request) error {
+	site := dashboardtest.New(t, pgtest.New(t), home, probe{Pattern: "POST /file", Permission: auth.Read, MaxBody: 4 << 20, Handler: func(r *dashboard.Request) error {
 		file, header, err := r.Upload("file")
 		if err != nil {
 			return err
