@@ -36,7 +36,7 @@ func (a *App) mountFeatures() {
 	supportDesk := support.New(a.Pool, a.Sources, a.Ledger, a.Notes)
 
 	a.Pages.Mount(
-		dashboard.OverviewPage{DB: a.Pool, Sources: a.Sources, Now: a.Now},
+		dashboard.OverviewPage{DB: a.Pool, Sources: a.Sources, Reports: a.Reports, Now: a.Now},
 		dashboard.DeliveryPages{DB: a.Pool, Deliveries: a.Deliveries},
 		dashboard.PaymentPages{DB: a.Pool, Decisions: a.Decisions, Notes: a.Notes, Support: supportDesk},
 		dashboard.PayoutPages{DB: a.Pool, Sources: a.Sources, Bank: a.Bank},

@@ -199,26 +199,3 @@ func TestFailedDeliveryAndRedelivery(t *testing.T) {
 	server.Connect("plain", "mercanpay").Send(apptest.Paid("inv2", "A-2", "10", "USD"))
 	support.Get(fmt.Sprint("/deliveries/", server.History(deliveries.Filter{Source: "plain"})[0].ID)).Expect(http.StatusOK).Lacks("redeliver")
 }
-
-func TestOverviewFromFirstStepsToTraffic(t *testing.T) {
-	t.Parallel()
-	server := startInbox(t, func(config *app.Config, _ *app.Environment) { config.TimeZone = "Asia/Kathmandu" })
-	admin := server.As(auth.RoleAdmin)
-	admin.Get("/").Expect(http.StatusOK, "Add a source Done", "Open shop").Lacks("Latency")
-
-	today := time.Date(2026, 3, 10, 9, 5, 0, 0, server.Zone)
-	for i, at := range []time.Time{today.AddDate(0, 0, -20), today.AddDate(0, 0, -3), today.Add(-10 * time.Minute), today} {
-		server.SetClock(at)
-		postToShop(server, inboxSecret, paidEvent(fmt.Sprint(i), fmt.Sprint("A-", i)))
-	}
-	postToShop(server, "forged", paidEvent("9", "A-9"))
-	day := admin.Get("/").Expect(http.StatusOK, "Deliveries 3 Last 24 hours", "08:00: Applied 1", "09:00: Applied 1; Rejected 1", "Newest 5 deliveries").
-		Lacks("First steps", "None yet")
-	bars := addressesIn(day, `href="(/deliveries\?from=[^"]+to=[^"]+)"`)
-	if got := listedDeliveries(admin.Get(bars[len(bars)-1])); len(bars) != 24 || got != "5 4" {
-		t.Errorf("the last of %d bars leads to the deliveries %s", len(bars), got)
-	}
-	admin.Get("/?range=7d").Expect(http.StatusOK, "Deliveries 4 Last 7 days", "Mar 7: Applied 1")
-	admin.Get("/?range=30d").Expect(http.StatusOK, "Deliveries 5 Last 30 days", "4 Applied", "1 Bad signature")
-	admin.Get("/?range=1y").Expect(http.StatusUnprocessableEntity, "range must be one of 24h, 7d, 30d.")
-}

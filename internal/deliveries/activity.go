@@ -19,7 +19,7 @@ type Tally struct {
 	Start    time.Time
 	Decision Decision
 	Stored   int64
-	// Unstored were rejected past the limits, and only counted.
+	// Unstored are only counted: they were rejected past the limits, or have been deleted since.
 	Unstored int64
 }
 

@@ -14,6 +14,9 @@ import (
 
 var facets = listing.Facets{Table: "deliveries", Columns: []string{"source", "type", "status", "decision", "code"}, Time: "received_at"}
 
+// Undecided selects, in a Filter, the deliveries whose event is pending or keeps failing.
+const Undecided Decision = "undecided"
+
 // Filter selects deliveries. Range goes by when they were received.
 type Filter struct {
 	IDs      []int64  `json:"ids,omitempty"`
@@ -45,7 +48,7 @@ func ReadFilter(params *listing.Params) Filter {
 		Source:    params.Text("source"),
 		Type:      params.Text("type"),
 		Status:    listing.Choice(params, "status", Statuses()),
-		Decision:  listing.Choice(params, "decision", Decisions()),
+		Decision:  listing.Choice(params, "decision", append(Decisions(), Undecided)),
 		EventID:   params.Text("event_id"),
 		PaymentID: params.Text("payment_id"),
 		OrderID:   params.Text("order_id"),
@@ -100,7 +103,11 @@ func (f Filter) restrict(where *listing.Where) (narrow bool) {
 	where.Equal("source", f.Source)
 	where.Equal("type", f.Type)
 	where.Equal("status", string(f.Status))
-	where.Equal("decision", string(f.Decision))
+	if f.Decision == Undecided {
+		where.Add("decision = ''")
+	} else {
+		where.Equal("decision", string(f.Decision))
+	}
 	if f.Verified {
 		where.Add("status <> 'rejected'")
 	}

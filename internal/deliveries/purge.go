@@ -39,9 +39,13 @@ func PurgeBodies(ctx context.Context, db postgres.Querier, before time.Time, lim
 	return deleted.RowsAffected(), err
 }
 
+// deleteDeliveries goes on counting what it deletes, as unstored.
 func deleteDeliveries(ctx context.Context, db postgres.Querier, where string, args ...any) (count int64, err error) {
 	err = db.QueryRow(ctx, `
-		WITH gone AS (DELETE FROM deliveries `+where+` RETURNING id, terms),
+		WITH gone AS (DELETE FROM deliveries `+where+` RETURNING id, terms, received_at, source, decision),
+		counts AS (
+			INSERT INTO delivery_count_changes (bucket, source, decision, stored, unstored)
+			SELECT date_bin('15 minutes', received_at, 'epoch'), source, decision, -count(*), count(*) FROM gone GROUP BY 1, 2, 3),
 		requests AS (DELETE FROM delivery_requests WHERE delivery_id = ANY (ARRAY(SELECT id FROM gone))),
 		replays AS (DELETE FROM event_queue WHERE delivery_id = ANY (ARRAY(SELECT id FROM gone))),
 		terms AS (DELETE FROM delivery_terms WHERE (term, delivery_id) IN (SELECT unnest(terms), id FROM gone))

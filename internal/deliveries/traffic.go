@@ -4,6 +4,8 @@ import (
 	"context"
 	"time"
 
+	"github.com/jackc/pgx/v5"
+
 	"tallyhook/internal/platform/listing"
 	"tallyhook/internal/postgres"
 )
@@ -39,35 +41,51 @@ func (p Period) slots(now time.Time) []Slot {
 	return slots
 }
 
-// Slot is the deliveries of one hour or day, by decision.
+// Slot is the deliveries of one hour or day.
 type Slot struct {
 	listing.Range
-	Counts map[Decision]int64
-}
-
-// Traffic is the deliveries of a period that have a decision.
-type Traffic struct {
-	Period Period
-	Slots  []Slot
-	Counts map[Decision]int64
-	Total  int64
-	// Unstored are part of the counts, but not of the history.
+	// Counts are by decision, or Undecided. They include the Unstored.
+	Counts   map[Decision]int64
 	Unstored int64
 }
 
-// FindTraffic counts a period in now's zone, without reading the history.
+// Traffic is the deliveries of a period.
+type Traffic struct {
+	Period Period
+	Slots  []Slot
+	// Counts and Total are of the deliveries that the history holds.
+	Counts map[Decision]int64
+	Total  int64
+	// Unstored were received too, but were rejected past the limits or have been deleted since.
+	Unstored int64
+}
+
+// Range is the whole of the period.
+func (t Traffic) Range() listing.Range {
+	return listing.Range{From: t.Slots[0].From, To: t.Slots[len(t.Slots)-1].To}
+}
+
+// FindTraffic counts a period in now's zone. Of the history it reads only the deliveries that have no decision yet.
 func FindTraffic(ctx context.Context, db postgres.Querier, period Period, now time.Time) (Traffic, error) {
 	traffic := Traffic{Period: period, Slots: period.slots(now), Counts: map[Decision]int64{}}
-	slots := traffic.Slots
-	tallies, err := Tallies(ctx, db, "", listing.Range{From: slots[0].From, To: slots[len(slots)-1].To})
+	slots, span := traffic.Slots, traffic.Range()
+	// One statement, so that a delivery which is decided meanwhile counts once.
+	tallies, err := postgres.Collect(ctx, db, pgx.RowToStructByName[Tally], facets.With()+`
+		SELECT bucket AS start, decision, sum(stored)::bigint AS stored, sum(unstored)::bigint AS unstored
+		FROM delivery_counts WHERE bucket >= $1 AND bucket < $2 GROUP BY 1, 2
+		UNION ALL
+		SELECT date_bin($3, received_at, 'epoch'), $4, count(*), 0
+		FROM (SELECT * FROM facets WHERE decision = '' OFFSET 0) facets,
+		     LATERAL (SELECT received_at FROM deliveries WHERE `+facets.Same()+` AND received_at >= $1 AND received_at < $2 OFFSET 0) waiting
+		GROUP BY 1 ORDER BY 1`, span.From, span.To, CountBucket, Undecided)
 	for _, tally := range tallies {
 		for !tally.Start.Before(slots[0].To) {
 			slots = slots[1:]
 		}
-		count := tally.Stored + tally.Unstored
-		slots[0].Counts[tally.Decision] += count
-		traffic.Counts[tally.Decision] += count
-		traffic.Total += count
+		slots[0].Counts[tally.Decision] += tally.Stored + tally.Unstored
+		slots[0].Unstored += tally.Unstored
+		traffic.Counts[tally.Decision] += tally.Stored
+		traffic.Total += tally.Stored
 		traffic.Unstored += tally.Unstored
 	}
 	return traffic, err

@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	"tallyhook/internal/app"
+	"tallyhook/internal/auth"
 	"tallyhook/internal/demo"
 	"tallyhook/internal/dev/apptest"
 	"tallyhook/internal/dev/dashboardtest"
@@ -119,9 +120,10 @@ func TestTheDemo(t *testing.T) {
 		server.Admin.Get("/mismatches?kind=payout&state=open").Expect(http.StatusOK, "po_")
 	})
 	for _, user := range demo.SignIns() {
-		t.Run("every link opens for "+string(user.Role), func(t *testing.T) {
+		t.Run("every link opens, and every count equals its list, for "+string(user.Role), func(t *testing.T) {
 			visitor := dashboardtest.NewVisitor(t, server.URL)
 			visitor.SignIn(user.Email, user.Password)
+			counts := 0
 			parameterValues := regexp.MustCompile(`=[^&]*`)
 			crawl(server, func(pattern string, address *url.URL) string {
 				if pattern == "" || strings.Contains(pattern, "{file}") {
@@ -133,8 +135,14 @@ func TestTheDemo(t *testing.T) {
 				if page.Status != http.StatusOK {
 					t.Errorf("%s answered %d", address, page.Status)
 				}
+				if user.Role == auth.RoleAdmin {
+					counts += visitor.CheckCounts(page)
+				}
 				return page.Body
 			})
+			if user.Role == auth.RoleAdmin && counts < 50 {
+				t.Errorf("only %d counts were followed", counts)
+			}
 		})
 	}
 }

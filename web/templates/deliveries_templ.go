@@ -30,7 +30,7 @@ func decisionTone(decision deliveries.Decision) kit.Tone {
 		return kit.Neutral
 	case deliveries.Ignored:
 		return kit.Info
-	case "", deliveries.UnknownOrder, deliveries.UnknownPayment:
+	case "", deliveries.Undecided, deliveries.UnknownOrder, deliveries.UnknownPayment:
 		return kit.Waiting
 	case deliveries.Held, deliveries.Malformed:
 		return kit.Warning
@@ -238,7 +238,7 @@ func DeliveriesPage(page listing.Page[deliveries.Delivery], choices deliveries.C
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
-				templ_7745c5c3_Err = kit.FilterSelect("decision", "Decision", kit.WordOptions(deliveries.Decisions())).Render(ctx, templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = kit.FilterSelect("decision", "Decision", kit.WordOptions(append(deliveries.Decisions(), deliveries.Undecided))).Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}

@@ -13,14 +13,19 @@ const (
 	mismatchesPath = "/mismatches"
 	monthEndPath   = "/month-end"
 	maxShownCount  = 999
-	// subpage stands in place of an icon. It puts a link under the one before it, where it shows only while that section is open.
-	subpage kit.IconName = ""
 )
 
-type navLink struct {
+type navPage struct {
 	label, path string
-	icon        kit.IconName
 	permission  auth.Permission
+}
+
+type navLink struct {
+	navPage
+	// icon is empty for a link that stands under the head of its section.
+	icon kit.IconName
+	// folded names the pages that opening this one reveals.
+	folded []string
 }
 
 type navGroup struct {
@@ -28,62 +33,51 @@ type navGroup struct {
 	links []navLink
 }
 
-// navigation is the side bar, without what the user may not open.
+// navigation is the side bar, without what the user may not open. With any section open it holds at most 16 links.
 func navigation(ctx context.Context) []navGroup {
 	groups := []navGroup{
-		{"", []navLink{
-			{"Overview", "/", kit.IconHome, auth.Read},
-			{"Deliveries", "/deliveries", kit.IconInbox, auth.Read},
-			{"Payments", "/payments", kit.IconCard, auth.Read},
-			{"Refunds", "/refunds", kit.IconArrowLeft, auth.Read},
-			{"Disputes", "/disputes", kit.IconAlert, auth.Read},
-			{"Orders", "/orders", kit.IconBox, auth.Read},
-			{"Notifications", "/notifications", kit.IconSend, auth.Read},
-		}},
-		{"Books", []navLink{
-			{"Credits", "/credits", kit.IconList, auth.Read},
-			{"Reconciliations", "/reconciliations", kit.IconCompare, auth.Read},
-			{"Mismatches", mismatchesPath, kit.IconFlag, auth.Read},
-			{"Payouts", "/payouts", kit.IconBank, auth.Read},
-			{"Movements", "/movements", subpage, auth.Read},
-			{"Bank statements", "/bank", subpage, auth.Report},
-			{"Reports", "/reports", kit.IconChart, auth.Report},
-			{"Month end", monthEndPath, subpage, auth.Report},
-			{"Journal", "/journal", subpage, auth.Report},
-			{"Exports", "/exports", kit.IconDownload, auth.ExportDeliveries},
-		}},
-		{"Operations", []navLink{
-			{"Alerts", "/alerts", kit.IconBell, auth.Read},
-			{"Tasks", "/tasks", kit.IconList, auth.Read},
-		}},
-		{"Settings", []navLink{
-			{"Sources", "/sources", kit.IconPlug, auth.Configure},
-			{"Destinations", "/destinations", kit.IconTarget, auth.Configure},
-			{"Users", "/users", kit.IconUser, auth.ManageUsers},
-			{"API tokens", "/tokens", subpage, auth.ManageUsers},
-			{"Audit log", "/audit", kit.IconShield, auth.ReadAudit},
-		}},
-	}
-	for i := range groups {
-		groups[i].links = slices.DeleteFunc(foldSections(ctx, groups[i].links), func(link navLink) bool { return !kit.Can(ctx, link.permission) })
+		{"", slices.Concat(
+			section(ctx, kit.IconHome, navPage{"Overview", "/", auth.Read}, navPage{"Alerts", "/alerts", auth.Read}, navPage{"Tasks", "/tasks", auth.Read}),
+			section(ctx, kit.IconInbox, navPage{"Deliveries", "/deliveries", auth.Read}),
+			section(ctx, kit.IconCard, navPage{"Payments", "/payments", auth.Read},
+				navPage{"Refunds", "/refunds", auth.Read}, navPage{"Disputes", "/disputes", auth.Read}, navPage{"Credits", "/credits", auth.Read}),
+			section(ctx, kit.IconBox, navPage{"Orders", "/orders", auth.Read}),
+			section(ctx, kit.IconSend, navPage{"Notifications", "/notifications", auth.Read}),
+		)},
+		{"Books", slices.Concat(
+			section(ctx, kit.IconCompare, navPage{"Reconciliations", "/reconciliations", auth.Read}),
+			section(ctx, kit.IconFlag, navPage{"Mismatches", mismatchesPath, auth.Read}),
+			section(ctx, kit.IconBank, navPage{"Payouts", "/payouts", auth.Read},
+				navPage{"Movements", "/movements", auth.Read}, navPage{"Bank statements", "/bank", auth.Report}),
+			section(ctx, kit.IconChart, navPage{"Reports", "/reports", auth.Report},
+				navPage{"Month end", monthEndPath, auth.Report}, navPage{"Journal", "/journal", auth.Report}, navPage{"Exports", "/exports", auth.ExportDeliveries}),
+		)},
+		{"Settings", slices.Concat(
+			section(ctx, kit.IconPlug, navPage{"Sources", "/sources", auth.Configure}),
+			section(ctx, kit.IconTarget, navPage{"Destinations", "/destinations", auth.Configure}),
+			section(ctx, kit.IconUser, navPage{"Users", "/users", auth.ManageUsers}, navPage{"API tokens", "/tokens", auth.ManageUsers}),
+			section(ctx, kit.IconShield, navPage{"Audit log", "/audit", auth.ReadAudit}),
+		)},
 	}
 	return slices.DeleteFunc(groups, func(group navGroup) bool { return len(group.links) == 0 })
 }
 
-// foldSections leaves out the subpages of every section but the one that the user is in.
-func foldSections(ctx context.Context, links []navLink) (shown []navLink) {
-	for len(links) > 0 {
-		end := 1
-		for end < len(links) && links[end].icon == subpage {
-			end++
-		}
-		section := links[:end]
-		if !slices.ContainsFunc(section, func(link navLink) bool { return isWithin(ctx, link.path) }) {
-			section = section[:1]
-		}
-		shown, links = append(shown, section...), links[end:]
+// section shows the first page that the user may open, and the others under it only while the user is on one of them.
+func section(ctx context.Context, icon kit.IconName, pages ...navPage) []navLink {
+	pages = slices.DeleteFunc(pages, func(page navPage) bool { return !kit.Can(ctx, page.permission) })
+	if len(pages) == 0 {
+		return nil
 	}
-	return shown
+	links := []navLink{{navPage: pages[0], icon: icon}}
+	isOpen := slices.ContainsFunc(pages, func(page navPage) bool { return isWithin(ctx, page.path) })
+	for _, page := range pages[1:] {
+		if isOpen {
+			links = append(links, navLink{navPage: page})
+		} else {
+			links[0].folded = append(links[0].folded, page.label)
+		}
+	}
+	return links
 }
 
 func isWithin(ctx context.Context, path string) bool {

@@ -2,34 +2,44 @@ package templates
 
 import (
 	"context"
-	"net/url"
+	"slices"
+	"strings"
 	"time"
-
-	"github.com/shopspring/decimal"
 
 	"tallyhook/internal/alerts"
 	"tallyhook/internal/deliveries"
-	"tallyhook/internal/platform/listing"
+	"tallyhook/internal/mismatches"
+	"tallyhook/internal/reconcile"
+	"tallyhook/internal/reports"
 	"tallyhook/internal/sources"
 	"tallyhook/web/templates/kit"
 )
 
-// Where the overview stops counting.
-const (
-	MaxOverviewCount    = deliveries.MaxCountedBacklog
-	MaxOverviewPayments = 100
-)
+// MaxOverviewCount is where the overview stops counting.
+const MaxOverviewCount = deliveries.MaxCountedBacklog
 
 // Overview is how things stand.
 type Overview struct {
-	Alerts       []alerts.Alert
-	Traffic      deliveries.Traffic
-	Latency      deliveries.Latency
-	Waiting      WaitingWork
-	Sources      []*sources.Source
-	LastVerified map[string]time.Time
+	Alerts   []alerts.Alert
+	Credited reports.Recent
+	// AtStake sums up the open mismatches.
+	AtStake []mismatches.Total
+	Sources []SourceStanding
+	Traffic deliveries.Traffic
+	Latency deliveries.Latency
+	Waiting WaitingWork
 	// Setup is nil once the first steps are behind.
 	Setup *Setup
+}
+
+// SourceStanding is how far one source is reconciled, and when it was last heard from.
+type SourceStanding struct {
+	*sources.Source
+	Reach reconcile.Reach
+	// LastRun and LastWebhook are zero if there has been none.
+	LastRun        reconcile.Run
+	LastWebhook    time.Time
+	OpenMismatches int64
 }
 
 // WaitingWork is what has been received and is not finished.
@@ -38,102 +48,73 @@ type WaitingWork struct {
 	// Unsent notifications are pending, and Undelivered ones have failed.
 	Unsent, Undelivered int64
 	// WithoutOrder are payments that wait for their order.
-	WithoutOrder int64
+	WithoutOrder, OpenDisputes int64
 }
 
 // Setup is how far the first steps have come, beyond what the sources tell.
 type Setup struct {
-	HasDestination bool
+	HasDelivery, HasDestination bool
 }
 
-func overviewPeriodName(period deliveries.Period) string {
-	return map[deliveries.Period]string{deliveries.LastDay: "24 hours", deliveries.LastWeek: "7 days", deliveries.LastMonth: "30 days"}[period]
-}
-
-func (o Overview) tabs() []kit.Tab {
-	var tabs []kit.Tab
-	for _, period := range deliveries.Periods() {
-		tabs = append(tabs, kit.Tab{Label: overviewPeriodName(period), URL: "/?range=" + string(period), Current: period == o.Traffic.Period})
+func (o Overview) openMismatches() (count int64) {
+	for _, total := range o.AtStake {
+		count += int64(total.Count)
 	}
-	return tabs
+	return count
 }
 
-func (o Overview) stats(ctx context.Context) []kit.Stat {
-	latency := func(label string, value time.Duration) kit.Stat {
-		if o.Latency.Sample == 0 {
-			return kit.Stat{Label: label, Value: "—", Note: "No deliveries yet"}
+// verdict answers whether every payment was credited. It says yes only as far as runs have checked.
+func (o Overview) verdict(ctx context.Context) (tone kit.Tone, verdict, detail string) {
+	var unchecked int64
+	var through time.Time
+	for _, source := range o.Sources {
+		if !source.isReconciled() {
+			unchecked++
+		} else if through.IsZero() || source.Reach.Through.Before(through) {
+			through = source.Reach.Through
 		}
-		return kit.Stat{Label: label, Value: kit.FormatDuration(value), Note: "Newest " + kit.Plural(o.Latency.Sample, "delivery", "deliveries")}
 	}
-	open := kit.VisitOf(ctx).OpenMismatches
-	mismatches := kit.Stat{Label: "Open mismatches", Value: shortCount(open), Note: "Nothing to decide", URL: "/mismatches?state=open", Tone: kit.Good}
-	if open > 0 {
-		mismatches.Note, mismatches.Tone = "For an admin to decide", kit.Warning
-	}
-	return []kit.Stat{
-		{Label: "Deliveries", Value: kit.FormatCount(o.Traffic.Total), Note: "Last " + overviewPeriodName(o.Traffic.Period), URL: o.decisionAddress("")},
-		latency("Latency p50", o.Latency.P50), latency("Latency p99", o.Latency.P99), mismatches,
-	}
-}
-
-func (o Overview) decisionAddress(decision deliveries.Decision) string {
-	return overviewListAddress(listing.Range{From: o.Traffic.Slots[0].From}, decision)
-}
-
-func overviewListAddress(span listing.Range, decision deliveries.Decision) string {
-	query := url.Values{"from": {span.From.Format(time.RFC3339)}}
-	if !span.To.IsZero() {
-		query.Set("to", span.To.Format(time.RFC3339))
-	}
-	if decision != "" {
-		query.Set("decision", string(decision))
-	}
-	return kit.Address("/deliveries", query)
-}
-
-// chart has a series for each tone, since eleven colours could not be told apart.
-func (o Overview) chart(ctx context.Context) kit.Chart {
-	unit, layout := "day", "Jan 2"
-	if o.Traffic.Period == deliveries.LastDay {
-		unit, layout = "hour", "15:04"
-	}
-	chart := kit.Chart{
-		Label: "Deliveries per " + unit + " (" + kit.ZoneName(ctx, o.Traffic.Slots[len(o.Traffic.Slots)-1].From) + ")",
-		Series: []kit.ChartSeries{
-			{Label: "Applied", Tone: kit.Good},
-			{Label: "Repeat or stale", Tone: kit.Neutral},
-			{Label: "Ignored", Tone: kit.Info},
-			{Label: "Unknown order", Tone: kit.Waiting},
-			{Label: "Held or malformed", Tone: kit.Warning},
-			{Label: "Rejected", Tone: kit.Bad},
-		},
-	}
-	for _, slot := range o.Traffic.Slots {
-		byTone := map[kit.Tone]int64{}
-		for decision, count := range slot.Counts {
-			byTone[decisionTone(decision)] += count
+	var open []string
+	note := func(count int64, one, many string) {
+		if count == 1 {
+			open = append(open, "1 "+one+".")
+		} else if count > 1 {
+			open = append(open, kit.CappedCount(count, MaxOverviewCount)+" "+many+".")
 		}
-		bar := kit.ChartBar{Label: slot.From.Format(layout), URL: overviewListAddress(slot.Range, "")}
-		for _, series := range chart.Series {
-			bar.Values = append(bar.Values, decimal.NewFromInt(byTone[series.Tone]))
-		}
-		chart.Bars = append(chart.Bars, bar)
 	}
-	return chart
+	note(o.openMismatches(), "mismatch needs a decision", "mismatches need a decision")
+	note(o.Waiting.Events.Failed, "event keeps failing", "events keep failing")
+	// An alert that only reports a repair asks nothing of anyone.
+	if slices.ContainsFunc(o.Alerts, func(alert alerts.Alert) bool { return alertTone(alert) != kit.Info }) {
+		note(int64(len(o.Alerts)), "alert is open", "alerts are open")
+	}
+	needsPerson := len(open) > 0
+	note(o.Waiting.WithoutOrder, "payment is waiting for its order", "payments are waiting for their order")
+	note(unchecked, "source is not fully reconciled", "sources are not fully reconciled")
+	switch detail = strings.Join(open, " "); {
+	case needsPerson:
+		return kit.Warning, "Something needs your attention.", detail
+	case len(open) > 0:
+		return kit.Info, "No mismatch is open, but not every payment is confirmed yet.", detail
+	case through.IsZero():
+		return kit.Info, "No mismatch is open.", "There is no source left to reconcile."
+	}
+	return kit.Good, "The books agree with your providers.", "Every source is reconciled through " + kit.FormatTime(ctx, through) + ", and no mismatch is open."
 }
 
 type overviewQueue struct {
 	label, address string
-	count, limit   int64
+	count          int64
 	tone           kit.Tone
 }
 
 func (w WaitingWork) queues() []overviewQueue {
 	return []overviewQueue{
-		{"Events to process", "/deliveries?status=pending", w.Events.Pending, MaxOverviewCount, kit.Waiting},
-		{"Events that keep failing", "/deliveries?status=failed", w.Events.Failed, MaxOverviewCount, kit.Bad},
-		{"Payments waiting for their order", "/payments?standing=waiting", w.WithoutOrder, MaxOverviewPayments, kit.Waiting},
-		{"Notifications to send", "/notifications?status=pending", w.Unsent, MaxOverviewCount, kit.Waiting},
-		{"Notifications that failed", "/notifications?status=failed", w.Undelivered, MaxOverviewCount, kit.Bad},
+		{"Events to process", "/deliveries?status=pending&decision=undecided", w.Events.Pending, kit.Waiting},
+		{"Events that keep failing", "/deliveries?status=failed&decision=undecided", w.Events.Failed, kit.Bad},
+		{"Payments waiting for their order", "/payments?standing=waiting", w.WithoutOrder, kit.Waiting},
+		{"Open disputes", "/disputes?status=open&mode=live", w.OpenDisputes, kit.Warning},
+		{"Notifications to send", "/notifications?status=pending", w.Unsent, kit.Waiting},
+		{"Notifications that failed", "/notifications?status=failed", w.Undelivered, kit.Bad},
 	}
 }
