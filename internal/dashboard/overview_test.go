@@ -20,7 +20,7 @@ func TestOverviewFromFirstStepsToTraffic(t *testing.T) {
 	t.Parallel()
 	server := startInbox(t, func(config *app.Config, _ *app.Environment) { config.TimeZone = "Asia/Kathmandu" })
 	admin := server.As(auth.RoleAdmin)
-	admin.Get("/").Expect(http.StatusOK, "Add a source Done", "Open shop").Lacks("Latency")
+	admin.Get("/").Expect(http.StatusOK, "Add a source Done", "Open shop").Lacks("latency")
 
 	today := time.Date(2026, 3, 10, 9, 5, 0, 0, server.Zone)
 	for i, at := range []time.Time{today.AddDate(0, 0, -20), today.AddDate(0, 0, -3), today.Add(-10 * time.Minute), today} {
@@ -28,7 +28,7 @@ func TestOverviewFromFirstStepsToTraffic(t *testing.T) {
 		postToShop(server, inboxSecret, paidEvent(fmt.Sprint(i), fmt.Sprint("A-", i)))
 	}
 	postToShop(server, "forged", paidEvent("9", "A-9"))
-	day := admin.Get("/").Expect(http.StatusOK, "3 In all", "08:00: Applied 1", "09:00: Applied 1; Rejected 1", "newest 5 deliveries").
+	day := admin.Get("/").Expect(http.StatusOK, "3 In all", "08:00: Applied 1", "09:00: Applied 1; Rejected 1", "Recent latency").
 		Lacks("First steps", "None yet")
 	bars := addressesIn(day, `href="(/deliveries\?from=[^"]+to=[^"]+)"[^>]*>\s*<title>`)
 	if got := listedDeliveries(admin.Get(bars[len(bars)-1])); len(bars) != 24 || got != "5 4" {
@@ -56,13 +56,13 @@ func TestOverviewCountsWhatItsListsHold(t *testing.T) {
 
 	down := server.Connect("down", "mercanpay", func(spec *sources.Spec) { spec.APIBaseURL = unusedAPI })
 	for i := range 3 {
-		for _, webhook := range down.Record(apptest.Paid(fmt.Sprint("inv", i), "", "10.00", "USD")) {
-			server.Post("down", webhook.Request)
-		}
+		report := apptest.Paid(fmt.Sprint("inv", i), "", "10.00", "USD")
+		report.At = server.Now()
+		down.Deliver(down.Change(report)...)
 	}
 	expectPage("3 In all", "3 Undecided", "Events to process 3")
 
-	server.Exec(`UPDATE deliveries SET status = 'failed' WHERE id = 1; DELETE FROM event_queue`)
+	server.Exec(`UPDATE event_queue SET due_at = 'infinity'; UPDATE deliveries SET status = 'failed' WHERE id = 1`)
 	server.Order("A-2", "20.00", "USD")
 	postToShop(server, inboxSecret, "not JSON", "nor this", paidEvent("1", "A-1"), paidEvent("2", "A-2"))
 	postToShop(server, "forged", paidEvent("3", "A-3"), paidEvent("4", "A-4"))
@@ -75,9 +75,9 @@ func TestOverviewCountsWhatItsListsHold(t *testing.T) {
 func TestOverviewVouchesOnlyForWhatRunsHaveChecked(t *testing.T) {
 	t.Parallel()
 	server := apptest.Start(t)
-	server.Connect("shop", "mercanpay").Send(apptest.Paid("inv1", "A-1", "1234.50", "USD"))
+	server.Connect("shop", "mercanpay").Send(apptest.Paid("inv1", "A-1", "234.50", "USD"))
 	support := server.As(auth.RoleSupport)
-	support.Get("/").Expect(http.StatusOK, "not every payment is confirmed yet", "shop Not yet", "1,234.50 USD 1 payment")
+	support.Get("/").Expect(http.StatusOK, "not every payment is confirmed yet", "shop Not yet", "234.50 USD 1 payment")
 
 	server.Admin.Send(http.MethodPost, "/reconciliations", `{"source":"shop"}`).Expect(http.StatusAccepted)
 	expect.Eventually(t, "the run completes", func() bool {

@@ -19,21 +19,32 @@ var countText = regexp.MustCompile(`^(?:[A-Za-z ]+ )?(\d{1,3}(?:,\d{3})*)(?: [A-
 
 // CheckCounts follows every link on the page that states a count and leads to a list, and fails
 // the test unless that list has so many rows on all of its pages. It returns how many links it followed.
-func (v *Visitor) CheckCounts(page Page) (checked int) {
+func (v *Visitor) CheckCounts(page Page) int {
 	v.t.Helper()
-	for node := range page.root().Descendants() {
-		address, _, _ := strings.Cut(attribute(node, "href"), "#")
-		match := countText.FindStringSubmatch(linkText(node))
-		if match == nil || !listAddress.MatchString(address) {
-			continue
+	counts := page.counts()
+	for _, count := range counts {
+		// If the page now says something else, the rows changed in between.
+		if rows := v.countRows(count.address); rows != count.rows && slices.Contains(v.Get(page.Address).counts(), count) {
+			v.t.Errorf("%s says %q, and %s lists %d", page.Address, count.text, count.address, rows)
 		}
-		stated, _ := strconv.Atoi(strings.ReplaceAll(match[1], ",", "")) // The pattern lets only digits through.
-		if rows := v.countRows(address); rows != stated {
-			v.t.Errorf("%s says %q, and %s lists %d", page.Address, match[0], address, rows)
-		}
-		checked++
 	}
-	return checked
+	return len(counts)
+}
+
+type statedCount struct {
+	text, address string
+	rows          int
+}
+
+func (p Page) counts() (counts []statedCount) {
+	for node := range p.root().Descendants() {
+		address, _, _ := strings.Cut(attribute(node, "href"), "#")
+		if match := countText.FindStringSubmatch(linkText(node)); match != nil && listAddress.MatchString(address) {
+			rows, _ := strconv.Atoi(strings.ReplaceAll(match[1], ",", "")) // The pattern lets only digits through.
+			counts = append(counts, statedCount{match[0], address, rows})
+		}
+	}
+	return counts
 }
 
 // linkText is empty for anything but a link, and for a link that states money.
