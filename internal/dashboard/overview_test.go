@@ -60,13 +60,13 @@ func TestOverviewCountsWhatItsListsHold(t *testing.T) {
 		report.At = server.Now()
 		down.Deliver(down.Change(report)...)
 	}
-	expectPage("3 In all", "3 Undecided", "Events to process 3")
+	expectPage("3 In all", "3 Undecided")
 
-	server.Exec(`UPDATE event_queue SET due_at = 'infinity'; UPDATE deliveries SET status = 'failed' WHERE id = 1`)
+	expect.Eventually(t, "their retries run out", func() bool { return server.Scalar(`SELECT count(*) FROM deliveries WHERE status = 'failed'`) == 3 })
 	server.Order("A-2", "20.00", "USD")
 	postToShop(server, inboxSecret, "not JSON", "nor this", paidEvent("1", "A-1"), paidEvent("2", "A-2"))
 	postToShop(server, "forged", paidEvent("3", "A-3"), paidEvent("4", "A-4"))
-	expectPage("Something needs your attention. 1 mismatch needs a decision. 1 event keeps failing.", "Events that keep failing 1", "2 Malformed", "9 In all")
+	expectPage("Something needs your attention. 1 mismatch needs a decision. 3 events keep failing.", "Events that keep failing 3", "2 Malformed", "9 In all")
 
 	expect.NoError(t, deliveries.EvictRejected(t.Context(), server.Pool, time.Now(), 1))
 	expectPage("8 In all", "1 Bad signature", "also counts 1 request that is not in the history")
@@ -83,7 +83,7 @@ func TestOverviewVouchesOnlyForWhatRunsHaveChecked(t *testing.T) {
 	expect.Eventually(t, "the run completes", func() bool {
 		return server.Scalar(`SELECT count(*) FROM runs WHERE status = $1`, reconcile.Complete) == 1
 	})
-	support.Get("/").Expect(http.StatusOK, "The books agree with your providers.", "shop Up to date through")
+	support.Get("/").Expect(http.StatusOK, "The books agree with your providers.", "shop Up to date as of")
 
 	server.Exec(`UPDATE runs SET status = 'incomplete', cause = 'The provider did not answer.'`)
 	support.Get("/").Expect(http.StatusOK, "shop Last run incomplete The provider did not answer.").Lacks("The books agree")
