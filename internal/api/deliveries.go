@@ -63,13 +63,13 @@ func (d Deliveries) Routes() []Route {
 			Pattern: "POST /deliveries/replay", Permission: auth.Replay, ID: "replayDeliveries",
 			Summary:     "Replay every verified delivery that matches",
 			Description: bulk, Params: filter,
-			Handler: queueDeliveries(d.Deliveries.ReplayAll),
+			Handler: queueDeliveries(d.Deliveries.BulkReplay.Start),
 		},
 		{
 			Pattern: "POST /deliveries/recheck", Permission: auth.Configure, ID: "recheckDeliveries",
 			Summary:     "Re-check every rejected delivery that matches",
 			Description: bulk, Params: filter,
-			Handler: queueDeliveries(d.Deliveries.RecheckAll),
+			Handler: queueDeliveries(d.Deliveries.BulkRecheck.Start),
 		},
 	}
 }

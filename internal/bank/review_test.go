@@ -183,7 +183,9 @@ func TestDecisionsOnAPayoutStandAndMoveNoMoney(t *testing.T) {
 
 	d.read(due("a", "92.00", 19))
 	m := d.Mismatches(mismatches.Filter{Search: "a"})[0]
-	admin.Post("/mismatches/bulk", url.Values{"verb": {"approve"}, "reason": {"Seen."}, "shown": {fmt.Sprint(m.ID, ":", m.Fingerprint, ":")}}).Expect(http.StatusOK)
+	decision := admin.Post("/mismatches/review", url.Values{"verb": {"approve"}, "selected": {fmt.Sprint(m.ID)}}).Hidden("verb", "shown", "confirmation")
+	decision.Set("reason", "Seen.")
+	admin.Post("/mismatches/bulk", decision).Expect(http.StatusOK)
 	expect.Eventually(t, "the bulk approval is done", func() bool { return d.Scalar(`SELECT count(*) FROM mismatches WHERE state = 'approved'`) == 1 })
 }
 

@@ -1,19 +1,16 @@
 package dashboard
 
 import (
-	"context"
 	"fmt"
 	"net/url"
 	"strconv"
-	"time"
+	"strings"
 
-	"tallyhook/internal/audit"
 	"tallyhook/internal/auth"
 	"tallyhook/internal/deliveries"
 	"tallyhook/internal/platform/listing"
 	"tallyhook/internal/platform/route"
 	"tallyhook/internal/postgres"
-	"tallyhook/internal/tasks"
 	"tallyhook/web/templates"
 	"tallyhook/web/templates/kit"
 )
@@ -37,10 +34,10 @@ func (p DeliveryPages) Routes() []Route {
 		{Pattern: "POST /deliveries/{id}/recheck", Permission: auth.Configure, Handler: p.recheck},
 		{Pattern: "POST /deliveries/{id}/redeliver", Permission: auth.Replay, Handler: p.redeliver},
 		{Pattern: "POST /deliveries/selection", Permission: auth.Replay, Handler: confirmDeliverySelection},
-		{Pattern: "GET /deliveries/replay", Permission: auth.Replay, Handler: confirmDeliveries(service.ReplayScope, templates.ReplayAction)},
-		{Pattern: "POST /deliveries/replay", Permission: auth.Replay, Handler: startOnDeliveries(service.ReplayAll)},
-		{Pattern: "GET /deliveries/recheck", Permission: auth.Configure, Handler: confirmDeliveries(service.RecheckScope, templates.RecheckAction)},
-		{Pattern: "POST /deliveries/recheck", Permission: auth.Configure, Handler: startOnDeliveries(service.RecheckAll)},
+		{Pattern: "GET /deliveries/replay", Permission: auth.Replay, Handler: confirmDeliveries(service.BulkReplay, templates.ReplayAction)},
+		{Pattern: "POST /deliveries/replay", Permission: auth.Replay, Handler: startConfirmed(service.BulkReplay.Confirm)},
+		{Pattern: "GET /deliveries/recheck", Permission: auth.Configure, Handler: confirmDeliveries(service.BulkRecheck, templates.RecheckAction)},
+		{Pattern: "POST /deliveries/recheck", Permission: auth.Configure, Handler: startConfirmed(service.BulkRecheck.Confirm)},
 	}
 }
 
@@ -139,37 +136,22 @@ func confirmDeliverySelection(r *Request) error {
 	return r.Redirect(kit.Address(path, url.Values{"id": r.PostForm[kit.SelectedField]}))
 }
 
-func confirmDeliveries(count func(context.Context, deliveries.Filter) (deliveries.Scope, error), action func() templates.BulkAction) func(*Request) error {
+func confirmDeliveries(bulk *deliveries.Bulk, action func() templates.BulkAction) func(*Request) error {
 	return func(r *Request) error {
 		query := r.URL.Query()
 		filter, err := listing.Parse(query, r.Zone, deliveries.ReadFilter)
 		if err != nil {
 			return err
 		}
-		scope, err := count(r.Context(), filter)
-		if err != nil {
-			return err
-		}
 		confirm := action()
-		confirm.Count, confirm.Filter = scope.Count, query
-		confirm.Back = kit.Link{Label: "Deliveries", URL: r.Back(kit.Address(deliveriesPath, query))}
-		if !scope.Filter.To.IsZero() {
-			query.Set("to", scope.Filter.To.UTC().Format(time.RFC3339Nano))
+		confirm.Filter, confirm.Back = query, kit.Link{Label: "Deliveries", URL: kit.Address(deliveriesPath, query)}
+		// After an expired confirmation, the page that the user comes from is this one.
+		if from := r.Back(""); from != "" && !strings.HasPrefix(from, confirm.Path) {
+			confirm.Back.URL = from
+		}
+		if confirm.Count, confirm.Confirmation, err = bulk.Prepare(r.Context(), r.Actor(), filter); err != nil {
+			return r.Refuse(confirm.Back.URL, err)
 		}
 		return r.Render(templates.ConfirmBulkPage(confirm))
-	}
-}
-
-func startOnDeliveries(start func(context.Context, audit.Actor, deliveries.Filter) (tasks.Task, error)) func(*Request) error {
-	return func(r *Request) error {
-		filter, err := listing.Parse(r.URL.Query(), r.Zone, deliveries.ReadFilter)
-		if err != nil {
-			return err
-		}
-		task, err := start(r.Context(), r.Actor(), filter)
-		if err != nil {
-			return r.Refuse(kit.Address(deliveriesPath, r.URL.Query()), err)
-		}
-		return r.Redirect(templates.TaskAddress(task.ID))
 	}
 }

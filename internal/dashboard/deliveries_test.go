@@ -147,7 +147,7 @@ func TestReplayAndRecheckFromThePages(t *testing.T) {
 	postToShop(server, inboxSecret, paidEvent("1", "A-1"), paidEvent("2", "A-2"))
 	postToShop(server, "next-secret", paidEvent("3", "A-3"), paidEvent("4", "A-4"))
 	confirm := func(visitor *dashboardtest.Visitor, page dashboardtest.Page) dashboardtest.Page {
-		return visitor.Post(addressesIn(page, `action="(/deliveries/re[^"]+)"`)[0], nil)
+		return visitor.Post(addressesIn(page, `action="(/deliveries/re[^"]+)"`)[0], page.Hidden("confirmation"))
 	}
 
 	finance.Post("/deliveries/1/replay", nil).Expect(http.StatusForbidden)
@@ -161,6 +161,15 @@ func TestReplayAndRecheckFromThePages(t *testing.T) {
 	counted := support.Get("/deliveries/replay?source=shop").Expect(http.StatusOK, "Replay 2 verified deliveries?")
 	postToShop(server, inboxSecret, paidEvent("5", "arrived-after-the-count"))
 	awaitTaskPage(t, support, confirm(support, counted), "Queued 2 deliveries")
+	confirm(support, counted).Expect(http.StatusOK, "This was already confirmed")
+	server.Settle()
+	server.Exec(`UPDATE deliveries SET status = 'failed' WHERE id IN (1, 2)`)
+	counted = support.Get("/deliveries/replay?status=failed").Expect(http.StatusOK, "Replay 2 verified deliveries?")
+	server.Exec(`UPDATE deliveries SET status = CASE id WHEN 5 THEN 'failed' ELSE 'processed' END WHERE id IN (2, 5)`)
+	awaitTaskPage(t, support, confirm(support, counted), "Queued 1 delivery to be processed again. Skipped 1 delivery that no longer matched the filter.")
+	if server.Scalar(`SELECT count(*) FROM deliveries WHERE id = 5 AND status = 'failed'`) != 1 {
+		t.Error("a delivery that failed after the count was replayed")
+	}
 	support.Get("/deliveries/replay?status=rejected").Expect(http.StatusOK, "No verified deliveries match")
 	admin.Get("/deliveries/recheck?status=processed").Expect(http.StatusOK, "No rejected deliveries match")
 	server.Admin.Send(http.MethodPost, "/deliveries/replay?source=none", "").Expect(http.StatusConflict, "nothing was started")

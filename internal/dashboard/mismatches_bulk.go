@@ -1,6 +1,7 @@
 package dashboard
 
 import (
+	"slices"
 	"strconv"
 	"strings"
 
@@ -8,7 +9,6 @@ import (
 	"tallyhook/internal/ledger/rules"
 	"tallyhook/internal/mismatches"
 	"tallyhook/internal/platform/fault"
-	"tallyhook/internal/platform/listing"
 	"tallyhook/web/templates"
 )
 
@@ -20,6 +20,9 @@ func (p MismatchPages) review(r *Request) error {
 		return r.Refuse(review.Back, err)
 	}
 	review.More = more
+	if review.Confirmation, err = p.Bulk.Prepare(r.Context(), r.Actor(), chosen); err != nil {
+		return err
+	}
 	for _, m := range chosen {
 		proposal, err := p.propose(r.Context(), m, review.Approve, m.LinkedOrder)
 		if err != nil {
@@ -38,8 +41,8 @@ func (p MismatchPages) chosen(r *Request) (chosen []*rules.Mismatch, more bool, 
 			return nil, false, err
 		}
 		filter.State = rules.Open
-		page, err := mismatches.List(r.Context(), p.DB, filter, listing.Request{Limit: mismatches.MaxBulkDecisions})
-		return page.Rows, !page.Next.IsZero(), err
+		chosen, err = mismatches.Oldest(r.Context(), p.DB, filter, mismatches.MaxBulkDecisions+1)
+		return chosen[:min(len(chosen), mismatches.MaxBulkDecisions)], len(chosen) > mismatches.MaxBulkDecisions, err
 	}
 	ids, err := r.Selected()
 	if err != nil {
@@ -48,7 +51,7 @@ func (p MismatchPages) chosen(r *Request) (chosen []*rules.Mismatch, more bool, 
 	if err := mismatches.CheckBulkSize(len(ids)); err != nil {
 		return nil, false, err
 	}
-	for _, id := range ids {
+	for _, id := range slices.Sorted(slices.Values(ids)) {
 		m, err := ledger.GetMismatch(r.Context(), p.DB, id)
 		if err != nil {
 			return nil, false, err
@@ -69,9 +72,9 @@ func (p MismatchPages) startBulk(r *Request) error {
 		}
 		bulk.Mismatches = append(bulk.Mismatches, mismatches.Shown{ID: id, Fingerprint: fingerprint, Plan: plan})
 	}
-	task, err := p.Bulk.Start(r.Context(), r.Actor(), bulk)
+	task, err := p.Bulk.Start(r.Context(), r.Actor(), r.Field(templates.ConfirmationField), bulk)
 	if err != nil {
-		return r.Refuse("/mismatches", err)
+		return r.refuseConfirmed("/mismatches", err)
 	}
 	return r.Redirect(mismatches.BulkReportPath(task.ID))
 }

@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"net/url"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
@@ -133,12 +134,16 @@ func TestMismatchesInBulk(t *testing.T) {
 		Expect(http.StatusOK, "Approve 1 mismatch?", "Left out You have already agreed to this.")
 
 	ticked := url.Values{"verb": {"dismiss"}}
-	for _, address := range unasked {
+	for _, address := range slices.Backward(unasked) {
 		ticked.Add("selected", strings.TrimPrefix(address, "/mismatches/"))
 	}
 	review = admin.Post("/mismatches/review", ticked).Expect(http.StatusOK, "Dismiss 2 mismatches?", "stays uncredited")
 	finished(admin.Post("/mismatches/bulk", decisionForm(review, "/mismatches/bulk", "Refunded."))).Expect(http.StatusOK, "2 dismissed.")
+	admin.Post("/mismatches/bulk", decisionForm(review, "/mismatches/bulk", "Again.")).Expect(http.StatusOK, "This was already confirmed", "2 dismissed.")
 	if audited := s.Scalar(`SELECT count(*) FROM audit_entries WHERE action = 'mismatch.dismiss' AND reason = 'Refunded.'`); audited != 2 {
 		t.Errorf("%d dismissals were audited, want 2", audited)
+	}
+	if early := s.Scalar(`SELECT count(*) FROM audit_entries a, audit_entries b WHERE a.reason = 'Refunded.' AND b.reason = a.reason AND a.id < b.id AND a.subject > b.subject`); early != 0 {
+		t.Error("the newer mismatch was decided first")
 	}
 }

@@ -2,7 +2,6 @@ package dashboard
 
 import (
 	"slices"
-	"time"
 
 	"tallyhook/internal/auth"
 	"tallyhook/internal/notify"
@@ -30,9 +29,9 @@ func (p NotificationPages) Routes() []Route {
 		{Pattern: "POST /notifications/{id}/resend", Permission: auth.Replay, Handler: p.resend},
 		{Pattern: "POST /notifications/resend-selected", Permission: auth.Replay, Handler: p.resendSelected},
 		{Pattern: "GET /notifications/resend", Permission: auth.Replay, Handler: p.confirmResendAll},
-		{Pattern: "POST /notifications/resend", Permission: auth.Replay, Handler: p.resendAll},
+		{Pattern: "POST /notifications/resend", Permission: auth.Replay, Handler: startConfirmed(p.Bulk.Confirm)},
 		{Pattern: "GET /notifications/resend-in-order", Permission: auth.Replay, Handler: p.confirmResendInOrder},
-		{Pattern: "POST /notifications/resend-in-order", Permission: auth.Replay, Handler: p.resendInOrder},
+		{Pattern: "POST /notifications/resend-in-order", Permission: auth.Replay, Handler: startConfirmed(p.Notify.ConfirmResendInOrder)},
 	}
 }
 
@@ -89,7 +88,11 @@ func (p NotificationPages) resendSelected(r *Request) error {
 	if err != nil {
 		return r.Refuse(r.Back(notificationsPath), err)
 	}
-	return p.startResend(r, notify.Selection{IDs: ids})
+	task, err := p.Bulk.Start(r.Context(), r.Actor(), notify.Selection{IDs: ids})
+	if err != nil {
+		return r.Refuse(r.Back(notificationsPath), err)
+	}
+	return r.Redirect(templates.TaskAddress(task.ID))
 }
 
 func (p NotificationPages) confirmResendAll(r *Request) error {
@@ -98,31 +101,14 @@ func (p NotificationPages) confirmResendAll(r *Request) error {
 		return err
 	}
 	back := kit.Address(notificationsPath, filter.Values())
-	selection := notify.Selection{Filter: filter}.Until(time.Now())
-	count, err := selection.Count(r.Context(), p.DB)
+	confirmation, err := p.Bulk.Prepare(r.Context(), r.Actor(), filter)
 	if err != nil {
 		return r.Refuse(back, err)
 	}
 	return r.Render(templates.ConfirmBulkPage(templates.BulkAction{
-		Verb: "Resend", Count: count, One: "notification", Many: "notifications",
+		Verb: "Resend", Count: confirmation.Total, Confirmation: confirmation.ID, One: "notification", Many: "notifications",
 		Consequence: "Each is sent again with its original id and body, whether or not it was delivered before. " +
 			"An app that remembers ids ignores those that it has handled. No payment is credited again here.",
-		Filter: selection.Filter.Values(), Path: notificationsPath + "/resend", Back: kit.Link{Label: "Notifications", URL: back},
+		Filter: filter.Values(), Path: notificationsPath + "/resend", Back: kit.Link{Label: "Notifications", URL: back},
 	}))
-}
-
-func (p NotificationPages) resendAll(r *Request) error {
-	filter, err := listing.Parse(r.URL.Query(), r.Zone, notify.ReadFilter)
-	if err != nil {
-		return err
-	}
-	return p.startResend(r, notify.Selection{Filter: filter})
-}
-
-func (p NotificationPages) startResend(r *Request, selection notify.Selection) error {
-	task, err := p.Bulk.Start(r.Context(), r.Actor(), selection)
-	if err != nil {
-		return r.Refuse(r.Back(notificationsPath), err)
-	}
-	return r.Redirect(templates.TaskAddress(task.ID))
 }

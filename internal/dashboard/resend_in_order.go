@@ -1,11 +1,7 @@
 package dashboard
 
 import (
-	"cmp"
-	"strconv"
-
 	"tallyhook/internal/notify"
-	"tallyhook/internal/platform/fault"
 	"tallyhook/internal/platform/listing"
 	"tallyhook/internal/postgres"
 	"tallyhook/web/templates"
@@ -34,27 +30,12 @@ func (p NotificationPages) confirmResendInOrder(r *Request) error {
 	if err != nil {
 		return err
 	}
-	tally, err := p.Notify.PlanResend(r.Context(), missed)
+	tally, confirmation, err := p.Notify.PrepareResendInOrder(r.Context(), r.Actor(), missed)
 	switch {
 	case err != nil:
 		return r.Refuse(back, err)
 	case tally.Count == 0:
 		return r.Inform(back, "There is nothing that "+missed.Destination+" has missed and that can be resent.")
 	}
-	return r.Render(templates.ConfirmResendInOrderPage(missed, tally, back))
-}
-
-func (p NotificationPages) resendInOrder(r *Request) error {
-	missed, back, err := readMissed(r)
-	if err != nil {
-		return err
-	}
-	if missed.Last, err = strconv.ParseInt(cmp.Or(r.Field("last"), "0"), 10, 64); err != nil {
-		return fault.New(fault.Invalid, "The form cannot be read. Open it again.")
-	}
-	task, err := p.Notify.ResendInOrder(r.Context(), r.Actor(), missed)
-	if err != nil {
-		return r.Refuse(back, err)
-	}
-	return r.Redirect(templates.TaskAddress(task.ID))
+	return r.Render(templates.ConfirmResendInOrderPage(missed, tally, confirmation, back))
 }

@@ -99,7 +99,7 @@ func (in inbox) act(action string, n int) int64 {
 
 func (in inbox) replayAll(result string) {
 	in.t.Helper()
-	in.expectResult(apptest.Must(in.Deliveries.ReplayAll(in.t.Context(), audit.System, deliveries.Filter{Source: in.name}))(in.t), result)
+	in.expectResult(apptest.Must(in.Deliveries.BulkReplay.Start(in.t.Context(), audit.System, deliveries.Filter{Source: in.name}))(in.t), result)
 }
 
 func (in inbox) expectCredits(paymentIDs ...string) {

@@ -33,7 +33,7 @@ func TestReplayAndRecheck(t *testing.T) {
 			for i, want := range []int{http.StatusAccepted, http.StatusAccepted, http.StatusConflict, http.StatusConflict} {
 				in.Admin.Send(http.MethodPost, fmt.Sprintf("/deliveries/%d/replay", in.history()[i].ID), "").Expect(want)
 			}
-			task := apptest.Must(in.Deliveries.ReplayAll(t.Context(), audit.System, Filter{Source: in.name}))(t)
+			task := apptest.Must(in.Deliveries.BulkReplay.Start(t.Context(), audit.System, Filter{Source: in.name}))(t)
 			in.expectResult(task, "Queued 2 deliveries to be processed again. Skipped 1 delivery: unreadable, purged, booked under another id or from a removed source.")
 			in.expectDecisions(Applied, Repeat, Malformed, BadSignature)
 			in.expectEntries(oneCredit)
@@ -42,6 +42,18 @@ func TestReplayAndRecheck(t *testing.T) {
 			}
 			if in.Scalar(`SELECT count(*) FROM audit_entries WHERE action LIKE 'delivery.replay%'`) != 3 {
 				t.Error("the replays were not all audited")
+			}
+		},
+		"recheck-goes-oldest-first-across-batches": func(t *testing.T, in inbox) {
+			const count = 205
+			for range count {
+				in.expectCode(http.StatusBadRequest, signed("right", time.Now(), invoice("1", "paid", "1", "", "")))
+			}
+			in.Admin.Send(http.MethodPut, "/sources/"+in.name, `{"provider":"cryptomerchant","secrets":["right"],"api_base_url":"http://127.0.0.1:1"}`).Expect(http.StatusOK)
+			task := apptest.Must(in.Deliveries.BulkRecheck.Start(t.Context(), audit.System, Filter{Source: in.name}))(t)
+			in.expectResult(task, "205 deliveries passed the check this time.")
+			if history := in.history(); history[0].Decision != Applied || history[count-1].Decision != Repeat {
+				t.Errorf("the first is %s, and the last %s", history[0].Decision, history[count-1].Decision)
 			}
 		},
 		"recheck-goes-by-the-time-of-receipt": func(t *testing.T, in inbox) {
@@ -56,7 +68,7 @@ func TestReplayAndRecheck(t *testing.T) {
 			}
 			in.SetClock(time.Now())
 			in.Admin.Send(http.MethodPut, "/sources/"+in.name, `{"provider":"cryptomerchant","secrets":["right"],"api_base_url":"http://127.0.0.1:1"}`).Expect(http.StatusOK)
-			task := apptest.Must(in.Deliveries.RecheckAll(t.Context(), audit.System, Filter{Source: in.name}))(t)
+			task := apptest.Must(in.Deliveries.BulkRecheck.Start(t.Context(), audit.System, Filter{Source: in.name}))(t)
 			in.expectResult(task, "2 deliveries passed the check this time. 2 deliveries stayed rejected.")
 			in.expectDecisions(Applied, Repeat, BadSignature, BadSignature)
 			in.expectEntries(oneCredit)

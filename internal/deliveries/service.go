@@ -36,16 +36,15 @@ type Dependencies struct {
 
 // Service inspects deliveries and queues their events again.
 type Service struct {
-	deps        Dependencies
-	bulkReplay  *tasks.Kind[bulkParams]
-	bulkRecheck *tasks.Kind[bulkParams]
+	deps Dependencies
+	// BulkReplay and BulkRecheck act on many deliveries at once.
+	BulkReplay, BulkRecheck *Bulk
 }
 
 // New returns a Service, and defines its tasks.
 func New(deps Dependencies) *Service {
 	s := &Service{deps: deps}
-	s.bulkReplay = tasks.Define(deps.Tasks, "delivery.replay_all", s.replayAll)
-	s.bulkRecheck = tasks.Define(deps.Tasks, "delivery.recheck_all", s.recheckAll)
+	s.defineBulkActions()
 	tasks.DefineInternal(deps.Tasks, fillKind, 1, s.fill)
 	return s
 }

@@ -1,8 +1,10 @@
 package mismatches
 
 import (
+	"cmp"
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/jackc/pgx/v5"
@@ -59,8 +61,23 @@ func CheckBulkSize(count int) error {
 	return nil
 }
 
-// Start queues the decision. Each mismatch is then decided, or refused, by itself.
-func (d *BulkDecider) Start(ctx context.Context, actor audit.Actor, bulk BulkDecision) (_ tasks.Task, err error) {
+// Prepare returns the id of a confirmation for a page that asks about these mismatches.
+func (d *BulkDecider) Prepare(ctx context.Context, actor audit.Actor, shown []*rules.Mismatch) (confirmationID string, err error) {
+	ids := make([]int64, len(shown))
+	for i, m := range shown {
+		ids[i] = m.ID
+	}
+	confirmation, err := d.kind.Prepare(ctx, actor, BulkDecision{}, ids)
+	return confirmation.ID, err
+}
+
+// Start queues the decision, once for each confirmation. Each mismatch is then decided, or refused, by itself.
+// They go oldest first, so that of two payments for one order the earlier is credited.
+func (d *BulkDecider) Start(ctx context.Context, actor audit.Actor, confirmationID string, bulk BulkDecision) (tasks.Task, error) {
+	confirmation, err := d.kind.Confirmation(ctx, actor, confirmationID)
+	if err != nil {
+		return tasks.Task{}, err
+	}
 	if bulk.Reason, err = notes.CleanText("A reason", bulk.Reason); err != nil {
 		return tasks.Task{}, err
 	}
@@ -72,7 +89,9 @@ func (d *BulkDecider) Start(ctx context.Context, actor audit.Actor, bulk BulkDec
 	if bulk.Approve {
 		verb = "Approve"
 	}
-	return d.kind.Start(ctx, actor, verb+" "+plural.Count(int64(count), "mismatch", "mismatches"), int64(count), bulk)
+	slices.SortFunc(bulk.Mismatches, func(a, b Shown) int { return cmp.Compare(a.ID, b.ID) })
+	confirmation.Params, confirmation.Total = bulk, int64(count)
+	return d.kind.StartConfirmed(ctx, actor, verb+" "+plural.Count(confirmation.Total, "mismatch", "mismatches"), confirmation)
 }
 
 // BulkOutcome is what became of one mismatch in a bulk decision.

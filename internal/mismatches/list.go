@@ -65,6 +65,14 @@ func List(ctx context.Context, db postgres.Querier, filter Filter, request listi
 	return listing.NewPage(rows, request, func(m *rules.Mismatch) listing.Cursor { return listing.Cursor{Time: m.OpenedAt, ID: m.ID} }), err
 }
 
+// Oldest returns up to limit of the mismatches that match, in the order in which they were opened.
+func Oldest(ctx context.Context, db postgres.Querier, filter Filter, limit int) ([]*rules.Mismatch, error) {
+	var where listing.Where
+	filter.restrict(&where)
+	where.Within("opened_at", filter.Range)
+	return ledger.SelectMismatches(ctx, db, where.SQL()+` ORDER BY opened_at, id LIMIT `+where.Arg(limit), where.Args()...)
+}
+
 // Count returns how many mismatches match, up to limit.
 func Count(ctx context.Context, db postgres.Querier, filter Filter, limit int) (count int64, err error) {
 	var where listing.Where

@@ -94,9 +94,11 @@ func TestAWarningStopsOnlyThoseWhoHaveNotSeenIt(t *testing.T) {
 	_, api := d.missing(paidAt("row-2", "18", sold))
 	plain, _ := d.missing(paidAt("row-3", "19", sold))
 
-	admin.Post("/mismatches/review", url.Values{"verb": {"approve"}, "all": {"1"}}).
+	review := admin.Post("/mismatches/review", url.Values{"verb": {"approve"}, "all": {"1"}}).
 		Expect(http.StatusOK, "Approve 1 mismatch?", "2 mismatches are left out", "inv_vase")
-	admin.Post("/mismatches/bulk", url.Values{"verb": {"approve"}, "reason": {"Seen."}, "shown": {fmt.Sprint(first.ID), fmt.Sprint(plain.ID)}})
+	admin.Post("/mismatches/bulk", url.Values{
+		"verb": {"approve"}, "reason": {"Seen."}, "shown": {fmt.Sprint(first.ID), fmt.Sprint(plain.ID)}, "confirmation": review.Hidden("confirmation")["confirmation"],
+	})
 	expect.Eventually(t, "the bulk approval ends", func() bool { return d.Scalar(`SELECT count(*) FROM mismatch_outcomes`) == 2 })
 	d.wantBooks("credit 18 USD, credit 19 USD")
 

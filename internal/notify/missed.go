@@ -46,8 +46,8 @@ func (m Missed) where() *listing.Where {
 type MissedTally struct {
 	// Count includes Failed. The others wait for a retry.
 	Count, Failed int64
-	// Last is the newest one's Seq.
-	Last int64
+	// Seqs has the Seq of each, oldest first.
+	Seqs []int64
 	// Oldest is nil if there is none, and LastRetry if none waits.
 	Oldest, LastRetry *time.Time
 }
@@ -56,7 +56,7 @@ type MissedTally struct {
 func (m Missed) Tally(ctx context.Context, db postgres.Querier, limit int64) (MissedTally, error) {
 	where := m.where()
 	return postgres.Row[MissedTally](ctx, db, `
-		SELECT count(*), count(*) FILTER (WHERE status = 'failed') AS failed, coalesce(max(seq), 0) AS last,
+		SELECT count(*), count(*) FILTER (WHERE status = 'failed') AS failed, array_agg(seq ORDER BY seq) AS seqs,
 			min(created_at) AS oldest, max(next_attempt_at) AS last_retry
 		FROM (SELECT seq, status, created_at, next_attempt_at FROM notifications`+where.SQL()+` ORDER BY seq LIMIT `+where.Arg(limit)+`) missed`, where.Args()...)
 }

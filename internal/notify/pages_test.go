@@ -49,16 +49,27 @@ func TestSupportResendsOneASelectionOrAllThatMatch(t *testing.T) {
 	support.Post("/notifications/resend-selected", url.Values{"selected": {all[1].ID}}).Expect(http.StatusOK, "Resend 1 notification")
 	awaitResult(t, server, 1, "Queued 1 notification to be sent again.")
 
-	confirm := support.Get("/notifications/resend?status=failed").Expect(http.StatusOK, "Resend 2 notifications?")
+	const matching = "/notifications/resend?status=failed"
 	shop.Await(14)
-	shop.Answer(http.StatusBadGateway, "")
-	enqueue(t, server, credits("after the count", 1)...)
 	server.SettleNotifications()
-	action := regexp.MustCompile(`action="(/notifications/resend\?[^"]+)"`).FindStringSubmatch(confirm.Body)[1]
-	support.Post(html.UnescapeString(action), nil).Expect(http.StatusOK, "Resend 2 notifications")
-	awaitResult(t, server, 2, "Queued 2 notifications to be sent again.")
-	if once := server.Scalar(`SELECT count(*) FROM notifications WHERE resends = 1`); once != 4 {
-		t.Errorf("%d were resent exactly once, want 4", once)
+	confirm := support.Get(matching).Expect(http.StatusOK, "Resend 2 notifications?").Hidden("confirmation")
+	stale := support.Get(matching).Hidden("confirmation")
+	// After the count an older one fails, a new one fails, and one of the two is delivered.
+	server.Exec(`UPDATE notifications SET status = CASE id WHEN $1 THEN 'failed' ELSE 'delivered' END WHERE id IN ($1, $2)`, all[0].ID, all[2].ID)
+	miss(t, server, shop, "after the count", 1)
+	server.As(auth.RoleAdmin).Post(matching, confirm).Expect(http.StatusOK, "has expired")
+	support.Post(matching, confirm).Expect(http.StatusOK, "Resend 2 notifications")
+	awaitResult(t, server, 2, "Queued 1 notification to be sent again. Skipped 1 that no longer matched the filter.")
+	support.Post(matching, confirm).Expect(http.StatusOK, "This was already confirmed, and started task 2.")
+	server.SettleNotifications()
+	server.Exec(`UPDATE confirmations SET created_at = now() - interval '61 minutes'`)
+	support.Post(matching, stale).Expect(http.StatusOK, "This confirmation has expired", "Resend 3 notifications?")
+	var resends []int64
+	for _, notification := range server.Notifications(notify.Filter{}) {
+		resends = append(resends, server.Scalar(`SELECT resends FROM notifications WHERE id = $1`, notification.ID))
+	}
+	if !slices.Equal(resends, []int64{1, 1, 0, 1, 0}) {
+		t.Errorf("the notifications were resent %v times", resends)
 	}
 }
 

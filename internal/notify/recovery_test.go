@@ -3,8 +3,6 @@ package notify_test
 import (
 	"fmt"
 	"net/http"
-	"net/url"
-	"regexp"
 	"slices"
 	"strings"
 	"sync/atomic"
@@ -92,13 +90,15 @@ func TestARecoveredDestinationIsOfferedWhatItMissedInOrder(t *testing.T) {
 	server.As(auth.RoleFinance).Get("/notifications?destination=shop").Expect(http.StatusOK, "it missed 30").Lacks("Resend in order")
 	const address = "/notifications/resend-in-order?destination=shop"
 	confirm := support.Get(address).Expect(http.StatusOK, "Resend 30 notifications in order?", "Out of retries 30")
-	form := url.Values{"last": {regexp.MustCompile(`name="last" value="(\d+)"`).FindStringSubmatch(confirm.Body)[1]}}
+	form := confirm.Hidden("confirmation")
+	server.Exec(`UPDATE notifications SET status = 'delivered' WHERE id = $1`, missed[4])
 	miss(t, server, shop, "after the count", 1)
 
 	heard := mend(t, shop, missed[3])
 	support.Post(address, form).Expect(http.StatusOK, "Resend 30 notifications to shop in order")
-	awaitResult(t, server, 1, "Delivered 29 notifications to shop in order. 1 failed again, and went back to the first retry.")
-	if got := heard(); !slices.Equal(got, slices.Delete(missed, 3, 4)) {
+	awaitResult(t, server, 1, "Delivered 28 notifications to shop in order. 1 failed again, and went back to the first retry. "+
+		"Skipped 1 that had been delivered, resent or purged in the meantime.")
+	if got := heard(); !slices.Equal(got, slices.Delete(missed, 3, 5)) {
 		t.Errorf("the shop heard %v", got)
 	}
 	server.SettleNotifications()

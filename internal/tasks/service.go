@@ -96,30 +96,43 @@ func decodingParams[P any](run func(context.Context, *Progress, P) (Result, erro
 // parameters, which must hold no secret. If the actor has an identical task that
 // is unfinished or was started in the last two seconds, Start returns that one.
 func (k *Kind[P]) Start(ctx context.Context, actor audit.Actor, title string, total int64, params P) (Task, error) {
-	encoded, err := json.Marshal(params)
+	return k.start(ctx, actor, title, Confirmation[P]{Params: params, Total: total}, nil)
+}
+
+// start calls created, if there is one, in the transaction that adds the task.
+func (k *Kind[P]) start(ctx context.Context, actor audit.Actor, title string, work Confirmation[P], created func(pgx.Tx, Task) error) (Task, error) {
+	encoded, err := json.Marshal(work.Params)
 	if err != nil {
 		return Task{}, fmt.Errorf("encode the parameters of %s: %w", k.name, err)
 	}
-	fingerprint := sha256.Sum256(fmt.Appendf(nil, "%q %q %s", k.name, actor, encoded))
+	fingerprint := sha256.Sum256(fmt.Appendf(nil, "%q %q %s%s", k.name, actor, encoded, work.ID))
 	var task Task
 	err = pgx.BeginFunc(ctx, k.service.pool, func(tx pgx.Tx) error {
 		started, err := postgres.Collect(ctx, tx, pgx.RowToStructByName[Task], `
-			INSERT INTO tasks (kind, title, actor, params, fingerprint, total)
-			SELECT $1, $2, $3, $4, $5, $6 WHERE NOT EXISTS (
+			INSERT INTO tasks (kind, title, actor, params, fingerprint, total, confirmation_id)
+			SELECT $1, $2, $3, $4, $5, $6, nullif($8, '') WHERE NOT EXISTS (
 				SELECT FROM tasks
 				WHERE actor = $3 AND created_at > now() - $7::interval AND fingerprint = $5 AND status = 'done')
 			ON CONFLICT DO NOTHING RETURNING `+taskColumns,
-			k.name, postgres.Storable(title), actor, encoded, fingerprint[:], total, doubleClick)
+			k.name, postgres.Storable(title), actor, encoded, fingerprint[:], work.Total, doubleClick, work.ID)
 		if err != nil {
 			return err
 		}
 		if len(started) == 0 {
 			task, err = postgres.Row[Task](ctx, tx, `
-				SELECT `+taskColumns+` FROM tasks WHERE actor = $1 AND fingerprint = $2
-				ORDER BY created_at DESC LIMIT 1`, actor, fingerprint[:])
+				SELECT `+taskColumns+` FROM tasks WHERE actor = $1 AND (fingerprint = $2 OR confirmation_id = $3)
+				ORDER BY created_at DESC LIMIT 1`, actor, fingerprint[:], work.ID)
+			if err == nil && work.ID != "" {
+				return &UsedError{task}
+			}
 			return err
 		}
 		task = started[0]
+		if created != nil {
+			if err := created(tx, task); err != nil {
+				return err
+			}
+		}
 		if err := k.service.queue(ctx, tx, task); err != nil {
 			return err
 		}

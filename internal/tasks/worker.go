@@ -136,7 +136,7 @@ func (s *Service) finish(jobCtx context.Context, task *takenTask, result Result,
 	}
 }
 
-// sweep queues again the tasks that nobody is running, and deletes expired files.
+// sweep queues again the tasks that nobody is running, and deletes expired files and confirmations.
 // A task that was only waiting gets a spare job, which finds nothing to take.
 func (s *Service) sweep(ctx context.Context) error {
 	err := pgx.BeginFunc(ctx, s.pool, func(tx pgx.Tx) error {
@@ -158,5 +158,5 @@ func (s *Service) sweep(ctx context.Context) error {
 	if err != nil {
 		return fmt.Errorf("queue abandoned tasks: %w", err)
 	}
-	return s.deleteExpiredFiles(ctx)
+	return errors.Join(s.deleteExpiredFiles(ctx), s.deleteOldConfirmations(ctx))
 }

@@ -19,6 +19,9 @@ import (
 	"tallyhook/web/templates/kit"
 )
 
+// ConfirmationField is the form field that names the rows that a page counted.
+const ConfirmationField = "confirmation"
+
 // BulkAction is work on every row that a filter matches.
 type BulkAction struct {
 	// Verb, Count and the noun make the title and the button: "Replay 1,200 deliveries".
@@ -27,8 +30,9 @@ type BulkAction struct {
 	One, Many string
 	// Consequence says what will happen to each row.
 	Consequence string
-	// Filter is shown, and posted as the query of Path. End its time range at the
-	// moment of counting, so that rows that arrive afterwards are left alone.
+	// Confirmation is the id under which the counted rows are stored.
+	Confirmation string
+	// Filter is shown. It is also the query of Path, so that the page can count again after a refusal.
 	Filter url.Values
 	Path   string
 	// Facts, if set, are shown after those of the filter.
@@ -39,7 +43,7 @@ type BulkAction struct {
 
 func (b BulkAction) title() string { return b.Verb + " " + kit.Plural(b.Count, b.One, b.Many) }
 
-// ConfirmBulkPage shows how many rows an action covers, and asks. Its children, if any, are fields.
+// ConfirmBulkPage shows how many rows an action covers, and asks.
 func ConfirmBulkPage(action BulkAction) templ.Component {
 	return templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
 		templ_7745c5c3_W, ctx := templ_7745c5c3_Input.Writer, templ_7745c5c3_Input.Context
@@ -56,7 +60,6 @@ func ConfirmBulkPage(action BulkAction) templ.Component {
 			}()
 		}
 		ctx = templ.InitializeContext(ctx)
-		templ_7745c5c3_Var1 := templ.GetChildren(ctx)
 		ctx = templ.ClearChildren(ctx)
 		templ_7745c5c3_Var2 := templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
 			templ_7745c5c3_W, ctx := templ_7745c5c3_Input.Writer, templ_7745c5c3_Input.Context
@@ -121,7 +124,7 @@ func ConfirmBulkPage(action BulkAction) templ.Component {
 					var templ_7745c5c3_Var5 string
 					templ_7745c5c3_Var5, templ_7745c5c3_Err = templ.JoinStringErrs(action.Consequence)
 					if templ_7745c5c3_Err != nil {
-						return templ.Error{Err: templ_7745c5c3_Err, FileName: `web/templates/confirm_bulk.templ`, Line: 44, Col: 27}
+						return templ.Error{Err: templ_7745c5c3_Err, FileName: `web/templates/confirm_bulk.templ`, Line: 48, Col: 27}
 					}
 					_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ.EscapeString(templ_7745c5c3_Var5))
 					if templ_7745c5c3_Err != nil {
@@ -155,7 +158,7 @@ func ConfirmBulkPage(action BulkAction) templ.Component {
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err
 					}
-					templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 3, "<p class=\"muted\">This runs in the background, where you can follow and cancel it.</p>")
+					templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 3, "<p class=\"muted\">This covers only what was counted just now, oldest first, and skips any that no longer match. It runs in the background, where you can follow and cancel it.</p>")
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err
 					}
@@ -171,11 +174,7 @@ func ConfirmBulkPage(action BulkAction) templ.Component {
 							}()
 						}
 						ctx = templ.InitializeContext(ctx)
-						templ_7745c5c3_Err = templ_7745c5c3_Var1.Render(ctx, templ_7745c5c3_Buffer)
-						if templ_7745c5c3_Err != nil {
-							return templ_7745c5c3_Err
-						}
-						templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 4, " ")
+						templ_7745c5c3_Err = kit.Hidden(ConfirmationField, action.Confirmation).Render(ctx, templ_7745c5c3_Buffer)
 						if templ_7745c5c3_Err != nil {
 							return templ_7745c5c3_Err
 						}
@@ -304,7 +303,7 @@ func bulkFilter(filter url.Values) templ.Component {
 					}
 				}
 			}
-			templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 5, " ")
+			templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 4, " ")
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}

@@ -141,7 +141,7 @@ func resendInOrderButton(o ResendOffer, style kit.ButtonStyle) templ.Component {
 }
 
 // ConfirmResendInOrderPage shows what a resend in order covers, and asks.
-func ConfirmResendInOrderPage(missed notify.Missed, tally notify.MissedTally, back string) templ.Component {
+func ConfirmResendInOrderPage(missed notify.Missed, tally notify.MissedTally, confirmation, back string) templ.Component {
 	return templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
 		templ_7745c5c3_W, ctx := templ_7745c5c3_Input.Writer, templ_7745c5c3_Input.Context
 		if templ_7745c5c3_CtxErr := ctx.Err(); templ_7745c5c3_CtxErr != nil {
@@ -158,30 +158,12 @@ func ConfirmResendInOrderPage(missed notify.Missed, tally notify.MissedTally, ba
 		}
 		ctx = templ.InitializeContext(ctx)
 		ctx = templ.ClearChildren(ctx)
-		templ_7745c5c3_Var6 := templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
-			templ_7745c5c3_W, ctx := templ_7745c5c3_Input.Writer, templ_7745c5c3_Input.Context
-			templ_7745c5c3_Buffer, templ_7745c5c3_IsBuffer := templruntime.GetBuffer(templ_7745c5c3_W)
-			if !templ_7745c5c3_IsBuffer {
-				defer func() {
-					templ_7745c5c3_BufErr := templruntime.ReleaseBuffer(templ_7745c5c3_Buffer)
-					if templ_7745c5c3_Err == nil {
-						templ_7745c5c3_Err = templ_7745c5c3_BufErr
-					}
-				}()
-			}
-			ctx = templ.InitializeContext(ctx)
-			templ_7745c5c3_Err = kit.Hidden("last", fmt.Sprint(tally.Last)).Render(ctx, templ_7745c5c3_Buffer)
-			if templ_7745c5c3_Err != nil {
-				return templ_7745c5c3_Err
-			}
-			return nil
-		})
 		templ_7745c5c3_Err = ConfirmBulkPage(BulkAction{
-			Verb: "Resend", Count: tally.Count, One: "notification in order", Many: "notifications in order",
+			Verb: "Resend", Count: tally.Count, Confirmation: confirmation, One: "notification in order", Many: "notifications in order",
 			Consequence: "Each is sent with its original id and body, oldest first and one at a time. New notifications are not held up, and no payment is credited again here.",
 			Facts:       missedFacts(tally),
 			Filter:      notify.Filter{Destination: missed.Destination, Range: missed.Range}.Values(), Path: resendInOrderPath, Back: kit.Link{Label: "Notifications", URL: back},
-		}).Render(templ.WithChildren(ctx, templ_7745c5c3_Var6), templ_7745c5c3_Buffer)
+		}).Render(ctx, templ_7745c5c3_Buffer)
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}
@@ -214,7 +196,7 @@ func missedFacts(tally notify.MissedTally) templ.Component {
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}
-		templ_7745c5c3_Var8 := templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
+		templ_7745c5c3_Var7 := templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
 			templ_7745c5c3_W, ctx := templ_7745c5c3_Input.Writer, templ_7745c5c3_Input.Context
 			templ_7745c5c3_Buffer, templ_7745c5c3_IsBuffer := templruntime.GetBuffer(templ_7745c5c3_W)
 			if !templ_7745c5c3_IsBuffer {
@@ -232,7 +214,7 @@ func missedFacts(tally notify.MissedTally) templ.Component {
 			}
 			return nil
 		})
-		templ_7745c5c3_Err = kit.Fact("Oldest").Render(templ.WithChildren(ctx, templ_7745c5c3_Var8), templ_7745c5c3_Buffer)
+		templ_7745c5c3_Err = kit.Fact("Oldest").Render(templ.WithChildren(ctx, templ_7745c5c3_Var7), templ_7745c5c3_Buffer)
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}

@@ -1,0 +1,29 @@
+package dashboard
+
+import (
+	"context"
+	"errors"
+
+	"tallyhook/internal/audit"
+	"tallyhook/internal/tasks"
+	"tallyhook/web/templates"
+)
+
+// startConfirmed answers a templates.ConfirmBulkPage. A refusal leads back to that page, which counts again.
+func startConfirmed(confirm func(ctx context.Context, actor audit.Actor, confirmationID string) (tasks.Task, error)) func(*Request) error {
+	return func(r *Request) error {
+		task, err := confirm(r.Context(), r.Actor(), r.Field(templates.ConfirmationField))
+		if err != nil {
+			return r.refuseConfirmed(r.URL.RequestURI(), err)
+		}
+		return r.Redirect(templates.TaskAddress(task.ID))
+	}
+}
+
+// refuseConfirmed is Refuse, except that a confirmation that was used before leads to the task that it started.
+func (r *Request) refuseConfirmed(address string, err error) error {
+	if used, ok := errors.AsType[*tasks.UsedError](err); ok {
+		return r.Inform(templates.TaskAddress(used.Task.ID), used.Error())
+	}
+	return r.Refuse(address, err)
+}
