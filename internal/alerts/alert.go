@@ -46,7 +46,7 @@ func (k Kind) Urgent() bool {
 	return slices.Contains([]Kind{Rejected, Malformed, Failed, Unprocessed, DestinationFailing, DestinationGone, Undelivered}, k)
 }
 
-// State says whether an alert's condition still holds.
+// State says whether an alert has ended. Its Outcome says how.
 type State string
 
 // The states.
@@ -77,11 +77,12 @@ type Alert struct {
 	Description
 	OpenedAt   time.Time
 	ResolvedAt *time.Time
+	Ending
 	// ToldAt is when the channels last heard of it.
 	ToldAt time.Time
 }
 
-// State is Open until the alert is resolved.
+// State is Open until the alert ends.
 func (a Alert) State() State {
 	if a.ResolvedAt == nil {
 		return Open
@@ -89,7 +90,7 @@ func (a Alert) State() State {
 	return Resolved
 }
 
-const columns = `id, kind, source, destination, title, detail, cause, link, opened_at, resolved_at, told_at`
+const columns = `id, kind, source, destination, title, detail, cause, link, opened_at, resolved_at, outcome, outcome_detail, told_at`
 
 // ListOpen returns every open alert, newest first.
 func ListOpen(ctx context.Context, db postgres.Querier) ([]Alert, error) {

@@ -14,19 +14,18 @@ import (
 )
 
 const (
-	// runWindow is the span in which a run of bad deliveries is counted, and must cease for its alert to resolve.
+	// runWindow is the span in which a run of bad deliveries is counted, and must cease for its alert to end.
 	runWindow = 15 * time.Minute
 	// slowRunWindow catches a quiet source whose every delivery is rejected.
 	slowRunWindow = 24 * time.Hour
 )
 
-func (v *survey) intake(ctx context.Context) error {
-	lastVerified, err := deliveries.LastVerified(ctx, v.db)
-	if err != nil {
+func (v *survey) intake(ctx context.Context) (err error) {
+	if v.latest, err = deliveries.LastArrivals(ctx, v.db); err != nil {
 		return err
 	}
 	for _, source := range v.sources.All() {
-		last := lastVerified[source.Name]
+		last := v.latest[source.Name].Verified
 		if err := errors.Join(v.rejected(ctx, source.Name, last), v.malformed(ctx, source.Name), v.silent(ctx, source, last)); err != nil {
 			return err
 		}
@@ -57,6 +56,7 @@ func (v *survey) recentRun(ctx context.Context, subject Subject, filter deliveri
 }
 
 func (v *survey) rejected(ctx context.Context, source string, lastVerified time.Time) error {
+	const advice = "If the provider's secret has changed, add the new one to the source and re-check them."
 	subject, filter := Subject{Kind: Rejected, Source: source}, deliveries.Filter{Source: source, Status: deliveries.Rejected}
 	count, holds, err := v.recentRun(ctx, subject, filter)
 	span := "in the last 15 minutes"
@@ -66,25 +66,42 @@ func (v *survey) rejected(ctx context.Context, source string, lastVerified time.
 	}
 	if err == nil && holds {
 		v.report(finding{Subject: subject, Description: Description{
-			Title: "Deliveries to " + source + " are being rejected",
-			Detail: fmt.Sprintf("%s rejected %s. If the provider's secret has changed, add the new one to the source and re-check them.",
-				counted(count, "delivery was", "deliveries were"), span),
-			Link: link("/deliveries", "source", source, "status", string(deliveries.Rejected)),
+			Title:  "Deliveries to " + source + " are being rejected",
+			Detail: fmt.Sprintf("%s rejected %s. %s", counted(count, "delivery was", "deliveries were"), span, advice),
+			Link:   link("/deliveries", "source", source, "status", string(deliveries.Rejected)),
 		}})
+	} else if err == nil && v.isOpen(subject) {
+		if holds, err = v.endsInRejection(ctx, source); holds {
+			v.keepOpen(subject, "The latest deliveries were rejected, and none has been verified since. "+advice)
+		}
 	}
 	return err
 }
 
+// endsInRejection also asks the counts, because a rejection may have been evicted or never stored.
+func (v *survey) endsInRejection(ctx context.Context, source string) (bool, error) {
+	latest := v.latest[source]
+	if !latest.Verified.After(latest.Rejected) {
+		return true, nil
+	}
+	tallies, err := deliveries.Tallies(ctx, v.db, source, listing.Range{From: latest.Verified.Truncate(deliveries.CountBucket)})
+	return slices.ContainsFunc(tallies, func(t deliveries.Tally) bool {
+		return t.Decision.Status() == deliveries.Rejected && (t.Unstored > 0 || t.Start.After(latest.Verified))
+	}), err
+}
+
 func (v *survey) malformed(ctx context.Context, source string) error {
-	subject := Subject{Kind: Malformed, Source: source}
+	const advice = "Check the source's settings, then replay them."
+	subject, latest := Subject{Kind: Malformed, Source: source}, v.latest[source]
 	count, holds, err := v.recentRun(ctx, subject, deliveries.Filter{Source: source, Decision: deliveries.Malformed})
 	if err == nil && holds {
 		v.report(finding{Subject: subject, Description: Description{
-			Title: "Deliveries to " + source + " cannot be read",
-			Detail: counted(count, "correctly signed delivery was", "correctly signed deliveries were") +
-				" malformed in the last 15 minutes. Check the source's settings, then replay them.",
-			Link: link("/deliveries", "source", source, "decision", string(deliveries.Malformed)),
+			Title:  "Deliveries to " + source + " cannot be read",
+			Detail: counted(count, "correctly signed delivery was", "correctly signed deliveries were") + " malformed in the last 15 minutes. " + advice,
+			Link:   link("/deliveries", "source", source, "decision", string(deliveries.Malformed)),
 		}})
+	} else if !latest.Readable.After(latest.Malformed) {
+		v.keepOpen(subject, "The latest correctly signed deliveries were malformed, and no readable one has arrived since. "+advice)
 	}
 	return err
 }
@@ -110,15 +127,16 @@ func (v *survey) silent(ctx context.Context, source *sources.Source, lastVerifie
 		return nil
 	}
 	detail := "Its last verified delivery arrived at " + v.clock(lastVerified) + "."
+	subject := Subject{Kind: Silent, Source: source.Name}
 	if lastVerified.IsZero() {
-		// Retention may have taken its deliveries, but not their counts.
+		// Retention may have taken its deliveries, but not their counts. Those include tests, so they end no alert.
 		tallies, err := deliveries.Tallies(ctx, v.db, source.Name, listing.Range{From: since})
-		if err != nil || slices.ContainsFunc(tallies, func(t deliveries.Tally) bool { return t.Decision.Status() != deliveries.Rejected }) {
+		if err != nil || !v.isOpen(subject) && slices.ContainsFunc(tallies, func(t deliveries.Tally) bool { return t.Decision.Status() != deliveries.Rejected }) {
 			return err
 		}
-		detail = "It has no verified delivery on record."
+		detail = "It has no verified delivery from its provider on record."
 	}
-	v.report(finding{Subject: Subject{Kind: Silent, Source: source.Name}, Description: Description{
+	v.report(finding{Subject: subject, Description: Description{
 		Title:  "Source " + source.Name + " has gone silent",
 		Detail: detail + " Check the webhook URL at the provider, and reconcile the source to find what was missed.",
 		Link:   link("/deliveries", "source", source.Name),
@@ -131,7 +149,7 @@ func (v *survey) backlog(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if backlog.Failed > 0 {
+	if v.failing = backlog.Failed; backlog.Failed > 0 {
 		newest, err := deliveries.LastFailed(ctx, v.db)
 		if err != nil {
 			return err
@@ -141,6 +159,9 @@ func (v *survey) backlog(ctx context.Context) error {
 			Detail: counted(backlog.Failed, "event is", "events are") + " still failing after several attempts. Each delivery gives the reason.",
 			Link:   link("/deliveries", "status", string(deliveries.Failed)),
 		}})
+	} else if alert, open := v.open[Subject{Kind: Failed}]; open && backlog.Oldest != nil && backlog.Oldest.Before(alert.ToldAt) {
+		// A replay gives an event its quick attempts again, during which it is pending.
+		v.keepOpen(alert.Subject, "The events that failed are being tried again, and have not all been processed yet.")
 	}
 	filter := deliveries.Filter{Status: deliveries.Pending, Range: listing.Range{To: v.now.Add(-v.Patience)}}
 	stuck, err := deliveries.Count(ctx, v.db, filter, maxCounted)

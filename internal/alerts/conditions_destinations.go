@@ -17,7 +17,9 @@ func (v *survey) destinations(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	v.destinationsByName = map[string]notify.Destination{}
 	for _, d := range destinations {
+		v.destinationsByName[d.Name] = d
 		if d.GoneAt != nil {
 			v.report(finding{Subject: Subject{Kind: DestinationGone, Destination: d.Name}, Description: Description{
 				Title: "Destination " + d.Name + " answered 410 Gone and is paused",
@@ -27,13 +29,16 @@ func (v *survey) destinations(ctx context.Context) error {
 			}})
 		}
 		// One failure is no pattern, however long its retry takes to come.
-		if !d.Paused && d.Failures > 1 && d.FailingSince != nil && v.now.Sub(*d.FailingSince) >= v.Patience {
-			v.report(finding{Subject: Subject{Kind: DestinationFailing, Destination: d.Name}, Description: Description{
+		subject, failing := Subject{Kind: DestinationFailing, Destination: d.Name}, !d.Paused && d.FailingSince != nil
+		if failing && d.Failures > 1 && v.now.Sub(*d.FailingSince) >= v.Patience {
+			v.report(finding{Subject: subject, Description: Description{
 				Title:  "Destination " + d.Name + " is failing",
 				Detail: fmt.Sprintf("All %d attempts since %s have failed, so your app is not hearing of payments.", d.Failures, v.clock(*d.FailingSince)),
 				Cause:  d.LastError,
 				Link:   link("/notifications", "destination", d.Name),
 			}})
+		} else if failing {
+			v.keepOpen(subject, "It answered once, and has been failing again since "+v.clock(*d.FailingSince)+".")
 		}
 		if err := v.undelivered(ctx, d); err != nil {
 			return err
@@ -52,9 +57,10 @@ func (v *survey) undelivered(ctx context.Context, d notify.Destination) error {
 	// A probe makes a failed notification pending for a moment and then fails it again. Neither is news.
 	probed := d.AutoResend && d.FailingSince != nil && !d.Paused
 	if len(page.Rows) == 0 {
-		if probed && v.isOpen(subject) {
-			v.report(finding{Subject: subject, Description: v.open[subject].Description})
+		if !probed {
+			return v.awaitResent(ctx, subject)
 		}
+		v.keepOpen(subject, v.open[subject].Detail)
 		return nil
 	}
 	failed, err := notify.Count(ctx, v.db, filter, maxCounted)
@@ -75,4 +81,18 @@ func (v *survey) undelivered(ctx context.Context, d notify.Destination) error {
 	}
 	v.report(found)
 	return nil
+}
+
+// awaitResent keeps an Undelivered alert open while notifications that it told of are pending again: a resend is not yet a delivery.
+func (v *survey) awaitResent(ctx context.Context, subject Subject) error {
+	alert, open := v.open[subject]
+	if !open {
+		return nil
+	}
+	filter := notify.Filter{Destination: subject.Destination, Status: notify.Pending, Range: listing.Range{To: alert.ToldAt}}
+	waiting, err := notify.Count(ctx, v.db, filter, 1)
+	if waiting > 0 {
+		v.keepOpen(subject, "They are being resent, and have not all been delivered yet.")
+	}
+	return err
 }

@@ -17,19 +17,20 @@ const (
 	runGrace   = 2 * time.Hour
 )
 
-func (v *survey) runs(ctx context.Context) error {
-	finished, err := reconcile.Latest(ctx, v.db)
-	if err != nil {
+const runLink = "/reconciliations/%d"
+
+func (v *survey) runs(ctx context.Context) (err error) {
+	if v.finishedRuns, err = reconcile.Latest(ctx, v.db); err != nil {
 		return err
 	}
 	for _, source := range v.sources.All() {
-		run := finished[source.Name]
+		run := v.finishedRuns[source.Name]
 		if run.Status == reconcile.Incomplete {
 			v.report(finding{Subject: Subject{Kind: RunIncomplete, Source: source.Name}, Description: Description{
 				Title:  "Reconciliation of " + source.Name + " is incomplete",
 				Detail: fmt.Sprintf("Run %d could not read all of the provider's records, so missed payments may not have been found. Run it again.", run.ID),
 				Cause:  run.Cause,
-				Link:   fmt.Sprint("/reconciliations/", run.ID),
+				Link:   fmt.Sprintf(runLink, run.ID),
 			}})
 		}
 		if err := v.overdue(ctx, source, reconcile.NextDue(source, payment.Latest(run.CreatedAt, source.CreatedAt))); err != nil {

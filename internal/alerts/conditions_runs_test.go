@@ -33,8 +33,16 @@ func TestAnIncompleteRunAndThenARepair(t *testing.T) {
 	shop.Recover()
 	w.reconcile("shop")
 	w.expectRows(w.expectOpen(alerts.Repaired)[0], 1)
+	w.expectEnded(alerts.RunIncomplete, alerts.Fixed, "Run 2 is complete")
 	w.wait(61 * time.Minute)
 	w.expectOpen()
+	w.expectEnded(alerts.Repaired, alerts.Closed, "for an hour")
+
+	w.Exec(`UPDATE runs SET status = 'incomplete', since = since - interval '1 year' WHERE id = 2`)
+	w.expectOpen(alerts.RunIncomplete)
+	w.reconcile("shop")
+	w.expectOpen()
+	w.expectEnded(alerts.RunIncomplete, alerts.Closed, "part of the period of run 2 has still not been read")
 }
 
 func TestAnOverdueRun(t *testing.T) {
@@ -53,6 +61,7 @@ func TestAnOverdueRun(t *testing.T) {
 	w.expectOpen()
 	w.wait(2 * time.Hour)
 	w.expectRows(w.expectOpen(alerts.RunOverdue)[0], 1)
-	w.Exec(`UPDATE runs SET status = 'complete'`)
+	w.Exec(`UPDATE runs SET status = 'complete', finished_at = $1`, w.Now())
 	w.expectOpen()
+	w.expectEnded(alerts.RunOverdue, alerts.Fixed, "Run 1 is complete")
 }

@@ -49,6 +49,15 @@ func (w watched) expectOpen(want ...alerts.Kind) []alerts.Alert {
 	return open
 }
 
+// expectEnded checks how the newest alert of a kind ended.
+func (w watched) expectEnded(kind alerts.Kind, outcome alerts.Outcome, detail string) {
+	w.t.Helper()
+	alert := apptest.Must(alerts.List(w.t.Context(), w.Pool, alerts.Filter{Kind: kind}, listing.Request{}))(w.t).Rows[0]
+	if alert.Outcome != outcome || !strings.Contains(alert.OutcomeDetail, detail) {
+		w.t.Errorf("the %s alert ended as %+v, want %s with %q", kind, alert.Ending, outcome, detail)
+	}
+}
+
 // expectRows follows an alert's link, as a page and as an API list.
 func (w watched) expectRows(alert alerts.Alert, want int) {
 	w.t.Helper()
@@ -86,6 +95,23 @@ func TestARunOfRejections(t *testing.T) {
 	}
 	w.wait(10 * time.Minute)
 	w.expectOpen()
+	w.expectEnded(alerts.Rejected, alerts.Fixed, "The latest delivery was verified")
+
+	w.forge("shop", 5)
+	w.expectOpen(alerts.Rejected)
+	w.wait(48 * time.Hour)
+	apptest.Must(w.Intake.SendTest(t.Context(), audit.System, "shop"))(t)
+	if still := w.expectOpen(alerts.Rejected)[0]; !strings.Contains(still.Detail, "none has been verified since") {
+		t.Errorf("after two quiet days and a test, the alert says %q", still.Detail)
+	}
+	admin := w.As(auth.RoleAdmin)
+	admin.Get("/sources").Expect(http.StatusOK, "The latest was rejected")
+	expect.NoError(t, deliveries.EvictRejected(t.Context(), w.Pool, w.Now(), 100))
+	w.expectOpen(alerts.Rejected)
+	w.Admin.Send(http.MethodDelete, "/sources/shop", "")
+	w.expectOpen()
+	w.expectEnded(alerts.Rejected, alerts.Closed, "The source was removed")
+	admin.Get("/alerts").Expect(http.StatusOK, "Resolved", "Closed", "The source was removed")
 }
 
 func TestAQuietSourceWhoseEveryDeliveryIsRejected(t *testing.T) {
@@ -110,6 +136,7 @@ func TestRejectionsThatWereOnlyCounted(t *testing.T) {
 	w.expectRows(w.expectOpen(alerts.UnknownSource)[0], 0)
 	w.wait(31 * time.Minute)
 	w.expectOpen()
+	w.expectEnded(alerts.UnknownSource, alerts.Closed, "3 deliveries remain rejected")
 }
 
 func TestARunOfMalformedDeliveries(t *testing.T) {
@@ -122,7 +149,10 @@ func TestARunOfMalformedDeliveries(t *testing.T) {
 	w.Exec(`UPDATE deliveries SET status = 'failed', decision = 'malformed'`)
 	w.expectRows(w.expectOpen(alerts.Malformed)[0], 5)
 	w.wait(16 * time.Minute)
+	w.expectOpen(alerts.Malformed)
+	shop.Deliver(shop.Ping())
 	w.expectOpen()
+	w.expectEnded(alerts.Malformed, alerts.Fixed, "could be read")
 }
 
 func TestFailedEvents(t *testing.T) {
@@ -131,10 +161,14 @@ func TestFailedEvents(t *testing.T) {
 	shop.Fail(simulator.Fault{Kind: simulator.BadKey})
 	shop.Send(apptest.Paid("inv_1", "order-1", "10.00", "USD"))
 	w.expectRows(w.expectOpen(alerts.Failed)[0], 1)
+	w.Exec(`UPDATE deliveries SET status = 'pending' WHERE status = 'failed'`)
+	w.expectOpen(alerts.Failed)
+	w.Exec(`UPDATE deliveries SET status = 'failed' WHERE status = 'pending'`)
 	shop.Recover()
 	apptest.Must(w.Deliveries.Replay(t.Context(), audit.System, w.History(deliveries.Filter{Status: deliveries.Failed})[0].ID))(t)
 	w.Settle()
 	w.expectOpen()
+	w.expectEnded(alerts.Failed, alerts.Fixed, "has been processed")
 }
 
 func TestEventsLeftUnprocessed(t *testing.T) {
@@ -150,6 +184,13 @@ func TestEventsLeftUnprocessed(t *testing.T) {
 	_ = stall.Rollback(t.Context())
 	w.Settle()
 	w.expectOpen()
+	w.expectEnded(alerts.Unprocessed, alerts.Fixed, "have been processed")
+
+	w.Exec(`UPDATE deliveries SET status = 'pending', decision = ''`)
+	w.expectOpen(alerts.Unprocessed)
+	w.Exec(`UPDATE deliveries SET status = 'failed'`)
+	w.expectOpen(alerts.Failed)
+	w.expectEnded(alerts.Unprocessed, alerts.Closed, "failing")
 }
 
 func TestASilentSource(t *testing.T) {
@@ -162,19 +203,26 @@ func TestASilentSource(t *testing.T) {
 	if alert := w.expectOpen(alerts.Silent)[0]; alert.Source != "shop" {
 		t.Errorf("the alert is about %q", alert.Source)
 	}
+	apptest.Must(w.Intake.SendTest(t.Context(), audit.System, "shop"))(t)
+	w.expectOpen(alerts.Silent)
 	shop.Deliver(shop.Ping())
 	w.Settle()
 	w.expectOpen()
+	w.expectEnded(alerts.Silent, alerts.Fixed, "A verified delivery arrived")
 
 	w.wait(48 * time.Hour)
 	apptest.Must(deliveries.Purge(t.Context(), w.Pool, w.Now(), 10))(t)
 	w.expectOpen()
 	w.wait(25 * time.Hour)
 	w.expectOpen(alerts.Silent)
+	w.Admin.Send(http.MethodPut, "/sources/shop", `{"provider": "stripe", "silence_minutes": 0, "reconcile_every_hours": 0, "api_base_url": "http://127.0.0.1:1", "api_key": "sk_test_1"}`).Expect(http.StatusOK)
+	w.expectOpen()
+	w.expectEnded(alerts.Silent, alerts.Closed, "silence limit")
 }
 
 func TestAFailingDestination(t *testing.T) {
-	w := watch(t)
+	slack, url := startSlack(t)
+	w := watch(t, func(config *app.Config, _ *app.Environment) { config.AlertSlackURL = url })
 	var mended atomic.Bool
 	shopApp := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
 		if !mended.Load() {
@@ -193,10 +241,38 @@ func TestAFailingDestination(t *testing.T) {
 	if alert := w.expectOpen(alerts.DestinationFailing, alerts.Undelivered)[0]; alert.Destination != "app" || !strings.Contains(alert.Cause, "500") {
 		t.Errorf("the alert is %+v", alert)
 	}
-	mended.Store(true)
+
+	expect.NoError(t, w.Notify.SetPaused(t.Context(), audit.System, "app", true))
+	w.expectOpen(alerts.Undelivered)
+	expect.Eventually(t, "Slack is told of the pause", func() bool {
+		return len(slack.holding("*Closed: Destination app is failing*\nThe destination was paused while it was still failing.")) == 1
+	})
+	w.wait(8 * 24 * time.Hour)
+	w.expectOpen()
+	w.expectEnded(alerts.Undelivered, alerts.Closed, "1 notification is still not delivered")
+
+	w.SetClock(time.Now().Add(9 * 24 * time.Hour))
+	w.Exec(`UPDATE notifications SET created_at = $1`, w.Now())
+	expect.NoError(t, w.Notify.SetPaused(t.Context(), audit.System, "app", false))
+	w.expectOpen(alerts.DestinationFailing, alerts.Undelivered)
+	w.Exec(`UPDATE destinations SET paused = true`)
 	apptest.Must(w.Notify.Resend(t.Context(), audit.System, with(notify.Failed)[0].ID))(t)
+	w.expectOpen(alerts.Undelivered)
+	if told := slack.holding("Resolved"); len(told) > 0 {
+		t.Errorf("nothing has been delivered, and Slack has %q", told)
+	}
+
+	mended.Store(true)
+	expect.NoError(t, w.Notify.SetPaused(t.Context(), audit.System, "app", false))
 	expect.Eventually(t, "it is delivered", func() bool { return len(with(notify.Delivered)) == 1 })
 	w.expectOpen()
+	w.expectEnded(alerts.Undelivered, alerts.Fixed, "resent and delivered")
+
+	w.Exec(`UPDATE destinations SET failures = 2, failing_since = now()`)
+	w.expectOpen(alerts.DestinationFailing)
+	apptest.Must(w.Notify.Ping(t.Context(), audit.System, "app"))(t)
+	w.expectOpen()
+	expect.Eventually(t, "Slack is told of the recovery", func() bool { return len(slack.holding("*Resolved: Destination app is failing*")) == 1 })
 }
 
 func TestADestinationThatIsGone(t *testing.T) {
@@ -206,9 +282,16 @@ func TestADestinationThatIsGone(t *testing.T) {
 	w.Connect("shop", "stripe").Send(apptest.Paid("pi_1", "order-1", "10.00", "USD"))
 	expect.Eventually(t, "it is paused", func() bool { return apptest.Must(notify.GetDestination(t.Context(), w.Pool, "app"))(t).Paused })
 	w.expectRows(w.expectOpen(alerts.DestinationGone)[0], 1)
-	shop.AnswerWith(nil)
+	w.Exec(`UPDATE notifications SET next_attempt_at = now() + interval '1 hour'`)
 	expect.NoError(t, w.Notify.SetPaused(t.Context(), audit.System, "app", false))
 	w.expectOpen()
+	w.expectEnded(alerts.DestinationGone, alerts.Closed, "has not answered with success yet")
+
+	w.Exec(`UPDATE destinations SET paused = true, gone_at = now()`)
+	w.expectOpen(alerts.DestinationGone)
+	expect.NoError(t, w.Notify.Remove(t.Context(), audit.System, "app"))
+	w.expectOpen()
+	w.expectEnded(alerts.DestinationGone, alerts.Closed, "The destination was removed")
 }
 
 func TestNewMismatchesAreNewsWhileOldOnesStayOpen(t *testing.T) {
@@ -236,6 +319,7 @@ func TestNewMismatchesAreNewsWhileOldOnesStayOpen(t *testing.T) {
 		apptest.Must(w.Decisions.Dismiss(t.Context(), mismatches.Decision{MismatchID: m.ID, Actor: audit.System, Reason: "Refunded by hand."}))(t)
 	}
 	w.expectOpen()
+	w.expectEnded(alerts.Mismatches, alerts.Fixed, "No mismatch is open")
 }
 
 func TestLaterFailuresAreNewsWhileOldOnesStayOpen(t *testing.T) {

@@ -89,16 +89,25 @@ func (s *Service) work(ctx context.Context, job *river.Job[sendArgs]) error {
 func (s *Service) compose(alert Alert, change change) Message {
 	message := Message{Title: "Alert: " + alert.Title, Text: alert.Detail, Cause: alert.Cause, URL: s.options.PublicURL + alert.Link}
 	switch {
+	case change == resolved && alert.Outcome == Closed:
+		message.Title, message.Cause = "Closed: "+alert.Title, ""
+		message.Text = fmt.Sprintf("%s The alert was open from %s.", alert.OutcomeDetail, s.period(alert))
 	case change == resolved:
 		message.Title, message.Cause = "Resolved: "+alert.Title, ""
-		message.Text = fmt.Sprintf("It lasted from %s to %s.", clock(alert.OpenedAt, s.options.Zone), clock(*alert.ResolvedAt, s.options.Zone))
+		message.Text = strings.TrimSpace(fmt.Sprintf("It lasted from %s. %s", s.period(alert), alert.OutcomeDetail))
+	// A retry can arrive after the message that ends the alert.
+	case alert.Outcome == Closed:
+		message.Text += " This alert has since been closed. " + alert.OutcomeDetail
 	case alert.ResolvedAt != nil:
-		// A retry can arrive after the message that resolves it.
 		message.Text += " This has since been resolved."
 	case change == grown:
 		message.Title = "Update: " + alert.Title
 	}
 	return message
+}
+
+func (s *Service) period(ended Alert) string {
+	return clock(ended.OpenedAt, s.options.Zone) + " to " + clock(*ended.ResolvedAt, s.options.Zone)
 }
 
 func (s *Service) send(ctx context.Context, channel Channel, message Message) error {

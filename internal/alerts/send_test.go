@@ -52,9 +52,9 @@ func TestEachChannelIsToldOnceAcrossCopiesAndRefusals(t *testing.T) {
 	letters.refuse(1)
 	w.forge("nobody", 5)
 	evaluateEverywhere("Alert: Deliveries are arriving")
-	w.Admin.Get("/alerts?state=open").Expect(http.StatusOK, `"kind":"unknown_source"`, `"resolved_at":null`)
+	w.Admin.Get("/alerts?state=open").Expect(http.StatusOK, `"kind":"unknown_source"`, `"resolved_at":null`, `"outcome":null`)
 	w.wait(16 * time.Minute)
-	evaluateEverywhere("Resolved: Deliveries are arriving")
+	evaluateEverywhere("Closed: Deliveries are arriving")
 	w.expectQueued(4)
 
 	const link = "https://pay.example.com/deliveries?decision=unknown_source"
@@ -62,7 +62,7 @@ func TestEachChannelIsToldOnceAcrossCopiesAndRefusals(t *testing.T) {
 		t.Errorf("Slack has %q, and the mail server %q", slack.holding(""), letters.holding(""))
 	}
 	w.Admin.Get("/alerts?state=open").Expect(http.StatusOK, `"data":[]`)
-	w.Admin.Get("/alerts?state=resolved&kind=unknown_source").Expect(http.StatusOK, link)
+	w.Admin.Get("/alerts?state=resolved&kind=unknown_source").Expect(http.StatusOK, link, `"outcome":"closed"`, "5 deliveries remain rejected")
 	w.Admin.Get("/alerts?kind=fire").Expect(http.StatusUnprocessableEntity, "kind must be one of")
 }
 

@@ -39,7 +39,7 @@ type Options struct {
 	Patience time.Duration
 }
 
-// Service opens and resolves alerts, and tells the channels.
+// Service opens and ends alerts, and tells the channels.
 type Service struct {
 	pool    *pgxpool.Pool
 	sources *sources.Store
@@ -66,7 +66,7 @@ func (s *Service) Run(ctx context.Context) {
 // EvaluatedAt is when this server last evaluated with success; zero before the first time.
 func (s *Service) EvaluatedAt() time.Time { return *s.evaluatedAt.Load() }
 
-// Evaluate opens an alert for each condition that has begun and resolves those that have ended.
+// Evaluate opens an alert for each condition that has begun and ends those whose condition no longer holds.
 // Servers take turns, and a change commits together with its messages, so each is queued once.
 func (s *Service) Evaluate(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, evaluateTimeout)
@@ -118,7 +118,12 @@ func (s *Service) record(ctx context.Context, tx pgx.Tx, survey *survey) error {
 		}
 	}
 	for _, ended := range survey.open {
-		batch.Queue(`UPDATE alerts SET resolved_at = $2 WHERE id = $1 RETURNING id`, ended.ID, survey.now).QueryRow(tell(resolved))
+		ending, err := survey.ending(ctx, ended)
+		if err != nil {
+			return err
+		}
+		batch.Queue(`UPDATE alerts SET resolved_at = $2, outcome = $3, outcome_detail = $4 WHERE id = $1 RETURNING id`,
+			ended.ID, survey.now, ending.Outcome, ending.OutcomeDetail).QueryRow(tell(resolved))
 	}
 	if err := tx.SendBatch(ctx, &batch).Close(); err != nil || len(messages) == 0 {
 		return err

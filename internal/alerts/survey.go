@@ -8,7 +8,10 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
+	"tallyhook/internal/deliveries"
+	"tallyhook/internal/notify"
 	"tallyhook/internal/platform/plural"
+	"tallyhook/internal/reconcile"
 	"tallyhook/internal/sources"
 )
 
@@ -34,6 +37,12 @@ type survey struct {
 	sources  *sources.Set
 	open     map[Subject]Alert
 	findings []finding
+
+	// What the conditions read, which also explains why an alert has ended.
+	latest             map[string]deliveries.Arrivals
+	failing            int64
+	destinationsByName map[string]notify.Destination
+	finishedRuns       map[string]reconcile.Run
 }
 
 func (s *Service) survey(ctx context.Context, tx pgx.Tx) (*survey, error) {
@@ -60,6 +69,14 @@ func (s *Service) survey(ctx context.Context, tx pgx.Tx) (*survey, error) {
 func (v *survey) report(found finding) {
 	found.Cause = strings.ToValidUTF8(found.Cause[:min(len(found.Cause), maxCauseBytes)], "")
 	v.findings = append(v.findings, found)
+}
+
+// keepOpen holds an alert open, with a new detail, while nothing shows that its trouble is over. It opens none.
+func (v *survey) keepOpen(subject Subject, detail string) {
+	if alert, open := v.open[subject]; open {
+		alert.Detail = detail
+		v.report(finding{Subject: subject, Description: alert.Description})
+	}
 }
 
 func (v *survey) isOpen(subject Subject) bool {

@@ -29,17 +29,19 @@ func (a Alerts) Routes() []Route {
 
 // Alert is one spell of a condition.
 type Alert struct {
-	ID          int64        `json:"id"`
-	Kind        alerts.Kind  `json:"kind"`
-	State       alerts.State `json:"state"`
-	Source      string       `json:"source" doc:"Empty unless the alert is about one source."`
-	Destination string       `json:"destination" doc:"Empty unless the alert is about one destination."`
-	Title       string       `json:"title"`
-	Detail      string       `json:"detail"`
-	Cause       string       `json:"cause" doc:"What another system said, if anything."`
-	URL         string       `json:"url" doc:"The rows in the dashboard."`
-	OpenedAt    time.Time    `json:"opened_at"`
-	ResolvedAt  *time.Time   `json:"resolved_at"`
+	ID            int64           `json:"id"`
+	Kind          alerts.Kind     `json:"kind"`
+	State         alerts.State    `json:"state"`
+	Source        string          `json:"source" doc:"Empty unless the alert is about one source."`
+	Destination   string          `json:"destination" doc:"Empty unless the alert is about one destination."`
+	Title         string          `json:"title"`
+	Detail        string          `json:"detail"`
+	Cause         string          `json:"cause" doc:"What another system said, if anything."`
+	URL           string          `json:"url" doc:"The rows in the dashboard."`
+	OpenedAt      time.Time       `json:"opened_at"`
+	ResolvedAt    *time.Time      `json:"resolved_at" doc:"When the alert ended, whatever its outcome."`
+	Outcome       *alerts.Outcome `json:"outcome" doc:"fixed when there is evidence that the trouble is over; closed when the alert ended without any. Null while it is open, or if it is not known."`
+	OutcomeDetail string          `json:"outcome_detail" doc:"What ended the alert."`
 }
 
 func (a Alerts) list(r *Request) (Page[Alert], error) {
@@ -47,7 +49,7 @@ func (a Alerts) list(r *Request) (Page[Alert], error) {
 		return Alert{
 			ID: alert.ID, Kind: alert.Kind, State: alert.State(), Source: alert.Source, Destination: alert.Destination,
 			Title: alert.Title, Detail: alert.Detail, Cause: alert.Cause, URL: r.PublicURL + alert.Link, OpenedAt: alert.OpenedAt.UTC(),
-			ResolvedAt: views.UTC(alert.ResolvedAt),
+			ResolvedAt: views.UTC(alert.ResolvedAt), Outcome: postgres.Null(alert.Outcome), OutcomeDetail: alert.OutcomeDetail,
 		}
 	})
 }

@@ -34,6 +34,7 @@ func newRegistry() registry {
 		names: map[reflect.Type]string{
 			reflect.TypeFor[payment.Amount]():        "Amount",
 			reflect.TypeFor[*NextCursor]():           "NextCursor",
+			reflect.TypeFor[alerts.Outcome]():        "AlertOutcome",
 			reflect.TypeFor[alerts.Kind]():           "AlertKind",
 			reflect.TypeFor[rules.View]():            "Payment",
 			reflect.TypeFor[rules.Order]():           "Order",
@@ -53,6 +54,7 @@ func newRegistry() registry {
 	}
 	addEnum(r, alerts.Kinds()...)
 	addEnum(r, alerts.Open, alerts.Resolved)
+	addEnum(r, alerts.Fixed, alerts.Closed)
 	addEnum(r, deliveries.Statuses()...)
 	addEnum(r, deliveries.Decisions()...)
 	addEnum(r, notify.Statuses()...)

@@ -51,12 +51,15 @@ type Task struct {
 	Error      string       `json:"error"`
 	CreatedAt  time.Time    `json:"created_at"`
 	FinishedAt *time.Time   `json:"finished_at"`
+	ExpiresAt  *time.Time   `json:"expires_at" doc:"When the file behind the link is deleted. Null if there is none."`
+	Expired    bool         `json:"expired" doc:"The result was a file that is no longer stored. The link is then empty."`
 }
 
 func taskOf(t tasks.Task) Task {
 	return Task{
 		ID: t.ID, Kind: t.Kind, Title: t.Title, Actor: t.Actor, Status: t.Status, Done: t.Done, Total: t.Total,
 		Result: t.Sentence, Link: t.Link, Error: t.Error, CreatedAt: t.CreatedAt.UTC(), FinishedAt: views.UTC(t.FinishedAt),
+		ExpiresAt: views.UTC(t.ExpiresAt), Expired: t.Expired(),
 	}
 }
 

@@ -30,10 +30,13 @@ type User struct {
 	TOTP        bool
 	// LastSignIn is nil for a user who never signed in.
 	LastSignIn *time.Time
+	// LinkExpiresAt is set while the user has an invitation or a reset link that still works.
+	LinkExpiresAt *time.Time
 }
 
 const userColumns = `id, email, role, disabled, password_hash IS NULL AND sso_subject IS NULL AS invited,
-	password_hash IS NOT NULL AS has_password, totp_enabled AS totp, last_sign_in_at AS last_sign_in`
+	password_hash IS NOT NULL AS has_password, totp_enabled AS totp, last_sign_in_at AS last_sign_in,
+	(SELECT expires_at FROM invitations WHERE user_id = users.id AND expires_at > now()) AS link_expires_at`
 
 func (u User) record(ctx context.Context, tx postgres.Querier, action audit.Action) error {
 	action.Subject = "user " + u.Email

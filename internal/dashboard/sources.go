@@ -49,7 +49,7 @@ func (p SourcePages) list(r *Request) error {
 	if err != nil {
 		return err
 	}
-	last, err := deliveries.LastVerified(r.Context(), p.DB)
+	last, err := deliveries.LastArrivals(r.Context(), p.DB)
 	if err != nil {
 		return err
 	}

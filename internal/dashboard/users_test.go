@@ -43,7 +43,11 @@ func TestInviteChangeRoleAndDisable(t *testing.T) {
 	lost := invitationPattern.FindString(admin.Post("/users", invitation).Expect(200, "Invited", site.URL+"/invitation").Text())
 	admin.Post("/users", invitation).Expect(409, "already a user")
 	admin.Post("/users/1/disable", nil).Expect(200, "last admin who can sign in")
-	link := invitationPattern.FindString(admin.Post("/users/2/link", nil).Text())
+	if _, err := pool.Exec(t.Context(), `UPDATE invitations SET expires_at = now()`); err != nil {
+		t.Fatal(err)
+	}
+	admin.Get("/users").Expect(200, "Invitation expired", "New link").Lacks("Invited", "Link expires")
+	link := invitationPattern.FindString(admin.Post("/users/2/link", nil).Expect(200, "Invited", "Link expires").Lacks("Invitation expired").Text())
 
 	user := site.Anonymous()
 	user.Post("/login", credentials("new@example.com", "")).Expect(422)

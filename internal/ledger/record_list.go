@@ -139,6 +139,8 @@ func (t recordTable) count(ctx context.Context, db postgres.Querier, filter Reco
 type OpenDisputes struct {
 	Source string
 	Count  int64
+	// PastDue of them are past their deadline.
+	PastDue int64
 	// NextDue is the first deadline that is still to come.
 	NextDue *time.Time
 	// NewsAt is the latest time at which one of them became known here, or came within the notice of its deadline.
@@ -148,7 +150,7 @@ type OpenDisputes struct {
 // SumUpOpenDisputes covers the sources that have any.
 func SumUpOpenDisputes(ctx context.Context, db postgres.Querier, now time.Time, notice time.Duration) ([]OpenDisputes, error) {
 	return postgres.Collect(ctx, db, pgx.RowToStructByName[OpenDisputes], `
-		SELECT source, count(*), min(due_at) FILTER (WHERE due_at > $1) AS next_due,
+		SELECT source, count(*), count(*) FILTER (WHERE due_at <= $1) AS past_due, min(due_at) FILTER (WHERE due_at > $1) AS next_due,
 		       greatest(max(recorded_at), max(due_at - $2::interval) FILTER (WHERE due_at - $2::interval <= $1)) AS news_at
 		FROM disputes WHERE status = 'open' AND NOT test GROUP BY 1 ORDER BY 1`, postgres.FreshPlan, now, notice)
 }

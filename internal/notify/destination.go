@@ -63,6 +63,8 @@ type Destination struct {
 	FailingSince *time.Time
 	LastError    string
 	DeliveredAt  *time.Time
+	// URLUntried is set while all of the above is about an earlier URL.
+	URLUntried bool
 	// ResendTask is the task of the latest resend in order, or zero.
 	ResendTask int64
 
@@ -176,7 +178,7 @@ func checkURL(text string) error {
 
 const destinationColumns = `name, url, signature, header_names, headers, payments, events, sources, types, rate_limit, auto_resend,
 	paused, CASE WHEN paused THEN gone_at END AS gone_at, resend_task, created_at,
-	CASE WHEN previous_secret_until > now() THEN previous_secret_until END AS previous_secret_until, failures, failing_since, last_error, delivered_at,
+	CASE WHEN previous_secret_until > now() THEN previous_secret_until END AS previous_secret_until, failures, failing_since, last_error, delivered_at, url_untried,
 	secret, CASE WHEN previous_secret_until > now() THEN previous_secret END AS previous_secret, leased_until > now() AS leased, removed`
 
 func scanDestination(row pgx.CollectableRow) (Destination, error) {

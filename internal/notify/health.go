@@ -30,15 +30,22 @@ func (s *sender) recordHealth(ctx context.Context, tx pgx.Tx, outcomes []outcome
 	}
 	// Probes start at the pace of the first retry, and slow down to a tenth of the outage so far.
 	last := outcomes[len(outcomes)-1].attempt
-	_, err := tx.Exec(ctx, `
-		UPDATE destinations SET last_error = $4,
+	tag, err := tx.Exec(ctx, `
+		UPDATE destinations SET last_error = $4, url_untried = false,
 			failures = $3::bigint + CASE WHEN $2 THEN 0 ELSE failures END,
 			failing_since = CASE WHEN $3 = 0 THEN NULL WHEN $2 THEN now() ELSE coalesce(failing_since, now()) END,
 			delivered_at = CASE WHEN $2 THEN now() ELSE delivered_at END,
 			missed_from = least(missed_from, (SELECT min(seq) FROM unnest($5::bigint[]) seq)),
 			probe_at = CASE WHEN $3 > 0 THEN now() + greatest($6::interval, least((now() - coalesce(failing_since, now())) / 10, $7::interval)) END
-		WHERE name = $1 AND NOT removed`,
-		s.name, succeeded, failures, last.Error, missed, max(min(s.options.RetrySchedule[0], maxProbeWait), last.retryAfter), maxProbeWait)
+		WHERE name = $1 AND url = $8 AND NOT removed`,
+		s.name, succeeded, failures, last.Error, missed, max(min(s.options.RetrySchedule[0], maxProbeWait), last.retryAfter), maxProbeWait, last.URL)
+	if err == nil && tag.RowsAffected() == 0 {
+		// The URL was replaced while these attempts were under way. They say nothing of the new one, which is still owed what they missed.
+		_, err = tx.Exec(ctx, `
+			UPDATE destinations SET delivered_at = CASE WHEN $2 THEN now() ELSE delivered_at END,
+				missed_from = least(missed_from, (SELECT min(seq) FROM unnest($3::bigint[]) seq))
+			WHERE name = $1 AND NOT removed`, s.name, succeeded, missed)
+	}
 	if err != nil {
 		return err
 	}
@@ -62,7 +69,8 @@ func (s *sender) pauseAsGone(ctx context.Context, tx pgx.Tx, url string) error {
 // recordPing ends a destination's run of failures, since its app has answered a ping.
 func (s *Service) recordPing(ctx context.Context, destination Destination) error {
 	_, err := s.pool.Exec(ctx, `
-		UPDATE destinations SET failures = 0, failing_since = NULL, last_error = '', probe_at = NULL WHERE name = $1 AND url = $2`, destination.Name, destination.URL)
+		UPDATE destinations SET failures = 0, failing_since = NULL, last_error = '', probe_at = NULL, url_untried = false
+		WHERE name = $1 AND url = $2`, destination.Name, destination.URL)
 	if err != nil {
 		return err
 	}

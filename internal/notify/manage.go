@@ -106,7 +106,7 @@ func (s *Service) write(ctx context.Context, tx pgx.Tx, before Destination, chan
 		VALUES ($1, $2, $3, $4, $5, $6, $7, coalesce($8, false), $9, $10)
 		ON CONFLICT (name) DO UPDATE SET url = $2, payments = $3, events = $4, sources = $5, types = $6, rate_limit = $7,
 			paused = coalesce($8, d.paused), gone_at = CASE WHEN d.paused AND coalesce($8, true) THEN d.gone_at END, signature = $9, auto_resend = $10,
-			removed = false, created_at = CASE WHEN d.removed THEN now() ELSE d.created_at END`,
+			url_untried = NOT d.removed AND (d.url_untried OR d.url <> $2), removed = false, created_at = CASE WHEN d.removed THEN now() ELSE d.created_at END`,
 		change.Name, change.URL, change.Payments, change.Events, change.Sources, change.Types, change.RateLimit, change.Paused, change.Signature, change.AutoResend)
 	if err != nil {
 		return "", err

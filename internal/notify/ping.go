@@ -39,7 +39,7 @@ func (s *Service) Ping(ctx context.Context, actor audit.Actor, name string) (Att
 		return Attempt{}, err
 	}
 	attempt := s.post(ctx, endpoint, ping)
-	if attempt.Succeeded() && destination.FailingSince != nil {
+	if attempt.Succeeded() && (destination.FailingSince != nil || destination.URLUntried) {
 		err = s.recordPing(ctx, destination)
 	}
 	return attempt, err

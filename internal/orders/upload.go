@@ -133,7 +133,7 @@ func (im *Importer) runPreview(ctx context.Context, progress *tasks.Progress, up
 	if preview.Problem != "" {
 		sentence = "The file cannot be read this way yet. " + preview.Problem
 	}
-	return tasks.Result{Sentence: sentence, Link: ImportPreviewPath + preview.ID}, err
+	return tasks.Result{Sentence: sentence, Link: ImportPreviewPath + preview.ID, FileID: preview.ID}, err
 }
 
 func (im *Importer) runImport(ctx context.Context, progress *tasks.Progress, upload Upload) (tasks.Result, error) {

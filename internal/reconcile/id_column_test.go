@@ -57,7 +57,12 @@ func TestAStatementThatHardlyMatchesIsStopped(t *testing.T) {
 	form := url.Values{"payment_id_column": {"Invoice"}, "since": {"2026-03-01T00:00"}, "until": {"2026-04-01T00:00"}, "dry_run": {"on"}}
 	finance.Post(address, form).Expect(http.StatusUnprocessableEntity, "Hardly any row matches", `"Ref" looks right`)
 	form.Set("accept_unmatched", "on")
-	finance.Post(address, form).Expect(http.StatusOK, "Run 4 of shop")
+	run := finance.Post(address, form).Expect(http.StatusOK, "Run 4 of shop").Address
+
+	r.await(4)
+	finance.Get(run).Expect(http.StatusOK, "Run it for real")
+	r.Exec(`UPDATE files SET expires_at = now()`)
+	finance.Get(run).Expect(http.StatusOK, "Upload the file again").Lacks("Run it for real")
 }
 
 func TestMappingsAreRememberedByTheirHeadings(t *testing.T) {

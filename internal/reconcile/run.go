@@ -67,6 +67,8 @@ type Run struct {
 	Scheduled bool
 	// Statement is nil unless the run reads a file.
 	Statement *Statement
+	// StatementExpired is set once that file is no longer stored.
+	StatementExpired bool
 	// History marks an import. One from the API asks RequestsPerSecond, and has booked what was created before Reached.
 	History           bool
 	RequestsPerSecond int
@@ -87,6 +89,7 @@ func (r Run) Finished() bool { return r.Status != Queued && r.Status != Running 
 
 // A run's progress is its task's. The run's own done and total are those that the first release wrote.
 const runColumns = `id, source, method, since, until, dry_run, actor, due_at IS NOT NULL AS scheduled, statement,
+	statement IS NOT NULL AND NOT EXISTS (SELECT FROM files WHERE files.id = statement->>'file_id' AND expires_at > now() OFFSET 0) AS statement_expired,
 	history, requests_per_second, coalesce(reached, since) AS reached, status, stage, cause, tally, created_at, finished_at,
 	coalesce((SELECT done FROM tasks WHERE tasks.id = task_id), done) AS done,
 	coalesce((SELECT total FROM tasks WHERE tasks.id = task_id), total) AS total`

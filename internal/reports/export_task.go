@@ -70,7 +70,7 @@ func (s *Service) exportToFile(ctx context.Context, progress *tasks.Progress, re
 		})
 	})
 	return tasks.Result{
-		Sentence: fmt.Sprintf("%s is ready, and is kept for %.0f hours.", file.Name, tasks.FileLifetime.Hours()), Link: FilesPath + file.ID,
+		Sentence: fmt.Sprintf("%s is ready, and is kept for %.0f hours.", file.Name, tasks.FileLifetime.Hours()), Link: FilesPath + file.ID, FileID: file.ID,
 	}, err
 }
 
@@ -117,7 +117,7 @@ func (s *Service) RecentExports(ctx context.Context, actor audit.Actor) ([]tasks
 	page, err := tasks.List(ctx, s.pool, actor, listing.Request{Limit: listing.MaxLimit})
 	var recent []tasks.Task
 	for _, task := range page.Rows {
-		if task.Kind == exportAction && len(recent) < recentExports && (task.FinishedAt == nil || time.Since(*task.FinishedAt) < tasks.FileLifetime) {
+		if task.Kind == exportAction && len(recent) < recentExports && !task.Expired() && (task.FinishedAt == nil || time.Since(*task.FinishedAt) < tasks.FileLifetime) {
 			recent = append(recent, task)
 		}
 	}

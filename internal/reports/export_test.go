@@ -224,6 +224,16 @@ func TestALargeExportRunsInTheBackground(t *testing.T) {
 	want(t, "downloads on record", s.Scalar(`SELECT count(*) FROM audit_entries WHERE action = 'export.download'`), 2)
 	s.Exec(`UPDATE users SET role = 'support' WHERE role = 'finance'`)
 	finance.Get(link).Expect(http.StatusForbidden, "may not use reports")
+
+	s.Admin.Get(task.Address).Expect(http.StatusOK, "is ready", `"expired":false`)
+	s.Exec(`UPDATE users SET role = 'finance' WHERE email LIKE 'finance@%'`)
+	for _, expire := range []string{`UPDATE files SET expires_at = now()`, `DELETE FROM files`} {
+		s.Exec(expire)
+		finance.Get(task.Address).Expect(http.StatusOK, "Expired", "The result has expired").Lacks("is ready", "Download")
+		finance.Get("/tasks").Expect(http.StatusOK, "Expired").Lacks("is ready")
+		finance.Get("/exports").Expect(http.StatusOK).Lacks("50,001")
+		s.Admin.Get(task.Address).Expect(http.StatusOK, `"status":"done"`, "The result has expired", `"link":""`, `"expired":true`)
+	}
 }
 
 func TestThePDFFontSettingTakesEffect(t *testing.T) {

@@ -5,6 +5,7 @@ package tasks
 
 import (
 	"context"
+	"fmt"
 	"time"
 
 	"github.com/jackc/pgx/v5"
@@ -40,6 +41,8 @@ type Task struct {
 	Error      string
 	CreatedAt  time.Time
 	FinishedAt *time.Time
+	// ExpiresAt is set while the result's file is stored.
+	ExpiresAt *time.Time
 }
 
 // Result is what a finished task reports.
@@ -47,7 +50,12 @@ type Result struct {
 	Sentence string `db:"result"`
 	// Link is the path of a page or a download, if there is one.
 	Link string
+	// FileID is the stored file that Link leads to, if any. The result expires with it.
+	FileID string
 }
+
+// Expired reports whether the task's result was a file that is no longer stored.
+func (t Task) Expired() bool { return t.FileID != "" && t.ExpiresAt == nil }
 
 // Finished reports whether the task has stopped for good.
 func (t Task) Finished() bool { return t.Status != Queued && t.Status != Running }
@@ -55,11 +63,21 @@ func (t Task) Finished() bool { return t.Status != Queued && t.Status != Running
 // Percent is how much of the task is done, or 0 while that is unknown.
 func (t Task) Percent() int64 { return 100 * t.Done / max(t.Total, t.Done, 1) }
 
-const taskColumns = `id, kind, title, actor, status, done, total, result, link, error, created_at, finished_at`
+const taskColumns = `id, kind, title, actor, status, done, total, result, link, error, created_at, finished_at,
+	file_id, (SELECT expires_at FROM files WHERE files.id = file_id AND expires_at > now()) AS expires_at`
+
+// scanTask replaces an expired result, so that no page or reply offers what is gone.
+func scanTask(row pgx.CollectableRow) (Task, error) {
+	task, err := pgx.RowToStructByName[Task](row)
+	if task.Expired() {
+		task.Sentence, task.Link = fmt.Sprintf("The result has expired: files are kept for at most %.0f hours.", FileLifetime.Hours()), ""
+	}
+	return task, err
+}
 
 // Get returns one task.
 func Get(ctx context.Context, db postgres.Querier, id int64) (Task, error) {
-	return postgres.One(ctx, db, pgx.RowToStructByName[Task], fault.New(fault.NotFound, "There is no task %d.", id),
+	return postgres.One(ctx, db, scanTask, fault.New(fault.NotFound, "There is no task %d.", id),
 		`SELECT `+taskColumns+` FROM tasks WHERE id = $1 AND NOT internal`, id)
 }
 
@@ -69,7 +87,7 @@ func List(ctx context.Context, db postgres.Querier, actor audit.Actor, request l
 	where.Add("NOT internal")
 	where.Equal("actor", string(actor))
 	sql := `SELECT ` + taskColumns + ` FROM tasks` + where.Paged("created_at", "id", request)
-	rows, err := postgres.Collect(ctx, db, pgx.RowToStructByName[Task], sql, where.Args()...)
+	rows, err := postgres.Collect(ctx, db, scanTask, sql, where.Args()...)
 	return listing.NewPage(rows, request, func(t Task) listing.Cursor {
 		return listing.Cursor{Time: t.CreatedAt, ID: t.ID}
 	}), err

@@ -144,7 +144,7 @@ func TestProgressResultAndADoubleClick(t *testing.T) {
 	id := s.start("x")
 	s.await(id, atTheGate)
 	close(gate)
-	if task := s.await(id, Task.Finished); task.Status != Done || task.Done != 5 || task.Result != (Result{"Counted.", "/numbers"}) {
+	if task := s.await(id, Task.Finished); task.Status != Done || task.Done != 5 || task.Result != (Result{Sentence: "Counted.", Link: "/numbers"}) {
 		t.Errorf("got %+v", task)
 	}
 	s.expect(written, "{1,2,3,4,5}")

@@ -118,8 +118,8 @@ func (s *Service) finish(jobCtx context.Context, task *takenTask, result Result,
 	switch {
 	case cause == nil:
 		// A cancel that came too late to stop the work must not hide its result.
-		return update(`UPDATE tasks SET status = 'done', result = $3, link = $4, finished_at = now() WHERE id = $1 AND turn = $2`,
-			postgres.Storable(result.Sentence), result.Link)
+		return update(`UPDATE tasks SET status = 'done', result = $3, link = $4, file_id = $5, finished_at = now() WHERE id = $1 AND turn = $2`,
+			postgres.Storable(result.Sentence), result.Link, result.FileID)
 	case errors.Is(cause, ErrStopped):
 		return nil
 	case errors.Is(jobCtx.Err(), context.Canceled):

@@ -372,7 +372,7 @@ func exportTasks(recent []tasks.Task) templ.Component {
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
-				templ_7745c5c3_Err = taskBadge(task.Status).Render(ctx, templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = taskBadge(task).Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}

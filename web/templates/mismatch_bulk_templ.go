@@ -496,7 +496,7 @@ func MismatchReportPage(task tasks.Task, lines []mismatches.BulkLine) templ.Comp
 					}()
 				}
 				ctx = templ.InitializeContext(ctx)
-				templ_7745c5c3_Err = kit.PageHeader(kit.Header{Title: task.Title, Back: kit.Link{Label: "Mismatches", URL: "/mismatches"}, Badge: taskBadge(task.Status)}).Render(ctx, templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = kit.PageHeader(kit.Header{Title: task.Title, Back: kit.Link{Label: "Mismatches", URL: "/mismatches"}, Badge: taskBadge(task)}).Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}

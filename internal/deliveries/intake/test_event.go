@@ -25,7 +25,7 @@ func (s *Service) SendTest(ctx context.Context, actor audit.Actor, name string) 
 	if err := audit.Record(ctx, s.deps.Pool, audit.Action{Actor: actor, Name: "source.test", Subject: "source " + name}); err != nil {
 		return 0, err
 	}
-	stored, err := s.receive(ctx, incoming{Request: request, source: name, remoteAddr: "the dashboard", receivedAt: now, started: time.Now()})
+	stored, err := s.receive(ctx, incoming{Request: request, source: name, remoteAddr: deliveries.TestSender, receivedAt: now, started: time.Now()})
 	if err != nil {
 		return 0, err
 	}

@@ -92,6 +92,7 @@ func record(t *testing.T, into release.Release) {
 	expect.Eventually(t, "an order is overdue", func() bool {
 		return r.call(http.MethodGet, "/mismatches?kind=not_fulfilled", "").Get("data.0").Exists()
 	})
+	r.endAnAlert()
 	r.payOut()
 	r.closeMonth()
 	r.SettleNotifications()
@@ -295,6 +296,15 @@ func (r *recorder) leaveWorkUnfinished() {
 	})
 	r.Stop()
 	idleServer(r.t, r.DatabaseURL, r.Now()).Send(http.MethodPost, "/deliveries/replay?source=custom", "").Expect(http.StatusAccepted)
+}
+
+func (r *recorder) endAnAlert() {
+	for range r.Config.AlertRunLength {
+		r.Post("nobody", provider.Request{Body: []byte("{}")})
+	}
+	expect.NoError(r.t, r.Alerts.Evaluate(r.t.Context()))
+	r.SetClock(r.Now().Add(16 * time.Minute))
+	expect.NoError(r.t, r.Alerts.Evaluate(r.t.Context()))
 }
 
 func unconfirmedSale() payment.Report {
