@@ -33,7 +33,7 @@ func (a *App) mountFeatures() {
 	bulkDecider := mismatches.NewBulkDecider(a.Decisions, a.Tasks)
 	importer := orders.NewImporter(a.Orders, a.Tasks)
 	bankImporter := bank.NewImporter(a.Bank)
-	supportDesk := support.New(a.Pool, a.Sources, a.Ledger, a.Notes)
+	supportDesk := support.New(a.Pool, a.Sources, a.Ledger, a.Notes, a.Now)
 
 	a.Pages.Mount(
 		dashboard.OverviewPage{DB: a.Pool, Sources: a.Sources, Reports: a.Reports, Now: a.Now},

@@ -35,7 +35,7 @@ func TestThePaymentPageTellsTheStoryInOrder(t *testing.T) {
 	report := apptest.Paid("inv_1", "A-1", "25.00", "USD")
 	report.State, report.Coin, report.Due, report.Received = payment.Underpaid, "USDT", payment.MustAmount("26.00"), payment.MustAmount("20.00")
 	main.Send(report)
-	staff.Get("/payments/main/inv_1").Expect(http.StatusOK, "Underpaid by 6.00 USDT", "Asked 25.00 USD", "Received 20.00 USDT", "Fees unknown")
+	staff.Get("/payments/main/inv_1").Expect(http.StatusOK, "Underpaid by 6.00 USDT", "Expected 25.00 USD", "Received 20.00 USDT", "Fees unknown")
 
 	report.State, report.Received = payment.Paid, report.Due
 	main.Send(report)

@@ -86,7 +86,7 @@ func TestEachDisputeTakesBackItsOwnAmount(t *testing.T) {
 	dispute("dp_1", "100.00", payment.DisputeWon)
 	dispute("dp_2", "25.00", payment.DisputeOpen)
 	s.Admin.Get("/disputes?status=open").Expect(http.StatusOK, `"dispute_id":"dp_2"`, `"due_at":"2031-05-06T00:00:00Z"`)
-	s.As(auth.RoleSupport).Get("/payments/shop/pi_1").Expect(http.StatusOK, "the payer disputes 25.00 USD", "2031-05-06")
+	s.As(auth.RoleSupport).Get("/payments/shop/pi_1").Expect(http.StatusOK, "the customer disputes 25.00 USD", "2031-05-06")
 
 	dispute("dp_2", "25.00", payment.DisputeLost)
 	approve(s, wantOpen(t, s, rules.DisputeLost, "25.00 USD is gone"))

@@ -136,9 +136,9 @@ func (b *Batch) Store(ctx context.Context, db postgres.Querier, request BatchReq
 // batchPlace says how new deliveries belong to their batch.
 type batchPlace struct {
 	// id is 0 for a batch that has just arrived.
-	id      int64
-	size    int
-	forward bool
+	id              int64
+	size            int
+	forward, replay bool
 	// overturned is the verdict that the request had until a replay or a re-check, if it was refused.
 	overturned Verdict
 }
@@ -147,7 +147,7 @@ func insertBatch(ctx context.Context, db postgres.Querier, events []BatchEvent, 
 	err = db.QueryRow(ctx, insertBatchEvents, append(batchEventSet.Args(events),
 		request.Source, request.RemoteAddr, request.ReceivedAt, request.Latency.Microseconds(), request.Code, request.Secret,
 		request.Headers, request.Body, request.SourcesVersion,
-		postgres.Null(place.id), place.size, place.forward, postgres.Null(place.overturned.Decision), postgres.Null(place.overturned.Reason),
+		postgres.Null(place.id), place.size, place.forward, postgres.Null(place.overturned.Decision), postgres.Null(place.overturned.Reason), place.replay,
 	)...).Scan(&first)
 	if errors.Is(err, pgx.ErrNoRows) {
 		return 0, nil
@@ -161,7 +161,7 @@ var insertBatchEvents = `
 		SELECT $13::text AS source, $14::text AS remote_addr, $15::timestamptz AS received_at, $16::integer AS latency_us,
 		       $17::smallint AS code, $18::integer AS secret, $19::bytea AS headers, $20::bytea AS whole,
 		       $22::bigint AS known_id, $23::integer AS batch_size, $24::boolean AS forward,
-		       $25::text AS original_decision, $26::text AS original_reason
+		       $25::text AS original_decision, $26::text AS original_reason, $27::boolean AS replay
 		WHERE $22::bigint IS NOT NULL OR $21::bigint = (SELECT version FROM sources_version)
 	), arrived AS (
 		SELECT nextval('delivery_ids') AS id, input.*, term_list::bigint[] AS terms FROM ` + batchEventSet.From() + `
@@ -178,7 +178,7 @@ var insertBatchEvents = `
 		SELECT *, decision = '' AND id NOT IN (SELECT delivery_id FROM claimed) AS repeated FROM arrived
 	), queued AS (
 		INSERT INTO event_queue (delivery_id, due_at, forward, replay, lane)
-		SELECT id, now(), forward, known_id IS NOT NULL, lane FROM judged, request WHERE decision = '' AND NOT repeated
+		SELECT id, now(), forward, replay, lane FROM judged, request WHERE decision = '' AND NOT repeated
 	), requests AS (
 		INSERT INTO delivery_requests (delivery_id, remote_addr, headers, body, batch_id)
 		SELECT id, remote_addr, headers, body, batch_id FROM arrived, request, batch

@@ -84,6 +84,8 @@ type Delivery struct {
 	// OriginalDecision and OriginalReason are the rejection that a re-check overturned.
 	OriginalDecision Decision
 	OriginalReason   string
+	// RecheckedAt is when a re-check overturned a rejection. It is nil for one by an earlier release, which set ReplayedAt instead.
+	RecheckedAt *time.Time
 	// ReplayedAt and ReplayReason tell of the last replay.
 	ReplayedAt   *time.Time
 	ReplayReason string
@@ -107,6 +109,9 @@ func (d Delivery) CanReplay() bool { return d.Status != Rejected }
 
 // CanRecheck reports whether the delivery was rejected with its whole body stored.
 func (d Delivery) CanRecheck() bool { return d.Status == Rejected && d.Decision != TooLarge }
+
+// WasRechecked reports whether the delivery was rejected when it arrived, and passed a re-check later.
+func (d Delivery) WasRechecked() bool { return d.OriginalDecision.Status() == Rejected }
 
 // IsRestOfBatch reports whether the delivery holds the events of a batch that were past the limit.
 func (d Delivery) IsRestOfBatch() bool { return d.BatchID != 0 && d.BatchPosition == 0 }
@@ -132,6 +137,6 @@ func label(event provider.Event) (Labels, []int64) {
 
 const deliveryColumns = `id, received_at, source, type, event_id, payment_id, order_id, reported_state, status, decision, reason, code,
 	latency_us::bigint * 1000 AS latency, secret, coalesce(original_decision, '') AS original_decision,
-	coalesce(original_reason, '') AS original_reason, replayed_at, coalesce(replay_reason, '') AS replay_reason,
+	coalesce(original_reason, '') AS original_reason, rechecked_at, replayed_at, coalesce(replay_reason, '') AS replay_reason,
 	coalesce(recovered_by, 0) AS recovered_by, coalesce(batch_id, 0) AS batch_id,
 	coalesce(batch_position, 0) AS batch_position, coalesce(batch_size, 0) AS batch_size`

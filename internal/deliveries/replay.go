@@ -10,6 +10,7 @@ import (
 	"tallyhook/internal/audit"
 	"tallyhook/internal/ledger"
 	"tallyhook/internal/platform/fault"
+	"tallyhook/internal/postgres"
 	"tallyhook/internal/sources"
 )
 
@@ -120,7 +121,13 @@ func (s *Service) recheck(ctx context.Context, tx pgx.Tx, set *sources.Set, d De
 	if v.Decision.Status() == Rejected {
 		return 0, fault.New(fault.Conflict, "Delivery %d is still rejected. %s", d.ID, v.Reason)
 	}
-	return r.conclude(ctx, v)
+	queued, err := r.conclude(ctx, v)
+	if err != nil {
+		return 0, err
+	}
+	// The other events of a batch have only now become deliveries.
+	_, err = tx.Exec(ctx, `UPDATE deliveries SET rechecked_at = $2 WHERE id = $1 OR batch_id = $1`, postgres.FreshPlan, d.ID, s.deps.Now())
+	return queued, err
 }
 
 // Redeliver asks the provider to send a verified delivery's webhook again.

@@ -133,10 +133,11 @@ func (r *review) admit(ctx context.Context, v Verdict) error {
 	return r.overturn(ctx, v)
 }
 
+// enqueue queues the event. That of a delivery which was rejected until now is processed for the first time, so it is no replay.
 func (r *review) enqueue(ctx context.Context, v Verdict, forward bool) error {
 	_, err := r.tx.Exec(ctx, `
-		INSERT INTO event_queue (delivery_id, due_at, forward, replay, lane) VALUES ($1, now(), $2, true, $3)
-		ON CONFLICT (delivery_id) DO UPDATE SET due_at = now(), attempts = 0, replay = true, lane = $3`, r.ID, forward, v.Lane)
+		INSERT INTO event_queue (delivery_id, due_at, forward, replay, lane) VALUES ($1, now(), $2, $4, $3)
+		ON CONFLICT (delivery_id) DO UPDATE SET due_at = now(), attempts = 0, replay = $4, lane = $3`, r.ID, forward, v.Lane, r.Status != Rejected)
 	return err
 }
 
@@ -172,7 +173,7 @@ func (r *review) split(ctx context.Context, v Verdict) (Verdict, error) {
 		Code: r.Code, Secret: v.Secret, Headers: stored.Headers, Body: stored.Body,
 	}
 	// If the batch was once taken for one event, the destinations have had all of it.
-	place := batchPlace{id: r.ID, size: v.Batch.Size, forward: r.first != r.ID || r.unforwarded}
+	place := batchPlace{id: r.ID, size: v.Batch.Size, forward: r.first != r.ID || r.unforwarded, replay: r.Status != Rejected}
 	if r.IsRestOfBatch() {
 		place.id, place.size, request.Body = r.BatchID, r.BatchSize, nil
 		for i := range events {

@@ -37,6 +37,8 @@ type Note struct {
 	Actor      audit.Actor
 	Text       string
 	At         time.Time
+	// Found says whether the provider had the payment. It is nil unless the note is of a check that got a usable answer.
+	Found *bool
 }
 
 // Service writes notes.
@@ -88,11 +90,11 @@ func (s *Service) Write(ctx context.Context, tx pgx.Tx, note Note) error {
 		return err
 	}
 	written, err := tx.Exec(ctx, `
-		INSERT INTO notes (source, payment_id, mismatch_id, kind, actor, text, at)
-		SELECT $1, $2, $3, $4, $5, $6, $7 WHERE NOT EXISTS (
+		INSERT INTO notes (source, payment_id, mismatch_id, kind, actor, text, at, found)
+		SELECT $1, $2, $3, $4, $5, $6, $7, $8 WHERE NOT EXISTS (
 			SELECT FROM notes WHERE source = $1 AND payment_id = $2 AND mismatch_id IS NOT DISTINCT FROM $3
 			AND actor = $5 AND text = $6 AND at > $7::timestamptz - interval '5 seconds')`,
-		note.Source, note.PaymentID, postgres.Null(note.MismatchID), note.Kind, note.Actor, note.Text, cmp.Or(note.At, s.now()))
+		note.Source, note.PaymentID, postgres.Null(note.MismatchID), note.Kind, note.Actor, note.Text, cmp.Or(note.At, s.now()), note.Found)
 	if err != nil || written.RowsAffected() == 0 {
 		return err
 	}
@@ -103,7 +105,7 @@ func (s *Service) Write(ctx context.Context, tx pgx.Tx, note Note) error {
 	return audit.Record(ctx, tx, action)
 }
 
-const noteQuery = `SELECT source, payment_id, coalesce(mismatch_id, 0) AS mismatch_id, kind, actor, text, at FROM notes `
+const noteQuery = `SELECT source, payment_id, coalesce(mismatch_id, 0) AS mismatch_id, kind, actor, text, at, found FROM notes `
 
 // OfPayment returns a payment's notes, oldest first.
 func OfPayment(ctx context.Context, db postgres.Querier, key rules.Key) ([]Note, error) {

@@ -42,6 +42,8 @@ type Notification struct {
 	Status        Status
 	Attempts      int
 	NextAttemptAt *time.Time
+	// DeliveredAt is when the destination first took it. It stays set when a resend puts Status back to pending, or fails.
+	DeliveredAt *time.Time
 	// The rest describes the latest attempt.
 	AttemptedAt *time.Time
 	URL         string
@@ -50,17 +52,28 @@ type Notification struct {
 	Error       string
 	// Paused marks one that waits for its destination to be resumed.
 	Paused bool
+	// Orphaned marks one whose destination has been removed.
+	Orphaned bool
 	// ForHandler marks one whose destination has the provider's signature.
 	ForHandler bool
 	// Seq is the number of the stored row, by which lists page.
 	Seq int64
 }
 
+// WasDelivered reports whether the destination has ever taken the notification.
+func (n Notification) WasDelivered() bool { return n.DeliveredAt != nil }
+
+// CanResend reports whether the notification still has a body and a destination.
+func (n Notification) CanResend() bool { return !n.Purged && !n.Orphaned }
+
 func (n Notification) position() listing.Cursor { return listing.Cursor{Time: n.CreatedAt, ID: n.Seq} }
 
 const notificationColumns = `id, created_at, destination, source, type, payment_id, order_id, forwarded, event_id,
 	body IS NULL AS purged, status, attempts, next_attempt_at, attempted_at, url, code, duration_us * 1000 AS duration, error, seq,
 	status = 'pending' AND destination = ANY (ARRAY(SELECT name FROM destinations WHERE paused)) AS paused,
+	CASE WHEN resends > 0 THEN (SELECT min(at) FROM notification_attempts a WHERE a.notification_seq = notifications.seq AND a.code / 100 = 2)
+		WHEN status = 'delivered' THEN attempted_at END AS delivered_at,
+	destination <> ALL (ARRAY(SELECT name FROM destinations WHERE NOT removed)) AS orphaned,
 	destination = ANY (ARRAY(SELECT name FROM destinations WHERE signature = 'provider' AND NOT removed)) AS for_handler`
 
 // Get returns one notification.

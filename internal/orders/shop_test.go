@@ -31,7 +31,7 @@ func newShop(t *testing.T, s *apptest.Server, name string, changes ...func(*sour
 	t.Helper()
 	spec := new(sources.Spec)
 	account := s.Connect(name, "stripe", append(changes, func(final *sources.Spec) { *spec = *final })...)
-	return shop{s, account, spec, support.New(s.Pool, s.Sources, s.Ledger, s.Notes), t}
+	return shop{s, account, spec, support.New(s.Pool, s.Sources, s.Ledger, s.Notes, s.Now), t}
 }
 
 // order is a registration in US dollars.

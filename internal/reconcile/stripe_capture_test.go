@@ -69,6 +69,7 @@ func TestAReleasedRemainderIsNoRefundInAnyOrder(t *testing.T) {
 		equal(t, account.Name+" told", r.notified(account.Name), "credited")
 	}
 	contains(t, "the reason", r.lastDelivery("order-0").Reason, "It releases the 40.00 USD that was not captured")
+	equal(t, "the decision", string(r.lastDelivery("order-0").Decision), "applied")
 
 	// A real refund of the remainder's size counts by either of its events.
 	r.postStripe(accounts[0], r.stripeEvent("evt_real", beforeBasil, "refund.created", refundOf("re_second", 4000)))

@@ -13,7 +13,6 @@ import (
 	"tallyhook/internal/deliveries"
 	"tallyhook/internal/ledger"
 	"tallyhook/internal/ledger/rules"
-	"tallyhook/internal/mismatches"
 	"tallyhook/internal/notes"
 	"tallyhook/internal/notify"
 	"tallyhook/internal/payouts"
@@ -31,11 +30,12 @@ type Service struct {
 	sources *sources.Store
 	ledger  *ledger.Service
 	notes   *notes.Service
+	now     func() time.Time
 }
 
 // New returns a Service.
-func New(pool *pgxpool.Pool, store *sources.Store, books *ledger.Service, timeline *notes.Service) *Service {
-	return &Service{pool: pool, sources: store, ledger: books, notes: timeline}
+func New(pool *pgxpool.Pool, store *sources.Store, books *ledger.Service, timeline *notes.Service, now func() time.Time) *Service {
+	return &Service{pool: pool, sources: store, ledger: books, notes: timeline, now: now}
 }
 
 // Case is what is known of one payment. Its lists are oldest first.
@@ -45,11 +45,18 @@ type Case struct {
 	Payment *rules.Payment
 	// Owner is the payment that a reversed one has turned out to be another id of, if any.
 	Owner *rules.Payment
+	// PaidInstead is another payment that is credited for the order of one that is unpaid, if any.
+	PaidInstead *rules.Payment
 	// Order is nil unless the payment's order is registered.
 	Order         *rules.Order
 	Deliveries    []deliveries.Delivery
 	Mismatches    []*rules.Mismatch
 	Notifications []notify.Notification
+	Notes         []notes.Note
+	// Topics are those of the forwarded events that can still be read, by event key.
+	Topics map[string]deliveries.Topic
+	// Now is when the case was gathered.
+	Now time.Time
 	// Uncheckable says why the provider cannot be asked; it is empty when it can.
 	Uncheckable string
 }
@@ -60,7 +67,6 @@ type History struct {
 	Entries   []rules.Entry
 	Refunds   []ledger.Refund
 	Disputes  []ledger.Dispute
-	Notes     []notes.Note
 	Movements Movements
 	// Unsettled says why a paid payment has no movement of its own. It is empty otherwise.
 	Unsettled string
@@ -86,9 +92,6 @@ func (s *Service) History(ctx context.Context, key rules.Key) (history History, 
 		return history, err
 	}
 	if history.Disputes, err = oldestFirst(ledger.ListDisputes(ctx, s.pool, records, caseRows())); err != nil {
-		return history, err
-	}
-	if history.Notes, err = notes.OfPayment(ctx, s.pool, key); err != nil {
 		return history, err
 	}
 	if p := history.Payment; p != nil {
@@ -128,36 +131,15 @@ func (s *Service) cases(ctx context.Context, keys []rules.Key) ([]Case, error) {
 	for i, key := range keys {
 		c := &cases[i]
 		c.Key, c.Payment, c.Uncheckable = key, recorded[key], whyUncheckable(set.Find(key.Source))
+		c.Now = s.now()
 		if order, registered := orders[key]; registered {
 			c.Order = &order
 		}
-		if err := s.gather(ctx, c); err != nil {
+		if err := s.gather(ctx, set, c); err != nil {
 			return nil, err
 		}
 	}
 	return cases, nil
-}
-
-func (s *Service) gather(ctx context.Context, c *Case) (err error) {
-	c.Deliveries, err = oldestFirst(deliveries.List(ctx, s.pool, deliveries.Filter{Source: c.Source, PaymentID: c.PaymentID}, caseRows()))
-	if err != nil {
-		return err
-	}
-	c.Mismatches, err = oldestFirst(mismatches.List(ctx, s.pool, mismatches.Filter{Source: c.Source, PaymentID: c.PaymentID}, caseRows()))
-	if err != nil {
-		return err
-	}
-	if p := c.Payment; p != nil && p.Standing == rules.Reversed && p.MayBeAlias() {
-		named, err := ledger.Identify(ctx, s.pool, c.Source, []string{c.PaymentID})
-		if err != nil {
-			return err
-		}
-		if owner := named[c.PaymentID]; owner != nil && owner.Key != c.Key {
-			c.Owner = owner
-		}
-	}
-	c.Notifications, err = notify.ForPayment(ctx, s.pool, c.Source, c.PaymentID)
-	return err
 }
 
 func caseRows() listing.Request { return listing.Request{Limit: MaxCaseRows} }

@@ -68,15 +68,48 @@ func (s *Service) Check(ctx context.Context, actor audit.Actor, key rules.Key) (
 	}
 	record.Cause = causes[record.PaymentID]
 	checked := Checked{Key: rules.Key{Source: source.Name, PaymentID: record.PaymentID}, Found: record.Report != nil}
+	var hint string
+	if !checked.Found {
+		if hint, err = s.idHint(ctx, source, key.PaymentID); err != nil {
+			return Checked{}, err
+		}
+	}
 	err = pgx.BeginFunc(ctx, s.pool, func(tx pgx.Tx) error {
 		findings, err := s.ledger.Compare(ctx, tx, rules.Comparison{Source: source.Name, Via: rules.ViaCheck, Records: []rules.Record{record}})
 		if err != nil {
 			return err
 		}
-		checked.Sentence = describeAnswer(record.Report) + " " + describeFindings(findings)
-		return s.notes.Write(ctx, tx, notes.Note{Key: checked.Key, Kind: notes.Check, Actor: actor, Text: checked.Sentence, At: record.ReadAt})
+		checked.Sentence = strings.TrimSpace(describeAnswer(record.Report) + " " + describeFindings(findings) + " " + hint)
+		note := notes.Note{Key: checked.Key, Kind: notes.Check, Actor: actor, Text: checked.Sentence, At: record.ReadAt}
+		if len(findings.Skipped) == 0 {
+			note.Found = &checked.Found
+		}
+		return s.notes.Write(ctx, tx, note)
 	})
 	return checked, err
+}
+
+// idHint says why the provider may not know an id, where that is likely to be an order's.
+func (s *Service) idHint(ctx context.Context, source *sources.Source, id string) (string, error) {
+	recorded, err := ledger.FindPayments(ctx, s.pool, []rules.Key{{Source: source.Name, PaymentID: id}})
+	if err != nil || len(recorded) > 0 || source.Definition.KeyedByOrder {
+		return "", err
+	}
+	payments, _, err := ledger.PaymentsTiedTo(ctx, s.pool, []string{id})
+	if err != nil {
+		return "", err
+	}
+	if len(payments) > 0 {
+		newest := payments[len(payments)-1]
+		return fmt.Sprintf("%s is an order id, not a payment id. That order has payment %s at source %s.", id, newest.PaymentID, newest.Source), nil
+	}
+	registered, err := ledger.FindOrders(ctx, s.pool, []string{id})
+	if order, found := registered[id]; found && order.PaymentID != "" && order.PaymentID != id {
+		return fmt.Sprintf("%s is an order id, not a payment id. That order names payment %s.", id, order.PaymentID), err
+	} else if found && order.PaymentID == "" {
+		return id + " is an order id, not a payment id. Find the payment in the provider's dashboard, and check the id that it has there.", err
+	}
+	return "A check needs the provider's own id for the payment: an order id finds nothing.", err
 }
 
 // noteFailure returns the fault to show.

@@ -9,9 +9,9 @@ import (
 
 // Figures are the sums that a customer asks about. One that nobody told us is unknown.
 type Figures struct {
-	// Asked is the order's amount if ByOrder is set, and otherwise the provider's price.
-	Asked   payment.Money
-	ByOrder bool
+	// Expected is the order's amount if ByOrder is set, and otherwise the provider's price.
+	Expected payment.Money
+	ByOrder  bool
 	// Due is what the payer had to send in the coin, network fee included.
 	Due      payment.Money
 	Received payment.Money
@@ -30,35 +30,35 @@ func (c Case) Figures() Figures {
 		return payment.Money{Amount: amount, Currency: cmp.Or(facts.Coin, facts.Price.Currency)}
 	}
 	figures := Figures{
-		Asked: facts.Price, Due: coins(facts.Due), Received: coins(facts.Received),
+		Expected: facts.Price, Due: coins(facts.Due), Received: coins(facts.Received),
 		NetworkFee: coins(facts.NetworkFee), ProviderFee: facts.ProviderFee,
 	}
 	if figures.ByOrder = c.Order != nil && !c.hasOwnPrice(); figures.ByOrder {
-		figures.Asked = c.Order.Money
+		figures.Expected = c.Order.Money
 	}
 	// A card or a transfer has no coin, and is paid at its price.
 	if facts.IsPaid() && !facts.Manual && facts.Coin == "" && !facts.Received.Known() {
 		figures.Received = facts.Price
 	}
 	if c.Payment.Kind() == payment.Deposit && c.Order == nil {
-		figures.Asked = payment.Money{}
+		figures.Expected = payment.Money{}
 		return figures
 	}
-	fromOrder := minus(facts.Price, figures.Asked)
+	fromOrder := minus(facts.Price, figures.Expected)
 	switch {
-	case facts.IsPaid() && facts.Meets(figures.Asked):
+	case facts.IsPaid() && facts.Meets(figures.Expected):
 		figures.Difference = minus(facts.Price, facts.Price)
 	case facts.IsPaid() && fromOrder.Amount.Sign() != 0:
 		figures.Difference = fromOrder
 	case facts.IsPaid() && facts.Price.Amount.Known() && !fromOrder.Amount.Known():
 		// The order is in another currency than the price.
-		figures.Difference = minus(figures.Received, plusFee(figures.Asked, figures.NetworkFee))
+		figures.Difference = minus(figures.Received, plusFee(figures.Expected, figures.NetworkFee))
 	case facts.Due.Known():
 		figures.Difference = minus(figures.Received, figures.Due)
 	case facts.Overpaid.Sign() > 0:
 		figures.Difference = coins(facts.Overpaid)
 	default:
-		figures.Difference = minus(figures.Received, plusFee(figures.Asked, figures.NetworkFee))
+		figures.Difference = minus(figures.Received, plusFee(figures.Expected, figures.NetworkFee))
 	}
 	return figures
 }

@@ -19,6 +19,8 @@ type OrderCase struct {
 	More bool
 	// Mismatch is open because the order is marked paid without a payment; otherwise nil.
 	Mismatch *rules.Mismatch
+	// Unsearched is looked into only if there are no Cases.
+	Unsearched Unsearched
 	// Checkable names the sources whose provider can be asked for a payment.
 	Checkable []string
 }
@@ -32,37 +34,47 @@ func (s *Service) Order(ctx context.Context, id string) (found OrderCase, err er
 	if err != nil {
 		return found, err
 	}
-	mismatches, err := mismatches.List(ctx, s.pool, mismatches.Filter{OrderID: id}, caseRows())
-	if err != nil {
-		return found, err
-	}
-	received, err := deliveries.List(ctx, s.pool, deliveries.Filter{OrderID: id}, caseRows())
-	if err != nil {
-		return found, err
-	}
 	var keys keyList
 	for _, p := range payments {
 		keys.add(p.Key)
 	}
-	for _, m := range mismatches.Rows {
-		if !m.IsAboutOrder() {
-			keys.add(m.Key)
-		} else if m.State == rules.Open {
-			found.Mismatch = m
-		}
-	}
-	for _, d := range received.Rows {
-		keys.add(rules.Key{Source: d.Source, PaymentID: d.PaymentID})
-	}
-	if err := s.addNamedPayment(ctx, &keys, found.Order); err != nil {
+	if found.Mismatch, err = s.addUnrecorded(ctx, &keys, found.Order); err != nil {
 		return found, err
 	}
 	found.More = len(keys) > MaxHits
 	if found.Cases, err = s.cases(ctx, firstHits(keys)); err != nil {
 		return found, err
 	}
+	if len(keys) == 0 {
+		if found.Unsearched, err = s.unsearched(ctx, id, nil); err != nil {
+			return found, err
+		}
+	}
 	found.Checkable, err = s.checkable(ctx)
 	return found, err
+}
+
+// addUnrecorded adds the payments that mismatches and deliveries tie to an order. It returns the open mismatch about the order itself, or nil.
+func (s *Service) addUnrecorded(ctx context.Context, keys *keyList, order rules.Order) (open *rules.Mismatch, err error) {
+	raised, err := mismatches.List(ctx, s.pool, mismatches.Filter{OrderID: order.ID}, caseRows())
+	if err != nil {
+		return nil, err
+	}
+	received, err := deliveries.List(ctx, s.pool, deliveries.Filter{OrderID: order.ID}, caseRows())
+	if err != nil {
+		return nil, err
+	}
+	for _, m := range raised.Rows {
+		if !m.IsAboutOrder() {
+			keys.add(m.Key)
+		} else if m.State == rules.Open {
+			open = m
+		}
+	}
+	for _, d := range received.Rows {
+		keys.add(rules.Key{Source: d.Source, PaymentID: d.PaymentID})
+	}
+	return open, s.addNamedPayment(ctx, keys, order)
 }
 
 // addNamedPayment adds the payment that an order names, if so far only a mismatch or a delivery tells of it.
@@ -91,14 +103,14 @@ func (s *Service) addNamedPayment(ctx context.Context, keys *keyList, order rule
 // NoPayment is the finding on an order that has no payment.
 const NoPayment Finding = "no_payment"
 
-// WithoutPayment is the verdict on an order that has no payment.
+// WithoutPayment is the verdict on an order that has no payment on record. It does not say that none arrived, since a webhook may have been rejected.
 func WithoutPayment(order rules.Order) Verdict {
-	sentence := fmt.Sprintf("The order asks for %s, and no payment for it has arrived.", order.Money)
+	sentence := fmt.Sprintf("The order asks for %s, and no payment for it is on record.", order.Money)
 	if order.Status != rules.OrderOpen {
-		sentence = fmt.Sprintf("The shop has the order of %s as %s, and no payment for it has arrived.", order.Money, order.Status)
+		sentence = fmt.Sprintf("The shop has the order of %s as %s, and no payment for it is on record.", order.Money, order.Status)
 	}
 	return Verdict{
 		Finding: NoPayment, Sentence: sentence,
-		NextStep: "Ask the customer for the payment id or transaction hash and search for that, or check the payment id with the provider.",
+		NextStep: "If the customer says that they paid, ask for the receipt or transaction hash and search for that, or find the payment in the provider's dashboard.",
 	}
 }

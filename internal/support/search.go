@@ -22,9 +22,9 @@ const MaxHits = 20
 type Results struct {
 	Query string
 	Cases []Case
-	// Orders have no payment among Cases.
+	// Orders have no payment on record.
 	Orders []rules.Order
-	// Deliveries name no payment.
+	// Deliveries are not known to name a payment.
 	Deliveries []deliveries.Delivery
 	Payouts    []payouts.Payout
 	// Movements are looked for only if nothing else has the id.
@@ -32,6 +32,8 @@ type Results struct {
 	// More is set when one of the first three lists was cut short.
 	More    bool
 	Guesses []Guess
+	// Unsearched is looked into only if no payment, payout or movement has the id.
+	Unsearched Unsearched
 	// Filling is set while the details of stored payments are being filled in, so that some may be missing.
 	Filling *tasks.Task
 	// Checkable names the sources whose provider can be asked for a payment.
@@ -76,6 +78,11 @@ func (s *Service) Search(ctx context.Context, text string) (results Results, err
 	if !results.HasID() {
 		moved, err := payouts.ListMovements(ctx, s.pool, payouts.MovementFilter{Search: results.Query}, listing.Request{Limit: MaxHits})
 		if results.Movements = moved.Rows; err != nil {
+			return results, err
+		}
+	}
+	if len(results.Cases)+len(results.Payouts)+len(results.Movements) == 0 {
+		if results.Unsearched, err = s.unsearched(ctx, text, results.Deliveries); err != nil {
 			return results, err
 		}
 	}
@@ -167,6 +174,12 @@ func (s *Service) find(ctx context.Context, text string, results *Results) error
 	for _, d := range received.Rows {
 		if keys.add(rules.Key{Source: d.Source, PaymentID: d.PaymentID}); d.PaymentID == "" {
 			results.Deliveries = append(results.Deliveries, d)
+		}
+	}
+	// An order that was found by its customer may have a payment that only a webhook or a mismatch tells of.
+	for _, order := range unpaid {
+		if _, err := s.addUnrecorded(ctx, &keys, order); err != nil {
+			return err
 		}
 	}
 	results.More = !payments.Next.IsZero() || !orders.Next.IsZero() || !received.Next.IsZero() || max(len(keys), len(results.Deliveries)) > MaxHits

@@ -46,7 +46,7 @@ func TestSearchFindsWhateverTheCustomerGives(t *testing.T) {
 	ping := main.Ping()
 	main.Deliver(ping)
 	s.Settle()
-	search(ping.EventID).Expect(http.StatusOK, "Deliveries that name no payment", "Ignored")
+	search(ping.EventID).Expect(http.StatusOK, "Other deliveries", "Ignored")
 	search("inv").Expect(http.StatusOK, "No results")
 	search("  ").Expect(http.StatusOK, "Paste what the customer gave you")
 	staff.Get("/payments/main/inv_3").Expect(http.StatusNotFound, "Search for the id")

@@ -2,12 +2,9 @@ package support
 
 import (
 	"fmt"
-	"slices"
 	"strings"
 
-	"tallyhook/internal/deliveries"
 	"tallyhook/internal/ledger/rules"
-	"tallyhook/internal/notify"
 	"tallyhook/internal/payment"
 )
 
@@ -56,7 +53,18 @@ type Verdict struct {
 	NotificationID string `json:"notification_id,omitempty"`
 }
 
-const adminDecides = "An admin must approve or dismiss the mismatch."
+const (
+	refundSent     = "Tell the customer that the provider has sent the money back."
+	refundOnItsWay = "Tell the customer that the refund is on its way."
+)
+
+// adminDecides is the next step on an open mismatch.
+func adminDecides(m *rules.Mismatch) string {
+	if m.FirstApprover != "" {
+		return fmt.Sprintf("%s has decided, and a second admin must agree.", m.FirstApprover)
+	}
+	return "An admin must approve or dismiss the mismatch."
+}
 
 // Verdict judges the case. It does no I/O.
 func (c Case) Verdict() Verdict {
@@ -87,40 +95,47 @@ func (c Case) objection(state rules.MismatchState) *rules.Mismatch {
 	return c.mismatch(about)
 }
 
-// askProvider completes a next step that begins with a condition.
-func (c Case) askProvider() string {
-	if c.Uncheckable != "" {
-		return "look it up in the provider's own dashboard"
-	}
-	return "check with the provider"
-}
-
 func (c Case) reversed() Verdict {
+	p := c.Payment
 	verdict := Verdict{
-		Finding: Reversed, Sentence: fmt.Sprintf("The credit of %s was reversed, so this payment no longer counts.", c.Payment.Credit),
-		NextStep: "Treat the order as unpaid. The timeline has the admin's reason.",
+		Finding: Reversed, Sentence: fmt.Sprintf("The credit of %s was reversed, so this payment no longer counts.", p.Credit),
+		NextStep: "Deliver nothing for this payment. The timeline has the reason.",
 	}
-	if c.Payment.CreditedAt.IsZero() {
+	switch {
+	case p.CreditedAt.IsZero():
 		verdict.Sentence = "This payment was reversed before it was credited, so it does not count."
+	case p.ChargedBack && len(p.Disputes().With(payment.DisputeLost)) > 0:
+		verdict.Sentence = "Dispute lost. " + verdict.Sentence
 	}
 	if c.Owner != nil {
 		verdict.NextStep = fmt.Sprintf("This is another id of payment %s. Go by that one.", c.Owner.PaymentID)
 	}
 	if m := c.objection(rules.Open); m != nil {
-		verdict.NextStep, verdict.MismatchID = m.Summary+" "+adminDecides, m.ID
+		verdict.NextStep, verdict.MismatchID = m.Summary+" "+adminDecides(m), m.ID
 	}
 	return verdict
 }
 
+func (c Case) refundedMoney() payment.Money {
+	return payment.Money{Amount: c.Payment.Refunded(), Currency: c.Payment.Worth().Currency}
+}
+
+func (c Case) hasPendingRefund() bool { return c.Payment.Refunds().Count(payment.RefundPending) > 0 }
+
 func (c Case) refunded() Verdict {
-	verdict := Verdict{Finding: Refunded, Sentence: "Refunded in full.", NextStep: "Tell the customer that the provider has sent the money back."}
-	if amount := c.Payment.Refunded(); amount.Sign() > 0 {
-		verdict.Sentence = fmt.Sprintf("Refunded in full: %s went back to the payer.", payment.Money{Amount: amount, Currency: c.Payment.Worth().Currency})
+	verdict := Verdict{Finding: Refunded, Sentence: "Refunded in full.", NextStep: refundSent}
+	if c.hasPendingRefund() {
+		verdict.Sentence, verdict.NextStep = "Refunded in full, with a refund still pending.", refundOnItsWay
+	} else if refunded := c.refundedMoney(); refunded.Amount.Sign() > 0 {
+		verdict.Sentence = fmt.Sprintf("Refunded in full: %s went back to the customer.", refunded)
+	}
+	if c.Payment.Disputes().Status() == payment.DisputeOpen {
+		verdict.NextStep += " A dispute is still open, so respond to it at the provider."
 	}
 	if m := c.objection(rules.Open); m != nil {
 		verdict.NextStep, verdict.MismatchID = verdict.NextStep+" A mismatch is still open for an admin.", m.ID
-	} else if n, _ := c.untold(rules.PaymentRefunded); n != nil {
-		verdict.NextStep, verdict.NotificationID = verdict.NextStep+" The shop has not been told yet.", resendable(n)
+	} else if n := c.refundNews().lagging; n != nil {
+		verdict.NextStep, verdict.NotificationID = verdict.NextStep+" The shop has not been told of the refund yet.", resendable(n)
 	}
 	return verdict
 }
@@ -128,10 +143,14 @@ func (c Case) refunded() Verdict {
 func (c Case) held() Verdict {
 	m := c.objection(rules.Open)
 	refused := c.objection(rules.Dismissed)
-	if m == nil || (m.Against != rules.AgainstOrder && refused != nil && refused.Against == rules.AgainstOrder) {
-		return c.dismissed()
+	switch {
+	case m == nil && refused == nil:
+		// The mismatch is on the other of the payment's two ids.
+		return Verdict{Finding: Held, Sentence: "Paid, but held.", NextStep: "An admin must decide. Search the mismatches for this payment's order and other ids."}
+	case m == nil || (m.Against != rules.AgainstOrder && refused != nil && refused.Against == rules.AgainstOrder):
+		return dismissed(refused)
 	}
-	verdict := Verdict{Finding: Held, Sentence: "Paid, but held: " + clause(m.Summary), NextStep: adminDecides, MismatchID: m.ID}
+	verdict := Verdict{Finding: Held, Sentence: "Paid, but held: " + clause(m.Summary), NextStep: adminDecides(m), MismatchID: m.ID}
 	switch difference := minus(m.Theirs.Price, m.Ours.Price); {
 	case m.Against != rules.AgainstOrder:
 	case m.Kind == rules.WrongCurrency:
@@ -139,33 +158,29 @@ func (c Case) held() Verdict {
 		verdict.Sentence = fmt.Sprintf("Paid in the wrong coin or currency, and held: %s instead of %s.", m.Theirs.Price, m.Ours.Price)
 	case c.Payment.Facts.Instalment:
 		// The summary gives the sum of the instalments.
+		if m.Kind == rules.WrongAmount {
+			verdict.NextStep += " Instalments that add up to the order's amount are credited without that."
+		}
 	case m.Kind == rules.WrongAmount && difference.Amount.Sign() < 0:
-		verdict.Sentence = fmt.Sprintf("Paid %s less than the %s that its order asks, so it is held.", negated(difference), m.Ours.Price)
+		verdict.Sentence = fmt.Sprintf("Paid %s less than the %s that its order expects, so it is held.", negated(difference), m.Ours.Price)
 	case m.Kind == rules.WrongAmount && difference.Amount.Sign() > 0:
-		verdict.Sentence = fmt.Sprintf("Paid %s more than the %s that its order asks, so it is held.", difference, m.Ours.Price)
-	}
-	if m.FirstApprover != "" {
-		verdict.NextStep = fmt.Sprintf("%s has decided; a second admin must agree.", m.FirstApprover)
+		verdict.Sentence = fmt.Sprintf("Paid %s more than the %s that its order expects, so it is held.", difference, m.Ours.Price)
 	}
 	return verdict
 }
 
-func (c Case) dismissed() Verdict {
-	verdict := Verdict{
+func dismissed(m *rules.Mismatch) Verdict {
+	return Verdict{
 		Finding: NotCredited, Sentence: "Paid at the provider, but an admin decided not to credit it.",
-		NextStep: "Read the admin's reason. The customer may be owed a refund at the provider.",
+		NextStep: "Read the admin's reason. The customer may be owed a refund at the provider.", MismatchID: m.ID,
 	}
-	if m := c.objection(rules.Dismissed); m != nil {
-		verdict.MismatchID = m.ID
-	}
-	return verdict
 }
 
 func (c Case) waiting() Verdict {
 	if c.OrderID() != "" {
 		return Verdict{
 			Finding: WaitingForOrder, Sentence: fmt.Sprintf("Paid, and waiting for order %s to be registered.", c.OrderID()),
-			NextStep: "The shop, finance or an admin must register the order. The payment is then credited by itself.",
+			NextStep: "The shop, finance or an admin must register the order. The payment is then checked against it, and credited if they agree.",
 		}
 	}
 	verdict := Verdict{
@@ -176,144 +191,6 @@ func (c Case) waiting() Verdict {
 		verdict.NextStep, verdict.MismatchID = "An admin must link it to its order, or approve it without one.", m.ID
 	}
 	return verdict
-}
-
-func (c Case) credited() Verdict {
-	p, credited := c.Payment, c.creditPhrase()
-	if m := c.objection(rules.Open); m != nil {
-		return Verdict{Finding: InQuestion, Sentence: credited + ", but in question: " + clause(m.Summary), NextStep: adminDecides, MismatchID: m.ID}
-	}
-	if open := p.Disputes().With(payment.DisputeOpen); len(open) > 0 {
-		return disputed(credited, open, p.Credit)
-	}
-	if verdict, undelivered := c.undelivered(credited); undelivered {
-		return verdict
-	}
-	n, sent := c.untold(rules.PaymentCredited)
-	if n != nil {
-		return Verdict{Finding: ShopNotTold, Sentence: credited + ", but the shop has not been told yet.", NextStep: deliveryAdvice(n), NotificationID: resendable(n)}
-	}
-	verdict := Verdict{
-		Finding: Done, Sentence: credited + ", and the shop has been told.",
-		NextStep: "Nothing is left to do here. If the customer still has nothing, look in the shop, or resend the notification below.",
-	}
-	if !sent {
-		verdict.Finding, verdict.Sentence = Credited, credited+", with no notification to the shop on record."
-		verdict.NextStep = "Make sure that the shop has the order as paid. With a destination, it is told of each new credit."
-	}
-	if !sent && p.IsHistory() {
-		verdict.Sentence = credited + ", as history."
-		verdict.NextStep = "It was paid before the source went live, so the shop was not told. If the customer has nothing, look in the shop."
-	}
-	fulfilled := c.Order != nil && c.Order.Status == rules.OrderFulfilled && !p.Facts.Renewal
-	if fulfilled {
-		verdict.Finding, verdict.Sentence = Done, credited+", and the shop has fulfilled the order."
-		verdict.NextStep = "Nothing is left to do here. If the customer still has nothing, look in the shop."
-	}
-	if lastRefundFailed(p.Refunds()) {
-		verdict.NextStep = "A refund failed, so its money came back to you. If the customer is still owed it, refund again at the provider."
-	}
-	switch {
-	case p.Reversed().Sign() > 0:
-		verdict.Finding = PartlyReversed
-	case p.Refunded().Sign() > 0:
-		verdict.Finding = PartlyRefunded
-	case p.Facts.PaidLate() && !fulfilled:
-		verdict.Finding, verdict.NextStep = PaidLate, "Make sure that the shop did not cancel the order when the payment expired."
-	}
-	return verdict
-}
-
-func disputed(credited string, open payment.Disputes, credit payment.Money) Verdict {
-	verdict := Verdict{Finding: Disputed, Sentence: credited + ", but the payer disputes it.", NextStep: "Answer the dispute at the provider. The credit stands meanwhile."}
-	if part := (payment.Money{Amount: open.Sum(), Currency: open[0].Currency}); part.Contradicts(credit) {
-		verdict.Sentence = fmt.Sprintf("%s, but the payer disputes %s.", credited, part)
-	}
-	if slices.ContainsFunc(open, func(d payment.Dispute) bool { return !d.DueAt.IsZero() }) {
-		verdict.NextStep = "Answer the dispute at the provider before its deadline. The credit stands meanwhile."
-	}
-	return verdict
-}
-
-// lastRefundFailed reports whether no refund has been made since the latest one that failed.
-func lastRefundFailed(refunds payment.Refunds) bool {
-	return slices.ContainsFunc(refunds, func(failed payment.Refund) bool {
-		return failed.Status == payment.RefundFailed && !slices.ContainsFunc(refunds, func(other payment.Refund) bool {
-			return other.Status != payment.RefundFailed && !other.Date().Before(failed.Date())
-		})
-	})
-}
-
-func (c Case) creditPhrase() string {
-	p := c.Payment
-	phrase := "Credited " + p.Credit.String()
-	if p.Facts.PaidLate() {
-		phrase = "Paid late and credited " + p.Credit.String()
-	}
-	if p.Refunded().Sign() > 0 {
-		phrase += fmt.Sprintf(", of which %s was refunded", payment.Money{Amount: p.Refunded(), Currency: p.Credit.Currency})
-	}
-	if slices.ContainsFunc(p.Refunds(), func(r payment.Refund) bool { return !r.Amount.Known() && r.Status != payment.RefundFailed }) {
-		phrase += " before a refund of unknown amount"
-	}
-	if p.Reversed().Sign() > 0 {
-		phrase += fmt.Sprintf(", with %s lost in a dispute", payment.Money{Amount: p.Reversed(), Currency: p.Credit.Currency})
-	}
-	return phrase
-}
-
-// untold finds a destination that has not had its latest notification of a type, a failed one
-// first. Where no such notification was made, the forwarded events stand in for it. A provider's
-// handler must have had every event, since only it knows which of them it acts on.
-func (c Case) untold(messageType string) (lagging *notify.Notification, sent bool) {
-	relevant := func(n notify.Notification) bool { return !n.Forwarded && n.Type == messageType }
-	if !slices.ContainsFunc(c.Notifications, relevant) {
-		relevant = func(n notify.Notification) bool { return n.Forwarded }
-	}
-	seen := map[string]bool{}
-	for _, n := range slices.Backward(c.Notifications) {
-		if (!n.Forwarded || !n.ForHandler) && (!relevant(n) || seen[n.Destination]) {
-			continue
-		}
-		seen[n.Destination] = true
-		if n.Status == notify.Failed || (n.Status == notify.Pending && lagging == nil) {
-			lagging = &n
-		}
-	}
-	return lagging, len(seen) > 0
-}
-
-func resendable(n *notify.Notification) string {
-	if n.Purged || n.Paused || (n.Status == notify.Pending && n.Attempts == 0) {
-		return ""
-	}
-	return n.ID
-}
-
-func deliveryAdvice(n *notify.Notification) string {
-	switch {
-	case n.Status == notify.Failed:
-		return fmt.Sprintf("Every attempt to reach destination %s failed. Resend the notification once the shop is working.", n.Destination)
-	case n.Paused:
-		return fmt.Sprintf("Destination %s is paused. The notification is sent when an admin resumes it.", n.Destination)
-	case n.Error != "":
-		return fmt.Sprintf("The last attempt to reach destination %s failed, and it will be tried again. Resend to try now.", n.Destination)
-	}
-	return fmt.Sprintf("The notification is on its way to destination %s.", n.Destination)
-}
-
-// unprocessed is a delivery that may hold news which the books lack: a verified one
-// that is not done, or else a rejected one that no processed one has followed.
-func (c Case) unprocessed() *deliveries.Delivery {
-	for _, d := range slices.Backward(c.Deliveries) {
-		if d.Status == deliveries.Pending || d.Status == deliveries.Failed {
-			return &d
-		}
-	}
-	if last := len(c.Deliveries) - 1; last >= 0 && c.Deliveries[last].Status == deliveries.Rejected {
-		return &c.Deliveries[last]
-	}
-	return nil
 }
 
 func negated(money payment.Money) payment.Money {

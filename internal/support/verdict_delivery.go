@@ -32,11 +32,13 @@ func (c Case) undelivered(credited string) (Verdict, bool) {
 		Finding: NotFulfilled, Sentence: fmt.Sprintf("%s, but the shop has not fulfilled order %s in time.", credited, c.Order.ID),
 		NextStep: "Open the mismatch to tell the shop again, or fulfil the order there by hand. The mismatch clears once the shop reports it.", MismatchID: m.ID,
 	}
-	switch n, sent := c.untold(rules.PaymentCredited); {
-	case n != nil:
-		verdict.NextStep = "The shop has not been told yet. " + deliveryAdvice(n)
-	case !sent:
-		verdict.NextStep = "No notification to the shop is on record, so fulfil the order there by hand. The mismatch clears once the shop reports it."
+	switch told := c.creditNews(); {
+	case told.lagging != nil:
+		verdict.NextStep = "The shop has not been told yet. " + deliveryAdvice(told.lagging)
+	case c.missedEvent() != nil:
+		verdict.NextStep = "One of the payment's events has not reached the shop. " + deliveryAdvice(c.missedEvent())
+	case !told.delivered:
+		verdict.NextStep = "No notification of the credit has reached the shop, so fulfil the order there by hand. The mismatch clears once the shop reports it."
 	}
 	return verdict, true
 }

@@ -70,7 +70,11 @@ func mismatch(kind rules.MismatchKind, state rules.MismatchState, asked string) 
 
 func told(destination string, status notify.Status) change {
 	return func(c *Case) {
-		c.Notifications = append(c.Notifications, notify.Notification{ID: "to-" + destination, Destination: destination, Type: rules.PaymentCredited, Status: status})
+		n := notify.Notification{ID: "to-" + destination, Destination: destination, Type: rules.PaymentCredited, Status: status}
+		if status == notify.Delivered {
+			n.DeliveredAt = new(time.Now())
+		}
+		c.Notifications = append(c.Notifications, n)
 	}
 }
 
@@ -164,8 +168,8 @@ func TestFigures(t *testing.T) {
 		"an order in the coin":   {credited(order("1 BTC"), coins("1.1", "1.1"), fee), "1 BTC", "1.1 BTC", "0.0 BTC"},
 		"a deposit has no price": {credited(facts(func(f *payment.Facts) { f.Kind = payment.Deposit })), unknown, "25.00 USD", unknown},
 	} {
-		if got := c.Figures(); got.Asked.String() != c.asked || got.Received.String() != c.received || got.Difference.String() != c.difference {
-			t.Errorf("%s: asked %s, received %s, difference %s", name, got.Asked, got.Received, got.Difference)
+		if got := c.Figures(); got.Expected.String() != c.asked || got.Received.String() != c.received || got.Difference.String() != c.difference {
+			t.Errorf("%s: asked %s, received %s, difference %s", name, got.Expected, got.Received, got.Difference)
 		}
 	}
 }

@@ -27,6 +27,7 @@ type Delivery struct {
 	Decision         *deliveries.Decision `json:"decision" doc:"Null until the event has been processed."`
 	Reason           string               `json:"reason"`
 	OriginalDecision *deliveries.Decision `json:"original_decision" doc:"The verdict that a re-check or a replay overturned."`
+	RecheckedAt      *time.Time           `json:"rechecked_at" doc:"When a re-check overturned its rejection."`
 	ReplayedAt       *time.Time           `json:"replayed_at"`
 	Recovered        bool                 `json:"recovered" doc:"Whether a run read the event from the provider's API, because no webhook had brought it."`
 	RecoveredBy      *int64               `json:"recovered_by" doc:"That run."`
@@ -40,7 +41,7 @@ func DeliveryOf(d deliveries.Delivery) Delivery {
 	return Delivery{
 		ID: d.ID, Source: d.Source, ReceivedAt: d.ReceivedAt.UTC(), EventID: d.EventID, Type: d.Type, PaymentID: d.PaymentID,
 		OrderID: d.OrderID, ReportedState: d.ReportedState, Status: d.Status, Code: d.Code, LatencyMS: milliseconds(d.Latency),
-		Decision: postgres.Null(d.Decision), Reason: d.Reason, OriginalDecision: postgres.Null(d.OriginalDecision), ReplayedAt: UTC(d.ReplayedAt),
+		Decision: postgres.Null(d.Decision), Reason: d.Reason, OriginalDecision: postgres.Null(d.OriginalDecision), RecheckedAt: UTC(d.RecheckedAt), ReplayedAt: UTC(d.ReplayedAt),
 		Recovered: d.RecoveredBy != 0, RecoveredBy: postgres.Null(d.RecoveredBy),
 		BatchID: postgres.Null(d.BatchID), BatchPosition: postgres.Null(d.BatchPosition), BatchSize: postgres.Null(d.BatchSize),
 	}

@@ -23,6 +23,7 @@ type Notification struct {
 	EventID       string        `json:"event_id"`
 	NextAttemptAt *time.Time    `json:"next_attempt_at"`
 	AttemptedAt   *time.Time    `json:"attempted_at"`
+	DeliveredAt   *time.Time    `json:"delivered_at" doc:"When the destination first took it. It stays set while a resend is pending, or after one has failed."`
 	URL           string        `json:"url"`
 	Code          *int          `json:"code" doc:"Null if there was no answer."`
 	DurationMS    float64       `json:"duration_ms"`
@@ -34,7 +35,7 @@ func NotificationOf(n notify.Notification) Notification {
 	return Notification{
 		ID: n.ID, Type: n.Type, Status: n.Status, Attempts: n.Attempts, CreatedAt: n.CreatedAt.UTC(), Destination: n.Destination,
 		Source: n.Source, PaymentID: n.PaymentID, OrderID: n.OrderID, Forwarded: n.Forwarded, EventID: n.EventID,
-		NextAttemptAt: UTC(n.NextAttemptAt), AttemptedAt: UTC(n.AttemptedAt), URL: n.URL, Code: postgres.Null(n.Code),
+		NextAttemptAt: UTC(n.NextAttemptAt), AttemptedAt: UTC(n.AttemptedAt), DeliveredAt: UTC(n.DeliveredAt), URL: n.URL, Code: postgres.Null(n.Code),
 		DurationMS: milliseconds(n.Duration), Error: n.Error,
 	}
 }

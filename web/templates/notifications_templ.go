@@ -611,6 +611,15 @@ func notificationStatus(n notify.Notification) templ.Component {
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
+		case n.WasDelivered():
+			templ_7745c5c3_Err = kit.Badge(kit.Good, "Delivered").Render(ctx, templ_7745c5c3_Buffer)
+			if templ_7745c5c3_Err != nil {
+				return templ_7745c5c3_Err
+			}
+			templ_7745c5c3_Err = kit.Badge(kit.Neutral, "Resend "+string(n.Status)).Render(ctx, templ_7745c5c3_Buffer)
+			if templ_7745c5c3_Err != nil {
+				return templ_7745c5c3_Err
+			}
 		case n.Status == notify.Failed:
 			templ_7745c5c3_Err = kit.Badge(kit.Bad, "Failed").Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {

@@ -389,6 +389,14 @@ func OrderPage(order support.OrderCase) templ.Component {
 					}
 					ctx = templ.InitializeContext(ctx)
 					if len(order.Cases) == 0 {
+						templ_7745c5c3_Err = unsearchedMentions(order.Unsearched).Render(ctx, templ_7745c5c3_Buffer)
+						if templ_7745c5c3_Err != nil {
+							return templ_7745c5c3_Err
+						}
+						templ_7745c5c3_Err = unsearchedNotice(order.Unsearched).Render(ctx, templ_7745c5c3_Buffer)
+						if templ_7745c5c3_Err != nil {
+							return templ_7745c5c3_Err
+						}
 						templ_7745c5c3_Err = checkWithProviderForm(order.Checkable, order.Source, order.PaymentID).Render(ctx, templ_7745c5c3_Buffer)
 						if templ_7745c5c3_Err != nil {
 							return templ_7745c5c3_Err
@@ -832,7 +840,7 @@ func OrderFormPage(form OrderForm, sources []string) templ.Component {
 								var templ_7745c5c3_Var31 string
 								templ_7745c5c3_Var31, templ_7745c5c3_Err = templ.JoinStringErrs(orderReleaseCondition(held))
 								if templ_7745c5c3_Err != nil {
-									return templ.Error{Err: templ_7745c5c3_Err, FileName: `web/templates/orders.templ`, Line: 190, Col: 39}
+									return templ.Error{Err: templ_7745c5c3_Err, FileName: `web/templates/orders.templ`, Line: 192, Col: 39}
 								}
 								_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ.EscapeString(templ_7745c5c3_Var31))
 								if templ_7745c5c3_Err != nil {
@@ -845,7 +853,7 @@ func OrderFormPage(form OrderForm, sources []string) templ.Component {
 								var templ_7745c5c3_Var32 string
 								templ_7745c5c3_Var32, templ_7745c5c3_Err = templ.JoinStringErrs(paymentSum(held.Money))
 								if templ_7745c5c3_Err != nil {
-									return templ.Error{Err: templ_7745c5c3_Err, FileName: `web/templates/orders.templ`, Line: 190, Col: 108}
+									return templ.Error{Err: templ_7745c5c3_Err, FileName: `web/templates/orders.templ`, Line: 192, Col: 108}
 								}
 								_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ.EscapeString(templ_7745c5c3_Var32))
 								if templ_7745c5c3_Err != nil {
@@ -863,7 +871,7 @@ func OrderFormPage(form OrderForm, sources []string) templ.Component {
 								var templ_7745c5c3_Var33 string
 								templ_7745c5c3_Var33, templ_7745c5c3_Err = templ.JoinStringErrs(orderReleaseCondition(held))
 								if templ_7745c5c3_Err != nil {
-									return templ.Error{Err: templ_7745c5c3_Err, FileName: `web/templates/orders.templ`, Line: 192, Col: 39}
+									return templ.Error{Err: templ_7745c5c3_Err, FileName: `web/templates/orders.templ`, Line: 194, Col: 39}
 								}
 								_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ.EscapeString(templ_7745c5c3_Var33))
 								if templ_7745c5c3_Err != nil {
@@ -876,7 +884,7 @@ func OrderFormPage(form OrderForm, sources []string) templ.Component {
 								var templ_7745c5c3_Var34 string
 								templ_7745c5c3_Var34, templ_7745c5c3_Err = templ.JoinStringErrs(paymentSum(held.Money))
 								if templ_7745c5c3_Err != nil {
-									return templ.Error{Err: templ_7745c5c3_Err, FileName: `web/templates/orders.templ`, Line: 192, Col: 82}
+									return templ.Error{Err: templ_7745c5c3_Err, FileName: `web/templates/orders.templ`, Line: 194, Col: 82}
 								}
 								_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ.EscapeString(templ_7745c5c3_Var34))
 								if templ_7745c5c3_Err != nil {

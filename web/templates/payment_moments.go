@@ -47,14 +47,26 @@ func paymentMoments(history support.History) []paymentMoment {
 
 func paymentDeliveryMoments(d deliveries.Delivery) []paymentMoment {
 	address := DeliveryAddress(d.ID)
-	moments := []paymentMoment{{
-		kit.Moment{At: d.ReceivedAt, Title: "Webhook " + kit.Shortened(d.Type, 60), URL: address, Tone: deliveryTone(d), Icon: kit.IconInbox},
-		kit.Text(deliveryOutcome(d) + ". " + d.Reason),
-	}}
+	arrival := paymentMoment{deliveryMoment(d), kit.Text(deliveryOutcome(d) + ". " + d.Reason)}
+	moments := []paymentMoment{arrival}
+	if d.RecheckedAt != nil {
+		// Its decision came with the re-check, and on arrival it changed nothing.
+		moments[0].Tone, moments[0].detail = decisionTone(d.OriginalDecision), kit.Text(kit.Humanize(d.OriginalDecision)+". "+d.OriginalReason)
+		moments = append(moments, paymentMoment{kit.Moment{At: *d.RecheckedAt, Title: "Webhook re-checked", URL: address, Tone: arrival.Tone, Icon: kit.IconShield}, arrival.detail})
+	}
 	if d.ReplayedAt != nil {
-		moments = append(moments, paymentMoment{kit.Moment{At: *d.ReplayedAt, Title: "Webhook replayed", URL: address, Icon: kit.IconRefresh}, kit.Text(d.ReplayReason)})
+		moments = append(moments, paymentMoment{kit.Moment{At: *d.ReplayedAt, Title: "Webhook " + replayName(d), URL: address, Icon: kit.IconRefresh}, kit.Text(d.ReplayReason)})
 	}
 	return moments
+}
+
+// deliveryMoment leaves out the type of a rejected delivery, which anyone could have written.
+func deliveryMoment(d deliveries.Delivery) kit.Moment {
+	moment := kit.Moment{At: d.ReceivedAt, Title: "Webhook " + kit.Shortened(d.Type, 60), URL: DeliveryAddress(d.ID), Tone: deliveryTone(d), Icon: kit.IconInbox}
+	if d.Status == deliveries.Rejected {
+		moment.Title = "Rejected webhook"
+	}
+	return moment
 }
 
 func paymentNoteMoment(note notes.Note) paymentMoment {
@@ -124,7 +136,15 @@ func paymentAnnouncedAt(history support.History, n notify.Notification) time.Tim
 }
 
 func paymentNotificationMoment(n notify.Notification, at time.Time) paymentMoment {
-	tones := map[notify.Status]kit.Tone{notify.Pending: kit.Waiting, notify.Delivered: kit.Good, notify.Failed: kit.Bad}
+	tone := kit.Waiting
+	switch {
+	case n.WasDelivered():
+		tone = kit.Good
+	case n.Orphaned:
+		tone = kit.Neutral
+	case n.Status == notify.Failed:
+		tone = kit.Bad
+	}
 	title := fmt.Sprintf("Notification %s to %s", kit.Shortened(n.Type, 60), n.Destination)
-	return paymentMoment{kit.Moment{At: at, Title: title, URL: NotificationAddress(n.ID), Tone: tones[n.Status], Icon: kit.IconSend}, paymentNotificationDetail(n)}
+	return paymentMoment{kit.Moment{At: at, Title: title, URL: NotificationAddress(n.ID), Tone: tone, Icon: kit.IconSend}, paymentNotificationDetail(n)}
 }

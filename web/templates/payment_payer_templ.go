@@ -82,7 +82,7 @@ func paymentPayer(c support.Case) templ.Component {
 					return templ_7745c5c3_Err
 				}
 			case c.Customer() == "" && !report.NamesPayer():
-				templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 2, "<p class=\"muted\">Neither the provider nor an order says who paid.</p>")
+				templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 2, "<p class=\"muted\">No customer details.</p>")
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}

@@ -26,7 +26,7 @@ func refundBadge(status payment.RefundStatus) templ.Component {
 
 func disputeBadge(status payment.DisputeStatus) templ.Component {
 	tones := map[payment.DisputeStatus]kit.Tone{payment.DisputeOpen: kit.Warning, payment.DisputeWon: kit.Good, payment.DisputeLost: kit.Bad}
-	return kit.Badge(tones[status], kit.Humanize(status))
+	return kit.Badge(tones[status], "Dispute "+string(status))
 }
 
 func disputeAmount(money payment.Money) templ.Component {

@@ -190,6 +190,17 @@ func (r *recorder) sell() {
 	if code := r.Post("stripe", provider.Request{Body: []byte(`{"id":"evt_unsigned"}`)}); code != http.StatusBadRequest {
 		r.t.Fatalf("an unsigned webhook was answered %d", code)
 	}
+	r.call(http.MethodPost, "/payments/cryptomerchant/inv_expired/check", "")
+	r.recheck()
+}
+
+// recheck leaves a delivery that came before its source, and passed a re-check.
+func (r *recorder) recheck() {
+	webhook := r.outside.providers["cryptomerchant"].Ping()
+	r.Post("second", apptest.Must(webhook.Request(r.Now()))(r.t))
+	r.call(http.MethodPut, "/sources/second", fmt.Sprintf(`{"provider":"cryptomerchant","secrets":[%q],"api_base_url":%q}`, secretOf("cryptomerchant"), r.outside.url+"/cryptomerchant"))
+	r.call(http.MethodPost, "/deliveries/"+r.call(http.MethodGet, "/deliveries?source=second", "").Get("data.0.id").String()+"/recheck", "")
+	r.Settle()
 }
 
 // sellByRules leaves a source with rules, and a batch in which a refund comes before its payment.

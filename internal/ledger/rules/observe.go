@@ -53,7 +53,7 @@ func (b *Book) Observe(seen Observation) Outcome {
 	if seen.Current != nil && told.IsAfterSale() && told.State != payment.Paid && !p.Facts.IsPaid() && !b.mayTakeSale(p, *seen.Current, seen.AskedAt) {
 		seen.Current, seen.AskedAt = nil, time.Time{}
 	}
-	before := *p
+	before, firstEntry := *p, len(b.entries)
 	var outcome Outcome
 	wasOpen := b.openFingerprints(p)
 	b.change(p, func() {
@@ -84,6 +84,13 @@ func (b *Book) Observe(seen Observation) Outcome {
 		outcome.Stopped = p.Standing
 	}
 	outcome.Reason = b.explain(outcome, seen.Report, &before, p, opened)
+	// These leave the payment's state as it was, and still are no repeat.
+	if outcome.Advance != payment.Forward && len(b.entries) > firstEntry {
+		entry := b.entries[firstEntry]
+		outcome.Advance, outcome.Reason = payment.Forward, fmt.Sprintf("It led to a %s of %s for payment %s.", entry.Kind, entry.Money, entry.PaymentID)
+	} else if explainRelease(seen.Report, p) != "" {
+		outcome.Advance = payment.Forward
+	}
 	if outcome.Early = seen.FollowsPayment && p.Facts.State == ""; outcome.Early {
 		outcome.Reason = fmt.Sprintf("Payment %s has not been reported. This event is kept, and counts once it has.", p.PaymentID)
 	}

@@ -131,7 +131,8 @@ func (b *Book) firstPayment(p *Payment) (string, bool) {
 	}
 	sharesOrder := false
 	for _, other := range rivals {
-		if arePeriods(p, other) || areInstalments(p, other) {
+		// A test payment pays nothing, so it is no second payment either, whichever of the two came first.
+		if arePeriods(p, other) || areInstalments(p, other) || (p.Facts.Test && !other.Facts.Test) {
 			sharesOrder = sharesOrder || other.PaymentID == order.PaymentID
 			continue
 		}

@@ -35,6 +35,11 @@ func instalment(report payment.Report) payment.Report {
 	return report
 }
 
+func inTestMode(report payment.Report) payment.Report {
+	report.Test = true
+	return report
+}
+
 func referring(report payment.Report, references ...string) payment.Report {
 	report.Details = report.Details.With(payment.OrderReference, references...)
 	return report
@@ -75,6 +80,12 @@ func TestPaymentsThatShareAnOrder(t *testing.T) {
 		{name: "renewals repeat the order id at any price", orders: []Order{order("A", "50")},
 			events: []payment.Report{of("sub", paidIn(1, "p1", "A", "50")), renewal(paidIn(2, "p2", "A", "50")), renewal(paidIn(3, "p3", "A", "55"))},
 			want:   "p1:A credited, p2:A credited, p3:A credited"},
+		{name: "a test payment and a live one do not pay an order twice", orders: []Order{order("A", "50")},
+			events: []payment.Report{paidIn(1, "live", "A", "50"), inTestMode(paidIn(2, "test", "A", "50"))},
+			want:   "live:A credited, test:A credited"},
+		{name: "two live ones still do", orders: []Order{order("A", "50")}, inOrder: true,
+			events: []payment.Report{inTestMode(paidIn(1, "test", "A", "50")), paidIn(2, "p1", "A", "50"), paidIn(3, "p2", "A", "50")},
+			want:   "p1:A credited, p2:A held paid_twice, test:A credited"},
 		{name: "a provider need not mark them", orders: []Order{order("A", "50")},
 			events: []payment.Report{of("sub", paidIn(1, "p1", "A", "50")), of("sub", paidIn(2, "p2", "A", "55"))},
 			want:   "p1:A credited, p2:A credited"},
