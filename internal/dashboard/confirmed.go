@@ -3,6 +3,7 @@ package dashboard
 import (
 	"context"
 	"errors"
+	"strings"
 
 	"tallyhook/internal/audit"
 	"tallyhook/internal/tasks"
@@ -26,4 +27,12 @@ func (r *Request) refuseConfirmed(address string, err error) error {
 		return r.Inform(templates.TaskAddress(used.Task.ID), used.Error())
 	}
 	return r.Refuse(address, err)
+}
+
+// listBefore is Back for a confirmation, which the user comes to from itself once it has expired.
+func (r *Request) listBefore(fallback string) string {
+	if from := r.Back(fallback); !strings.HasPrefix(from, r.URL.Path) {
+		return from
+	}
+	return fallback
 }

@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"net/url"
 	"strconv"
-	"strings"
 
 	"tallyhook/internal/auth"
 	"tallyhook/internal/deliveries"
@@ -144,11 +143,7 @@ func confirmDeliveries(bulk *deliveries.Bulk, action func() templates.BulkAction
 			return err
 		}
 		confirm := action()
-		confirm.Filter, confirm.Back = query, kit.Link{Label: "Deliveries", URL: kit.Address(deliveriesPath, query)}
-		// After an expired confirmation, the page that the user comes from is this one.
-		if from := r.Back(""); from != "" && !strings.HasPrefix(from, confirm.Path) {
-			confirm.Back.URL = from
-		}
+		confirm.Filter, confirm.Back = query, kit.Link{Label: "Deliveries", URL: r.listBefore(kit.Address(deliveriesPath, query))}
 		if confirm.Count, confirm.Confirmation, err = bulk.Prepare(r.Context(), r.Actor(), filter); err != nil {
 			return r.Refuse(confirm.Back.URL, err)
 		}

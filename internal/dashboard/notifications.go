@@ -1,6 +1,7 @@
 package dashboard
 
 import (
+	"net/url"
 	"slices"
 
 	"tallyhook/internal/auth"
@@ -88,11 +89,7 @@ func (p NotificationPages) resendSelected(r *Request) error {
 	if err != nil {
 		return r.Refuse(r.Back(notificationsPath), err)
 	}
-	task, err := p.Bulk.Start(r.Context(), r.Actor(), notify.Selection{IDs: ids})
-	if err != nil {
-		return r.Refuse(r.Back(notificationsPath), err)
-	}
-	return r.Redirect(templates.TaskAddress(task.ID))
+	return r.Redirect(kit.Address(notificationsPath+"/resend", url.Values{"id": ids}))
 }
 
 func (p NotificationPages) confirmResendAll(r *Request) error {
@@ -101,7 +98,11 @@ func (p NotificationPages) confirmResendAll(r *Request) error {
 		return err
 	}
 	back := kit.Address(notificationsPath, filter.Values())
-	confirmation, err := p.Bulk.Prepare(r.Context(), r.Actor(), filter)
+	selection, shown := notify.Selection{Filter: filter}, filter.Values()
+	if ids := r.URL.Query()["id"]; len(ids) > 0 {
+		selection, shown, back = notify.Selection{IDs: ids}, url.Values{"id": ids}, r.listBefore(notificationsPath)
+	}
+	confirmation, err := p.Bulk.Prepare(r.Context(), r.Actor(), selection)
 	if err != nil {
 		return r.Refuse(back, err)
 	}
@@ -109,6 +110,6 @@ func (p NotificationPages) confirmResendAll(r *Request) error {
 		Verb: "Resend", Count: confirmation.Total, Confirmation: confirmation.ID, One: "notification", Many: "notifications",
 		Consequence: "Each is sent again with its original id and body, whether or not it was delivered before. " +
 			"An app that remembers ids ignores those that it has handled. No payment is credited again here.",
-		Filter: filter.Values(), Path: notificationsPath + "/resend", Back: kit.Link{Label: "Notifications", URL: back},
+		Filter: shown, Path: notificationsPath + "/resend", Back: kit.Link{Label: "Notifications", URL: back},
 	}))
 }

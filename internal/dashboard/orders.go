@@ -4,10 +4,7 @@ import (
 	"errors"
 
 	"tallyhook/internal/auth"
-	"tallyhook/internal/ledger/rules"
 	"tallyhook/internal/orders"
-	"tallyhook/internal/payment"
-	"tallyhook/internal/platform/fault"
 	"tallyhook/internal/platform/route"
 	"tallyhook/internal/postgres"
 	"tallyhook/internal/sheet"
@@ -59,60 +56,6 @@ func (p OrderPages) show(r *Request) error {
 	return r.Render(templates.OrderPage(order))
 }
 
-func (p OrderPages) newForm(r *Request) error {
-	return r.Render(templates.OrderFormPage(templates.OrderForm{ID: r.URL.Query().Get("id")}, p.Sources.Cached().Names()))
-}
-
-func (p OrderPages) editForm(r *Request) error {
-	order, err := orders.Get(r.Context(), p.DB, r.URL.Query().Get("id"))
-	if err != nil {
-		return err
-	}
-	held, err := p.Orders.HeldPayments(r.Context(), order.ID)
-	if err != nil {
-		return err
-	}
-	return r.Render(templates.OrderFormPage(templates.OrderForm{
-		Editing: true, Held: held, ID: order.ID, Amount: order.Amount.String(), Currency: order.Currency,
-		Status: string(order.Status), Source: order.Source, PaymentID: order.PaymentID, Customer: order.Customer,
-	}, p.Sources.Cached().Names()))
-}
-
-func (p OrderPages) add(r *Request) error { return p.save(r, r.Field("id"), false) }
-
-func (p OrderPages) edit(r *Request) error { return p.save(r, r.URL.Query().Get("id"), true) }
-
-func (p OrderPages) save(r *Request, id string, editing bool) error {
-	form := templates.OrderForm{
-		Editing: editing, ID: id, Amount: r.Field("amount"), Currency: r.Field("currency"),
-		Status: r.Field("status"), Source: r.Field("source"), PaymentID: r.Field("payment_id"), Customer: r.Field("customer"),
-	}
-	write := p.Orders.Add
-	if editing {
-		write = p.Orders.Put
-	}
-	order, err := typedOrder(form)
-	if err == nil {
-		order, err = write(r.Context(), r.Actor(), order)
-	}
-	if err != nil {
-		form.Held, _ = p.Orders.HeldPayments(r.Context(), id) // The first problem is the one to show.
-		return r.RenderProblem(err, templates.OrderFormPage(form, p.Sources.Cached().Names()))
-	}
-	return r.Done(templates.OrderAddress(order.ID), "Order %s is saved, for %s. Its payments are checked against it in a moment.", order.ID, order.Money)
-}
-
-func typedOrder(form templates.OrderForm) (rules.Order, error) {
-	amount, err := payment.ParseAmount(form.Amount)
-	if err != nil {
-		return rules.Order{}, fault.New(fault.Invalid, "The amount cannot be read: %v. Write it like 1234.50.", err)
-	}
-	return rules.Order{
-		ID: form.ID, Money: payment.Money{Amount: amount, Currency: form.Currency},
-		Status: rules.OrderStatus(form.Status), Source: form.Source, PaymentID: form.PaymentID, Customer: form.Customer,
-	}, nil
-}
-
 func (p OrderPages) uploadForm(r *Request) error {
 	return r.Render(templates.OrderImportPage(sheet.Options{}))
 }
@@ -161,7 +104,7 @@ func (p OrderPages) confirm(r *Request) error {
 		return r.Inform(orderPreviewAddress(outdated.PreviewID, outdated.TaskID), outdated.Error())
 	}
 	if err != nil {
-		return r.Refuse("/orders/import", err)
+		return r.refuseConfirmed("/orders/import", err)
 	}
 	return r.Redirect(templates.TaskAddress(task.ID))
 }

@@ -23,8 +23,9 @@ func TestOrdersByForm(t *testing.T) {
 	finance.Get("/payments/main/inv_1").Expect(http.StatusOK, "waiting for order 007", "Register the order")
 
 	form := url.Values{"id": {"007"}, "amount": {"30,00"}, "currency": {"usd"}}
-	if page := finance.Post("/orders/new", form).Expect(http.StatusUnprocessableEntity, "Write it like 1234.50"); !strings.Contains(page.Body, `value="30,00"`) {
-		t.Error("what was typed is lost")
+	if page := finance.Post("/orders/new", form).Expect(http.StatusUnprocessableEntity, "Write it like 1234.50"); !strings.Contains(page.Body, `value="30,00"`) ||
+		!strings.Contains(page.Body, `id="field-amount-notes" class="field-notes"><p class="mistake"`) {
+		t.Error("what was typed is lost, or the mistake is not beside it")
 	}
 	form.Set("amount", "30.00")
 	finance.Post("/orders/new", form).Expect(http.StatusOK, "Order 007 is saved, for 30.00 USD")
@@ -32,8 +33,14 @@ func TestOrdersByForm(t *testing.T) {
 	finance.Get("/orders/007").Expect(http.StatusOK, "Paid 5.00 USD less than the 30.00 USD")
 
 	form.Set("amount", "25.00")
-	finance.Post("/orders/new", form).Expect(http.StatusConflict, "already registered")
-	finance.Post(supportFormAction(t, finance.Get("/orders/edit?id=007"), "/orders/edit"), form).Expect(http.StatusOK, "for 25.00 USD")
+	taken := finance.Post("/orders/new", form).Expect(http.StatusConflict, "already registered", "Amount 30.00 25.00")
+	form.Set("etag", finance.Get("/orders/edit?id=007").Hidden("etag").Get("etag"))
+	s.Order("007", "31.00", "USD")
+	finance.Post("/orders/new", url.Values{"id": {"007"}, "amount": {"1"}, "currency": {"USD"}, "etag": taken.Hidden("etag")["etag"]}).Expect(http.StatusConflict, "31.00")
+	stale := finance.Post("/orders/edit?id=007", form).Expect(http.StatusPreconditionFailed, "order 007 has changed since you opened this form", "Amount 31.00 25.00")
+	s.Admin.Get("/orders/007").Expect(http.StatusOK, `"amount":"31.00"`)
+	form.Set("etag", stale.Hidden("etag").Get("etag"))
+	finance.Post("/orders/edit?id=007", form).Expect(http.StatusOK, "for 25.00 USD")
 	s.Settle()
 	finance.Get("/orders/007").Expect(http.StatusOK, "Credited 25.00 USD")
 	finance.Get("/orders?status=paid").Expect(http.StatusOK, "No order matches")
@@ -121,11 +128,26 @@ func TestAnUploadIsKeptWhileItsColumnsAndStatusesArePicked(t *testing.T) {
 	s.Admin.Get("/orders/k-1").Expect(http.StatusOK, `"amount":"12.00","currency":"EUR","status":"fulfilled"`)
 	s.Admin.Get("/orders/k-2").Expect(http.StatusNotFound)
 	s.Order("k-1", "13.00", "EUR")
-	finance.Post(gross.Address, nil).Expect(http.StatusOK, "have changed since the file was previewed", "This changes 1 order.")
+	finance.Post(gross.Address, nil).Expect(http.StatusOK, "This was already confirmed")
+	finance.Get(gross.Address).Expect(http.StatusOK, "cannot be used again").Lacks("This adds")
+	again := finance.Post(gross.Address+"/revise", nil).Expect(http.StatusOK, "This changes 1 order.", "1 order was changed after you uploaded this file")
+	// The count of changed orders stays the same.
+	s.Order("k-1", "13.00", "USD")
+	finance.Post(again.Address, nil).Expect(http.StatusOK, "have changed since the file was previewed", "This changes 1 order.")
 	s.Admin.Get("/orders/k-1").Expect(http.StatusOK, `"amount":"13.00"`)
 
 	large := "Ref,amount,currency,note\n" + strings.Repeat("big,1,USD,"+strings.Repeat("n", 1000)+"\n", 1100)
 	page = finance.Get(awaitOrderTask(t, s, upload(large)).Link).Expect(http.StatusOK, "Pick the one")
 	revised := awaitOrderTask(t, s, finance.Post(page.Address+"/revise", url.Values{"order_id_column": {"Ref"}}))
 	finance.Get(revised.Link).Expect(http.StatusOK, "This adds 1 order", "Repeated rows 1,099")
+	// A large file is checked by its import.
+	s.Order("big", "2", "USD")
+	refused := awaitOrderTask(t, s, finance.Post(revised.Link, nil))
+	if !strings.HasPrefix(refused.Sentence, "Nothing was imported") {
+		t.Errorf("the task ended as %+v", refused)
+	}
+	s.Admin.Get("/orders/big").Expect(http.StatusOK, `"amount":"2"`)
+	finance.Get(refused.Link).Expect(http.StatusOK, "1 order was changed after you uploaded this file")
+	awaitOrderTask(t, s, finance.Post(refused.Link, nil))
+	s.Admin.Get("/orders/big").Expect(http.StatusOK, `"amount":"1"`)
 }

@@ -74,6 +74,7 @@ func TestFromAFailingDestinationToAResendInTheBrowser(t *testing.T) {
 	browser.Go("/notifications?status=failed")
 	browser.Click("[data-select-all]")
 	browser.Follow("Resend selected")
+	browser.Follow("Resend 1 notification")
 	browser.WaitForText("Queued 1 notification")
 	server.SettleNotifications()
 	if delivered := server.Notifications(notify.Filter{Status: notify.Delivered}); len(delivered) != 3 {

@@ -92,9 +92,8 @@ func (b *BulkResend) Start(ctx context.Context, actor audit.Actor, selection Sel
 	return b.kind.StartOn(ctx, actor, "Resend "+counted(int64(len(seqs))), selection, seqs)
 }
 
-// Prepare counts the notifications that filter matches, and keeps them for Confirm.
-func (b *BulkResend) Prepare(ctx context.Context, actor audit.Actor, filter Filter) (tasks.Confirmation[Selection], error) {
-	selection := Selection{Filter: filter}
+// Prepare counts the notifications of a selection, and keeps them for Confirm.
+func (b *BulkResend) Prepare(ctx context.Context, actor audit.Actor, selection Selection) (tasks.Confirmation[Selection], error) {
 	seqs, err := selection.oldestFirst(ctx, b.service.pool)
 	if err != nil {
 		return tasks.Confirmation[Selection]{}, err

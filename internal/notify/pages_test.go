@@ -46,7 +46,8 @@ func TestSupportResendsOneASelectionOrAllThatMatch(t *testing.T) {
 		}
 	}
 	support.Post("/notifications/resend-selected", nil).Expect(http.StatusOK, "Tick at least one row")
-	support.Post("/notifications/resend-selected", url.Values{"selected": {all[1].ID}}).Expect(http.StatusOK, "Resend 1 notification")
+	ticked := support.Post("/notifications/resend-selected", url.Values{"selected": {all[1].ID}}).Expect(http.StatusOK, "Resend 1 notification?")
+	support.Post(ticked.Address, ticked.Hidden("confirmation"))
 	awaitResult(t, server, 1, "Queued 1 notification to be sent again.")
 
 	const matching = "/notifications/resend?status=failed"

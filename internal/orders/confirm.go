@@ -24,11 +24,14 @@ func (e *OutdatedError) Error() string {
 	return "Nothing was imported, because " + e.cause + ". Check the new preview."
 }
 
-// Confirm starts the import that a preview describes. choices are the settings as its page sent them.
+// Confirm starts the import that a preview describes, once. choices are the settings as its page sent them.
 func (im *Importer) Confirm(ctx context.Context, actor audit.Actor, previewID string, choices url.Values) (tasks.Task, error) {
 	preview, err := im.GetPreview(ctx, actor, previewID)
 	if err != nil {
 		return tasks.Task{}, err
+	}
+	if preview.UsedBy != nil {
+		return tasks.Task{}, &tasks.UsedError{Task: *preview.UsedBy}
 	}
 	if preview.Problem != "" {
 		return tasks.Task{}, fault.New(fault.Invalid, "%s", preview.Problem)
@@ -38,7 +41,9 @@ func (im *Importer) Confirm(ctx context.Context, actor audit.Actor, previewID st
 		return tasks.Task{}, err
 	}
 	if cause == "" {
-		return im.importTask.Start(ctx, actor, "Import the orders in "+preview.Upload.Name, preview.Summary.Rows, preview.Upload)
+		return im.importTask.StartConfirmed(ctx, actor, "Import the orders in "+preview.Upload.Name, tasks.Confirmation[confirmedUpload]{
+			ID: preview.ID, Total: preview.Summary.Rows, Params: confirmedUpload{preview.Upload, new(preview.promise())},
+		})
 	}
 	outdated := &OutdatedError{cause: cause}
 	if outdated.PreviewID, outdated.TaskID, err = im.Revise(ctx, actor, previewID, choices); err != nil {
@@ -47,7 +52,8 @@ func (im *Importer) Confirm(ctx context.Context, actor audit.Actor, previewID st
 	return tasks.Task{}, outdated
 }
 
-// whyOutdated is empty if the preview still holds. A large file is not read again, since its sender is waiting.
+// whyOutdated is empty if the preview still holds. A large file is not read again, since its sender
+// is waiting: the import itself checks again.
 func (im *Importer) whyOutdated(ctx context.Context, preview ImportPreview, choices url.Values) (string, error) {
 	if preview.isChangedBy(choices) {
 		return "you changed how the file is read", nil
@@ -56,13 +62,11 @@ func (im *Importer) whyOutdated(ctx context.Context, preview ImportPreview, choi
 	if err != nil || stored.Size > maxPromptPreview {
 		return "", err
 	}
-	now, err := im.Preview(ctx, File{Content: content, Format: preview.Upload.Format})
-	shown := preview.Summary
-	sameTotal := func(a, b ImportTotal) bool { return a.Orders == b.Orders && a.String() == b.String() }
-	if err != nil || (now.New == shown.New && now.Changed == shown.Changed && slices.EqualFunc(now.Released, shown.Released, sameTotal)) {
+	now, err := im.preview(ctx, File{Content: content, Format: preview.Upload.Format}, unreported)
+	if err != nil || (now.Summary.New == preview.Summary.New && preview.promise().isKeptBy(now.promise())) {
 		return "", err
 	}
-	return "orders or payments here have changed since the file was previewed", nil
+	return errOutdated.Error(), nil
 }
 
 func (p ImportPreview) isChangedBy(choices url.Values) bool {

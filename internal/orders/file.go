@@ -6,6 +6,7 @@ import (
 	"net/url"
 	"slices"
 	"strings"
+	"time"
 
 	"tallyhook/internal/ledger/rules"
 	"tallyhook/internal/platform/fault"
@@ -24,6 +25,8 @@ type File struct {
 
 	// fromPerson is set if someone will see how the file is read before it counts.
 	fromPerson bool
+	// uploadedAt is zero unless the file is a stored upload.
+	uploadedAt time.Time
 }
 
 // maxUnknownSources tells a few sources that are yet to be added from a column that means something else.

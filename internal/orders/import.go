@@ -73,7 +73,7 @@ type Importer struct {
 
 	tasks       *tasks.Service
 	previewTask *tasks.Kind[Upload]
-	importTask  *tasks.Kind[Upload]
+	importTask  *tasks.Kind[confirmedUpload]
 }
 
 // NewImporter defines the tasks that preview and import uploads.
@@ -91,14 +91,14 @@ func unreported(int64) error { return nil }
 
 // Preview says what Import would do, and changes nothing.
 func (im *Importer) Preview(ctx context.Context, file File) (ImportSummary, error) {
-	summary, _, err := im.preview(ctx, file, unreported)
-	return summary, err
+	preview, err := im.preview(ctx, file, unreported)
+	return preview.Summary, err
 }
 
 // Import registers a file's orders. What a row leaves empty keeps its registered
 // value. The orders' payments are settled a moment later.
 func (im *Importer) Import(ctx context.Context, actor audit.Actor, file File) (ImportSummary, error) {
-	return im.register(ctx, actor, file, unreported)
+	return im.register(ctx, actor, file, nil, unreported, nil)
 }
 
 // withStaged stages a file and lets finish complete the summary, in one transaction. It returns the Reading also with an error.
@@ -142,8 +142,8 @@ const countPaidWithoutPayment = `
 		AND NOT EXISTS (SELECT FROM payments WHERE order_id = staged.order_id AND order_id <> '' AND standing <> 'unpaid')
 		AND NOT EXISTS (SELECT FROM payments WHERE payment_id = coalesce(staged.payment_id, orders.payment_id) AND standing <> 'unpaid')`
 
-func (im *Importer) preview(ctx context.Context, file File, report reporter) (ImportSummary, Reading, error) {
-	return im.withStaged(ctx, file, report, func(tx pgx.Tx, summary *ImportSummary) error {
+func (im *Importer) preview(ctx context.Context, file File, report reporter) (preview ImportPreview, err error) {
+	preview.Summary, preview.Reading, err = im.withStaged(ctx, file, report, func(tx pgx.Tx, summary *ImportSummary) error {
 		err := tx.QueryRow(ctx, `
 			SELECT count(*) FILTER (WHERE orders.id IS NULL), count(*) FILTER (WHERE `+stagedDiffers+`)
 			FROM staged LEFT JOIN orders USING (order_id)`, freshPlan).Scan(&summary.New, &summary.Changed)
@@ -155,6 +155,9 @@ func (im *Importer) preview(ctx context.Context, file File, report reporter) (Im
 			return err
 		}
 		if summary.Changed > 0 {
+			if preview.Baseline, err = readBaseline(ctx, tx, file.uploadedAt); err != nil {
+				return err
+			}
 			if summary.Released, err = postgres.Collect(ctx, tx, pgx.RowToStructByName[ImportTotal], selectReleased, freshPlan); err != nil {
 				return err
 			}
@@ -166,15 +169,23 @@ func (im *Importer) preview(ctx context.Context, file File, report reporter) (Im
 			FROM (SELECT * FROM staged ORDER BY line LIMIT $1) staged LEFT JOIN orders USING (order_id) ORDER BY line`, freshPlan, previewRows)
 		return err
 	})
+	return preview, err
 }
 
 // register reports each row as half done once it is read, and as done once it is written.
-func (im *Importer) register(ctx context.Context, actor audit.Actor, file File, report reporter) (ImportSummary, error) {
+// promised is nil unless a person has confirmed a preview. finish, if set, is the last step of the transaction.
+func (im *Importer) register(ctx context.Context, actor audit.Actor, file File, promised *promise, report reporter, finish func(pgx.Tx, ImportSummary) error) (ImportSummary, error) {
 	defer im.orders.ordersChanged.Send()
 	halves := func(count int64) error { return report(count / 2) }
 	summary, _, err := im.withStaged(ctx, file, halves, func(tx pgx.Tx, summary *ImportSummary) error {
 		// Two imports that met each other's rows in opposite order would deadlock.
-		_, err := tx.Exec(ctx, `SELECT set_config('enable_seqscan', 'off', true), pg_advisory_xact_lock(hashtext('order import'), 0)`)
+		_, err := tx.Exec(ctx, `SELECT pg_advisory_xact_lock(hashtext('order import'), 0)`)
+		if err == nil && promised != nil {
+			err = promised.lockAndCheck(ctx, tx)
+		}
+		if err == nil {
+			_, err = tx.Exec(ctx, `SET LOCAL enable_seqscan = off`)
+		}
 		if err != nil {
 			return err
 		}
@@ -187,7 +198,16 @@ func (im *Importer) register(ctx context.Context, actor audit.Actor, file File, 
 				return err
 			}
 		}
+		// The promised orders were locked, so any further one was added or changed by someone else while this import ran.
+		if promised != nil && summary.Changed != promised.Changed {
+			return errOutdated
+		}
 		summary.countUnchanged()
+		if finish != nil {
+			if err := finish(tx, *summary); err != nil {
+				return err
+			}
+		}
 		return audit.Record(ctx, tx, audit.Action{Actor: actor, Name: "order.import", Subject: strings.TrimSpace("orders " + file.Name), After: summary})
 	})
 	return summary, err

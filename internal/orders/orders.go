@@ -17,6 +17,7 @@ import (
 	"tallyhook/internal/ledger"
 	"tallyhook/internal/ledger/rules"
 	"tallyhook/internal/payment"
+	"tallyhook/internal/platform/etag"
 	"tallyhook/internal/platform/fault"
 	"tallyhook/internal/platform/listing"
 	"tallyhook/internal/platform/wait"
@@ -55,22 +56,22 @@ func normalize(o rules.Order) (rules.Order, error) {
 	o.Status = cmp.Or(normalStatus(string(o.Status)), rules.OrderOpen)
 	switch {
 	case strings.TrimSpace(o.ID) == "":
-		return o, fault.New(fault.Invalid, "The order id is missing.")
+		return o, fault.At("id", fault.New(fault.Invalid, "The order id is missing."))
 	case !o.Amount.Known():
-		return o, fault.New(fault.Invalid, "The amount is missing.")
+		return o, fault.At("amount", fault.New(fault.Invalid, "The amount is missing."))
 	case o.Amount.Sign() < 0:
-		return o, fault.New(fault.Invalid, "The amount %s is negative.", o.Amount)
+		return o, fault.At("amount", fault.New(fault.Invalid, "The amount %s is negative.", o.Amount))
 	case o.Currency == "":
-		return o, fault.New(fault.Invalid, "The currency is missing.")
+		return o, fault.At("currency", fault.New(fault.Invalid, "The currency is missing."))
 	case !slices.Contains(rules.OrderStatuses(), o.Status):
-		return o, fault.New(fault.Invalid, "The status must be open, paid, fulfilled or cancelled, not %.40q.", o.Status)
+		return o, fault.At("status", fault.New(fault.Invalid, "The status must be open, paid, fulfilled or cancelled, not %.40q.", o.Status))
 	}
 	return o, cmp.Or(
-		fault.CheckText("The order id", o.ID, payment.MaxIDBytes),
-		fault.CheckText("The currency", o.Currency, payment.MaxCurrencyBytes),
-		fault.CheckText("The source", o.Source, payment.MaxIDBytes),
-		fault.CheckText("The payment id", o.PaymentID, payment.MaxIDBytes),
-		fault.CheckText("The customer", o.Customer, payment.MaxIDBytes))
+		fault.At("id", fault.CheckText("The order id", o.ID, payment.MaxIDBytes)),
+		fault.At("currency", fault.CheckText("The currency", o.Currency, payment.MaxCurrencyBytes)),
+		fault.At("source", fault.CheckText("The source", o.Source, payment.MaxIDBytes)),
+		fault.At("payment_id", fault.CheckText("The payment id", o.PaymentID, payment.MaxIDBytes)),
+		fault.At("customer", fault.CheckText("The customer", o.Customer, payment.MaxIDBytes)))
 }
 
 // orderSet is the columns that a registration states.
@@ -96,37 +97,50 @@ var upsertOrder = fmt.Sprintf(`
 
 // Put registers an order or replaces it. Its payments are settled a moment later.
 func (s *Service) Put(ctx context.Context, actor audit.Actor, order rules.Order) (rules.Order, error) {
-	return s.write(ctx, actor, order, true)
+	return s.write(ctx, actor, order, etag.Any)
 }
 
-// Add is Put, but refuses an id that is already registered.
-func (s *Service) Add(ctx context.Context, actor audit.Actor, order rules.Order) (rules.Order, error) {
-	return s.write(ctx, actor, order, false)
+// Save is Put for a person's form. It replaces a registered order only if that has the given ETag,
+// and otherwise returns a fault.Stale. With an empty one it can only add.
+func (s *Service) Save(ctx context.Context, actor audit.Actor, order rules.Order, ifMatch string) (rules.Order, error) {
+	return s.write(ctx, actor, order, ifMatch)
 }
 
-func (s *Service) write(ctx context.Context, actor audit.Actor, order rules.Order, replace bool) (rules.Order, error) {
+// ETag changes whenever something that a registration states does.
+func ETag(o rules.Order) string {
+	return etag.Of(nil, fmt.Appendf(nil, "%q", []string{o.ID, o.Amount.String(), o.Currency, string(o.Status), o.Source, o.PaymentID, o.Customer}))
+}
+
+func (s *Service) write(ctx context.Context, actor audit.Actor, order rules.Order, ifMatch string) (rules.Order, error) {
 	order, err := normalize(order)
 	if err != nil {
 		return rules.Order{}, err
 	}
 	defer s.ordersChanged.Send()
 	err = pgx.BeginFunc(ctx, s.pool, func(tx pgx.Tx) error {
+		if ifMatch != etag.Any {
+			if err := Lock(ctx, tx, order.ID); err != nil {
+				return err
+			}
+		}
 		known, err := ledger.FindOrders(ctx, tx, []string{order.ID})
 		if err != nil {
 			return err
 		}
+		before, found := known[order.ID]
+		replace := ifMatch == etag.Any || (found && ifMatch == ETag(before))
 		written, err := tx.Exec(ctx, upsertOrder, append(orderSet.Args([]rules.Order{order}), s.options.Now(), replace)...)
 		if err != nil {
 			return err
 		}
 		if written.RowsAffected() == 0 && !replace {
-			return fault.New(fault.Conflict, "Order %q is already registered. Open it to change it.", order.ID)
+			return fault.New(fault.Stale, "Order %q is already registered, and was left as it is.", order.ID)
 		}
 		if order, err = Get(ctx, tx, order.ID); err != nil || written.RowsAffected() == 0 {
 			return err
 		}
 		action := audit.Action{Actor: actor, Name: "order.register", Subject: "order " + order.ID, After: audited(order)}
-		if before, found := known[order.ID]; found {
+		if found {
 			action.Name, action.Before = "order.update", audited(before)
 		}
 		if err := audit.Record(ctx, tx, action); err != nil {

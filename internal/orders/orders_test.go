@@ -96,7 +96,7 @@ func TestAddingAnOrderNeverReplacesOneThatArrivesMeanwhile(t *testing.T) {
 	add := func(amount string, waiting int64) <-chan error {
 		done := make(chan error, 1)
 		go func() {
-			_, err := s.Orders.Add(t.Context(), audit.System, rules.Order{ID: "A-1", Money: payment.Money{Amount: payment.MustAmount(amount), Currency: "USD"}})
+			_, err := s.Orders.Save(t.Context(), audit.System, rules.Order{ID: "A-1", Money: payment.Money{Amount: payment.MustAmount(amount), Currency: "USD"}}, "")
 			done <- err
 		}()
 		expect.Eventually(t, "it waits", func() bool {
@@ -106,7 +106,7 @@ func TestAddingAnOrderNeverReplacesOneThatArrivesMeanwhile(t *testing.T) {
 	}
 	first, second := add("10", 1), add("99", 2)
 	_ = stall.Rollback(t.Context())
-	if first, second := <-first, <-second; first != nil || fault.KindOf(second) != fault.Conflict {
+	if first, second := <-first, <-second; first != nil || fault.KindOf(second) != fault.Stale {
 		t.Errorf("the first gave %v, and the second %v", first, second)
 	}
 	s.Admin.Get("/orders/A-1").Expect(http.StatusOK, `"amount":"10"`)

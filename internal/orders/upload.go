@@ -3,9 +3,13 @@ package orders
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"net/url"
+	"time"
+
+	"github.com/jackc/pgx/v5"
 
 	"tallyhook/internal/audit"
 	"tallyhook/internal/platform/fault"
@@ -23,19 +27,23 @@ const ImportPreviewPath = "/orders/import/"
 
 // Upload is a stored file of orders.
 type Upload struct {
-	FileID string `json:"file_id"`
-	Name   string `json:"name"`
-	Format Format `json:"options"`
+	FileID string    `json:"file_id"`
+	Name   string    `json:"name"`
+	Format Format    `json:"options"`
+	At     time.Time `json:"at,omitzero"`
 	// Choices are yet to be applied to the Format. A preview's upload has none, so its import reads the file as it did.
 	Choices url.Values `json:"choices,omitempty"`
 }
 
 // ImportPreview is an upload that has been read and awaits confirmation. It is stored as a file of its own, and never changes.
 type ImportPreview struct {
-	ID      string        `json:"-"`
-	Upload  Upload        `json:"upload"`
-	Summary ImportSummary `json:"summary"`
-	Reading Reading       `json:"reading"`
+	ID       string        `json:"-"`
+	Upload   Upload        `json:"upload"`
+	Summary  ImportSummary `json:"summary"`
+	Reading  Reading       `json:"reading"`
+	Baseline Baseline      `json:"baseline,omitzero"`
+	// UsedBy is the import that the preview has started, or nil. A preview starts only one.
+	UsedBy *tasks.Task `json:"-"`
 	// Problem says why the file cannot be read this way. There is then no Summary.
 	Problem string `json:"problem,omitempty"`
 }
@@ -50,7 +58,7 @@ func (im *Importer) Upload(ctx context.Context, actor audit.Actor, file File) (p
 	if err != nil {
 		return "", 0, err
 	}
-	return im.startPreview(ctx, actor, Upload{FileID: stored.ID, Name: stored.Name, Format: file.Format}, stored.Size)
+	return im.startPreview(ctx, actor, Upload{FileID: stored.ID, Name: stored.Name, Format: file.Format, At: im.orders.options.Now()}, stored.Size)
 }
 
 // Revise previews an upload again, read with other choices. It returns what Upload does.
@@ -86,23 +94,29 @@ func (im *Importer) GetPreview(ctx context.Context, actor audit.Actor, id string
 	if stored.Owner != actor || stored.ContentType != previewType {
 		return preview, fault.New(fault.NotFound, "This preview is not one of yours. Upload the file to see your own.")
 	}
-	err = json.NewDecoder(content).Decode(&preview)
+	if err := json.NewDecoder(content).Decode(&preview); err != nil {
+		return preview, err
+	}
+	err = im.importTask.CheckUnused(ctx, actor, id)
+	if used, ok := errors.AsType[*tasks.UsedError](err); ok {
+		preview.UsedBy, err = &used.Task, nil
+	}
 	return preview, err
 }
 
 func (im *Importer) open(ctx context.Context, upload Upload) (File, error) {
 	_, content, err := im.tasks.OpenFile(ctx, upload.FileID)
-	return File{Name: upload.Name, Content: content, Format: upload.Format, Choices: upload.Choices}, err
+	return File{Name: upload.Name, Content: content, Format: upload.Format, Choices: upload.Choices, uploadedAt: upload.At}, err
 }
 
 func (im *Importer) storePreview(ctx context.Context, actor audit.Actor, upload Upload, report reporter) (ImportPreview, error) {
-	preview := ImportPreview{Upload: upload}
 	file, err := im.open(ctx, upload)
 	if err != nil {
-		return preview, err
+		return ImportPreview{}, err
 	}
 	file.fromPerson = true
-	preview.Summary, preview.Reading, err = im.preview(ctx, file, report)
+	preview, err := im.preview(ctx, file, report)
+	preview.Upload = upload
 	preview.Upload.Format, preview.Upload.Choices = preview.Reading.Format, nil
 	switch {
 	case err == nil:
@@ -136,12 +150,30 @@ func (im *Importer) runPreview(ctx context.Context, progress *tasks.Progress, up
 	return tasks.Result{Sentence: sentence, Link: ImportPreviewPath + preview.ID, FileID: preview.ID}, err
 }
 
-func (im *Importer) runImport(ctx context.Context, progress *tasks.Progress, upload Upload) (tasks.Result, error) {
-	file, err := im.open(ctx, upload)
+// confirmedUpload is the parameters of an import. One that an earlier release started has no Promised.
+type confirmedUpload struct {
+	Upload
+	Promised *promise `json:"promised,omitempty"`
+}
+
+func (im *Importer) runImport(ctx context.Context, progress *tasks.Progress, upload confirmedUpload) (tasks.Result, error) {
+	// The result commits with the orders. Run again after a crash, the import would take its own work for someone else's change.
+	var result tasks.Result
+	if err := progress.Resume(&result); err != nil || result.Sentence != "" {
+		return result, err
+	}
+	file, err := im.open(ctx, upload.Upload)
 	if err != nil {
 		return tasks.Result{}, err
 	}
-	summary, err := im.register(ctx, progress.Actor, file, im.reportTo(ctx, progress))
-	sentence := fmt.Sprintf("The orders are imported: %d new, %d changed, %d unchanged.", summary.New, summary.Changed, summary.Unchanged)
-	return tasks.Result{Sentence: sentence, Link: "/orders"}, err
+	_, err = im.register(ctx, progress.Actor, file, upload.Promised, im.reportTo(ctx, progress), func(tx pgx.Tx, summary ImportSummary) error {
+		result.Link = "/orders"
+		result.Sentence = fmt.Sprintf("The orders are imported: %d new, %d changed, %d unchanged.", summary.New, summary.Changed, summary.Unchanged)
+		return progress.Report(ctx, tx, summary.Rows, result)
+	})
+	if errors.Is(err, errOutdated) {
+		result, err = im.runPreview(ctx, progress, upload.Upload)
+		result.Sentence = (&OutdatedError{cause: errOutdated.Error()}).Error()
+	}
+	return result, err
 }

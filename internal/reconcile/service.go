@@ -123,9 +123,9 @@ func (s *Service) plan(source *sources.Source, actor audit.Actor, request Reques
 	run.Since = cmp.Or(request.Since, run.Until.Add(-time.Duration(source.LookbackDays)*day))
 	switch {
 	case !run.Since.Before(now):
-		return Run{}, fault.New(fault.Invalid, "The window starts in the future. Give an earlier start (since).")
+		return Run{}, fault.At("since", fault.New(fault.Invalid, "The window starts in the future. Give an earlier start (since)."))
 	case run.Until.Sub(run.Since) < time.Microsecond:
-		return Run{}, fault.New(fault.Invalid, "The window's end (until) must be later than its start (since).")
+		return Run{}, fault.At("until", fault.New(fault.Invalid, "The window's end (until) must be later than its start."))
 	}
 	return run, nil
 }

@@ -268,11 +268,11 @@ func historyListForm(form HistoryForm) templ.Component {
 					}()
 				}
 				ctx = templ.InitializeContext(ctx)
-				templ_7745c5c3_Err = kit.SubmitButton(kit.Button{Label: "Import history", Style: kit.Primary}).Render(ctx, templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = dryRunButton().Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
-				templ_7745c5c3_Err = kit.SubmitButton(kit.Button{Label: "Dry run", Name: "dry_run", Value: "on", Hint: "Shows the counts and amounts, and changes nothing."}).Render(ctx, templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = kit.SubmitButton(kit.Button{Label: "Import history", Style: kit.Primary}).Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}

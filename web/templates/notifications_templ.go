@@ -473,7 +473,7 @@ func notificationTable(rows []notify.Notification, destinations []notify.Destina
 					}()
 				}
 				ctx = templ.InitializeContext(ctx)
-				templ_7745c5c3_Err = kit.SubmitButton(kit.Button{Label: "Resend selected", Style: kit.Primary, Hint: "Sends each again under its id"}).Render(ctx, templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = kit.SubmitButton(kit.Button{Label: "Resend selected", Style: kit.Primary, Hint: "Shows the count first"}).Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}

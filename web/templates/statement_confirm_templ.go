@@ -316,7 +316,7 @@ func StatementConfirmPage(form StatementForm) templ.Component {
 							return templ_7745c5c3_Err
 						}
 						if form.Problem == "" {
-							templ_7745c5c3_Err = kit.SubmitButton(kit.Button{Label: "Dry run", Name: "dry_run", Value: "on", Hint: "Shows the counts and amounts, and changes nothing."}).Render(ctx, templ_7745c5c3_Buffer)
+							templ_7745c5c3_Err = dryRunButton().Render(ctx, templ_7745c5c3_Buffer)
 							if templ_7745c5c3_Err != nil {
 								return templ_7745c5c3_Err
 							}
