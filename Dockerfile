@@ -17,6 +17,7 @@ RUN mkdir -p /etc/postgresql-common/createcluster.d \
     && useradd --uid 10001 --user-group --no-create-home --home-dir /data --shell /usr/sbin/nologin tallyhook \
     && install -d -o tallyhook -g tallyhook -m 0700 /data
 COPY --from=build /src/tallyhook /usr/local/bin/tallyhook
+COPY --from=build /src/internal/export/fonts/OFL.txt /usr/share/doc/tallyhook/LICENSE-FONT
 
 USER 10001:10001
 WORKDIR /data

@@ -48,6 +48,7 @@ dist:
 		os=$${platform%/*}; arch=$${platform#*/}; name=tallyhook_$(VERSION)_$${os}_$$arch; \
 		GOOS=$$os GOARCH=$$arch $(BUILD) -o dist/$$name/tallyhook ./cmd/server; \
 		cp -R LICENSE README.md docs dist/$$name/; \
+		cp internal/export/fonts/OFL.txt dist/$$name/LICENSE-FONT; \
 		mkdir dist/$$name/deploy; cp deploy/tallyhook.service dist/$$name/deploy/; \
 		tar -C dist -czf dist/$$name.tar.gz $$name; \
 		rm -r dist/$$name; \

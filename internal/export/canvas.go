@@ -8,7 +8,6 @@ import (
 	"unicode"
 
 	"github.com/jung-kurt/gofpdf"
-	"golang.org/x/text/unicode/norm"
 )
 
 // size is in points, as is every length on a page.
@@ -24,11 +23,9 @@ type textStyle struct {
 
 // canvas is all that a report may do with gofpdf. That library is archived, so no other file imports it.
 type canvas struct {
-	pdf         *gofpdf.Fpdf
-	font        *Font
-	placeholder rune
-	drawable    map[rune]bool
-	style       textStyle
+	pdf *gofpdf.Fpdf
+	lettering
+	style textStyle
 }
 
 // drawPDF turns the library's panics into errors: it has them for fonts and text it does not expect.
@@ -38,10 +35,7 @@ func drawPDF(out io.Writer, font *Font, document Document, draw func(*canvas)) (
 			err = fmt.Errorf("draw PDF: %v", cause)
 		}
 	}()
-	c := &canvas{pdf: gofpdf.New("P", "pt", "A4", ""), font: font, placeholder: '?', drawable: map[rune]bool{}}
-	if font.has('□') {
-		c.placeholder = '□'
-	}
+	c := &canvas{pdf: gofpdf.New("P", "pt", "A4", ""), lettering: lettering{font: font, drawable: map[rune]bool{}}}
 	// The library writes into the font's bytes.
 	c.pdf.AddUTF8FontFromBytes("text", "", bytes.Clone(font.regular))
 	c.pdf.AddUTF8FontFromBytes("text", "B", bytes.Clone(font.bold))
@@ -63,29 +57,6 @@ func basicPlane(text string) string {
 		}
 		return r
 	}, printable(text))
-}
-
-// fit puts a placeholder for each character that the font lacks. All text must pass through it.
-func (c *canvas) fit(text string) string {
-	return strings.Map(func(r rune) rune {
-		switch {
-		case r == '\n' || (r >= ' ' && r <= '~'):
-			return r
-		case r == '\r':
-			return -1
-		case unicode.IsSpace(r):
-			return ' '
-		}
-		drawable, known := c.drawable[r]
-		if !known {
-			drawable = r <= 0xffff && !unicode.IsControl(r) && c.font.has(r)
-			c.drawable[r] = drawable
-		}
-		if !drawable {
-			return c.placeholder
-		}
-		return r
-	}, norm.NFC.String(text))
 }
 
 func (c *canvas) addPage(page size) {
@@ -134,7 +105,7 @@ func (c *canvas) box(x, y, width, height float64, fill colour) {
 	c.pdf.SetFillColor(c.style.colour.red, c.style.colour.green, c.style.colour.blue)
 }
 
-// wrap breaks text into lines no wider than limit: between words where it can, and inside a long id where it must.
+// wrap breaks text into lines no wider than limit: between words or numbered characters where it can, and inside a long id where it must.
 func (c *canvas) wrap(text string, limit float64, style textStyle) (lines []string) {
 	const rounding = 0.01
 	for paragraph := range strings.SplitSeq(text, "\n") {
@@ -148,6 +119,8 @@ func (c *canvas) wrap(text string, limit float64, style textStyle) (lines []stri
 			}
 			if space := strings.LastIndexByte(paragraph[:min(end+1, len(paragraph))], ' '); space > 0 {
 				end = space
+			} else if number := strings.LastIndex(paragraph[:min(end+len(numberStart), len(paragraph))], numberStart); number > 0 {
+				end = number
 			}
 			lines, paragraph = append(lines, paragraph[:end]), strings.TrimLeft(paragraph[end:], " ")
 		}

@@ -7,6 +7,8 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"tallyhook/internal/platform/formula"
 )
 
 const (
@@ -81,17 +83,8 @@ func (w *csvWriter) field(value Value) string {
 	case KindTime:
 		return value.time.In(w.zone).Format(time.RFC3339)
 	default:
-		return guard(printable(value.text))
+		return formula.Guard(printable(value.text))
 	}
-}
-
-// guard keeps a spreadsheet from running text as a formula. Text that already
-// looks guarded is guarded again, so that an import can undo it exactly.
-func guard(text string) string {
-	if rest := strings.TrimLeft(text, "'"); rest != "" && strings.IndexByte("=+-@\t\r\n", rest[0]) >= 0 {
-		return "'" + text
-	}
-	return text
 }
 
 // finish writes one table of the summary in place of a missing body: a CSV file has room for only one.

@@ -69,6 +69,8 @@ type Column struct {
 	Kind        Kind
 	// TotalBy names the column that holds this amount's currency. If set, the summary has totals per currency.
 	TotalBy string
+	// totalsRule says which rows are totalled, on the column whose values decide that.
+	totalsRule string
 }
 
 func (c Column) title() string { return cmp.Or(c.Title, c.Name) }
@@ -83,6 +85,8 @@ type Value struct {
 	amount  payment.Amount
 	integer int64
 	time    time.Time
+	// leftOut keeps the value's row out of the totals.
+	leftOut bool
 }
 
 // Text is a text or an id. No format lets it become a number or a formula.

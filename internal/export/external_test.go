@@ -37,7 +37,15 @@ func TestLibreOfficeReadsTheFiles(t *testing.T) {
 	const filter = "csv:Text - txt - csv (StarCalc):44,34,76,1,,1033,true,true,true,false,false,-1"
 	folder := t.TempDir()
 	convert := []string{"-env:UserInstallation=file://" + t.TempDir(), "--headless", "--convert-to", filter, "--outdir", folder}
-	run(t, "soffice", append(convert, saved(t, "book.xlsx", write(t, awkwardCredits(t), Options{Format: XLSX})))...)
+	books := []string{saved(t, "book.xlsx", write(t, awkwardCredits(t), Options{Format: XLSX}))}
+	times, shown, err := timesInZones()
+	if err != nil {
+		t.Fatal(err)
+	}
+	for name, document := range times {
+		books = append(books, saved(t, name+".xlsx", write(t, document, Options{Format: XLSX})))
+	}
+	run(t, "soffice", append(convert, books...)...)
 	// Without its import dialog, LibreOffice has to be told that a CSV file is UTF-8.
 	run(t, "soffice", append(convert, "--infilter=CSV:44,34,76", saved(t, "text.csv", write(t, awkwardCredits(t), Options{Format: CSV})))...)
 	read := func(name string) string {
@@ -49,6 +57,13 @@ func TestLibreOfficeReadsTheFiles(t *testing.T) {
 	}
 	wantInOrder(t, read("book-Data.csv"), `2026-12-01 00:30:00,"=1+1",-5.00,"USD"`, `"1234567890123456","1.000000000000000001"`,
 		`"9007199254740993"`, `"İş — 订单 😀 Заказ {nb}",,"USD"`, `,0.00000001,`)
+	for name, want := range shown {
+		for i, got := range strings.Split(strings.TrimSpace(read(name+"-Data.csv")), "\n")[1:] {
+			if got != want[i] {
+				t.Errorf("%s is shown as %s in %s", want[i], got, times[name].Zone)
+			}
+		}
+	}
 	wantInOrder(t, read("book-Summary.csv"), "Source shop, December 2026", "Europe/Istanbul", `"Rows",5`, `"USD",3,"1,229.50",1`)
 	wantInOrder(t, read("text-text.csv"), `"time","order_id"`, `"'=1+1",-5,"USD"`, "İş — 订单 😀")
 }
@@ -61,7 +76,7 @@ func pdfText(t *testing.T, document Document, options Options, mode string) stri
 func TestPDFText(t *testing.T) {
 	wantInOrder(t, pdfText(t, awkwardCredits(t), Options{}, "-layout"),
 		"Credits", "Source shop, December 2026", "Europe/Istanbul", "finance@example.com", "Rows 5", "USD 3 1,229.50 1",
-		"2026-12-01 00:30:00 =1+1 -5.00 USD", "1234567890123456 1.000000000000000001", "İş — □□ □ Заказ {nb} unknown", "Page 1 of 1")
+		"2026-12-01 00:30:00 =1+1 -5.00 USD", "1234567890123456 1.000000000000000001", "İş — [U+8BA2][U+5355] [U+1F600] Заказ {nb} unknown", "Page 1 of 1", "is the Unicode number")
 	alone := pdfText(t, awkwardCredits(t), Options{SummaryOnly: true}, "-layout")
 	if wantInOrder(t, alone, "Rows 5", "USD 3 1,229.50"); strings.Contains(alone, "=1+1") {
 		t.Error("the summary alone has rows")

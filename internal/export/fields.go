@@ -58,12 +58,30 @@ func AmountField[T any](name, title, currency string, value func(T) payment.Amou
 
 // OptionalAmountField is an amount that most rows simply do not have.
 func OptionalAmountField[T any](name, title, currency string, value func(T) payment.Amount) Field[T] {
+	return AmountFieldWhere(name, title, currency, func(row T) bool { return value(row).Known() }, value)
+}
+
+// AmountFieldWhere is an AmountField that only some rows have. Unlike an OptionalAmountField, it may be unknown in those.
+func AmountFieldWhere[T any](name, title, currency string, has func(T) bool, value func(T) payment.Amount) Field[T] {
 	f := AmountField(name, title, currency, value)
 	f.value = func(row T) Value {
-		if amount := value(row); amount.Known() {
-			return Amount(amount)
+		if has(row) {
+			return Amount(value(row))
 		}
 		return Value{}
+	}
+	return f
+}
+
+// TotalOnly keeps the rows that do not count out of the totals. They are summed in a table
+// of their own, by this field's text. rule says in a sentence which rows count.
+func (f Field[T]) TotalOnly(rule string, counts func(T) bool) Field[T] {
+	plain := f.value
+	f.totalsRule = rule
+	f.value = func(row T) Value {
+		value := plain(row)
+		value.leftOut = !counts(row)
+		return value
 	}
 	return f
 }

@@ -2,12 +2,11 @@ package export
 
 import (
 	"bytes"
+	_ "embed"
 	"fmt"
 	"io"
 	"os"
 
-	"golang.org/x/image/font/gofont/gobold"
-	"golang.org/x/image/font/gofont/goregular"
 	"golang.org/x/image/font/sfnt"
 
 	"tallyhook/internal/platform/fault"
@@ -40,8 +39,15 @@ func tryFont(font *Font) error {
 	})
 }
 
-// builtInFont is the Go font, which covers Latin, Greek and Cyrillic.
-func builtInFont() (*Font, error) { return newFont(goregular.TTF, gobold.TTF) }
+// The built-in font is made by scripts/build-pdf-font, and is under the licence in fonts/OFL.txt.
+var (
+	//go:embed fonts/NotoSans-Regular.ttf
+	notoRegular []byte
+	//go:embed fonts/NotoSans-Bold.ttf
+	notoBold []byte
+)
+
+func builtInFont() (*Font, error) { return newFont(notoRegular, notoBold) }
 
 func newFont(regular, bold []byte) (*Font, error) {
 	glyphs, err := sfnt.Parse(regular)

@@ -9,7 +9,8 @@ import (
 const (
 	margin       = 36.0
 	footerHeight = 14.0
-	leading      = 1.3
+	// leading leaves room for two accents above a capital, as in Vietnamese.
+	leading = 1.37
 	// maxPDFText keeps one long reply or note from filling pages. Ids are never shortened.
 	maxPDFText = 1000
 )
@@ -166,6 +167,9 @@ func (r *report) footers(document Document) {
 		r.revisit(page)
 		number := fmt.Sprintf("Page %d of %d", page, pages)
 		r.text(margin, y, about[0], noteStyle)
+		if r.numbered {
+			r.text(margin, y+noteStyle.size*leading, numbersNote, noteStyle)
+		}
 		r.text(r.page.width-margin-r.width(number, noteStyle), y, number, noteStyle)
 	}
 }

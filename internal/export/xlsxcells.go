@@ -108,9 +108,7 @@ func (c *xlsxCells) value(value Value, align string) any {
 	case KindInteger:
 		return c.number(strconv.FormatInt(value.integer, 10), align)
 	case KindTime:
-		_, offset := value.time.In(c.zone).Zone()
-		serial := float64(value.time.Unix()+int64(offset)+unixEpochSerial*secondsPerDay) / secondsPerDay
-		return c.styled(serial, look{format: "yyyy-mm-dd hh:mm:ss", align: "left"})
+		return c.styled(dateSerial(value.time.In(c.zone)), look{format: "yyyy-mm-dd hh:mm:ss", align: "left"})
 	case KindBool:
 		return c.styled(value.text == "true", look{align: "left"})
 	default:
@@ -119,6 +117,20 @@ func (c *xlsxCells) value(value Value, align string) any {
 		}
 		return c.text(value.text, look{format: "@", align: align})
 	}
+}
+
+// dateSerial is a time, to the second, in Excel's count of days. Few seconds are an exact fraction of a day, and
+// LibreOffice shows one that falls short as the second before: 09:59:59 for 10:00:00. So any but midnight is
+// raised in the tenth place, which is the last that Excel keeps. That adds under 18 microseconds.
+func dateSerial(at time.Time) float64 {
+	const places = 1e10
+	_, offset := at.Zone()
+	seconds := at.Unix() + int64(offset) + unixEpochSerial*secondsPerDay
+	fraction := seconds % secondsPerDay * places / secondsPerDay
+	if fraction > 0 {
+		fraction += 2 // One makes up for the division, and one for the float.
+	}
+	return float64(seconds/secondsPerDay*places+fraction) / places
 }
 
 // number is a real number if Excel can hold it exactly, and text if not.

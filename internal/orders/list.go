@@ -41,13 +41,26 @@ func ReadFilter(params *listing.Params) Filter {
 	}
 }
 
+func (f Filter) where() *listing.Where {
+	var where listing.Where
+	where.Equal("source", f.Source)
+	where.Equal("status", string(f.Status))
+	where.Search(f.Search, []string{"order_term", "payment_term", "customer_term"})
+	return &where
+}
+
+// Count returns how many orders match, up to limit.
+func Count(ctx context.Context, db postgres.Querier, filter Filter, limit int) (count int64, err error) {
+	where := filter.where()
+	query := orderFacets.Count(where, filter.Search != "", filter.Range, limit)
+	err = db.QueryRow(ctx, query, where.Args()...).Scan(&count)
+	return count, err
+}
+
 // List returns a page of orders, newest first.
 func List(ctx context.Context, db postgres.Querier, filter Filter, request listing.Request) (listing.Page[rules.Order], error) {
-	var where listing.Where
-	where.Equal("source", filter.Source)
-	where.Equal("status", string(filter.Status))
-	where.Search(filter.Search, []string{"order_term", "payment_term", "customer_term"})
-	clauses := orderFacets.Page(&where, filter.Search != "", filter.Range, request)
+	where := filter.where()
+	clauses := orderFacets.Page(where, filter.Search != "", filter.Range, request)
 	rows, err := ledger.SelectOrders(ctx, db, clauses, where.Args()...)
 	return listing.NewPage(rows, request, func(o rules.Order) listing.Cursor { return listing.Cursor{Time: o.CreatedAt, ID: o.Row} }), err
 }

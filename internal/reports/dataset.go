@@ -22,7 +22,7 @@ func (s *Service) datasets() map[string]dataset {
 		"deliveries": deliveryList().content, "notifications": notificationList().content, "audit": auditList().content,
 		"payments": paymentList().content, "credits": entryList().content, "mismatches": mismatchList().content,
 		"refunds": refundList().content, "disputes": disputeList().content, "payouts": payoutList().content, "movements": movementList().content,
-		"run": runContent, "report": s.reportContent, "journal": s.journalContent,
+		"orders": orderList().content, "run": runContent, "report": s.reportContent, "journal": s.journalContent,
 	}
 }
 
@@ -48,8 +48,9 @@ func (l list[Filter, Row]) content(query url.Values, zone *time.Location, format
 	if err != nil {
 		return content{}, err
 	}
+	applied := l.applied(query, zone, filter)
 	return content{
-		Title: l.title, Filter: l.describe(query, zone, filter),
+		name: l.title, scope: listScope(query, zone, applied), Filter: l.describe(query, zone, filter, applied),
 		count: func(ctx context.Context, db postgres.Querier, limit int) (int64, error) {
 			return l.count(ctx, db, filter, limit)
 		},
@@ -62,15 +63,19 @@ func (l list[Filter, Row]) content(query url.Values, zone *time.Location, format
 	}, nil
 }
 
-// describe words the parameters that have an effect, so that a file never claims a filter that was not applied.
-func (l list[Filter, Row]) describe(query url.Values, zone *time.Location, filter Filter) string {
-	var words []string
-	for _, name := range slices.Sorted(maps.Keys(query)) {
+// applied names the parameters that have an effect, so that a file never claims a filter that was not applied. It leaves out the list's own dates.
+func (l list[Filter, Row]) applied(query url.Values, zone *time.Location, filter Filter) []string {
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(query)), func(name string) bool {
 		without := maps.Clone(query)
 		without.Del(name)
-		if other, _ := listing.Parse(without, zone, l.filter); name == "by" || name == "from" || name == "to" || reflect.DeepEqual(other, filter) {
-			continue
-		}
+		other, _ := listing.Parse(without, zone, l.filter)
+		return name == "by" || name == "from" || name == "to" || reflect.DeepEqual(other, filter)
+	})
+}
+
+func (l list[Filter, Row]) describe(query url.Values, zone *time.Location, filter Filter, applied []string) string {
+	var words []string
+	for _, name := range applied {
 		label := strings.ReplaceAll(name, "_", " ")
 		switch name {
 		case "q":

@@ -5,7 +5,6 @@ import (
 	"context"
 	"fmt"
 	"net/url"
-	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -27,7 +26,7 @@ func (s *Service) journalContent(values url.Values, zone *time.Location, format 
 		return content{}, fault.New(fault.Invalid, "layout=%s is a file for that program to read, so ask for journal.csv, without summary.", query.Layout)
 	}
 	return content{
-		Title: "Journal", Filter: query.describe(zone), label: query.label(s.options.Now().In(zone)), adapt: query.adapt,
+		name: "Journal", scope: query.fileScope(zone), Filter: query.describe(zone), adapt: query.adapt,
 		count: func(ctx context.Context, db postgres.Querier, limit int) (int64, error) {
 			postings, _, err := s.openJournal(ctx, db, query, zone)
 			if err != nil {
@@ -89,15 +88,18 @@ func (q JournalQuery) adapt(options *export.Options) {
 	}
 }
 
-func (q JournalQuery) label(now time.Time) string {
-	parts := []string{cmp.Or(string(q.Month), now.Format("20060102-1504")), string(q.Layout)}
+func (q JournalQuery) fileScope(zone *time.Location) scope {
+	found := q.scope(zone, q.Currency)
+	if q.Layout != "" {
+		found.variant = append(found.variant, string(q.Layout))
+	}
 	if q.Daily {
-		parts = append(parts, "daily")
+		found.variant = append(found.variant, "daily")
 	}
 	if q.Part > 0 {
-		parts = append(parts, "part-"+strconv.Itoa(q.Part))
+		found.variant = append(found.variant, "part "+strconv.Itoa(q.Part))
 	}
-	return strings.Join(slices.DeleteFunc(parts, func(part string) bool { return part == "" }), "-")
+	return found
 }
 
 func (q JournalQuery) describe(zone *time.Location) string {

@@ -10,6 +10,7 @@ import (
 	"tallyhook/internal/ledger/rules"
 	"tallyhook/internal/mismatches"
 	"tallyhook/internal/notify"
+	"tallyhook/internal/orders"
 	"tallyhook/internal/payouts"
 	"tallyhook/internal/postgres"
 	"tallyhook/internal/views"
@@ -42,6 +43,13 @@ func paymentList() list[ledger.PaymentFilter, *rules.Payment] {
 		title: "Payments", dated: always[ledger.PaymentFilter]("first seen"), filter: ledger.ReadPaymentFilter, page: ledger.ListPayments, count: ledger.CountPayments,
 		implied: func(filter ledger.PaymentFilter) []string { return bothModes(filter.Mode) },
 		fields:  views.PaymentColumns(),
+	}
+}
+
+func orderList() list[orders.Filter, rules.Order] {
+	return list[orders.Filter, rules.Order]{
+		title: "Orders", dated: always[orders.Filter]("registered"), filter: orders.ReadFilter, page: orders.List, count: orders.Count,
+		fields: views.OrderColumns(),
 	}
 }
 

@@ -19,15 +19,18 @@ import (
 // reportContent is the period report. It is all summary: its entries are the credits dataset.
 func (s *Service) reportContent(values url.Values, zone *time.Location, format export.Format) (content, error) {
 	query, err := listing.Parse(values, zone, ReadQuery)
+	if query.Month == "" && query.From.IsZero() {
+		query.Month = MonthOf(s.options.Now(), zone)
+	}
 	return content{
-		Title: "Report", label: string(query.Month),
+		name: "Report", scope: query.scope(zone),
 		count: func(context.Context, postgres.Querier, int) (int64, error) { return 0, nil },
 		fill: func(ctx context.Context, db postgres.Querier, document *export.Document) error {
 			report, err := s.report(ctx, db, query, zone)
 			if err != nil {
 				return err
 			}
-			document.Title, document.Zone, document.Facts = "Report for "+report.Name(), report.Zone, report.facts()
+			document.Zone, document.Facts = report.Zone, report.facts()
 			document.Filter = fmt.Sprintf("Source: %s; effective %s; test payments left out", cmp.Or(report.Source, "all"), describeRange(report.Range, report.Zone))
 			if document.Tables = report.tables(); format == export.CSV {
 				document.Tables = []export.Table{report.flatTable()}

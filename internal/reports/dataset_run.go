@@ -11,6 +11,7 @@ import (
 	"tallyhook/internal/export"
 	"tallyhook/internal/payment"
 	"tallyhook/internal/platform/fault"
+	"tallyhook/internal/platform/listing"
 	"tallyhook/internal/postgres"
 	"tallyhook/internal/reconcile"
 	"tallyhook/internal/views"
@@ -23,13 +24,14 @@ func runContent(query url.Values, _ *time.Location, format export.Format) (conte
 		return content{}, fault.New(fault.Invalid, "run must be the number of a run.")
 	}
 	return content{
-		Title: fmt.Sprint("Reconciliation run ", runID), Filter: fmt.Sprint("Every finding of run ", runID), label: strconv.FormatInt(runID, 10),
+		name: "Reconciliation run", scope: scope{variant: []string{strconv.FormatInt(runID, 10)}}, Filter: fmt.Sprint("Every finding of run ", runID),
 		count: func(ctx context.Context, db postgres.Querier, _ int) (int64, error) {
 			run, err := reconcile.Get(ctx, db, runID)
 			return run.Findings(), err
 		},
 		fill: func(ctx context.Context, db postgres.Querier, document *export.Document) error {
 			run, err := reconcile.Get(ctx, db, runID)
+			document.Title = scopeOf(listing.Range{From: run.Since, To: run.Until}, document.Zone, run.Source).title(fmt.Sprint("Reconciliation run ", runID))
 			document.Facts, document.Tables = runFacts(run), []export.Table{runTotals(run)}
 			document.Columns, document.Rows = views.FindingColumns().Stream(format, func(visit func([]reconcile.Finding) error) error {
 				return reconcile.WalkFindings(ctx, db, runID, visit)

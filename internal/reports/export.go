@@ -43,10 +43,11 @@ type Export struct {
 
 // content is what a dataset makes of a filter.
 type content struct {
-	// Title names the dataset, and Filter says in words which of its rows were chosen.
-	Title, Filter string
-	// label tells this export's file from others of the dataset. The date stands in if it is empty.
-	label string
+	// name is the dataset's, such as "Audit log".
+	name  string
+	scope scope
+	// Filter says in words which rows were chosen.
+	Filter string
 	// adapt, if set, overrides how the file is written.
 	adapt func(*export.Options)
 	// count counts the rows, up to limit.
@@ -102,16 +103,16 @@ func (e *Export) readOptions(query url.Values) (err error) {
 	return params.Err()
 }
 
-// FileName is the name to save the export under.
+// Title names the dataset, the period and the filter.
+func (e *Export) Title() string { return e.scope.title(e.name) }
+
+// FileName is the name to save the export under. It starts with the dataset, by which OpenExport knows who may have a stored file.
 func (s *Service) FileName(e *Export) string {
-	label := e.label
-	if label == "" {
-		label = s.options.Now().In(e.zone).Format("20060102-1504")
-	}
+	name := e.scope.fileName(e.Dataset, s.options.Now())
 	if e.SummaryOnly {
-		label += "-summary"
+		name += "-summary"
 	}
-	return e.Dataset + "-" + label + "." + string(e.Format)
+	return name + "." + string(e.Format)
 }
 
 // CountRows counts an export's rows, but stops one past the most that a PDF holds.
@@ -165,7 +166,7 @@ func (s *Service) pdfTurn(ctx context.Context, e *Export, giveUp <-chan time.Tim
 }
 
 func (s *Service) document(ctx context.Context, db postgres.Querier, actor audit.Actor, e *Export) (export.Document, error) {
-	document := export.Document{Title: e.Title, Filter: e.Filter, Zone: e.zone, Author: string(actor), Made: s.options.Now()}
+	document := export.Document{Title: e.Title(), Filter: e.Filter, Zone: e.zone, Author: string(actor), Made: s.options.Now()}
 	err := e.fill(ctx, db, &document)
 	return document, err
 }

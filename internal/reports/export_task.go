@@ -36,9 +36,9 @@ func (s *Service) StartExport(ctx context.Context, actor audit.Actor, e *Export)
 	if err != nil {
 		return tasks.Task{}, err
 	}
-	title := fmt.Sprintf("Export: %s as %s", e.Title, strings.ToUpper(string(e.Format)))
+	title := fmt.Sprintf("%s export of %s", strings.ToUpper(string(e.Format)), e.Title())
 	if e.SummaryOnly {
-		title += ", summary alone"
+		title += " (summary alone)"
 	}
 	return s.background.Start(ctx, actor, title, 0, e.ExportRequest)
 }

@@ -209,7 +209,7 @@ func TestALargeExportRunsInTheBackground(t *testing.T) {
 	finance.Post("/exports/credits.pdf", nil).Expect(http.StatusRequestEntityTooLarge)
 	finance.Get("/exports/credits.csv?source=shop").Expect(http.StatusOK, "made in the background", "Source: shop")
 
-	task := finance.Post("/exports/credits.csv?source=shop", nil).Expect(http.StatusOK, "Credits as CSV")
+	task := finance.Post("/exports/credits.csv?source=shop", nil).Expect(http.StatusOK, "CSV export of Credits: shop")
 	var done dashboardtest.Page
 	expect.Eventually(t, "the file is ready", func() bool {
 		time.Sleep(100 * time.Millisecond)

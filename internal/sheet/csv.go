@@ -14,6 +14,7 @@ import (
 	"golang.org/x/text/transform"
 
 	"tallyhook/internal/platform/fault"
+	"tallyhook/internal/platform/formula"
 )
 
 var errRowTooLong = errors.New("row too long")
@@ -100,13 +101,10 @@ func checkRow(raw []byte, separator rune, number int, readErr error) error {
 
 // unguard undoes the two ways of keeping a spreadsheet from interpreting text: '=1+1 and ="007".
 func unguard(field string) string {
-	if rest := strings.TrimLeft(field, "'"); rest != field && rest != "" && strings.ContainsRune("=+-@\t\r\n", rune(rest[0])) {
-		return field[1:]
-	}
 	if rest, ok := strings.CutPrefix(field, `="`); ok && strings.Count(rest, `"`) == 1 && strings.HasSuffix(rest, `"`) {
 		return rest[:len(rest)-1]
 	}
-	return field
+	return formula.Unguard(field)
 }
 
 // tape ends every line with LF, and keeps the bytes of the row being read.

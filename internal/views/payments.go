@@ -18,15 +18,12 @@ func PaymentColumns() export.Fields[*rules.Payment] {
 		export.IDField("payment_id", "Payment id", func(p row) string { return p.PaymentID }),
 		export.IDField("order_id", "Order id", func(p row) string { return p.Facts.OrderID }),
 		export.TextField("state", "State", row.State),
-		export.TextField("standing", "Standing", func(p row) rules.Standing { return p.Standing }),
+		export.TextField("standing", "Standing", func(p row) rules.Standing { return p.Standing }).
+			TotalOnly("The totals are of the payments that were credited, including any that were reversed later.", func(p row) bool { return !p.CreditedAt.IsZero() }),
 		export.AmountField("amount", "Amount", "currency", func(p row) payment.Amount { return p.Worth().Amount }),
 		export.TextField("currency", "Currency", func(p row) string { return p.Worth().Currency }),
-		export.OptionalAmountField("credited_amount", "Credited", "currency", func(p row) payment.Amount {
-			if p.Standing != rules.Credited {
-				return payment.Amount{}
-			}
-			return p.Credit.Amount
-		}),
+		export.AmountFieldWhere("credited_amount", "Credited", "currency",
+			func(p row) bool { return p.Standing == rules.Credited }, func(p row) payment.Amount { return p.Credit.Amount }),
 		export.AmountField("refunded_amount", "Refunded", "currency", row.Refunded),
 		export.TimeField("credited_at", "Credited at", func(p row) time.Time { return p.CreditedAt }).NotPrinted(),
 		export.TextField("via", "Via", func(p row) rules.Via { return p.Via }).NotPrinted(),

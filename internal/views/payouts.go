@@ -52,12 +52,8 @@ func PayoutColumns() export.Fields[payouts.Payout] {
 		export.TextField("status", "Status", func(p row) payment.PayoutStatus { return p.Status }),
 		export.AmountField("amount", "Amount", "", func(p row) payment.Amount { return p.Amount }),
 		export.TextField("currency", "Currency", func(p row) string { return p.Currency }),
-		export.OptionalAmountField("sent_amount", "Sent", "currency", func(p row) payment.Amount {
-			if p.Status == payment.PayoutFailed {
-				return payment.Amount{}
-			}
-			return p.Amount
-		}),
+		export.AmountFieldWhere("sent_amount", "Sent", "currency",
+			func(p row) bool { return p.Status != payment.PayoutFailed }, func(p row) payment.Amount { return p.Amount }),
 		export.BoolField("matched", "Matched", func(p row) bool { return p.Matched }),
 		export.IDField("reference", "Reference", func(p row) string { return p.Reference }),
 		export.BoolField("manual", "Manual", func(p row) bool { return p.Manual }).NotPrinted(),

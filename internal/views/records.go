@@ -81,12 +81,8 @@ func recordColumns[Row any, Status ~string](idName, idTitle string, of func(Row)
 	}
 	for _, status := range totalled {
 		title := strings.ToUpper(string(status[:1])) + string(status[1:])
-		columns = append(columns, export.OptionalAmountField(string(status)+"_amount", title, "currency", func(r Row) payment.Amount {
-			if of(r).Status != status {
-				return payment.Amount{}
-			}
-			return of(r).Amount
-		}))
+		columns = append(columns, export.AmountFieldWhere(string(status)+"_amount", title, "currency",
+			func(r Row) bool { return of(r).Status == status }, func(r Row) payment.Amount { return of(r).Amount }))
 	}
 	return append(columns, export.BoolField("test", "Test", func(r Row) bool { return of(r).Test }))
 }

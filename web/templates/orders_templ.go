@@ -68,6 +68,10 @@ func OrdersPage(page listing.Page[rules.Order]) templ.Component {
 					}()
 				}
 				ctx = templ.InitializeContext(ctx)
+				templ_7745c5c3_Err = kit.ExportMenu("orders", kit.FilterQuery(ctx)).Render(ctx, templ_7745c5c3_Buffer)
+				if templ_7745c5c3_Err != nil {
+					return templ_7745c5c3_Err
+				}
 				if kit.Can(ctx, auth.ImportFiles) {
 					templ_7745c5c3_Err = kit.LinkButton("/orders/import", kit.Button{Label: "Import a file", Icon: kit.IconUpload}).Render(ctx, templ_7745c5c3_Buffer)
 					if templ_7745c5c3_Err != nil {
