@@ -61,7 +61,9 @@ func (p MonthEndPages) differences(r *Request) error {
 	if err != nil {
 		return err
 	}
+	var part reports.DifferencePart
 	total, err := listing.Parse(r.URL.Query(), r.Zone, func(params *listing.Params) reports.BookTotal {
+		part = listing.Choice(params, "part", []reports.DifferencePart{reports.TimingPart, reports.UnexplainedPart})
 		total := reports.BookTotal{
 			Source: params.Text("source"), Currency: payment.NormalCurrency(params.Text("currency")), Kind: listing.Choice(params, "kind", ledger.ComparedKinds()),
 		}
@@ -73,7 +75,7 @@ func (p MonthEndPages) differences(r *Request) error {
 	if err != nil {
 		return err
 	}
-	found, err := p.Reports.Differences(r.Context(), month, total)
+	found, err := p.Reports.Differences(r.Context(), month, total, part)
 	if err != nil {
 		return err
 	}

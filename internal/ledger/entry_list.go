@@ -23,9 +23,12 @@ const AnyEntryKind rules.EntryKind = "all"
 type EntryTrait string
 
 // The traits. An amount without a currency counts as unknown, since it can be added to nothing.
+// An entry of UnknownAmount is either StillUnknown, or KnownLater once a correction has booked its payment's amount.
 const (
 	KnownAmount    EntryTrait = "known_amount"
 	UnknownAmount  EntryTrait = "unknown_amount"
+	StillUnknown   EntryTrait = "still_unknown"
+	KnownLater     EntryTrait = "known_later"
 	LateChange     EntryTrait = "late_change"
 	HasNetworkFee  EntryTrait = "network_fee"
 	HasOverpayment EntryTrait = "overpaid"
@@ -34,7 +37,7 @@ const (
 
 // EntryTraits lists every trait.
 func EntryTraits() []EntryTrait {
-	return []EntryTrait{KnownAmount, UnknownAmount, LateChange, HasNetworkFee, HasOverpayment, HasProviderFee}
+	return []EntryTrait{KnownAmount, UnknownAmount, StillUnknown, KnownLater, LateChange, HasNetworkFee, HasOverpayment, HasProviderFee}
 }
 
 // EntryDate is one of an entry's two dates.
@@ -115,6 +118,16 @@ func ReadEntryFilter(params *listing.Params) EntryFilter {
 
 func (f EntryFilter) wantsLate() bool { return f.With == LateChange || f.Adjusts != "" }
 
+func (f EntryFilter) wantsUnknown() bool {
+	return f.With == UnknownAmount || f.With == StillUnknown || f.With == KnownLater
+}
+
+// HasLaterAmount is the condition that a later correction, which meets the condition also, states the amount of the payment of a row of entries.
+func HasLaterAmount(also string) string {
+	return `EXISTS (SELECT FROM (SELECT * FROM entries later WHERE later.payment = entries.payment OFFSET 0) later
+		WHERE later.id > entries.id AND kind = 'correction' AND amount IS NOT NULL AND currency <> '' AND (` + also + `))`
+}
+
 // matching returns a query for the date and id of the entries that match. tail ends each index scan.
 func (f EntryFilter) matching(where *listing.Where, tail func() string) string {
 	narrow := matchPayment(where, f.PaymentID, f.OrderID, f.Search)
@@ -134,7 +147,7 @@ func (f EntryFilter) matching(where *listing.Where, tail func() string) string {
 	}
 	scan := "SELECT " + f.By.column() + " AS date, id FROM entries %s"
 	var facets string
-	if !narrow && !f.wantsLate() && f.With != UnknownAmount {
+	if !narrow && !f.wantsLate() && !f.wantsUnknown() {
 		facets = EntryFacets().With() + " SELECT hit.* FROM (SELECT * FROM facets" + where.Take() + " OFFSET 0) facets, LATERAL "
 		scan = "(" + scan + ") hit"
 		where.Add(EntryFacets().Same())
@@ -148,11 +161,16 @@ func (f EntryFilter) matching(where *listing.Where, tail func() string) string {
 }
 
 func (f EntryFilter) restrictTrait(where *listing.Where) {
+	if f.wantsUnknown() {
+		where.Add("amount IS NULL OR currency = ''")
+	}
 	switch f.With {
 	case KnownAmount:
 		where.Add("amount IS NOT NULL AND currency <> ''")
-	case UnknownAmount:
-		where.Add("amount IS NULL OR currency = ''")
+	case StillUnknown:
+		where.Add("NOT " + HasLaterAmount("true"))
+	case KnownLater:
+		where.Add(HasLaterAmount("true"))
 	case HasNetworkFee, HasOverpayment:
 		where.Add(string(f.With) + " <> 0 AND coin <> ''") // These traits are named after their columns.
 		where.Equal("coin", f.Unit)

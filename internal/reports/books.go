@@ -112,7 +112,7 @@ func (t *BookTotal) settle(ctx context.Context, db postgres.Querier, span listin
 	if t.Kind != payment.MovementDispute || t.Difference.Sign() == 0 {
 		return nil
 	}
-	err := db.QueryRow(ctx, `SELECT sum(provider - ours) FROM (`+selectDifferences+`) found, `+differenceCause+` WHERE cause IN ('open_dispute', 'other_month')`,
+	err := db.QueryRow(ctx, `SELECT sum(provider - ours) FROM (`+selectDifferences+`) found, `+differenceCause+` WHERE `+isTiming,
 		t.args(span)...).Scan(&t.Timing)
 	if err != nil {
 		return fmt.Errorf("compare the disputes of %s: %w", t.Source, err)

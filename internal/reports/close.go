@@ -19,6 +19,8 @@ import (
 const (
 	closeAttempts  = 3
 	maxSignerRunes = 200
+	// formatKnownLater is the first Format whose count of unknown amounts leaves out those that became known before the close.
+	formatKnownLater = 3
 )
 
 var errBooksMoved = errors.New("the month changed while it was being added up")
@@ -36,6 +38,8 @@ type Closing struct {
 	Entries int64
 	// Digest is the SHA-256 of the month's live entries, in hex.
 	Digest string
+	// Format numbers the rules by which the month was added up, which it keeps.
+	Format int
 
 	sums     []sum
 	checks   Checks
@@ -73,7 +77,7 @@ func readClosings(ctx context.Context, db postgres.Querier, first, last Month) (
 		}](row)
 		stored.sums, stored.checks, stored.monthEnd = stored.Sums, stored.Checks, stored.MonthEnd
 		return &stored.Closing, err
-	}, `SELECT month, starts_at AS "from", ends_at AS "to", zone AS zone_name, closed_at, closed_by, signer, entries, digest, sums, checks, month_end
+	}, `SELECT month, starts_at AS "from", ends_at AS "to", zone AS zone_name, closed_at, closed_by, signer, entries, digest, sums, checks, month_end, format
 		FROM closed_periods WHERE month BETWEEN $1 AND $2 ORDER BY month DESC`, first, last)
 }
 
@@ -88,7 +92,7 @@ func (s *Service) Close(ctx context.Context, actor audit.Actor, month Month, sig
 		return nil, fault.New(fault.Invalid, "The signer's name may have at most %d characters.", maxSignerRunes)
 	}
 	for range closeAttempts {
-		closing := &Closing{Month: month, ZoneName: s.options.Zone.String(), ClosedBy: actor, Signer: signer}
+		closing := &Closing{Month: month, ZoneName: s.options.Zone.String(), ClosedBy: actor, Signer: signer, Format: formatKnownLater}
 		var lastEntry int64
 		err := s.longSnapshot(ctx, func(tx pgx.Tx) error {
 			// Entries are numbered under the lock, so any that this snapshot lacks has a higher id.
@@ -167,8 +171,8 @@ func (s *Service) seal(ctx context.Context, tx pgx.Tx, c *Closing, lastEntry int
 	c.ClosedAt = s.options.Now().Truncate(time.Microsecond)
 	_, err = tx.Exec(ctx, `
 		INSERT INTO closed_periods (month, starts_at, ends_at, zone, closed_at, closed_by, signer, entries, digest, sums, checks, month_end, format)
-		VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, 2)`,
-		c.Month, c.From, c.To, c.ZoneName, c.ClosedAt, c.ClosedBy, c.Signer, c.Entries, c.Digest, append([]sum{}, c.sums...), append(Checks{}, c.checks...), c.monthEnd)
+		VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13)`,
+		c.Month, c.From, c.To, c.ZoneName, c.ClosedAt, c.ClosedBy, c.Signer, c.Entries, c.Digest, append([]sum{}, c.sums...), append(Checks{}, c.checks...), c.monthEnd, c.Format)
 	if err != nil {
 		return fmt.Errorf("close %s: %w", c.Month, err)
 	}

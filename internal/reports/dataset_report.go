@@ -13,6 +13,7 @@ import (
 	"tallyhook/internal/ledger/rules"
 	"tallyhook/internal/payment"
 	"tallyhook/internal/platform/listing"
+	"tallyhook/internal/platform/plural"
 	"tallyhook/internal/postgres"
 )
 
@@ -89,6 +90,9 @@ func (r Report) tables() []export.Table {
 	}
 	if r.UnknownPayments+r.UnknownChanges > 0 {
 		note += " Entries whose amount or currency is unknown are in no total."
+	}
+	if r.PaymentsKnownLater > 0 {
+		note += " Corrected includes " + plural.Grouped(r.PaymentsKnownLater, "payment", "payments") + " credited before the amount was known."
 	}
 	tables := []export.Table{lineFields(r.Kinds()).Table("Totals by currency", note, r.lines(""))}
 	tables = append(tables, monthEnd...)

@@ -34,10 +34,23 @@ type Difference struct {
 	Cause                 Cause
 }
 
+// DifferencePart is one of the two figures into which the month end splits the differences of disputes.
+type DifferencePart string
+
+// The parts. An empty one stands for both.
+const (
+	TimingPart      DifferencePart = "timing"
+	UnexplainedPart DifferencePart = "difference"
+)
+
+// isTiming is the condition that a row of differenceCause belongs to TimingPart.
+const isTiming = `cause IN ('open_dispute', 'other_month')`
+
 // Differences explain a BookTotal, by the books and the movements as they are now.
 type Differences struct {
 	Period
-	Of BookTotal
+	Of   BookTotal
+	Part DifferencePart
 	// Rows are the largest of Count, which add up to Total.
 	Rows  []Difference
 	Count int64
@@ -71,8 +84,8 @@ var differenceCause = `LATERAL (
 	FROM (SELECT (SELECT id FROM payments WHERE payment_id = found.payment_id AND source || '' = $1) AS id OFFSET 0) known OFFSET 0) why`
 
 // Differences compares a month's entries and movements payment by payment, for the source, currency and kind of one total.
-func (s *Service) Differences(ctx context.Context, month Month, of BookTotal) (found Differences, err error) {
-	found.Of = of
+func (s *Service) Differences(ctx context.Context, month Month, of BookTotal, part DifferencePart) (found Differences, err error) {
+	found.Of, found.Part = of, part
 	err = s.longSnapshot(ctx, func(tx pgx.Tx) error {
 		if found.Period, err = monthPeriod(ctx, tx, month, s.options.Zone); err != nil {
 			return err
@@ -83,13 +96,17 @@ func (s *Service) Differences(ctx context.Context, month Month, of BookTotal) (f
 }
 
 func (d *Differences) read(ctx context.Context, db postgres.Querier) error {
+	differing := selectDifferences
+	if d.Part != "" {
+		differing = fmt.Sprintf(`SELECT found.* FROM (%s) found, %s WHERE (%s) = %t`, selectDifferences, differenceCause, isTiming, d.Part == TimingPart)
+	}
 	rows, err := postgres.Collect(ctx, db, pgx.RowToStructByName[struct {
 		Difference
 		Count int64
 		Total payment.Amount
 	}], `
 		SELECT found.*, cause FROM (
-			SELECT *, count(*) OVER (), sum(provider - ours) OVER () AS total FROM (`+selectDifferences+`) differing
+			SELECT *, count(*) OVER (), sum(provider - ours) OVER () AS total FROM (`+differing+`) differing
 			ORDER BY abs(provider - ours) DESC, payment_id, movement_id LIMIT $7) found, `+differenceCause+`
 		ORDER BY abs(provider - ours) DESC, payment_id, movement_id`, append(d.Of.args(d.Range), MaxDifferences)...)
 	if err != nil {

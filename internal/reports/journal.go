@@ -79,7 +79,7 @@ func (s *Service) openJournal(ctx context.Context, db postgres.Querier, query Jo
 }
 
 func unknownEntries(query journal.Query) ledger.EntryFilter {
-	return ledger.EntryFilter{Source: query.Source, Mode: ledger.Live, With: ledger.UnknownAmount, By: ledger.ByEffect, Range: query.Range}
+	return ledger.EntryFilter{Source: query.Source, Mode: ledger.Live, With: ledger.StillUnknown, By: ledger.ByEffect, Range: query.Range}
 }
 
 func countUnknown(ctx context.Context, db postgres.Querier, query journal.Query) (int64, error) {

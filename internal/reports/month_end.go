@@ -44,7 +44,10 @@ func (t PayoutTotal) Agreed() bool { return t.UnmatchedCount+t.Pending == 0 }
 // where movements take their place, since those are added up row by row.
 func (s *Service) MonthEnd(ctx context.Context, month Month, source string) (report Report, err error) {
 	err = s.snapshot(ctx, func(tx pgx.Tx) error {
-		report, err = s.report(ctx, tx, Query{Month: month, Source: source, skipSales: true}, s.options.Zone)
+		if report, err = s.report(ctx, tx, Query{Month: month, Source: source, skipSales: true}, s.options.Zone); err != nil {
+			return err
+		}
+		report.Now, err = s.readPresent(ctx, tx, report, true)
 		return err
 	})
 	return report, err

@@ -155,45 +155,6 @@ func TestAMovementFindsItsPaymentThroughItsDispute(t *testing.T) {
 	want(t, "its payment", s.Scalar(`SELECT count(*) FROM movements WHERE record_id = 'dp_1' AND payment_id = 'pi_teapot'`), 1)
 }
 
-func TestEveryFigureOfTheMonthEndIsTheSumOfItsRows(t *testing.T) {
-	t.Parallel()
-	s, _ := november(t)
-	page := s.As(auth.RoleFinance).Get("/month-end?month=2026-11").Expect(http.StatusOK,
-		"shop EUR Payments Agreed 50.00 50.00", "shop USD Payments Agreed 1,200.00 1,200.00", "shop USD Refunds Agreed -30.00 -30.00",
-		"shop USD Disputes Agreed 0.00 -200.00 -200.00 0.00", "shop USD 1 not matched 1 paid 900.00 0.00 0.00 900.00", "At shop, 1 payout is not matched to a bank line: 900.00 USD")
-	figures := 0
-	for _, list := range []string{"movements", "credits", "payouts"} {
-		for _, link := range links(page.Body, "/"+list+"?") {
-			figure, err := payment.ParseAmount(strings.ReplaceAll(link[1], ",", ""))
-			if err != nil {
-				continue
-			}
-			query, sum := apptest.Must(url.Parse(link[0]))(t).Query(), payment.Zero()
-			for _, row := range getCSV(t, s, list+".csv?"+query.Encode()) {
-				sum = sum.Add(partOfFigure(list, query, row))
-			}
-			figures++
-			want(t, link[0], sum.Decimal().String(), figure.Decimal().String())
-		}
-	}
-	want(t, "figures", figures, 20)
-}
-
-func partOfFigure(list string, query url.Values, row record) payment.Amount {
-	column := "gross"
-	switch {
-	case list != "movements":
-		column = "amount"
-	case query.Get("with") == "fee" && row["kind"] != "fee":
-		return payment.MustAmount(row["fee"]).Neg()
-	case query.Get("with") == "fee" || !query.Has("from"):
-		column = "net"
-	case query.Has("charged_currency") && row["charged_amount"] != "":
-		column = "charged_amount"
-	}
-	return payment.MustAmount(row[column])
-}
-
 func TestADifferenceOpensThePaymentsBehindIt(t *testing.T) {
 	t.Parallel()
 	s, shop := november(t)

@@ -21,7 +21,7 @@ func (s *Service) Recent(ctx context.Context) (Recent, error) {
 	}
 	year, monthOfYear, day := now.In(zone).Date()
 	today := listing.Range{From: startOfDay(year, monthOfYear, day, zone), To: startOfDay(year, monthOfYear, day+1, zone)}
-	sums, err := readSums(ctx, s.pool, []listing.Range{today, month.Range}, bucketMinutes())
+	sums, err := readPartSums(ctx, s.pool, Period{}, []listing.Range{today, month.Range})
 	if err != nil {
 		return Recent{}, err
 	}

@@ -25,6 +25,8 @@ type Report struct {
 	Checks Checks
 	// MonthEnd is nil for a range. That of a closed month is frozen too, unless an earlier release closed it.
 	MonthEnd *MonthEnd
+	// Now is set by Report and MonthEnd, for pages.
+	Now Present
 	// Ended is set once the whole period is past.
 	Ended bool
 	// OpenBefore are the earlier months that have entries and are still open, oldest first. It is set only if CanClose.
@@ -49,7 +51,10 @@ func (r Report) CanClose() bool { return r.Month != "" && r.Ended && r.Closing =
 // Report adds up the books in the business time zone.
 func (s *Service) Report(ctx context.Context, query Query) (report Report, err error) {
 	err = s.snapshot(ctx, func(tx pgx.Tx) error {
-		report, err = s.report(ctx, tx, query, s.options.Zone)
+		if report, err = s.report(ctx, tx, query, s.options.Zone); err != nil {
+			return err
+		}
+		report.Now, err = s.readPresent(ctx, tx, report, false)
 		return err
 	})
 	return report, err
@@ -62,7 +67,7 @@ func (s *Service) report(ctx context.Context, db postgres.Querier, query Query, 
 	}
 	report := Report{Period: period, Source: query.Source, Ended: period.Closing != nil || !s.options.Now().Before(period.To)}
 	parts := period.split(period.Daily())
-	partSums, err := readSums(ctx, db, parts, bucketMinutes())
+	partSums, err := readPartSums(ctx, db, period, parts)
 	if err != nil {
 		return Report{}, err
 	}
@@ -71,7 +76,7 @@ func (s *Service) report(ctx context.Context, db postgres.Querier, query Query, 
 	}
 	var sums []sum
 	if period.Closing != nil {
-		sums, report.Checks = period.Closing.sums, period.Closing.checks
+		sums, report.Checks = slices.Concat(period.Closing.sums, knownLaterIn(slices.Concat(partSums...))), period.Closing.checks
 	} else {
 		late, err := readLateSums(ctx, db, period.Range)
 		if err != nil {

@@ -13,9 +13,11 @@ import (
 type Totals struct {
 	Currencies []CurrencyTotal `json:"currencies"`
 	// UnknownPayments and UnknownChanges count the credits and the other entries that are in no total,
-	// because nobody told us their amount or its currency.
+	// because nobody has told us their amount or its currency.
 	UnknownPayments int64 `json:"unknown_payments" doc:"Credits of unknown amount, which are in no total."`
 	UnknownChanges  int64 `json:"unknown_changes" doc:"Other entries of unknown amount."`
+	// PaymentsKnownLater were credited without an amount, so their money is under Corrected and they are in no currency's count.
+	PaymentsKnownLater int64 `json:"payments_known_later" doc:"Credits whose amount was unknown, and has since been booked as a correction."`
 	// Beside is what stood beside the credits, and is no part of them.
 	Beside []BesideTotal `json:"fees"`
 	// Late is the part of the figures that changed payments of closed months.
@@ -78,7 +80,7 @@ type LateTotal struct {
 
 // IsEmpty reports whether nothing was booked.
 func (t Totals) IsEmpty() bool {
-	return len(t.Currencies) == 0 && t.UnknownPayments+t.UnknownChanges == 0
+	return len(t.Currencies) == 0 && t.UnknownPayments+t.UnknownChanges+t.PaymentsKnownLater == 0
 }
 
 // In returns the figures of one currency, which are unknown if it has no entries.
@@ -131,6 +133,10 @@ func (t *Totals) add(s sum) {
 			ledger.HasNetworkFee: &beside.NetworkFees, ledger.HasOverpayment: &beside.Overpaid, ledger.HasProviderFee: &beside.ProviderFees,
 		}[trait]
 		*field = field.Add(s.Amount)
+	case creditsKnownLater:
+		t.UnknownPayments, t.PaymentsKnownLater = t.UnknownPayments-s.Entries, t.PaymentsKnownLater+s.Entries
+	case changesKnownLater:
+		t.UnknownChanges -= s.Entries
 	default:
 		t.addEntries(rules.EntryKind(s.Figure), s)
 	}

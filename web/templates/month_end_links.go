@@ -28,26 +28,49 @@ func movementRows(span listing.Range, source string, pairs ...string) string {
 	return kit.Address("/movements", reportValues(append(pairs, "source", source, "from", reportInstant(span.From), "to", reportInstant(span.To))...))
 }
 
-// balanceFigure is one line of a balance, with the movements that it adds up.
-type balanceFigure struct {
-	amount payment.Amount
-	rows   string
-}
-
-func balanceFigures(span listing.Range, b reports.Balance) []balanceFigure {
+func balanceFigures(span listing.Range, b, now reports.Balance) []figure {
 	rows := func(span listing.Range, pairs ...string) string {
 		return movementRows(span, b.Source, append(pairs, "currency", b.Currency)...)
 	}
 	ofKind := func(kind payment.MovementKind) string { return rows(span, "kind", string(kind)) }
 	opening := rows(listing.Range{To: span.From})
 	if b.BroughtForward {
-		opening = ofKind(payment.MovementOpening)
+		opening = rows(span, "kind", string(payment.MovementOpening), "with", string(payouts.OnTime))
 	}
 	b = b.Shown()
-	return []balanceFigure{
-		{b.Opening, opening}, {b.Payments, ofKind(payment.MovementPayment)}, {b.Refunds, ofKind(payment.MovementRefund)}, {b.Disputes, ofKind(payment.MovementDispute)},
-		{b.Fees, rows(span, "with", string(payouts.WithFee))}, {b.Other, rows(span, "with", string(payouts.InOther))},
-		{b.Payouts, ofKind(payment.MovementPayout)}, {b.Closing, rows(listing.Range{To: span.To})},
+	of := func(amount, present payment.Amount, rows string) figure {
+		return figure{amount, b.Currency, rows}.while(present)
+	}
+	return []figure{
+		of(b.Opening, now.Opening, opening), of(b.Payments, now.Payments, ofKind(payment.MovementPayment)),
+		of(b.Refunds, now.Refunds, ofKind(payment.MovementRefund)), of(b.Disputes, now.Disputes, ofKind(payment.MovementDispute)),
+		of(b.Fees, now.Fees, rows(span, "with", string(payouts.WithFee))), of(b.Other, now.Other, rows(span, "with", string(payouts.InOther))),
+		of(b.Payouts, now.Payouts, ofKind(payment.MovementPayout)), of(b.Closing, now.Closing, rows(listing.Range{To: span.To})),
+	}
+}
+
+// bookFigures are our books, the provider, the timing and the difference. No list adds up to those of a source that is compared by its sales total.
+func bookFigures(report reports.Report, t reports.BookTotal) (ours, provider, timing, difference figure) {
+	now := report.Now.Books(t)
+	of := func(amount, present payment.Amount, rows string) figure {
+		if t.BySales {
+			rows = ""
+		}
+		return figure{amount, t.Currency, rows}.while(present)
+	}
+	return of(t.Ours, now.Ours, bookEntryRows(report.Range, t)), of(t.Provider, now.Provider, bookProviderRows(report.Range, t)),
+		of(t.Timing, now.Timing, bookDifferenceRows(report.Month, t, reports.TimingPart)),
+		of(t.Difference, now.Difference, bookDifferenceRows(report.Month, t, reports.UnexplainedPart))
+}
+
+// payoutFigures are what was paid out, at the bank, explained and not matched. A list of payouts has their own amounts, and not those of their bank lines.
+func payoutFigures(month reports.Month, t, now reports.PayoutTotal) []figure {
+	paid := func(amount payment.Amount, matched string) figure {
+		return figure{amount, t.Currency, duePayoutRows(month, t.Source, t.Currency, payment.PayoutPaid, matched)}
+	}
+	return []figure{
+		paid(t.Paid, "").while(now.Paid), paid(t.Received, "true").while(now.Paid.Sub(now.Unmatched)),
+		{amount: t.Explained, currency: t.Currency}, paid(t.Unmatched, "false").while(now.Unmatched),
 	}
 }
 
@@ -55,19 +78,15 @@ func bookEntryRows(span listing.Range, t reports.BookTotal) string {
 	return kit.Address("/credits", reportEntries(span, t.Source, "currency", t.Currency, "movement", string(t.Kind), "with", string(ledger.KnownAmount)))
 }
 
-// bookProviderRows leads to the runs where there are no movements, since they hold the provider's sales.
-func bookProviderRows(span listing.Range, t reports.BookTotal) string {
-	if t.BySales {
-		return kit.Address("/reconciliations", reportValues("source", t.Source))
-	}
-	return movementRows(span, t.Source, "charged_currency", t.Currency, "kind", string(t.Kind), "with", string(payouts.OnTime))
+func bookProviderRows(span listing.Range, t reports.BookTotal, pairs ...string) string {
+	return movementRows(span, t.Source, append(pairs, "charged_currency", t.Currency, "kind", string(t.Kind), "with", string(payouts.OnTime))...)
 }
 
-func bookDifferenceRows(month reports.Month, t reports.BookTotal) string {
-	if t.BySales {
-		return openMismatchRows(t.Source)
+func bookDifferenceRows(month reports.Month, t reports.BookTotal, part reports.DifferencePart) string {
+	if t.Kind != payment.MovementDispute {
+		part = ""
 	}
-	return kit.Address(monthEndPath+"/"+string(month)+"/differences", reportValues("source", t.Source, "currency", t.Currency, "kind", string(t.Kind)))
+	return kit.Address(monthEndPath+"/"+string(month)+"/differences", reportValues("source", t.Source, "currency", t.Currency, "kind", string(t.Kind), "part", string(part)))
 }
 
 func openMismatchRows(source string) string {
@@ -85,12 +104,19 @@ func remedy(ctx context.Context, report reports.Report, set *sources.Set, kind r
 	if report.Closing != nil && kind != reports.StepPayouts && (problem.Total == nil || problem.Total.BySales) {
 		return kit.Link{}
 	}
+	var today string
+	if report.IsFrozen() {
+		today = " as of today"
+	}
 	switch kind {
 	case reports.StepEarlier:
 		return kit.Link{Label: "Open " + problem.Month.Name(), URL: MonthEndAddress(problem.Month, "")}
 	case reports.StepRuns, reports.StepMovements:
 		return readAgain(ctx, report, set.Find(problem.Source), kind == reports.StepMovements)
 	case reports.StepMismatches:
+		if problem.Source == "" {
+			return kit.Link{Label: "Review those of every source", URL: openMismatchRows("")}
+		}
 		return kit.Link{Label: "Review", URL: openMismatchRows(problem.Source)}
 	case reports.StepBalances:
 		if slices.ContainsFunc(report.MonthEnd.Balances, func(b reports.Balance) bool {
@@ -102,14 +128,17 @@ func remedy(ctx context.Context, report reports.Report, set *sources.Set, kind r
 	case reports.StepPayouts:
 		switch problem.PayoutStatus {
 		case payment.PayoutPaid:
-			return kit.Link{Label: "See the payouts", URL: duePayoutRows(report.Month, problem.Source, problem.Currency, payment.PayoutPaid, "false")}
+			return kit.Link{Label: "See the payouts" + today, URL: duePayoutRows(report.Month, problem.Source, problem.Currency, payment.PayoutPaid, "false")}
 		case payment.PayoutPending, payment.PayoutFailed:
-			return kit.Link{Label: "See the payouts", URL: duePayoutRows(report.Month, problem.Source, problem.Currency, problem.PayoutStatus, "")}
+			return kit.Link{Label: "See the payouts" + today, URL: duePayoutRows(report.Month, problem.Source, problem.Currency, problem.PayoutStatus, "")}
 		}
 		return readAgain(ctx, report, set.Find(problem.Source), true)
 	case reports.StepBooks:
+		if problem.Total != nil && problem.Total.BySales {
+			return kit.Link{Label: "Review the open mismatches", URL: openMismatchRows(problem.Total.Source)}
+		}
 		if problem.Total != nil {
-			return kit.Link{Label: "See the difference", URL: bookDifferenceRows(report.Month, *problem.Total)}
+			return kit.Link{Label: "See the difference" + today, URL: bookDifferenceRows(report.Month, *problem.Total, reports.UnexplainedPart)}
 		}
 	case reports.StepEnded:
 	}

@@ -109,19 +109,19 @@ func reportChartTabs(ctx context.Context, report reports.Report) (tabs []kit.Tab
 }
 
 func reportChart(report reports.Report, currency string) kit.Chart {
-	chart := kit.Chart{
-		Label: "Net per month", Unit: currency,
-		Series: []kit.ChartSeries{{Label: "Net", Tone: kit.Good}, {Label: "Refunded or reversed", Tone: kit.Warning}},
+	chart := kit.Chart{Label: "Net per month", Unit: currency, Series: []kit.ChartSeries{{Label: "Net", Tone: kit.Good}}}
+	if slices.ContainsFunc(report.Parts, func(part reports.Part) bool { return part.In(currency).Net.Sign() < 0 }) {
+		chart.Series = append(chart.Series, kit.ChartSeries{Label: "Negative net", Tone: kit.Bad})
 	}
 	layout := "Jan 2006"
 	if report.Daily() {
 		chart.Label, layout = "Net per day", "2 Jan"
 	}
 	for _, part := range report.Parts {
-		total := part.In(currency)
+		net := part.In(currency).Net.Decimal()
 		chart.Bars = append(chart.Bars, kit.ChartBar{
-			Label: part.From.Format(layout), URL: kit.Address("/credits", reportEntries(part.Range, report.Source, "currency", currency)),
-			Values: []decimal.Decimal{total.Net.Decimal(), total.Refunded.Add(total.Reversed).Neg().Decimal()},
+			Label: part.From.Format(layout), URL: kit.Address("/credits", reportEntries(part.Range, report.Source, "currency", currency, "with", string(ledger.KnownAmount))),
+			Values: []decimal.Decimal{decimal.Max(net, decimal.Zero), decimal.Min(net, decimal.Zero)},
 		})
 	}
 	return chart

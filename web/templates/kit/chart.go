@@ -10,7 +10,7 @@ import (
 	"tallyhook/internal/platform/plural"
 )
 
-// Chart is a stacked bar chart. Values are decimals, so that amounts stay exact; negative ones are not drawn.
+// Chart is a stacked bar chart. Values are decimals, so that amounts stay exact; negative ones stack downwards from zero.
 type Chart struct {
 	// Label says what the chart shows.
 	Label string
@@ -37,6 +37,7 @@ const (
 	plotTop      = 8
 	plotHeight   = 160
 	chartTicks   = 4
+	tickHeight   = plotHeight / chartTicks
 	chartLabels  = 8
 	barFill      = 0.72
 	thinnestPart = 1.5
@@ -44,6 +45,7 @@ const (
 
 type chartTick struct {
 	label, y string
+	zero     bool
 }
 
 type chartPart struct {
@@ -60,36 +62,48 @@ type drawnBar struct {
 	labelled, minor bool
 }
 
-// tickStep is the smallest round number of which chartTicks reach the tallest bar.
-func (c Chart) tickStep() decimal.Decimal {
-	tallest, whole := decimal.Zero, true
+// chartScale is the step between two ticks, and how many of the chartTicks steps lie below zero.
+type chartScale struct {
+	step  decimal.Decimal
+	below int
+}
+
+// scale has the smallest round step with which every bar fits.
+func (c Chart) scale() chartScale {
+	highest, deepest, whole := decimal.Zero, decimal.Zero, true
 	for _, bar := range c.Bars {
-		total := decimal.Zero
+		up, down := decimal.Zero, decimal.Zero
 		for _, value := range bar.Values {
-			total, whole = total.Add(decimal.Max(value, decimal.Zero)), whole && value.IsInteger()
+			up, down, whole = up.Add(decimal.Max(value, decimal.Zero)), down.Sub(decimal.Min(value, decimal.Zero)), whole && value.IsInteger()
 		}
-		tallest = decimal.Max(tallest, total)
+		highest, deepest = decimal.Max(highest, up), decimal.Max(deepest, down)
 	}
 	exponent := int32(0)
 	if !whole {
-		exponent = tallest.Exponent()
+		exponent = min(highest.Exponent(), deepest.Exponent())
 	}
 	for ; ; exponent++ {
 		for _, digit := range []int64{1, 2, 3, 5} {
-			if decimal.New(digit*chartTicks, exponent).GreaterThanOrEqual(tallest) {
-				return decimal.New(digit, exponent)
+			reaches := func(steps int, value decimal.Decimal) bool {
+				return decimal.New(digit*int64(steps), exponent).GreaterThanOrEqual(value)
+			}
+			for below := range chartTicks + 1 {
+				if reaches(below, deepest) && reaches(chartTicks-below, highest) {
+					return chartScale{decimal.New(digit, exponent), below}
+				}
 			}
 		}
 	}
 }
 
 func (c Chart) ticks() []chartTick {
-	step := c.tickStep()
+	scale := c.scale()
 	ticks := make([]chartTick, chartTicks+1)
 	for i := range ticks {
 		ticks[i] = chartTick{
-			label: plural.GroupThousands(step.Mul(decimal.NewFromInt(int64(i))).String()),
-			y:     strconv.Itoa(plotTop + plotHeight - i*plotHeight/chartTicks),
+			label: plural.GroupThousands(scale.step.Mul(decimal.NewFromInt(int64(i - scale.below))).String()),
+			y:     strconv.Itoa(plotTop + plotHeight - i*tickHeight),
+			zero:  i == scale.below,
 		}
 	}
 	return ticks
@@ -105,7 +119,7 @@ func (c Chart) axisWidth() string {
 }
 
 func (c Chart) drawnBars() []drawnBar {
-	top := c.tickStep().Mul(decimal.NewFromInt(chartTicks))
+	scale := c.scale()
 	slot := 100 / float64(len(c.Bars))
 	every := (len(c.Bars) + chartLabels - 1) / chartLabels
 	percent := func(slots float64) string { return fmt.Sprintf("%.3f%%", slots*slot) }
@@ -113,7 +127,7 @@ func (c Chart) drawnBars() []drawnBar {
 	for i, bar := range c.Bars {
 		left := float64(i)
 		bars[i] = drawnBar{
-			ChartBar: bar, summary: c.summary(bar), parts: c.parts(bar, top),
+			ChartBar: bar, summary: c.summary(bar), parts: c.parts(bar, scale),
 			slotX: percent(left), slotWidth: percent(1), x: percent(left + (1-barFill)/2), width: percent(barFill), middle: percent(left + 0.5),
 			labelled: i%every == every/2, minor: i/every%2 == 1,
 		}
@@ -121,15 +135,22 @@ func (c Chart) drawnBars() []drawnBar {
 	return bars
 }
 
-func (c Chart) parts(bar ChartBar, top decimal.Decimal) []chartPart {
+func (c Chart) parts(bar ChartBar, scale chartScale) []chartPart {
 	var parts []chartPart
-	y := float64(plotTop + plotHeight)
+	top := float64(plotTop + plotHeight - scale.below*tickHeight)
+	bottom := top
 	for i, value := range bar.Values[:min(len(bar.Values), len(c.Series))] {
-		if value.IsPositive() {
-			height := max(value.Div(top).InexactFloat64()*plotHeight, thinnestPart)
-			y -= height
-			parts = append(parts, chartPart{tone: c.Series[i].Tone, y: fmt.Sprintf("%.1f", y), height: fmt.Sprintf("%.1f", height)})
+		if value.IsZero() {
+			continue
 		}
+		height, y := max(value.Abs().Div(scale.step).InexactFloat64()*tickHeight, thinnestPart), bottom
+		if value.IsPositive() {
+			top -= height
+			y = top
+		} else {
+			bottom += height
+		}
+		parts = append(parts, chartPart{tone: c.Series[i].Tone, y: fmt.Sprintf("%.1f", y), height: fmt.Sprintf("%.1f", height)})
 	}
 	return parts
 }

@@ -25,7 +25,7 @@ func TestFormatting(t *testing.T) {
 }
 
 func TestChartScalesToRoundNumbers(t *testing.T) {
-	for value, top := range map[string]string{"0": "4", "-7": "4", "3": "4", "1100": "1,200", "0.00031": "0.0004", "19.99": "20"} {
+	for value, top := range map[string]string{"0": "4", "-7": "0", "3": "4", "1100": "1,200", "0.00031": "0.0004", "19.99": "20"} {
 		chart := Chart{Series: []ChartSeries{{Label: "Credited"}}, Bars: []ChartBar{{Values: []decimal.Decimal{decimal.RequireFromString(value)}}}}
 		if got := chart.ticks()[chartTicks].label; got != top {
 			t.Errorf("the axis for %s ends at %s, want %s", value, got, top)
@@ -33,5 +33,18 @@ func TestChartScalesToRoundNumbers(t *testing.T) {
 	}
 	if bars := (Chart{}).drawnBars(); len(bars) != 0 {
 		t.Errorf("an empty chart has %d bars", len(bars))
+	}
+}
+
+func TestANegativeBarHangsFromTheZeroLine(t *testing.T) {
+	chart := Chart{Series: []ChartSeries{{Label: "Net"}}, Bars: []ChartBar{
+		{Values: []decimal.Decimal{decimal.NewFromInt(100)}}, {Values: []decimal.Decimal{decimal.NewFromInt(-250)}},
+	}}
+	if ticks := chart.ticks(); ticks[0].label != "-300" || ticks[3] != (chartTick{"0", "48", true}) {
+		t.Errorf("the axis is %v", ticks)
+	}
+	bars := chart.drawnBars()
+	if up, down := bars[0].parts[0], bars[1].parts[0]; up != (chartPart{y: "8.0", height: "40.0"}) || down != (chartPart{y: "48.0", height: "100.0"}) {
+		t.Errorf("the bars are %v and %v", up, down)
 	}
 }
