@@ -10,6 +10,7 @@ import (
 	"tallyhook/internal/audit"
 	"tallyhook/internal/payment"
 	"tallyhook/internal/payouts"
+	"tallyhook/internal/platform/listing"
 	"tallyhook/internal/postgres"
 )
 
@@ -90,7 +91,7 @@ func (w *matchWriter) match(p payouts.Payout, m Match, reason string) {
 	w.batch.Queue(`
 		INSERT INTO bank_matches (payout, line, returned, difference, explanation, matched_by, matched_at, effective_at)
 		VALUES ($1, $2, $3, $4, $5, $6, $7, CASE WHEN frozen_month($8) IS NULL THEN $8 ELSE $7::timestamptz END)`,
-		p.Row, m.Line.ID, m.Returned, m.Difference, m.Explanation, w.actor, w.now, time.Date(year, month, day, 0, 0, 0, 0, w.zone))
+		p.Row, m.Line.ID, m.Returned, m.Difference, m.Explanation, w.actor, w.now, listing.StartOfDay(year, month, day, w.zone))
 	w.actions = append(w.actions, audit.Action{Actor: w.actor, Name: "payout.match", Subject: p.Subject(), Reason: reason, After: m.audited()})
 }
 

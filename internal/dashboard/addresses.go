@@ -29,7 +29,7 @@ func localAddress(address, fallback string) string {
 // formPage is the page that the posted form was on or, if the browser does not say, the one nearest to its action.
 func (r *Request) formPage() string { return r.Back(r.shell.nearestPage(r.URL)) }
 
-// nearestPage is address if it is a page, and else the first page above it: /sources/shop for /sources/shop/remove.
+// nearestPage is address if it is a page, and else the first page above it: /sources/shop for /sources/shop/test.
 func (s *Shell) nearestPage(address *url.URL) string {
 	for s.patternFor(http.MethodGet, address) == "" || s.isOnlyAction(address) {
 		parent, err := url.Parse(path.Dir(address.EscapedPath()))

@@ -35,7 +35,8 @@ func (p DestinationPages) Routes() []Route {
 		{Pattern: "POST /destinations/{name}/resume", Permission: auth.Configure, Handler: p.resume},
 		{Pattern: "POST /destinations/{name}/ping", Permission: auth.Configure, Handler: p.ping},
 		{Pattern: "POST /destinations/{name}/rotate", Permission: auth.Configure, Handler: p.rotate},
-		{Pattern: "POST /destinations/{name}/remove", Permission: auth.Configure, Handler: p.remove},
+		{Pattern: "GET /destinations/{name}/remove", Permission: auth.Configure, Handler: p.removal().ask},
+		{Pattern: "POST /destinations/{name}/remove", Permission: auth.Configure, Handler: p.removal().confirm},
 	}
 }
 
@@ -110,12 +111,4 @@ func (p DestinationPages) ping(r *Request) error {
 		message += " The reply began: " + reply
 	}
 	return r.Refuse(address, fault.New(fault.Unavailable, "%.400s", message))
-}
-
-func (p DestinationPages) remove(r *Request) error {
-	name := r.PathValue("name")
-	if err := p.Notify.Remove(r.Context(), r.Actor(), name); err != nil {
-		return r.Refuse(destinationsPath, err)
-	}
-	return r.Done(destinationsPath, "Removed %s. Its notifications are still listed.", name)
 }

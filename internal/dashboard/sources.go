@@ -37,7 +37,8 @@ func (p SourcePages) Routes() []Route {
 		{Pattern: "POST /sources/{name}/secrets", Permission: auth.Configure, Handler: p.addSecret},
 		{Pattern: "POST /sources/{name}/secrets/{id}/retire", Permission: auth.Configure, Handler: p.retireSecret},
 		{Pattern: "POST /sources/{name}/test", Permission: auth.Configure, Handler: p.sendTest},
-		{Pattern: "POST /sources/{name}/remove", Permission: auth.Configure, Handler: p.remove},
+		{Pattern: "GET /sources/{name}/remove", Permission: auth.Configure, Handler: p.removal().ask},
+		{Pattern: "POST /sources/{name}/remove", Permission: auth.Configure, Handler: p.removal().confirm},
 	}
 }
 
@@ -110,12 +111,4 @@ func (p SourcePages) sendTest(r *Request) error {
 		return r.Refuse(templates.SourceAddress(name), err)
 	}
 	return r.Done(templates.DeliveryAddress(id), "A test event was signed with the newest secret of %s and received. It changes no payment.", name)
-}
-
-func (p SourcePages) remove(r *Request) error {
-	name := r.PathValue("name")
-	if err := p.Sources.Remove(r.Context(), r.Actor(), name); err != nil {
-		return r.Refuse(sourcesPath, err)
-	}
-	return r.Done(sourcesPath, "The source %s is removed. Its deliveries, payments and credits are kept.", name)
 }

@@ -21,6 +21,9 @@ const (
 	// MaxBulk is the most deliveries that one replay or re-check covers.
 	MaxBulk  = 1_000_000
 	bulkPage = 200
+
+	replayKind  = "delivery.replay_all"
+	recheckKind = "delivery.recheck_all"
 )
 
 type bulkParams struct {
@@ -64,8 +67,8 @@ func (s *Service) defineBulkActions() {
 			return possible
 		},
 	}
-	s.BulkReplay.kind = tasks.Define(s.deps.Tasks, "delivery.replay_all", s.BulkReplay.run)
-	s.BulkRecheck.kind = tasks.Define(s.deps.Tasks, "delivery.recheck_all", s.BulkRecheck.run)
+	s.BulkReplay.kind = tasks.Define(s.deps.Tasks, replayKind, s.BulkReplay.run)
+	s.BulkRecheck.kind = tasks.Define(s.deps.Tasks, recheckKind, s.BulkRecheck.run)
 }
 
 // find returns the ids of the deliveries that filter matches and the action applies to, oldest first.
@@ -115,6 +118,17 @@ func (b *Bulk) Confirm(ctx context.Context, actor audit.Actor, confirmationID st
 		return tasks.Task{}, err
 	}
 	return b.kind.StartConfirmed(ctx, actor, b.verb+" "+countOf(confirmation.Total), confirmation)
+}
+
+// BulkUnderWay returns the ids of the unfinished bulk tasks whose filter allows a source.
+func BulkUnderWay(ctx context.Context, db postgres.Querier, source string) (taskIDs []int64, err error) {
+	unfinished, err := tasks.UnderWay[bulkParams](ctx, db, replayKind, recheckKind)
+	for _, task := range unfinished {
+		if cmp.Or(task.Params.Filter.Source, source) == source {
+			taskIDs = append(taskIDs, task.ID)
+		}
+	}
+	return taskIDs, err
 }
 
 func (b *Bulk) run(ctx context.Context, progress *tasks.Progress, params bulkParams) (tasks.Result, error) {

@@ -31,7 +31,7 @@ func (p Period) slots(now time.Time) []Slot {
 			// Not Truncate(time.Hour), since some zones are half an hour off.
 			return now.Truncate(time.Minute).Add(-time.Duration(now.Minute())*time.Minute - time.Duration(back)*time.Hour)
 		}
-		return time.Date(now.Year(), now.Month(), now.Day()-back, 0, 0, 0, 0, now.Location())
+		return listing.StartOfDay(now.Year(), now.Month(), now.Day()-back, now.Location())
 	}
 	slots := make([]Slot, count)
 	for i := range slots {

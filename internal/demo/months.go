@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"time"
 
+	"tallyhook/internal/platform/listing"
 	"tallyhook/internal/reports"
 )
 
@@ -22,7 +23,7 @@ const (
 func (w *World) planMonthEnds(start, end time.Time) {
 	zone, pause := w.server.Zone, min(day, end.Sub(start)/4)
 	year, month, _ := end.Add(-closedWithin).In(zone).Date()
-	lastEnd := time.Date(year, month, 1, 0, 0, 0, 0, zone)
+	lastEnd := listing.StartOfDay(year, month, 1, zone)
 	first := lastEnd.AddDate(0, -2, 0)
 	for first.AddDate(0, 1, 0).Add(closeAfter).After(start) {
 		first = first.AddDate(0, -1, 0)

@@ -77,21 +77,27 @@ func (j *job) compareRecords(ctx context.Context, tx pgx.Tx, records []record) e
 	if err != nil {
 		return err
 	}
+	met, err := j.noteCounted(ctx, tx, records)
+	if err != nil {
+		return err
+	}
 	var comparison rules.Comparison
 	for _, r := range records {
-		if r.Verdict == absent && j.Cause != "" {
+		if (r.Verdict == absent && j.Cause != "") || (j.DryRun && met[r.PaymentID]) {
 			continue
 		}
 		report := r.collected()
-		j.countReport(report)
+		if !met.has(r.PaymentID) {
+			j.countReport(report)
+		}
 		comparison.Records = append(comparison.Records, rules.Record{
 			PaymentID: r.PaymentID, Report: report, AfterSale: r.AfterSale, ReadAt: r.ReadAt, FromAPI: r.FromAPI, Cause: causes[r.PaymentID],
 		})
 	}
-	return j.compare(ctx, tx, comparison)
+	return j.compare(ctx, tx, comparison, met)
 }
 
-func (j *job) compare(ctx context.Context, tx pgx.Tx, comparison rules.Comparison) error {
+func (j *job) compare(ctx context.Context, tx pgx.Tx, comparison rules.Comparison, met repeats) error {
 	if len(comparison.Records)+len(comparison.UnpaidOrders) == 0 {
 		return nil
 	}
@@ -101,6 +107,9 @@ func (j *job) compare(ctx context.Context, tx pgx.Tx, comparison rules.Compariso
 		comparison.Via, comparison.Statement = rules.ViaStatement, j.file()
 	}
 	found, err := j.Ledger.Compare(ctx, tx, comparison)
+	if err == nil {
+		found, err = j.withoutCounted(ctx, tx, found, met)
+	}
 	if err != nil {
 		return err
 	}

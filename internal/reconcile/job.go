@@ -139,7 +139,7 @@ func (j *job) finish(ctx context.Context) error {
 		if j.Cause != "" {
 			j.Status = Incomplete
 		}
-		return dropRecords(ctx, tx, j.ID)
+		return dropAllStaged(ctx, tx, j.ID)
 	})
 }
 

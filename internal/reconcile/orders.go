@@ -103,7 +103,7 @@ func (j *job) checkOrders(ctx context.Context) (err error) {
 				return err
 			}
 			j.Done += int64(len(orderIDs))
-			return j.compare(ctx, tx, rules.Comparison{UnpaidOrders: orderIDs})
+			return j.compare(ctx, tx, rules.Comparison{UnpaidOrders: orderIDs}, nil)
 		})
 	}
 	return err

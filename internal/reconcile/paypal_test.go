@@ -82,9 +82,18 @@ func TestPayPalRuns(t *testing.T) {
 	run("history", func(r rig, name string) {
 		account, shop := r.Connect(name, "paypal", liveFor(10*day)), r.OpenShop(name, func(s *notify.Settings) { s.Sources = []string{name} })
 		account.Put(refundedOn(refundedOn(own(name, subscribed(oldSale("S1", 33*day))), "R1", "1.00", 32*day), "R2", "2.00", 32*day))
-		account.Put(refundedOn(own(name, oldSale("C1", 30*day)), "R3", "10.00", 15*day), own(name, oldSale("C2", 12*day)))
+		// These refunds fall in two later weeks of the import.
+		partly := refundedOn(own(name, oldSale("C1", 30*day)), "R3", "4.00", 24*day)
+		account.Put(partly)
+		account.Put(refundedOn(partly, "R4", "6.00", 15*day), own(name, oldSale("C2", 12*day)))
+		dry := r.await(r.startImport(name, 35*day, `"dry_run":true`))
 		imported := r.await(r.startImport(name, 35*day))
-		equal(r.t, imported.Summary(), fmt.Sprint(imported.Status, imported.Imported, imported.Open, imported.Movements), "complete3 0 6")
+		for _, run := range []reconcile.Run{dry, imported} {
+			total := run.Totals[0]
+			equal(r.t, run.Summary(), fmt.Sprint(run.Compared, run.Imported, total.Paid, total.Credited, total.Refunded.Amount), "3 3 {3 30.00} {3 30.00} 13.00")
+		}
+		equal(r.t, "what is left staged", r.Scalar(`SELECT count(*) FROM run_payments`), 0)
+		equal(r.t, imported.Summary(), fmt.Sprint(imported.Status, imported.Imported, imported.Open, imported.Movements), "complete3 0 7")
 		equal(r.t, "the net", r.netOf(name).String(), "17.00")
 		equal(r.t, "what the shop was told", r.told(shop), "")
 	})

@@ -6,6 +6,7 @@ import (
 
 	"tallyhook/internal/payment"
 	"tallyhook/internal/platform/fault"
+	"tallyhook/internal/platform/listing"
 	"tallyhook/internal/reconcile/layout"
 	"tallyhook/internal/reconcile/statement"
 )
@@ -40,7 +41,7 @@ func (p Preview) dates() string {
 }
 
 func midnight(at time.Time) time.Time {
-	return time.Date(at.Year(), at.Month(), at.Day(), 0, 0, 0, 0, at.Location())
+	return listing.StartOfDay(at.Year(), at.Month(), at.Day(), at.Location())
 }
 
 // Period returns the whole days that the rows fall in; zero if they have no dates.
@@ -48,7 +49,7 @@ func (p Preview) Period() (since, until time.Time) {
 	if p.First.IsZero() {
 		return time.Time{}, time.Time{}
 	}
-	return midnight(p.First), midnight(p.Last).AddDate(0, 0, 1)
+	return midnight(p.First), listing.StartOfDay(p.Last.Year(), p.Last.Month(), p.Last.Day()+1, p.Last.Location())
 }
 
 // span is the period when nobody confirms one. It ends with the last row, since the file may have been exported just after it.

@@ -208,7 +208,7 @@ func (s *Service) Cancel(ctx context.Context, actor audit.Actor, id int64) (run 
 		if _, err := tasks.Stop(ctx, tx, taskIDs[0]); err != nil {
 			return err
 		}
-		if err := dropRecords(ctx, tx, id); err != nil {
+		if err := dropAllStaged(ctx, tx, id); err != nil {
 			return err
 		}
 		return audit.Record(ctx, tx, audit.Action{Actor: actor, Name: "run.cancel", Subject: subject(id)})

@@ -7,6 +7,8 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
+	"tallyhook/internal/ledger"
+	"tallyhook/internal/ledger/rules"
 	"tallyhook/internal/payouts"
 	"tallyhook/internal/platform/wait"
 	"tallyhook/internal/postgres"
@@ -90,5 +92,20 @@ func (j *job) reviewPayouts(ctx context.Context) error {
 	if err := j.step(ctx, func(tx pgx.Tx) error { return payouts.BringForward(ctx, tx, j.Source, j.Now()) }); err != nil {
 		return err
 	}
-	return j.Bank.Review(ctx)
+	if err := j.Bank.Review(ctx); err != nil {
+		return err
+	}
+	return j.step(ctx, func(tx pgx.Tx) error { return j.keepPayoutMismatches(ctx, tx) })
+}
+
+// keepPayoutMismatches goes by the time of opening, since the review that runs every minute may have met the run's payouts first.
+func (j *job) keepPayoutMismatches(ctx context.Context, tx pgx.Tx) error {
+	opened, err := ledger.SelectMismatches(ctx, tx, `
+		WHERE `+ledger.IsPayoutMismatch+` AND source = $1 AND state = 'open' AND opened_at >= $2
+			AND id NOT IN (SELECT mismatch_id FROM run_findings WHERE run_id = $3 AND outcome = 'open' AND mismatch_id IS NOT NULL)
+		ORDER BY id`, postgres.FreshPlan, j.Source, j.CreatedAt, j.ID)
+	if err != nil {
+		return err
+	}
+	return j.keep(ctx, tx, rules.Findings{Mismatches: opened})
 }

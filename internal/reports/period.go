@@ -51,19 +51,10 @@ func (m Month) ShortName() string { return m.first().Format("Jan 2006") }
 
 func (m Month) in(zone *time.Location) listing.Range {
 	year, month, _ := m.first().Date()
-	return listing.Range{From: startOfDay(year, month, 1, zone), To: startOfDay(year, month+1, 1, zone)}
+	return listing.Range{From: listing.StartOfDay(year, month, 1, zone), To: listing.StartOfDay(year, month+1, 1, zone)}
 }
 
-func startOfYear(year int) time.Time { return startOfDay(year, time.January, 1, time.UTC) }
-
-// startOfDay is midnight, or the moment that clocks jump past it.
-func startOfDay(year int, month time.Month, day int, zone *time.Location) time.Time {
-	start := time.Date(year, month, day, 0, 0, 0, 0, zone)
-	if start.Hour() > 12 {
-		_, start = start.ZoneBounds()
-	}
-	return start
-}
+func startOfYear(year int) time.Time { return listing.StartOfDay(year, time.January, 1, time.UTC) }
 
 // Query asks for a report on a Month or on a Range.
 type Query struct {
@@ -150,7 +141,7 @@ func (p Period) Name() string {
 
 func (p Period) startsDay(moment time.Time) bool {
 	year, month, day := moment.In(p.Zone).Date()
-	return moment.Equal(startOfDay(year, month, day, p.Zone))
+	return moment.Equal(listing.StartOfDay(year, month, day, p.Zone))
 }
 
 // Daily reports whether the period is broken down by day, not by month.
@@ -171,9 +162,9 @@ func (p Period) endedDays(now time.Time) []listing.Range {
 func (p Period) split(daily bool) (parts []listing.Range) {
 	for from := p.From.In(p.Zone); from.Before(p.To); {
 		year, month, day := from.Date()
-		to := startOfDay(year, month+1, 1, p.Zone)
+		to := listing.StartOfDay(year, month+1, 1, p.Zone)
 		if daily {
-			to = startOfDay(year, month, day+1, p.Zone)
+			to = listing.StartOfDay(year, month, day+1, p.Zone)
 		}
 		// The second test is for a zone whose clocks go back across midnight.
 		if to.After(p.To) || !to.After(from) {

@@ -20,7 +20,7 @@ func (s *Service) Recent(ctx context.Context) (Recent, error) {
 		return Recent{}, err
 	}
 	year, monthOfYear, day := now.In(zone).Date()
-	today := listing.Range{From: startOfDay(year, monthOfYear, day, zone), To: startOfDay(year, monthOfYear, day+1, zone)}
+	today := listing.Range{From: listing.StartOfDay(year, monthOfYear, day, zone), To: listing.StartOfDay(year, monthOfYear, day+1, zone)}
 	sums, err := readPartSums(ctx, s.pool, Period{}, []listing.Range{today, month.Range})
 	if err != nil {
 		return Recent{}, err

@@ -93,11 +93,14 @@ func (p *Params) Time(name string) time.Time {
 	if text == "" {
 		return time.Time{}
 	}
+	if day, err := time.Parse(time.DateOnly, text); err == nil {
+		return StartOfDay(day.Year(), day.Month(), day.Day(), p.zone)
+	}
 	// An unescaped "+" in an offset arrives as a space.
 	if len(text) > len(time.DateOnly) {
 		text = text[:len(time.DateOnly)] + "T" + strings.ReplaceAll(text[len(time.DateOnly)+1:], " ", "+")
 	}
-	for _, layout := range []string{time.RFC3339Nano, "2006-01-02T15:04:05", "2006-01-02T15:04", time.DateOnly} {
+	for _, layout := range []string{time.RFC3339Nano, "2006-01-02T15:04:05", "2006-01-02T15:04"} {
 		if parsed, err := time.ParseInLocation(layout, text, p.zone); err == nil {
 			return parsed
 		}
