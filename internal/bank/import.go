@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"net/url"
+	"strings"
 	"time"
 
 	"github.com/jackc/pgx/v5"
@@ -40,7 +41,7 @@ type Request struct {
 	// Choices are those of bankfile.Settings, and the worksheet.
 	Choices url.Values
 	DryRun  bool
-	// Shown, if set, is the Digest of the preview that a person confirmed. A file that now reads otherwise is refused.
+	// Shown, if set, is the Effect of the preview that a person confirmed. A file that would now do otherwise is refused.
 	Shown string
 }
 
@@ -62,6 +63,9 @@ type Outcome struct {
 	FirstLines   []PreviewLine
 	StatementIDs []int64
 }
+
+// Effect stands for what the file says, and for how many of its lines it adds.
+func (o Outcome) Effect() string { return fmt.Sprint(o.Digest, "/", o.New) }
 
 // Total adds up a file's lines in one currency.
 type Total struct {
@@ -175,10 +179,12 @@ func (r *importRun) in(ctx context.Context, tx pgx.Tx) error {
 		}
 	}
 	switch {
-	case r.request.Shown != "" && r.request.Shown != r.outcome.Digest:
+	case r.request.Shown != "" && !strings.HasPrefix(r.request.Shown, r.outcome.Digest):
 		return fault.New(fault.Conflict, "Nothing was imported, because your changes have altered the preview. Check it, and import again.")
 	case r.request.DryRun || r.outcome.Repeat:
 		return nil
+	case r.request.Shown != "" && r.request.Shown != r.outcome.Effect():
+		return fault.New(fault.Conflict, "Nothing was imported, because the account's lines have changed since this preview. Check it, and import again.")
 	}
 	return r.save(ctx, tx)
 }

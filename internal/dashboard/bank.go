@@ -140,6 +140,10 @@ func (p BankPages) confirm(r *Request) error {
 	default:
 		return p.showPreview(r, err)
 	}
-	return r.Done(kit.Address("/bank", url.Values{"account": {outcome.Account}}), "The statement is imported: %s, and %s already known. %s matched to its lines.",
+	lines := kit.Address("/bank", url.Values{"account": {outcome.Account}})
+	if outcome.Repeat {
+		return r.Inform(lines, "This statement was already imported, so nothing was added.")
+	}
+	return r.Done(lines, "The statement is imported: %s, and %s already known. %s matched to its lines.",
 		kit.Plural(outcome.New, "new line", "new lines"), kit.FormatCount(outcome.Lines-outcome.New), kit.Plural(outcome.Matched, "payout is", "payouts are"))
 }

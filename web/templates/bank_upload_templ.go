@@ -337,7 +337,7 @@ func BankConfirmPage(form BankForm) templ.Component {
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err
 					}
-					templ_7745c5c3_Err = kit.Hidden("shown", form.Digest).Render(ctx, templ_7745c5c3_Buffer)
+					templ_7745c5c3_Err = kit.Hidden("shown", form.Effect()).Render(ctx, templ_7745c5c3_Buffer)
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err
 					}
