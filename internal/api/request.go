@@ -2,11 +2,13 @@ package api
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"errors"
 	"io"
 	"net/http"
 	"reflect"
+	"slices"
 	"strings"
 	"time"
 	"unicode/utf8"
@@ -60,7 +62,7 @@ func (r *Request) readJSON(target any) error {
 	decoder := json.NewDecoder(bytes.NewReader(body))
 	decoder.DisallowUnknownFields()
 	if err := decoder.Decode(target); err != nil {
-		return explainJSON(err)
+		return explainJSON(err, reflect.TypeOf(target))
 	}
 	if decoder.InputOffset() < int64(len(body)) {
 		return fault.New(fault.Invalid, "The body must be one JSON object, with nothing after it.")
@@ -68,7 +70,7 @@ func (r *Request) readJSON(target any) error {
 	return nil
 }
 
-func explainJSON(err error) error {
+func explainJSON(err error, body reflect.Type) error {
 	if fault.KindOf(err) != fault.Internal {
 		return err
 	}
@@ -85,9 +87,36 @@ func explainJSON(err error) error {
 		if wrong.Field == "" {
 			return fault.New(fault.Invalid, "The body must be a JSON object.")
 		}
-		return fault.New(fault.Invalid, "%s must be %s.", wrong.Field, describeType(wrong.Type))
+		return fault.New(fault.Invalid, "%s must be %s.", describeField(body, wrong), describeType(wrong.Type))
 	}
 	return fault.New(fault.Invalid, "The body cannot be used: %.300s.", strings.TrimPrefix(err.Error(), "json: "))
+}
+
+// describeField names what had the wrong type, as the caller wrote it. The decoder's own path includes
+// embedded Go structs, and ends at an object or a list even if one of its values is what is wrong.
+func describeField(within reflect.Type, wrong *json.UnmarshalTypeError) string {
+	var path []string
+	for name := range strings.SplitSeq(wrong.Field, ".") {
+		for slices.Contains([]reflect.Kind{reflect.Pointer, reflect.Slice, reflect.Map}, within.Kind()) {
+			within = within.Elem()
+		}
+		if within.Kind() != reflect.Struct {
+			return wrong.Field
+		}
+		for field := range within.Fields() {
+			if tag, _, _ := strings.Cut(field.Tag.Get("json"), ","); cmp.Or(tag, field.Name) == name {
+				if within = field.Type; !field.Anonymous {
+					path = append(path, name)
+				}
+				break
+			}
+		}
+	}
+	name := cmp.Or(strings.Join(path, "."), wrong.Field)
+	if kind := within.Kind(); (kind == reflect.Map || kind == reflect.Slice) && within != wrong.Type {
+		return "Each value in " + name
+	}
+	return name
 }
 
 func describeType(wanted reflect.Type) string {

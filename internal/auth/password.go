@@ -40,7 +40,7 @@ func newHasher() hasher { return hasher{turn: make(chan struct{}, 1)} }
 // hash checks a new password and returns its hash in the PHC string format.
 func (h hasher) hash(ctx context.Context, password string) (string, error) {
 	if length := utf8.RuneCountInString(password); length < MinPasswordLength || length > MaxPasswordLength {
-		return "", fault.New(fault.Invalid, "A password must have from %d to %d characters.", MinPasswordLength, MaxPasswordLength)
+		return "", fault.At("password", fault.New(fault.Invalid, "A password must have from %d to %d characters.", MinPasswordLength, MaxPasswordLength))
 	}
 	salt := make([]byte, saltBytes)
 	_, _ = rand.Read(salt) // It never fails.

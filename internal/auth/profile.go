@@ -64,7 +64,7 @@ func (a *Accounts) endOtherSignIns(r *http.Request, tx pgx.Tx, user User, action
 // withPassword makes a change only for the user's password, so that an unattended browser is not enough.
 func (a *Accounts) withPassword(ctx context.Context, who Principal, password string, change func(pgx.Tx, User) error) error {
 	err := a.throttled(ctx, []allowance{{"confirmation " + who.Name, failuresPerClient}}, func() error {
-		_, err := a.checkPassword(ctx, who.Name, password, fault.New(fault.Invalid, "The current password is wrong, so nothing was changed."))
+		_, err := a.checkPassword(ctx, who.Name, password, fault.At("current_password", fault.New(fault.Invalid, "The current password is wrong, so nothing was changed.")))
 		return err
 	})
 	if err != nil {

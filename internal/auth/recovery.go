@@ -49,7 +49,7 @@ func replaceRecoveryCodes(ctx context.Context, tx pgx.Tx, userID int64) ([]strin
 }
 
 func useRecoveryCode(ctx context.Context, tx pgx.Tx, userID int64, code string) error {
-	_, err := postgres.One(ctx, tx, pgx.RowTo[bool], fault.New(fault.Invalid, "That recovery code is wrong or has been used."),
+	_, err := postgres.One(ctx, tx, pgx.RowTo[bool], fault.At("code", fault.New(fault.Invalid, "That recovery code is wrong or has been used.")),
 		`DELETE FROM recovery_codes WHERE user_id = $1 AND code_hash = $2 RETURNING true`, userID, digest(code))
 	return err
 }

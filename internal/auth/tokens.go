@@ -50,10 +50,10 @@ func (a *Accounts) HasAdminToken() bool { return a.adminTokenHash != nil }
 func (a *Accounts) CreateToken(ctx context.Context, actor audit.Actor, name string, role Role) (string, error) {
 	name = strings.TrimSpace(name)
 	if name == "" || utf8.RuneCountInString(name) > maxTokenNameLength {
-		return "", fault.New(fault.Invalid, "A token needs a name of up to %d characters.", maxTokenNameLength)
+		return "", fault.At("name", fault.New(fault.Invalid, "A token needs a name of up to %d characters.", maxTokenNameLength))
 	}
 	if strings.EqualFold(name, adminTokenName) {
-		return "", fault.New(fault.Invalid, "%s is the name of the provisioning token. Choose another.", adminTokenName)
+		return "", fault.At("name", fault.New(fault.Invalid, "%s is the name of the provisioning token. Choose another.", adminTokenName))
 	}
 	if err := checkRole(role, TokenRoles()); err != nil {
 		return "", err
@@ -61,7 +61,7 @@ func (a *Accounts) CreateToken(ctx context.Context, actor audit.Actor, name stri
 	secret := "thk_" + strings.ToLower(rand.Text()+rand.Text())
 	err := pgx.BeginFunc(ctx, a.pool, func(tx pgx.Tx) error {
 		_, err := postgres.One(ctx, tx, pgx.RowTo[int64],
-			fault.New(fault.Conflict, "A token named %q exists already. Revoke it, or choose another name.", name), `
+			fault.At("name", fault.New(fault.Conflict, "A token named %q exists already. Revoke it, or choose another name.", name)), `
 			INSERT INTO api_tokens (name, role, secret_hash, ending, created_by) VALUES ($1, $2, $3, $4, $5)
 			ON CONFLICT DO NOTHING RETURNING id`, name, role, digest(secret), secret[len(secret)-tokenEndingLength:], actor)
 		if err != nil {

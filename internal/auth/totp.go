@@ -39,7 +39,7 @@ type Enrolment struct {
 func totpLabel(userID int64) string { return "totp of user " + strconv.FormatInt(userID, 10) }
 
 func wrongCode() error {
-	return fault.New(fault.Invalid, "That code is wrong or has been used. Wait for the next one, and check that your phone's clock is right.")
+	return fault.At("code", fault.New(fault.Invalid, "That code is wrong or has been used. Wait for the next one, and check that your phone's clock is right."))
 }
 
 // BeginTOTP makes a secret, which has no effect until ConfirmTOTP.

@@ -80,12 +80,12 @@ func (a *Accounts) CreateUser(ctx context.Context, actor audit.Actor, email, pas
 func insertUser(ctx context.Context, tx pgx.Tx, actor audit.Actor, email string, role Role, passwordHash *string) (User, error) {
 	email = foldEmail(email)
 	if address, err := mail.ParseAddress(email); err != nil || address.Address != email || len(email) > maxEmailLength {
-		return User{}, fault.New(fault.Invalid, "Enter an e-mail address such as name@example.com.")
+		return User{}, fault.At("email", fault.New(fault.Invalid, "Enter an e-mail address such as name@example.com."))
 	}
 	if err := checkRole(role, UserRoles()); err != nil {
 		return User{}, err
 	}
-	user, err := postgres.One(ctx, tx, pgx.RowToStructByName[User], fault.New(fault.Conflict, "%s is already a user.", email), `
+	user, err := postgres.One(ctx, tx, pgx.RowToStructByName[User], fault.At("email", fault.New(fault.Conflict, "%s is already a user.", email)), `
 		INSERT INTO users (email, role, password_hash) VALUES ($1, $2, $3) ON CONFLICT (email) DO NOTHING
 		RETURNING `+userColumns, email, role, passwordHash)
 	if err != nil {
@@ -212,5 +212,5 @@ func checkRole(role Role, allowed []Role) error {
 	for i, option := range allowed {
 		names[i] = string(option)
 	}
-	return fault.New(fault.Invalid, "The role must be one of %s.", strings.Join(names, ", "))
+	return fault.At("role", fault.New(fault.Invalid, "The role must be one of %s.", strings.Join(names, ", ")))
 }

@@ -21,11 +21,11 @@ func CheckAccountName(name string) (string, error) {
 	name = strings.Join(strings.Fields(name), " ")
 	switch {
 	case name == "":
-		return "", fault.New(fault.Invalid, "Name the bank account that the statement belongs to (account). A new name makes a new account.")
+		return "", fault.At("account", fault.New(fault.Invalid, "Name the bank account that the statement belongs to (account). A new name makes a new account."))
 	case strings.ContainsFunc(name, unicode.IsControl):
-		return "", fault.New(fault.Invalid, "The account's name holds a control character.")
+		return "", fault.At("account", fault.New(fault.Invalid, "The account's name holds a control character."))
 	}
-	return name, fault.CheckText("The account's name", name, maxAccountNameBytes)
+	return name, fault.At("account", fault.CheckText("The account's name", name, maxAccountNameBytes))
 }
 
 // findAccount takes a name in another letter case for the same account, whose lines would otherwise be stored twice.
@@ -91,7 +91,7 @@ func (r *importRun) checkAccountNumber(ctx context.Context, tx pgx.Tx) error {
 	case other.Account != account:
 		return r.checkOtherName(ctx, tx, other.Account)
 	}
-	return fault.New(fault.Conflict, "This is a statement of %s, but the account %q is %s. Upload it under another name.", number, account, other.AccountNumber)
+	return fault.At("account", fault.New(fault.Conflict, "This is a statement of %s, but the account %q is %s. Upload it under another name.", number, account, other.AccountNumber))
 }
 
 // checkOtherName lets an account number go on under a second name, as long as no line would be stored under both.
@@ -109,5 +109,5 @@ func (r *importRun) checkOtherName(ctx context.Context, tx pgx.Tx, other string)
 	case err != nil:
 		return err
 	}
-	return fault.New(fault.Conflict, "This is a statement of %s, whose earlier statements are under the account %q. Upload it there, or its lines would count twice.", number, holder)
+	return fault.At("account", fault.New(fault.Conflict, "This is a statement of %s, whose earlier statements are under the account %q. Upload it there, or its lines would count twice.", number, holder))
 }

@@ -35,9 +35,9 @@ type Choice struct {
 }
 
 // oneLine tidies a typed text so that a form's field holds it unchanged.
-func oneLine(what, text string) (string, error) {
+func oneLine(field, text string) (string, error) {
 	text = strings.Join(strings.Fields(text), " ")
-	return text, fault.CheckText(what, text, MaxExplanationBytes)
+	return text, fault.At(field, fault.CheckText("The "+field, text, MaxExplanationBytes))
 }
 
 // change runs edit on a payout and its matches as they are under the lock, and reviews what follows from it in the same transaction.
@@ -67,11 +67,11 @@ func (s *Service) change(ctx context.Context, c Change, edit func(pgx.Tx, payout
 
 // Match ties a payout to a line. Making the same match again changes nothing.
 func (s *Service) Match(ctx context.Context, c Change, choice Choice) (err error) {
-	if choice.Explanation, err = oneLine("The explanation", choice.Explanation); err != nil {
+	if choice.Explanation, err = oneLine("explanation", choice.Explanation); err != nil {
 		return err
 	}
 	if choice.LineID == 0 {
-		return fault.New(fault.Invalid, "Choose the bank line to match.")
+		return fault.At("line_id", fault.New(fault.Invalid, "Choose the bank line to match."))
 	}
 	return s.change(ctx, c, func(tx pgx.Tx, p payouts.Payout, matches []Match, writer *matchWriter) error {
 		if i := slices.IndexFunc(matches, func(m Match) bool { return m.Stands() && m.Returned == choice.Returned }); i >= 0 {
@@ -93,7 +93,7 @@ func (s *Service) Match(ctx context.Context, c Change, choice Choice) (err error
 }
 
 func freeLine(ctx context.Context, db postgres.Querier, id int64) (Line, error) {
-	line, err := postgres.One(ctx, db, scanLine, fault.New(fault.Invalid, "There is no bank line %d.", id), `SELECT `+lineColumns+` FROM bank_lines l WHERE l.id = $1`, id)
+	line, err := postgres.One(ctx, db, scanLine, fault.At("line_id", fault.New(fault.Invalid, "There is no bank line %d.", id)), `SELECT `+lineColumns+` FROM bank_lines l WHERE l.id = $1`, id)
 	if err != nil {
 		return line, err
 	}
@@ -129,14 +129,14 @@ func (c Choice) check(p payouts.Payout, line Line) (Match, error) {
 	case c.Returned && !p.Matched:
 		return m, fault.New(fault.Conflict, "Match the line on which the payout arrived first, and then the one that took it back.")
 	case expected.obstacle(line) != "":
-		return m, fault.New(fault.Invalid, "%s", expected.obstacle(line))
+		return m, fault.At("line_id", fault.New(fault.Invalid, "%s", expected.obstacle(line)))
 	}
 	return m, m.checkExplanation(c.Explanation)
 }
 
 func (m Match) checkExplanation(explanation string) error {
 	if explanation == "" && m.Difference.Sign() != 0 {
-		return fault.New(fault.Invalid, "The line differs from the payout by %s, so an explanation is required.", payment.Money{Amount: m.Difference.Abs(), Currency: m.Line.Currency})
+		return fault.At("explanation", fault.New(fault.Invalid, "The line differs from the payout by %s, so an explanation is required.", payment.Money{Amount: m.Difference.Abs(), Currency: m.Line.Currency}))
 	}
 	return nil
 }
@@ -155,7 +155,7 @@ func standing(matches []Match, id int64) (Match, error) {
 
 // Explain rewords the explanation of a match. shown, if not nil, is the one that the person saw.
 func (s *Service) Explain(ctx context.Context, c Change, matchID int64, explanation string, shown *string) error {
-	explanation, err := oneLine("The explanation", explanation)
+	explanation, err := oneLine("explanation", explanation)
 	if err != nil {
 		return err
 	}
@@ -177,7 +177,7 @@ func (s *Service) Explain(ctx context.Context, c Change, matchID int64, explanat
 
 // Unmatch undoes a match. From then on, only a person can match that payout to that line.
 func (s *Service) Unmatch(ctx context.Context, c Change, matchID int64, reason string) error {
-	reason, err := oneLine("The reason", reason)
+	reason, err := oneLine("reason", reason)
 	if err != nil {
 		return err
 	}

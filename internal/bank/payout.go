@@ -31,7 +31,7 @@ type PayoutLines struct {
 
 // LinesOf returns a payout's matches and candidates. search, if not empty, is an amount, a date, or part of a line's text or reference.
 func LinesOf(ctx context.Context, db postgres.Querier, p payouts.Payout, search string) (lines PayoutLines, err error) {
-	if err := fault.CheckText("The search", search, MaxExplanationBytes); err != nil {
+	if err := fault.At("line", fault.CheckText("The search", search, MaxExplanationBytes)); err != nil {
 		return lines, err
 	}
 	if lines.Matches, err = selectMatches(ctx, db, `m.payout = $1`, p.Row); err != nil {

@@ -62,7 +62,7 @@ type Removal struct {
 // Remove takes back a statement with the lines that only it has, and their matches. An account goes with its last statement.
 func (im *Importer) Remove(ctx context.Context, actor audit.Actor, removal Removal) (removed Statement, err error) {
 	id, reason := removal.ID, removal.Reason
-	if err := fault.CheckText("The reason", reason, 500); err != nil {
+	if err := fault.At("reason", fault.CheckText("The reason", reason, 500)); err != nil {
 		return removed, err
 	}
 	err = pgx.BeginFunc(ctx, im.service.options.Pool, func(tx pgx.Tx) error {

@@ -87,7 +87,7 @@ func (p BankPages) upload(r *Request) error {
 	defer func() { _ = file.Close() }()
 	fileID, err := p.Importer.Upload(r.Context(), r.Actor(), header.Filename, file)
 	if err != nil {
-		return r.Refuse(templates.BankUploadAddress(account), err)
+		return r.Refuse(templates.BankUploadAddress(account), fault.At("file", err))
 	}
 	return r.Redirect(kit.Address(templates.BankConfirmPath, url.Values{"account": {account}, "file": {fileID}}))
 }
@@ -112,7 +112,7 @@ func (p BankPages) showPreview(r *Request, refusal error) error {
 		// The file could not be opened, so no setting can help.
 		return r.Refuse(templates.BankUploadAddress(request.Account), err)
 	default:
-		form.Problem, refusal = err.Error(), nil
+		form.Problem, refusal = previewProblem(err)
 	}
 	if refusal != nil {
 		return r.RenderProblem(refusal, templates.BankConfirmPage(form))

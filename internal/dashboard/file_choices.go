@@ -4,6 +4,8 @@ import (
 	"maps"
 	"net/url"
 	"strings"
+
+	"tallyhook/internal/platform/fault"
 )
 
 // fileChoices turns a form on how to read a file into the parameters that the API takes: "meaning=paid:Done" becomes "paid_status=Done".
@@ -17,4 +19,12 @@ func fileChoices(form url.Values) url.Values {
 		}
 	}
 	return choices
+}
+
+// previewProblem says what to show in place of a file's preview. A mistake in one field is returned too, to be shown beside that field.
+func previewProblem(err error) (problem string, mistake error) {
+	if fault.FieldOf(err) == "" {
+		return err.Error(), nil
+	}
+	return "Correct the mistake in the form below, and update the preview.", err
 }

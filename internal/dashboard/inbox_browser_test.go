@@ -67,6 +67,7 @@ func TestAddingASourceInBrowserWithoutScript(t *testing.T) {
 	browser.Fill("name", "shop")
 	browser.Fill("secret", inboxSecret)
 	browser.Fill("setting.signature_header", "X-Signature")
+	browser.Click("Try these settings on a sample request")
 	browser.Fill("sample_headers", "X-Signature: "+webhook.Header.Get("X-Signature"))
 	browser.Fill("sample_body", body)
 	browser.Follow("Try the sample")

@@ -91,8 +91,11 @@ func readJournalForm(r *Request) (form templates.JournalForm, err error) {
 	var xeroErr, quickBooksErr error
 	form.XeroLines, xeroErr = strconv.Atoi(cmp.Or(form.TypedXeroLines, "0"))
 	form.QuickBooksLines, quickBooksErr = strconv.Atoi(cmp.Or(form.TypedQuickBooksLines, "0"))
-	if xeroErr != nil || quickBooksErr != nil {
-		return form, fault.New(fault.Invalid, "The most lines in a file must be a whole number, or empty for the default.")
+	switch notANumber := fault.New(fault.Invalid, "The most lines in a file must be a whole number, or empty for the default."); {
+	case xeroErr != nil:
+		return form, fault.At("xero_lines", notANumber)
+	case quickBooksErr != nil:
+		return form, fault.At("quickbooks_lines", notANumber)
 	}
 	return form, nil
 }

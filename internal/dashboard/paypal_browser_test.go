@@ -19,6 +19,7 @@ func TestAddingAPayPalSourceInBrowser(t *testing.T) {
 	browser.WaitForText("Webhook ID")
 	browser.Fill("name", "shop")
 	browser.Fill("api_base_url", unusedAPI)
+	browser.Click("Schedule and time limits")
 	browser.Fill("reconcile_every_hours", "0")
 	browser.Fill("secret", "1JE4291016473214C")
 	browser.Fill("api_key", "only-the-secret")

@@ -77,7 +77,7 @@ func (r *Request) Selected() ([]int64, error) {
 // Upload opens the file chosen in a kit.FileField. The caller closes it.
 func (r *Request) Upload(name string) (multipart.File, *multipart.FileHeader, error) {
 	if r.MultipartForm == nil || len(r.MultipartForm.File[name]) == 0 {
-		return nil, nil, fault.New(fault.Invalid, "Choose a file first.")
+		return nil, nil, fault.At(name, fault.New(fault.Invalid, "Choose a file first."))
 	}
 	file, header, err := r.FormFile(name)
 	if err == nil {

@@ -22,7 +22,7 @@ func (p SourcePages) add(r *Request, providerName string) error {
 	if err != nil {
 		return err
 	}
-	form.Values, form.Settings = url.Values{}, withPreset(r, nil)
+	form.Values, form.Settings = url.Values{}, openingSettings(r, nil)
 	for _, policy := range sources.AllPolicies() {
 		form.Values.Set(policy.Name, cmp.Or(policy.FormDefault, policy.Default))
 		if policy.IsTime() {
@@ -37,7 +37,7 @@ func (p SourcePages) newForm(r *Request, providerName string) (templates.SourceF
 	if !found {
 		return templates.SourceForm{}, fault.New(fault.NotFound, "There is no provider named %.50q.", providerName)
 	}
-	return templates.SourceForm{Provider: definition, Values: r.PostForm, Settings: postedSettings(r), WebhookBase: p.WebhookURL(r.PublicURL)}, nil
+	return templates.SourceForm{Provider: definition, Values: r.PostForm, Settings: postedSettings(r.PostForm), WebhookBase: p.WebhookURL(r.PublicURL)}, nil
 }
 
 func (p SourcePages) create(r *Request) error {
@@ -45,20 +45,20 @@ func (p SourcePages) create(r *Request) error {
 	if err != nil {
 		return err
 	}
-	if r.Field(templates.RuleActionField) != "" {
-		return editRules(r, form)
+	if reshape := reshaping(r); reshape != nil {
+		return reshape(r, form)
 	}
 	name := r.Field("name")
 	spec, err := readSourceSpec(r, form.Provider)
 	switch {
 	case err != nil:
-	case wantsTrial(r):
+	case r.Checked("try"):
 		return trySource(r, form, cmp.Or(name, "sample"), spec)
 	default:
 		_, err = p.Sources.Create(r.Context(), r.Actor(), name, spec)
 	}
 	if err != nil {
-		return r.RenderProblem(err, templates.SourceFormPage(form))
+		return refuseSourceForm(r, form, err)
 	}
 	return r.Done(templates.SourceAddress(name), "The source %s is added. Give its webhook URL to the provider.", name)
 }
@@ -69,14 +69,14 @@ func (p SourcePages) edit(r *Request) error {
 		return err
 	}
 	form := templates.SourceForm{Provider: source.Definition, Existing: source, Values: sourceFormValues(source, r.Zone)}
-	form.Settings = withPreset(r, source.Settings)
+	form.Settings = openingSettings(r, source.Settings)
 	if form.Mixed, err = p.mixesModes(r, source); err != nil {
 		return err
 	}
 	if id, err := strconv.ParseInt(r.URL.Query().Get("sample"), 10, 64); err == nil {
 		request, err := deliveries.GetRequest(r.Context(), p.DB, id)
 		if err != nil {
-			return r.RenderProblem(err, templates.SourceFormPage(form))
+			return refuseSourceForm(r, form, err)
 		}
 		var headers []byte
 		for _, header := range request.Headers {
@@ -90,12 +90,14 @@ func (p SourcePages) edit(r *Request) error {
 
 func (p SourcePages) update(r *Request) error {
 	source, err := p.Sources.Get(r.Context(), r.PathValue("name"))
-	if err != nil {
+	if fault.KindOf(err) == fault.NotFound && r.Field("provider") != "" {
+		return p.offerToAddAgain(r)
+	} else if err != nil {
 		return err
 	}
-	form := templates.SourceForm{Provider: source.Definition, Existing: source, Values: r.PostForm, Settings: postedSettings(r)}
-	if r.Field(templates.RuleActionField) != "" {
-		return editRules(r, form)
+	form := templates.SourceForm{Provider: source.Definition, Existing: source, Values: r.PostForm, Settings: postedSettings(r.PostForm)}
+	if reshape := reshaping(r); reshape != nil {
+		return reshape(r, form)
 	}
 	spec, err := readSourceSpec(r, source.Definition)
 	stored := sourceFormValues(source, r.Zone)
@@ -106,7 +108,7 @@ func (p SourcePages) update(r *Request) error {
 	revision := sources.Revision{Policies: spec.Policies, APIKey: spec.APIKey, Forget: r.PostForm["forget"], IfMatch: strings.Fields(r.Field(templates.ETagField))}
 	switch {
 	case err != nil:
-	case wantsTrial(r):
+	case r.Checked("try"):
 		if spec, err = source.Revised(revision); err == nil {
 			return trySource(r, form, source.Name, spec)
 		}
@@ -119,27 +121,39 @@ func (p SourcePages) update(r *Request) error {
 		form.Newer, err = stored, changedMeanwhile(source.Name)
 	}
 	if err != nil {
-		return r.RenderProblem(err, templates.SourceFormPage(form))
+		return refuseSourceForm(r, form, err)
 	}
 	return r.Done(templates.SourceAddress(source.Name), "The source %s is saved, and in force now.", source.Name)
 }
 
-func wantsTrial(r *Request) bool {
-	if r.Field("try") == templates.TryIfPasted {
-		return r.Field("sample_body") != ""
+// offerToAddAgain keeps what was typed into the form of a source that has since been removed.
+func (p SourcePages) offerToAddAgain(r *Request) error {
+	form, err := p.newForm(r, r.Field("provider"))
+	if err != nil {
+		return err
 	}
-	return r.Checked("try")
+	name := r.PathValue("name")
+	form.Values.Set("name", name)
+	return refuseSourceForm(r, form, fault.New(fault.Stale, "Nothing was saved, because %s was removed after you opened this form. You can add it again.", name))
+}
+
+// refuseSourceForm shows the form again with a problem, in which the form's labels replace the names that the API uses.
+func refuseSourceForm(r *Request, form templates.SourceForm, problem error) error {
+	if kind := fault.KindOf(problem); kind != fault.Internal {
+		problem = &fault.Error{Kind: kind, Field: fault.FieldOf(problem), Message: settingLabels(form.Provider.For(form.Settings)).Replace(fault.Message(problem))}
+	}
+	return r.RenderProblem(problem, templates.SourceFormPage(form))
 }
 
 // trySource shows the form again, with what its settings make of its sample.
 func trySource(r *Request, form templates.SourceForm, name string, spec sources.Spec) error {
 	source, err := sources.Build(name, spec)
 	if err != nil {
-		return r.RenderProblem(err, templates.SourceFormPage(form))
+		return refuseSourceForm(r, form, err)
 	}
 	trial, err := source.Try(sources.Paste{Headers: r.PostForm.Get("sample_headers"), Body: r.PostForm.Get("sample_body")}, time.Now())
 	if err != nil {
-		return r.RenderProblem(err, templates.SourceFormPage(form))
+		return refuseSourceForm(r, form, err)
 	}
 	form.Trial = &trial
 	return r.Render(templates.SourceFormPage(form))

@@ -23,6 +23,7 @@ func TestAPresetGetsARuleInABrowserWithoutScript(t *testing.T) {
 	if focused := browsertest.Evaluate[string](browser, `document.querySelector("[autofocus]").name`); focused != "setting.rule.1.types" {
 		t.Errorf("the browser goes to %q", focused)
 	}
+	browser.Click("Try these settings on a sample request")
 	for name, value := range map[string]string{
 		"name": "shop", "secret": inboxSecret, "setting.rule.1.types": "refund.reversed", "setting.rule.1.record": "refund_failed",
 		"setting.rule.1.payment_id_path": "data.transaction_reference",
@@ -30,12 +31,14 @@ func TestAPresetGetsARuleInABrowserWithoutScript(t *testing.T) {
 	} {
 		browser.Fill(name, value)
 	}
-	browser.Fill("name", "shop")
-	browser.Press("\r")
+	// Nothing that was typed is lost on the way through another preset.
+	browser.Follow("No preset")
+	browser.Follow("Paystack")
+	browser.Follow("Try the sample")
 	browser.WaitForText("Rule 1 (Refund: one that failed)")
 	browser.Click("See the 10 rules of Paystack, which are tried after yours")
 	browser.Screenshots("source-rules")
-	browser.Fill("sample_body", "")
+	// Enter saves, although there is a sample.
 	browser.Fill("name", "shop")
 	browser.Press("\r")
 	browser.WaitForText("The source shop is added")
@@ -44,7 +47,8 @@ func TestAPresetGetsARuleInABrowserWithoutScript(t *testing.T) {
 	expectSettings(t, server, "shop", map[string]string{
 		"preset": "paystack", "rule.1.types": "refund.reversed", "rule.1.record": "refund_failed", "rule.1.payment_id_path": "data.transaction_reference",
 	})
-	browser.Go("/sources/shop/edit?preset=")
+	browser.Go("/sources/shop/edit")
+	browser.Follow("No preset")
 	browser.WaitForText("Saving changes this source's preset")
 	browser.Screenshots("source-fields")
 }

@@ -2,6 +2,7 @@ package dashboard
 
 import (
 	"maps"
+	"net/url"
 	"slices"
 	"strconv"
 	"strings"
@@ -13,11 +14,11 @@ import (
 )
 
 // postedSettings returns the provider's own fields of the source form, as they were typed.
-func postedSettings(r *Request) map[string]string {
+func postedSettings(form url.Values) map[string]string {
 	settings := map[string]string{}
-	for field := range r.PostForm {
+	for field := range form {
 		if name, isSetting := strings.CutPrefix(field, templates.SettingField("")); isSetting {
-			settings[name] = r.PostForm.Get(field)
+			settings[name] = form.Get(field)
 		}
 	}
 	return settings
@@ -25,7 +26,7 @@ func postedSettings(r *Request) map[string]string {
 
 // readSettings returns what to store for them. A field that was not posted keeps its default.
 func readSettings(r *Request, definition provider.Definition) (settings map[string]string, err error) {
-	posted, settings := postedSettings(r), map[string]string{}
+	posted, settings := postedSettings(r.PostForm), map[string]string{}
 	if len(custom.RulesIn(posted)) > custom.MaxRules {
 		return nil, tooManyRules()
 	}
@@ -43,14 +44,57 @@ func tooManyRules() error {
 	return fault.New(fault.Invalid, "A source has at most %d rules.", custom.MaxRules)
 }
 
-// withPreset returns the settings with the preset that the page's address chooses, if it chooses one.
-func withPreset(r *Request, stored map[string]string) map[string]string {
+// settingLabels replaces the names of a provider's settings, in a message, with their labels.
+func settingLabels(definition provider.Definition) *strings.Replacer {
+	pairs := []string{" api_key ", " API key "}
+	for _, setting := range definition.Settings {
+		label := "“" + setting.Label + "”"
+		pairs = append(pairs, setting.Label+" ("+setting.Name+")", label, "The setting "+setting.Name+" ", label+" ", "the setting "+setting.Name+" ", label+" ")
+		// A name of one word, such as currency, may also be meant as that word.
+		if strings.Contains(setting.Name, "_") {
+			pairs = append(pairs, " "+setting.Name, " "+label)
+		}
+	}
+	return strings.NewReplacer(pairs...)
+}
+
+// openingSettings are those that the form shows when it is opened: the stored ones, with the preset that the
+// page's address chooses. A form that was sent and not accepted has its own preset and rules again.
+func openingSettings(r *Request, stored map[string]string) map[string]string {
+	if typed := r.kept.Sent.Typed; typed != nil {
+		return postedSettings(typed)
+	}
 	settings := map[string]string{}
 	maps.Copy(settings, stored)
 	if query := r.URL.Query(); query.Has(custom.PresetSetting) {
 		settings[custom.PresetSetting] = custom.FindPreset(query.Get(custom.PresetSetting)).Name
 	}
 	return settings
+}
+
+// reshaping returns the handler of the button that was pressed, if that button only changes which fields the form has.
+func reshaping(r *Request) func(*Request, templates.SourceForm) error {
+	switch {
+	case r.Field(templates.RuleActionField) != "":
+		return editRules
+	case r.Field(templates.PresetField) != "":
+		return switchPreset
+	}
+	return nil
+}
+
+// switchPreset shows the form again with another preset. A field that had the old preset's value
+// takes the new one's, and whatever was typed stays. It saves nothing.
+func switchPreset(r *Request, form templates.SourceForm) error {
+	for _, setting := range form.Provider.For(form.Settings).Settings {
+		if setting.Group != custom.RulesGroup && form.Settings[setting.Name] == setting.Default {
+			delete(form.Settings, setting.Name)
+			form.Values.Del(templates.SettingField(setting.Name))
+		}
+	}
+	form.Settings[custom.PresetSetting] = custom.FindPreset(r.Field(templates.PresetField)).Name
+	form.Values.Del(templates.SettingField(custom.PresetSetting))
+	return r.Render(templates.SourceFormPage(form))
 }
 
 // editRules shows the form again with a rule added, removed or moved up, and numbers the rules from 1. It saves nothing.

@@ -74,7 +74,7 @@ func (p StatementPages) upload(r *Request) error {
 	defer func() { _ = file.Close() }()
 	fileID, err := p.Runs.Upload(r.Context(), r.Actor(), header.Filename, file)
 	if err != nil {
-		return err
+		return p.refuse(r, fault.At("file", err))
 	}
 	return r.Redirect(kit.Address(p.path()+"/confirm", url.Values{"source": {r.Field("source")}, "file": {fileID}}))
 }
@@ -99,15 +99,16 @@ func (p StatementPages) confirm(r *Request) error {
 	if form.Preview, err = draft.Preview(r.Context()); err == nil {
 		err = cmp.Or(compareWithShown(r, &form), suggestPeriod(r, &form))
 	}
+	var refusal error
 	if err != nil && fault.KindOf(err) == fault.Internal {
 		return err
 	} else if err != nil {
-		form.Problem, form.Suggested = err.Error(), [2]string{r.Form.Get("suggested_since"), r.Form.Get("suggested_until")}
+		form.Problem, refusal = previewProblem(err)
+		form.Suggested = [2]string{r.Form.Get("suggested_since"), r.Form.Get("suggested_until")}
 	}
-	refusal := err
-	if !starts {
-		refusal = nil
-	} else if refusal == nil {
+	if starts && err != nil && refusal == nil {
+		refusal = fault.New(fault.KindOf(err), "Nothing was started, because the file cannot be read this way.")
+	} else if starts && err == nil {
 		var run reconcile.Run
 		if run, refusal = p.start(r, form); refusal == nil {
 			return r.Redirect(templates.RunAddress(run.ID))
@@ -173,7 +174,7 @@ func (p StatementPages) start(r *Request, form templates.StatementForm) (reconci
 		return reconcile.Run{}, fault.New(fault.Conflict, "Nothing was started, because your changes have altered the preview. Check it, and start again.")
 	}
 	if form.Unmatched != nil && !form.AcceptUnmatched {
-		return reconcile.Run{}, fault.New(fault.Invalid, "Nothing was started, because hardly any row matches a payment here.")
+		return reconcile.Run{}, fault.At("accept_unmatched", fault.New(fault.Invalid, "Nothing was started, because hardly any row matches a payment here."))
 	}
 	zone, _ := form.Format.Location() // The preview has checked it.
 	request, err := readRunRequest(r, zone)

@@ -74,17 +74,17 @@ func (r Result) Sentence() string {
 
 // Erase carries out the subject's Plan in one transaction, and audits it. Erasing again finds nothing, and does nothing.
 func (s *Service) Erase(ctx context.Context, actor audit.Actor, request Request) (result Result, err error) {
-	if err := fault.CheckText("The reason", request.Reason, MaxReasonBytes); err != nil {
+	if result.Plan, err = s.Plan(ctx, request.Subject); err != nil {
 		return result, err
 	}
-	if result.Plan, err = s.Plan(ctx, request.Subject); err != nil || result.Empty() {
-		return result, err
+	if err := fault.CheckText("The reason", request.Reason, MaxReasonBytes); err != nil || result.Empty() {
+		return result, fault.At("reason", err)
 	}
 	if request.Digest != "" && request.Digest != result.Digest {
 		return result, fault.New(fault.Conflict, "What names this customer has changed since you looked, so nothing was erased. Check it, and confirm again.")
 	}
 	if result.isNamedIn(request.Reason) {
-		return result, fault.New(fault.Invalid, "The reason names the customer, and the audit log can never be erased. Give a ticket number instead.")
+		return result, fault.At("reason", fault.New(fault.Invalid, "The reason names the customer, and the audit log can never be erased. Give a ticket number instead."))
 	}
 	err = pgx.BeginFunc(ctx, s.pool, func(tx pgx.Tx) (err error) {
 		result.Waiting, err = result.carryOut(ctx, tx)

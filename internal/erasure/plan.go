@@ -91,7 +91,7 @@ func (s *Service) Plan(ctx context.Context, subject Subject) (Plan, error) {
 
 func (s *Service) check(ctx context.Context, subject Subject) error {
 	err := cmp.Or(
-		fault.CheckText("The customer", subject.Customer, payment.MaxIDBytes),
+		fault.At("customer", fault.CheckText("The customer", subject.Customer, payment.MaxIDBytes)),
 		fault.CheckText("The source", subject.Source, payment.MaxIDBytes),
 		fault.CheckText("The payment id", subject.PaymentID, payment.MaxIDBytes))
 	if err != nil {

@@ -161,14 +161,19 @@ func checkKeys(given, known []AccountKey) error {
 
 func (s Settings) check() error {
 	problems := []error{
-		checkText("The base currency", s.BaseCurrency, maxCodeRunes), checkText("Xero's tax rate", s.XeroTaxRate, maxNameRunes),
-		checkLines("Xero", s.XeroLines), checkLines("QuickBooks", s.QuickBooksLines),
+		fault.At("base_currency", checkText("The base currency", s.BaseCurrency, maxCodeRunes)),
+		fault.At("xero_tax_rate", checkText("Xero's tax rate", s.XeroTaxRate, maxNameRunes)),
+		fault.At("xero_lines", checkLines("Xero", s.XeroLines)),
+		fault.At("quickbooks_lines", checkLines("QuickBooks", s.QuickBooksLines)),
 	}
 	if s.QuickBooksDates != MonthFirst && s.QuickBooksDates != DayFirst {
-		problems = append(problems, fault.New(fault.Invalid, "The order of QuickBooks' dates must be %s or %s.", MonthFirst, DayFirst))
+		problems = append(problems, fault.At("quickbooks_dates", fault.New(fault.Invalid, "The order of QuickBooks' dates must be %s or %s.", MonthFirst, DayFirst)))
 	}
 	for _, a := range s.Accounts {
-		problems = append(problems, checkText("The name for "+a.Label(), a.Name, maxNameRunes), checkText("The code for "+a.Label(), a.Code, maxCodeRunes))
+		key := string(a.Role) + ":" + a.Owner
+		problems = append(problems,
+			fault.At("name:"+key, checkText("The name for "+a.Label(), a.Name, maxNameRunes)),
+			fault.At("code:"+key, checkText("The code for "+a.Label(), a.Code, maxCodeRunes)))
 	}
 	return cmp.Or(problems...)
 }

@@ -79,7 +79,7 @@ func (d *BulkDecider) Start(ctx context.Context, actor audit.Actor, confirmation
 		return tasks.Task{}, err
 	}
 	if bulk.Reason, err = notes.CleanText("A reason", bulk.Reason); err != nil {
-		return tasks.Task{}, err
+		return tasks.Task{}, fault.At("reason", err)
 	}
 	count := len(bulk.Mismatches)
 	if err := CheckBulkSize(count); err != nil {

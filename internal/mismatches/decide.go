@@ -8,6 +8,7 @@ import (
 	"tallyhook/internal/ledger"
 	"tallyhook/internal/ledger/rules"
 	"tallyhook/internal/notes"
+	"tallyhook/internal/platform/fault"
 )
 
 // Dismiss closes a mismatch, which stays dismissed unless the facts change. It changes
@@ -120,7 +121,7 @@ func (s *Service) Recheck(ctx context.Context, actor audit.Actor, id int64) (*ru
 func (s *Service) Flag(ctx context.Context, actor audit.Actor, key rules.Key, reason string) (*rules.Mismatch, error) {
 	reason, err := notes.CleanText("A reason", reason)
 	if err != nil {
-		return nil, err
+		return nil, fault.At("reason", err)
 	}
 	if _, err := ledger.GetPayment(ctx, s.pool, key); err != nil {
 		return nil, err

@@ -62,10 +62,10 @@ type Result struct {
 // read tidies and checks what the admin typed, and returns the mismatch as it is stored.
 func (s *Service) read(ctx context.Context, decision *Decision) (stored *rules.Mismatch, err error) {
 	if decision.Reason, err = notes.CleanText("A reason", decision.Reason); err != nil {
-		return nil, err
+		return nil, fault.At("reason", err)
 	}
 	decision.OrderID = strings.TrimSpace(decision.OrderID)
-	if err := fault.CheckText("The order id", decision.OrderID, payment.MaxIDBytes); err != nil {
+	if err := fault.At("order_id", fault.CheckText("The order id", decision.OrderID, payment.MaxIDBytes)); err != nil {
 		return nil, err
 	}
 	return ledger.GetMismatch(ctx, s.pool, decision.MismatchID)

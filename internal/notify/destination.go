@@ -104,19 +104,19 @@ func (s Settings) normalised() (Settings, error) {
 	s.URL = strings.TrimSpace(s.URL)
 	err := checkURL(s.URL)
 	if err != nil {
-		return s, err
+		return s, fault.At("url", err)
 	}
 	switch s.Signature = cmp.Or(s.Signature, StandardSignature); {
 	case s.Signature != StandardSignature && s.Signature != ProviderSignature:
-		return s, fault.New(fault.Invalid, "The signature must be standard or provider.")
+		return s, fault.At("signature", fault.New(fault.Invalid, "The signature must be standard or provider."))
 	case s.Signature == ProviderSignature && (s.Payments || !s.Events):
-		return s, fault.New(fault.Invalid,
-			"A destination with the provider's signature receives provider events, and nothing else that its handler could not read. Add a second one for payment notifications.")
+		return s, fault.At("signature", fault.New(fault.Invalid,
+			"A destination with the provider's signature receives provider events, and nothing else that its handler could not read. Add a second one for payment notifications."))
 	case !s.Payments && !s.Events:
-		return s, fault.New(fault.Invalid, "A destination must receive payment notifications, provider events or both.")
+		return s, fault.At("payments", fault.New(fault.Invalid, "A destination must receive payment notifications, provider events or both."))
 	}
 	if s.RateLimit < 0 || s.RateLimit > MaxRateLimit {
-		return s, fault.New(fault.Invalid, "The rate limit must be from 1 to %d a second, or 0 for none.", MaxRateLimit)
+		return s, fault.At("rate_limit", fault.New(fault.Invalid, "The rate limit must be from 1 to %d a second, or 0 for none.", MaxRateLimit))
 	}
 	if s.Sources, err = normalisedList("sources", s.Sources); err != nil {
 		return s, err
@@ -127,8 +127,8 @@ func (s Settings) normalised() (Settings, error) {
 	for _, pattern := range s.Types {
 		// A misspelt type would silently keep credits from the app.
 		if !s.Events && !slices.ContainsFunc(rules.MessageTypes(), func(name string) bool { return matchesType(pattern, name) }) {
-			return s, fault.New(fault.Invalid, "%q is not a type of payment notification. The types are %s.",
-				pattern, strings.Join(rules.MessageTypes(), ", "))
+			return s, fault.At("types", fault.New(fault.Invalid, "%q is not a type of payment notification. The types are %s.",
+				pattern, strings.Join(rules.MessageTypes(), ", ")))
 		}
 	}
 	return s, nil
@@ -136,13 +136,13 @@ func (s Settings) normalised() (Settings, error) {
 
 func normalisedList(what string, items []string) ([]string, error) {
 	if len(items) > maxFilterItems {
-		return nil, fault.New(fault.Invalid, "A destination can list at most %d %s.", maxFilterItems, what)
+		return nil, fault.At(what, fault.New(fault.Invalid, "A destination can list at most %d %s.", maxFilterItems, what))
 	}
 	list := []string{}
 	for _, item := range items {
 		item = strings.TrimSpace(item)
 		if !isPlainText(item) || len(item) > payment.MaxIDBytes {
-			return nil, fault.New(fault.Invalid, "Each of the %s must be plain text of at most %d bytes.", what, payment.MaxIDBytes)
+			return nil, fault.At(what, fault.New(fault.Invalid, "Each of the %s must be plain text of at most %d bytes.", what, payment.MaxIDBytes))
 		}
 		if item != "" && !slices.Contains(list, item) {
 			list = append(list, item)

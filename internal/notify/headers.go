@@ -47,7 +47,7 @@ func ParseHeaders(text string) (Headers, error) {
 		name, value, found := strings.Cut(line, ":")
 		name, value = strings.TrimSpace(name), strings.TrimSpace(value)
 		if _, repeated := headers[name]; !found || repeated {
-			return nil, fault.New(fault.Invalid, "Line %d of the headers must be Name: value, with a name that no other line has.", i+1)
+			return nil, fault.At("headers", fault.New(fault.Invalid, "Line %d of the headers must be Name: value, with a name that no other line has.", i+1))
 		}
 		if value == HiddenValue {
 			value = ""

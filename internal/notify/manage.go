@@ -48,8 +48,8 @@ func (s *Service) change(ctx context.Context, apply func(pgx.Tx) error) error {
 // Save adds a destination or replaces its settings. Pending notifications go to the new URL.
 func (s *Service) Save(ctx context.Context, actor audit.Actor, change Change) (saved Saved, err error) {
 	if !namePattern.MatchString(change.Name) {
-		return saved, fault.New(fault.Invalid,
-			"A destination's name must be 1 to 64 letters, digits, dots, hyphens or underscores, and start with a letter or digit.")
+		return saved, fault.At("name", fault.New(fault.Invalid,
+			"A destination's name must be 1 to 64 letters, digits, dots, hyphens or underscores, and start with a letter or digit."))
 	}
 	if change.Settings, err = change.normalised(); err != nil {
 		return saved, err
@@ -82,7 +82,7 @@ func (s *Service) save(ctx context.Context, tx pgx.Tx, actor audit.Actor, change
 			saved.GeneratedSecret = change.Secret
 		}
 	case change.OnlyNew:
-		return saved, fault.New(fault.Conflict, "There is already a destination named %q.", change.Name)
+		return saved, fault.At("name", fault.New(fault.Conflict, "There is already a destination named %q.", change.Name))
 	default:
 		action.Before = audited(before)
 	}
@@ -117,18 +117,20 @@ func (s *Service) write(ctx context.Context, tx pgx.Tx, before Destination, chan
 	}
 	newSecret, err := s.saveSecret(ctx, tx, before, change, set)
 	if err != nil {
-		return "", err
+		return "", fault.At("secret", err)
 	}
 	newHeaders, err := s.saveHeaders(ctx, tx, before, change, set)
 	switch {
+	case err != nil:
+		return "", fault.At("headers", err)
 	case newSecret && newHeaders:
-		return "The secret and the headers were set.", err
+		return "The secret and the headers were set.", nil
 	case newSecret:
-		return "The secret was set.", err
+		return "The secret was set.", nil
 	case newHeaders:
-		return "The headers were set.", err
+		return "The headers were set.", nil
 	}
-	return "", err
+	return "", nil
 }
 
 func checkRoom(ctx context.Context, tx pgx.Tx) error {

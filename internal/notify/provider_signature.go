@@ -61,7 +61,7 @@ func (e *endpoint) signAsProvider(notification outgoing, at time.Time) (http.Hea
 func signerOf(source *sources.Source, secret string) (provider.Signer, error) {
 	signer, able := source.Adapter.(provider.Signer)
 	if !able {
-		return nil, noSignerError{fault.New(fault.Invalid, "%s signs with a key that only it has, so the events of %s need the standard signature.", source.Definition.Title, source.Name)}
+		return nil, noSignerError{fault.At("signature", fault.New(fault.Invalid, "%s signs with a key that only it has, so the events of %s need the standard signature.", source.Definition.Title, source.Name))}
 	}
 	if err := source.Adapter.CheckSecret(secret); err != nil {
 		return nil, fault.New(fault.Invalid, "The destination's secret cannot sign the events of %s. %s", source.Name, err)

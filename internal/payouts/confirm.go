@@ -57,7 +57,7 @@ type StatedBalance struct {
 // EnterBalance records a balance for a provider whose API or files give none. A second one for the same time replaces the first.
 func EnterBalance(ctx context.Context, tx pgx.Tx, actor audit.Actor, balance StatedBalance, now time.Time) error {
 	if !balance.Amount.Known() {
-		return fault.New(fault.Invalid, "Give the balance as a number, such as 1250.00.")
+		return fault.At("amount", fault.New(fault.Invalid, "Give the balance as a number, such as 1250.00."))
 	}
 	if err := Lock(ctx, tx); err != nil {
 		return err

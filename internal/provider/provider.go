@@ -72,7 +72,9 @@ type Setting struct {
 	Group string
 	// GroupHelp, on the first setting of a group, is said under that heading.
 	GroupHelp string
-	Default   string
+	// Rare lets the form fold the field away for as long as it has its default.
+	Rare    bool
+	Default string
 	// Optional is set when None is a value.
 	Optional bool
 	// Choices, when present, are the only values allowed.

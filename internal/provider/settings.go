@@ -1,6 +1,7 @@
 package provider
 
 import (
+	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -21,9 +22,17 @@ func (d Definition) For(settings map[string]string) Definition {
 	return d.Adapt(settings)
 }
 
+// SettingField is the field of the source form that holds a setting.
+func SettingField(name string) string { return "setting." + name }
+
+// RefuseSetting is Setting.Refuse for a caller that knows only the setting's name.
+func RefuseSetting(name, predicate string, args ...any) error {
+	return fault.At(SettingField(name), fault.New(fault.Invalid, "The setting %s %s", name, fmt.Sprintf(predicate, args...)))
+}
+
 // Refuse names the setting as both the form and the API do. The predicate ends the sentence.
 func (s Setting) Refuse(predicate string) error {
-	return fault.New(fault.Invalid, "%s (%s) %s", s.Label, s.Name, predicate)
+	return fault.At(SettingField(s.Name), fault.New(fault.Invalid, "%s (%s) %s", s.Label, s.Name, predicate))
 }
 
 // FromForm returns the value to store for what was typed. The form shows every default,
@@ -69,9 +78,9 @@ func (c Config) ReadSettings(declared []Setting) (map[string]string, error) {
 		case value == "":
 			value = setting.Default
 		case len(value) > maxSettingBytes:
-			return nil, fault.New(fault.Invalid, "The setting %s is longer than %d bytes.", setting.Name, maxSettingBytes)
+			return nil, RefuseSetting(setting.Name, "is longer than %d bytes.", maxSettingBytes)
 		case len(setting.Choices) > 0 && !slices.Contains(setting.Choices, value):
-			return nil, fault.New(fault.Invalid, "The setting %s must be one of: %s.", setting.Name, strings.Join(setting.Choices, ", "))
+			return nil, RefuseSetting(setting.Name, "must be one of: %s.", strings.Join(setting.Choices, ", "))
 		}
 		values[setting.Name] = value
 	}

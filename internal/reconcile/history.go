@@ -48,16 +48,16 @@ func checkListImport(source *sources.Source, request *Request) error {
 	case source.Lister() == nil:
 		return fault.New(fault.Invalid, "Source %q cannot list payments from %s. Add an API key if the provider has a list, or import a file.", source.Name, source.Definition.Title)
 	case request.Since.Year() < 2000:
-		return fault.New(fault.Invalid, "Give the date from which to import (since), in the year 2000 or later.")
+		return fault.At("since", fault.New(fault.Invalid, "Give the date from which to import (since), in the year 2000 or later."))
 	case request.RequestsPerSecond < 1 || request.RequestsPerSecond > MaxRequestsPerSecond:
-		return fault.New(fault.Invalid, "requests_per_second must be from 1 to %d.", MaxRequestsPerSecond)
+		return fault.At("requests_per_second", fault.New(fault.Invalid, "requests_per_second must be from 1 to %d.", MaxRequestsPerSecond))
 	}
 	return checkImport(source)
 }
 
 func checkFileImport(draft *Draft) error {
 	if !draft.Format.Has(layout.Date) {
-		return fault.New(fault.Invalid, "History is booked at its own dates, so the file needs a date column. Choose it (date_column).")
+		return fault.At("date_column", fault.New(fault.Invalid, "History is booked at its own dates, so the file needs a date column. Choose it (date_column)."))
 	}
 	if draft.Format.NamesOnlyCharges() && draft.Source.Provider == "stripe" {
 		return fault.New(fault.Invalid, "The file names payments only by their charges, and webhooks name the PaymentIntent, so later refunds would not find them. "+

@@ -89,7 +89,7 @@ func (s *Service) Close(ctx context.Context, actor audit.Actor, month Month, sig
 	if signer == "" {
 		signer = string(actor)
 	} else if len([]rune(signer)) > maxSignerRunes {
-		return nil, fault.New(fault.Invalid, "The signer's name may have at most %d characters.", maxSignerRunes)
+		return nil, fault.At("signer", fault.New(fault.Invalid, "The signer's name may have at most %d characters.", maxSignerRunes))
 	}
 	for range closeAttempts {
 		closing := &Closing{Month: month, ZoneName: s.options.Zone.String(), ClosedBy: actor, Signer: signer, Format: formatKnownLater}

@@ -20,7 +20,7 @@ func (s *Store) Put(ctx context.Context, actor audit.Actor, name string, spec Sp
 func (s *Store) Create(ctx context.Context, actor audit.Actor, name string, spec Spec) (*Source, error) {
 	return s.save(ctx, actor, name, func(set *Set) (Spec, error) {
 		if set.Find(name) != nil {
-			return Spec{}, fault.New(fault.Conflict, "There is already a source named %q.", name)
+			return Spec{}, fault.At("name", fault.New(fault.Conflict, "There is already a source named %q.", name))
 		}
 		return spec, nil
 	})

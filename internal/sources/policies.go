@@ -201,10 +201,10 @@ func (p Policy) Set(policies *Policies, text string, zone *time.Location) (err e
 	case p.IsTime():
 		params := listing.NewParams(url.Values{p.Name: {text}}, zone)
 		*p.moment(policies) = postgres.Null(params.Time(p.Name))
-		return params.Err()
+		return fault.At(p.Name, params.Err())
 	default:
 		if *p.number(policies), err = strconv.Atoi(text); err != nil {
-			return fault.New(fault.Invalid, "%s must be a whole number, which %.50q is not.", p.Name, text)
+			return fault.At(p.Name, fault.New(fault.Invalid, "%s must be a whole number, which %.50q is not.", p.Name, text))
 		}
 	}
 	return nil
@@ -241,14 +241,14 @@ func (p Policy) normalize(policies *Policies) error {
 	if p.IsTime() {
 		moment := p.Time(*policies).UTC().Truncate(time.Microsecond)
 		if *p.moment(policies) = postgres.Null(moment); !moment.IsZero() && (moment.Year() < 1970 || moment.Year() > 2200) {
-			return fault.New(fault.Invalid, "%s must be in a year from 1970 to 2200.", p.Name)
+			return fault.At(p.Name, fault.New(fault.Invalid, "%s must be in a year from 1970 to 2200.", p.Name))
 		}
 		return nil
 	}
 	if p.choice != nil {
 		value := p.choice(policies)
 		if *value = cmp.Or(*value, p.Default); !slices.Contains(p.Values(), *value) {
-			return fault.New(fault.Invalid, "%s must be %s.", p.Name, strings.Join(p.Values(), " or "))
+			return fault.At(p.Name, fault.New(fault.Invalid, "%s must be %s.", p.Name, strings.Join(p.Values(), " or ")))
 		}
 		return nil
 	}
@@ -256,7 +256,7 @@ func (p Policy) normalize(policies *Policies) error {
 		return nil
 	}
 	if p.Min == 0 {
-		return fault.New(fault.Invalid, "%s must be from 0 (never) to %d.", p.Name, p.Max)
+		return fault.At(p.Name, fault.New(fault.Invalid, "%s must be from 0 (never) to %d.", p.Name, p.Max))
 	}
-	return fault.New(fault.Invalid, "%s must be from %d to %d.", p.Name, p.Min, p.Max)
+	return fault.At(p.Name, fault.New(fault.Invalid, "%s must be from %d to %d.", p.Name, p.Min, p.Max))
 }

@@ -67,7 +67,7 @@ func (s *Source) Revised(revision Revision) (spec Spec, err error) {
 		if revision.ForgetIfMoved {
 			return Spec{Policies: revision.Policies, APIKey: revision.APIKey, Secrets: spec.Secrets}, nil
 		}
-		return Spec{}, fault.New(fault.Invalid, "Stored credentials are never sent to a new API address. Enter them again, or remove them.")
+		return Spec{}, fault.At("api_base_url", fault.New(fault.Invalid, "Stored credentials are never sent to a new API address. Enter them again, or remove them."))
 	}
 	return spec, nil
 }
@@ -111,7 +111,7 @@ func (s *Store) AddSecret(ctx context.Context, actor audit.Actor, name, secret s
 			return Spec{}, err
 		}
 		if index := slices.Index(source.credentials.Values, strings.TrimSpace(secret)); index >= 0 {
-			return Spec{}, fault.New(fault.Conflict, "The source already has this secret, as secret %d.", source.Secrets[index].Number)
+			return Spec{}, fault.At("secret", fault.New(fault.Conflict, "The source already has this secret, as secret %d.", source.Secrets[index].Number))
 		}
 		return source.Changed(func(spec *Spec) { spec.Secrets = append(spec.Secrets, secret) }), nil
 	})

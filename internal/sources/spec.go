@@ -106,10 +106,10 @@ func (s *Source) connect(stored map[string]string) (err error) {
 // addSecret keeps the number and date of a secret that the source already had.
 func (s *Source) addSecret(value string, previous credentials, now time.Time) error {
 	if value == "" {
-		return fault.New(fault.Invalid, "A webhook secret cannot be empty: anyone could sign with it.")
+		return fault.At("secret", fault.New(fault.Invalid, "A webhook secret cannot be empty: anyone could sign with it."))
 	}
 	if err := s.Adapter.CheckSecret(value); err != nil {
-		return fault.New(fault.Invalid, "%s", err)
+		return fault.At("secret", fault.New(fault.Invalid, "%s", err))
 	}
 	own := &s.credentials
 	if slices.Contains(own.Values, value) {
@@ -127,15 +127,15 @@ func (s *Source) addSecret(value string, previous credentials, now time.Time) er
 
 func checkName(name string) error {
 	if len(name) > MaxNameLength || !namePattern.MatchString(name) {
-		return fault.New(fault.Invalid,
-			"A source's name is up to %d letters, digits, dots, dashes and underscores, and starts with a letter or digit.", MaxNameLength)
+		return fault.At("name", fault.New(fault.Invalid,
+			"A source's name is up to %d letters, digits, dots, dashes and underscores, and starts with a letter or digit.", MaxNameLength))
 	}
 	return nil
 }
 
 func (s *Spec) checkPolicies() error {
 	if len(s.Secrets) == 0 || len(s.Secrets) > MaxSecrets {
-		return fault.New(fault.Invalid, "A source needs from 1 to %d webhook secrets.", MaxSecrets)
+		return fault.At("secret", fault.New(fault.Invalid, "A source needs from 1 to %d webhook secrets.", MaxSecrets))
 	}
 	for _, policy := range AllPolicies() {
 		if err := policy.normalize(&s.Policies); err != nil {
@@ -147,17 +147,25 @@ func (s *Spec) checkPolicies() error {
 	}
 	base, err := url.Parse(s.APIBaseURL)
 	if err != nil || (base.Scheme != "http" && base.Scheme != "https") || base.Host == "" || base.User != nil {
-		return fault.New(fault.Invalid, "api_base_url must start with https:// or http://, name a host and hold no password.")
+		return fault.At("api_base_url", fault.New(fault.Invalid, "api_base_url must start with https:// or http://, name a host and hold no password."))
 	}
 	return nil
 }
 
 func (s *Spec) checkText() error {
-	values := slices.Concat(s.Secrets, []string{s.APIKey, s.APIBaseURL}, slices.Collect(maps.Values(s.Settings)))
-	for _, value := range values {
-		if len(value) > maxValueBytes || strings.ContainsFunc(strings.TrimSpace(value), unicode.IsControl) {
-			return fault.New(fault.Invalid, "A secret, key, URL or setting is one line of at most %d bytes.", maxValueBytes)
-		}
+	problems := []error{checkLine(APIKeyName, s.APIKey), checkLine("api_base_url", s.APIBaseURL)}
+	for _, secret := range s.Secrets {
+		problems = append(problems, checkLine("secret", secret))
+	}
+	for _, name := range slices.Sorted(maps.Keys(s.Settings)) {
+		problems = append(problems, checkLine(provider.SettingField(name), s.Settings[name]))
+	}
+	return cmp.Or(problems...)
+}
+
+func checkLine(field, value string) error {
+	if len(value) > maxValueBytes || strings.ContainsFunc(strings.TrimSpace(value), unicode.IsControl) {
+		return fault.At(field, fault.New(fault.Invalid, "A secret, key, URL or setting is one line of at most %d bytes.", maxValueBytes))
 	}
 	return nil
 }

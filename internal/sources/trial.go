@@ -55,7 +55,7 @@ func (s *Source) Try(paste Paste, now time.Time) (Trial, error) {
 		return Trial{}, err
 	}
 	if strings.TrimSpace(paste.Body) == "" {
-		return Trial{}, fault.New(fault.Invalid, "Paste the body of a sample request first.")
+		return Trial{}, fault.At("sample_body", fault.New(fault.Invalid, "Paste the body of a sample request first."))
 	}
 	var trial Trial
 	var request provider.Request
@@ -104,7 +104,7 @@ func (p Paste) header() (http.Header, error) {
 		}
 		name, value, found := strings.Cut(line, ":")
 		if name = strings.TrimSpace(name); !found || !httpguts.ValidHeaderFieldName(name) {
-			return nil, fault.New(fault.Invalid, "Line %d of the sample's headers is not of the form Name: value.", i+1)
+			return nil, fault.At("sample_headers", fault.New(fault.Invalid, "Line %d of the sample's headers is not of the form Name: value.", i+1))
 		}
 		header.Add(name, strings.TrimSpace(value))
 	}

@@ -483,7 +483,7 @@ func payoutMatch(d PayoutDetail, m bank.Match) templ.Component {
 						}
 						return nil
 					})
-					templ_7745c5c3_Err = kit.Form(PayoutAddress(d.Source, d.ID)).Render(templ.WithChildren(ctx, templ_7745c5c3_Var16), templ_7745c5c3_Buffer)
+					templ_7745c5c3_Err = kit.NamedForm(fmt.Sprint("explain-", m.ID), PayoutAddress(d.Source, d.ID)).Render(templ.WithChildren(ctx, templ_7745c5c3_Var16), templ_7745c5c3_Buffer)
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err
 					}

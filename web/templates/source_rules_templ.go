@@ -19,12 +19,17 @@ import (
 
 	"tallyhook/internal/provider"
 	"tallyhook/internal/provider/custom"
-	"tallyhook/internal/sources"
 	"tallyhook/web/templates/kit"
 )
 
 // RuleActionField is posted by the buttons that change the list of rules. Its value is an action, a space and a rule's number.
 const RuleActionField = "rules"
+
+// PresetField is posted by the buttons that switch the preset. Its value is a preset's name, or NoPreset.
+const (
+	PresetField = "switch_preset"
+	NoPreset    = "none"
+)
 
 // The actions on rules.
 const (
@@ -42,25 +47,20 @@ func (f SourceForm) preset() custom.Preset {
 	return custom.FindPreset(f.Settings[custom.PresetSetting])
 }
 
-// presetAddress opens the form of a source, or of a new one, with a preset.
-func presetAddress(existing *sources.Source, name string) string {
-	query := url.Values{custom.PresetSetting: {name}}
-	if existing != nil {
-		return SourceAddress(existing.Name) + "/edit?" + query.Encode()
-	}
-	query.Set("provider", custom.Name)
-	return "/sources?" + query.Encode()
+// presetAddress opens the form of a new source with a preset.
+func presetAddress(name string) string {
+	return kit.Address("/sources", url.Values{custom.PresetSetting: {name}, "provider": {custom.Name}})
 }
 
-func (f SourceForm) presetTabs() []kit.Tab {
-	tabs := []kit.Tab{{Label: "No preset", URL: presetAddress(f.Existing, ""), Current: f.preset().Name == ""}}
+func presetOptions() []kit.Option {
+	options := []kit.Option{{Value: NoPreset, Label: "No preset"}}
 	for _, preset := range custom.Presets() {
-		tabs = append(tabs, kit.Tab{Label: preset.Title, URL: presetAddress(f.Existing, preset.Name), Current: preset.Name == f.preset().Name})
+		options = append(options, kit.Option{Value: preset.Name, Label: preset.Title})
 	}
-	return tabs
+	return options
 }
 
-// sourcePresetChoice is made of links, because a preset changes what every field below shows.
+// sourcePresetChoice sends the form, because a preset changes what every field below shows.
 func sourcePresetChoice(f SourceForm) templ.Component {
 	return templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
 		templ_7745c5c3_W, ctx := templ_7745c5c3_Input.Writer, templ_7745c5c3_Input.Context
@@ -78,7 +78,7 @@ func sourcePresetChoice(f SourceForm) templ.Component {
 		}
 		ctx = templ.InitializeContext(ctx)
 		ctx = templ.ClearChildren(ctx)
-		templ_7745c5c3_Err = kit.Tabs("Presets", f.presetTabs()...).Render(ctx, templ_7745c5c3_Buffer)
+		templ_7745c5c3_Err = kit.FormTabs(kit.Field{Name: PresetField, Label: "Presets", Value: cmp.Or(f.preset().Name, NoPreset)}, presetOptions()).Render(ctx, templ_7745c5c3_Buffer)
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}

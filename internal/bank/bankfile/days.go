@@ -56,9 +56,9 @@ func (r *tableReader) coveredDays() (Period, error) {
 		day, err := time.Parse(time.DateOnly, text)
 		switch {
 		case err != nil:
-			return days, fault.New(fault.Invalid, "%s must be a date such as 2026-01-31.", field)
+			return days, fault.At(field, fault.New(fault.Invalid, "%s must be a date such as 2026-01-31.", field))
 		case day.After(dayOf(r.settings.Now)):
-			return days, fault.New(fault.Invalid, "The days covered cannot be after today, %s.", r.settings.Now.Format(time.DateOnly))
+			return days, fault.At(field, fault.New(fault.Invalid, "The days covered cannot be after today, %s.", r.settings.Now.Format(time.DateOnly)))
 		}
 		*end = day
 	}

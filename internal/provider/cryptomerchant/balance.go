@@ -12,7 +12,6 @@ import (
 	"github.com/shopspring/decimal"
 
 	"tallyhook/internal/payment"
-	"tallyhook/internal/platform/fault"
 	"tallyhook/internal/provider"
 	"tallyhook/internal/provider/payload"
 	"tallyhook/internal/provider/remote"
@@ -23,8 +22,7 @@ const maxFeePlaces = 4
 func readFeeRate(percent string) (decimal.Decimal, error) {
 	rate, err := payment.ParseAmount(percent)
 	if err != nil || rate.Sign() < 0 || rate.Cmp(payment.MustAmount("100")) >= 0 || rate.Decimal().Exponent() < -maxFeePlaces {
-		return decimal.Decimal{}, fault.New(fault.Invalid,
-			"The setting fee_percent must be a number from 0 to under 100 with at most %d decimals, such as 1 or 0.8.", maxFeePlaces)
+		return decimal.Decimal{}, provider.RefuseSetting("fee_percent", "must be a number from 0 to under 100 with at most %d decimals, such as 1 or 0.8.", maxFeePlaces)
 	}
 	return rate.Decimal().Shift(-2), nil
 }

@@ -129,8 +129,8 @@ func (a *adapter) checkTestValues(values map[string]string) error {
 		case len(a.testValues) == 0:
 			return testValuesSetting().Refuse("is needed to read " + path.String() + ".")
 		case saysLive.MatchString(path.String()) && slices.Contains(a.testValues, "true"):
-			return fault.New(fault.Invalid, "The field %s is true for real money, so set %s (test_values) to false, not to %s.",
-				path, testValuesSetting().Label, values["test_values"])
+			return fault.At(provider.SettingField(testValuesSetting().Name), fault.New(fault.Invalid, "The field %s is true for real money, so set %s (test_values) to false, not to %s.",
+				path, testValuesSetting().Label, values["test_values"]))
 		}
 	}
 	return nil

@@ -88,7 +88,7 @@ func ownValues(values map[string]string) ([][]string, error) {
 		}
 		for _, value := range split(strings.ToLower(values[list.name])) {
 			if other := typedIn[value]; other != "" && other != list.name {
-				return nil, fault.New(fault.Invalid, "The value %q is in both %s and %s.", value, other, list.name)
+				return nil, fault.At(provider.SettingField(list.name), fault.New(fault.Invalid, "The value %q is in both %s and %s.", value, other, list.name))
 			}
 			typedIn[value] = list.name
 		}

@@ -20,6 +20,11 @@ const (
 const pathHelp = "A field is named by its path, such as data.items.0.id, data.items.last.id or header:X-Name. " +
 	"Write a + b for an id made of two fields, and a | b for the first that has a value. Clear a field that the provider does not send."
 
+// commonSettings are the fields and lists that nearly every source needs, which are enough to credit a payment.
+var commonSettings = []string{
+	"event_id_path", "type_path", "status_path", "payment_id_path", "order_id_path", "amount_path", "currency_path", "amount_unit", "decide_by", "paid_values",
+}
+
 func testValuesSetting() provider.Setting {
 	return provider.Setting{Name: "test_values", Label: "Values that mean a test", Group: fieldsGroup, Default: "true, 1, test, sandbox", Optional: true,
 		Help: "For a field such as livemode, enter false."}
@@ -42,6 +47,11 @@ func settings(given map[string]string) []provider.Setting {
 		}
 	}
 	all = slices.Concat(all, []provider.Setting{batchSetting()}, listSettings())
+	for i, setting := range all {
+		if setting.Group == fieldsGroup || setting.Group == listsGroup {
+			all[i].Rare = !slices.Contains(commonSettings, setting.Name)
+		}
+	}
 	FindPreset(given[PresetSetting]).setDefaults(all)
 	parts := RuleParts()
 	for _, number := range RulesIn(given).Numbers() {

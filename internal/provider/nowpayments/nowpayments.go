@@ -10,7 +10,6 @@ import (
 	"strings"
 
 	"tallyhook/internal/payment"
-	"tallyhook/internal/platform/fault"
 	"tallyhook/internal/provider"
 	"tallyhook/internal/provider/payload"
 	"tallyhook/internal/provider/remote"
@@ -55,7 +54,7 @@ func newAdapter(config provider.Config) (provider.Adapter, error) {
 	}
 	account := signIn{Email: values["email"], Password: values["password"]}
 	if account.Email != "" && account.Password == "" {
-		return nil, fault.New(fault.Invalid, "The setting email needs the setting password too.")
+		return nil, provider.RefuseSetting("email", "needs the setting password too.")
 	}
 	api, err := remote.New(config, defaultBaseURL, http.Header{"X-Api-Key": {strings.TrimSpace(config.APIKey)}})
 	if err != nil {

@@ -8,7 +8,6 @@ import (
 
 	"golang.org/x/net/http/httpguts"
 
-	"tallyhook/internal/platform/fault"
 	"tallyhook/internal/provider"
 )
 
@@ -59,7 +58,7 @@ func CheckPath(setting, path string) error {
 	if path == "" || cause == "" {
 		return nil
 	}
-	return fault.New(fault.Invalid, "The setting %s can never match: %s.", setting, cause)
+	return provider.RefuseSetting(setting, "can never match: %s.", cause)
 }
 
 func mistakeIn(part string) string {

@@ -7,7 +7,6 @@ import (
 	"strings"
 
 	"tallyhook/internal/payment"
-	"tallyhook/internal/platform/fault"
 	"tallyhook/internal/provider"
 )
 
@@ -91,8 +90,7 @@ func NewUnit(settings map[string]string) (Unit, error) {
 		currency = payment.NormalCurrency(strings.TrimSpace(currency))
 		places, err := strconv.ParseUint(strings.TrimSpace(number), 10, 8)
 		if _, twice := unit.places[currency]; err != nil || places > maxMinorPlaces || twice {
-			return Unit{}, fault.New(fault.Invalid,
-				"The setting minor_places must be a whole number from 0 to %d, or one for each currency, as in USDT=6, BTC=8.", maxMinorPlaces)
+			return Unit{}, provider.RefuseSetting("minor_places", "must be a whole number from 0 to %d, or one for each currency, as in USDT=6, BTC=8.", maxMinorPlaces)
 		}
 		unit.places[currency] = int32(places)
 	}
@@ -167,7 +165,7 @@ func (u Unit) placesOf(currency string) (int32, bool) {
 func CurrencySetting(settings map[string]string) (string, error) {
 	code := strings.ToUpper(Storable(settings["currency"]))
 	if len(code) > payment.MaxCurrencyBytes {
-		return "", fault.New(fault.Invalid, "The setting currency must be a code such as USD.")
+		return "", provider.RefuseSetting("currency", "must be a code such as USD.")
 	}
 	if code == provider.None {
 		return "", nil

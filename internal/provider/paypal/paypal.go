@@ -76,7 +76,7 @@ func newAdapter(config provider.Config) (provider.Adapter, error) {
 	}
 	seconds, err := strconv.ParseUint(values["tolerance_seconds"], 10, 31)
 	if err != nil {
-		return nil, fault.New(fault.Invalid, "The setting tolerance_seconds must be a whole number of seconds.")
+		return nil, provider.RefuseSetting("tolerance_seconds", "must be a whole number of seconds.")
 	}
 	api, err := remote.New(config, liveBaseURL, http.Header{})
 	if err != nil {
@@ -85,7 +85,7 @@ func newAdapter(config provider.Config) (provider.Adapter, error) {
 	clientID, secret, _ := strings.Cut(config.APIKey, ":")
 	clientID, secret = strings.TrimSpace(clientID), strings.TrimSpace(secret)
 	if strings.TrimSpace(config.APIKey) != "" && (clientID == "" || secret == "") {
-		return nil, fault.New(fault.Invalid, "PayPal's api_key is your app's Client ID, a colon and its secret: CLIENT_ID:SECRET.")
+		return nil, fault.At("api_key", fault.New(fault.Invalid, "PayPal's api_key is your app's Client ID, a colon and its secret: CLIENT_ID:SECRET."))
 	}
 	base, err := url.Parse(strings.TrimRight(cmp.Or(strings.TrimSpace(config.APIBaseURL), liveBaseURL), "/"))
 	if err != nil {

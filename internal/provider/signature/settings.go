@@ -5,13 +5,13 @@ import (
 	"crypto/sha256"
 	"crypto/sha512"
 	"hash"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
 
 	"golang.org/x/net/http/httpguts"
 
-	"tallyhook/internal/platform/fault"
 	"tallyhook/internal/provider"
 )
 
@@ -43,6 +43,7 @@ func Settings() []provider.Setting {
 	}
 	for i := range settings {
 		settings[i].Group = "Signature"
+		settings[i].Rare = !slices.Contains([]string{"signature_scheme", "signature_header", "signature_prefix"}, settings[i].Name)
 	}
 	return settings
 }
@@ -51,7 +52,7 @@ func Settings() []provider.Setting {
 func FromSettings(settings map[string]string, fallback Scheme) (Scheme, error) {
 	seconds, err := strconv.ParseUint(settings["tolerance_seconds"], 10, 31)
 	if err != nil {
-		return Scheme{}, fault.New(fault.Invalid, "The setting tolerance_seconds must be a whole number of seconds.")
+		return Scheme{}, provider.RefuseSetting("tolerance_seconds", "must be a whole number of seconds.")
 	}
 	scheme := fallback
 	switch choice := settings["signature_scheme"]; {
@@ -96,30 +97,27 @@ func describedScheme(settings map[string]string) Scheme {
 func (s Scheme) check() error {
 	badName := func(name string) bool { return name != "" && !httpguts.ValidHeaderFieldName(name) }
 	literal := strings.NewReplacer(bodyPart, "", timestampPart, "", idPart, "").Replace(s.Signed)
-	var problem string
 	switch {
 	case s.Header == "" || badName(s.Header):
-		problem = "signature_header must be the name of a header, such as X-Signature"
+		return provider.RefuseSetting("signature_header", "must be the name of a header, such as X-Signature.")
 	case badName(s.TimestampHeader):
-		problem = "timestamp_header must be the name of a header"
+		return provider.RefuseSetting("timestamp_header", "must be the name of a header.")
 	case badName(s.IDHeader):
-		problem = "id_header must be the name of a header"
+		return provider.RefuseSetting("id_header", "must be the name of a header.")
 	case !strings.Contains(s.Signed, bodyPart):
-		problem = "signed_text must contain {body}, or anyone could change the body"
+		return provider.RefuseSetting("signed_text", "must contain {body}, or anyone could change the body.")
 	case strings.ContainsAny(literal, "{}"):
-		problem = "signed_text knows only {body}, {timestamp} and {id}"
+		return provider.RefuseSetting("signed_text", "knows only {body}, {timestamp} and {id}.")
 	case s.TimestampPrefix != "" && s.TimestampHeader != "":
-		problem = "timestamp_prefix cannot be used together with timestamp_header"
+		return provider.RefuseSetting("timestamp_prefix", "cannot be used together with timestamp_header.")
 	case s.TimestampPrefix != "" && s.Separator == "":
-		problem = "signature_separator is needed when the timestamp is in the signature header"
+		return provider.RefuseSetting("signature_separator", "is needed when the timestamp is in the signature header.")
 	case s.Separator != "" && (strings.Contains(s.Prefix, s.Separator) || strings.Contains(s.TimestampPrefix, s.Separator)):
-		problem = "signature_separator cannot be part of a prefix"
+		return provider.RefuseSetting("signature_separator", "cannot be part of a prefix.")
 	case strings.Contains(s.Signed, timestampPart) != s.hasTimestamp():
-		problem = "signed_text must contain {timestamp} when timestamp_prefix or timestamp_header is set, and only then"
+		return provider.RefuseSetting("signed_text", "must contain {timestamp} when timestamp_prefix or timestamp_header is set, and only then.")
 	case strings.Contains(s.Signed, idPart) != (s.IDHeader != ""):
-		problem = "signed_text must contain {id} when id_header is set, and only then"
-	default:
-		return nil
+		return provider.RefuseSetting("signed_text", "must contain {id} when id_header is set, and only then.")
 	}
-	return fault.New(fault.Invalid, "The setting %s.", problem)
+	return nil
 }

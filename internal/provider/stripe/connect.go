@@ -12,7 +12,6 @@ import (
 	"unicode"
 
 	"tallyhook/internal/payment"
-	"tallyhook/internal/platform/fault"
 	"tallyhook/internal/provider"
 	"tallyhook/internal/provider/payload"
 	"tallyhook/internal/provider/remote"
@@ -61,7 +60,7 @@ func accountsIn(values map[string]string, setting string) ([]string, error) {
 	ids := strings.FieldsFunc(values[setting], func(r rune) bool { return r == ',' || unicode.IsSpace(r) })
 	for _, id := range ids {
 		if !accountID.MatchString(id) {
-			return nil, fault.New(fault.Invalid, "The setting %s has %.60q, which is not an account id such as acct_1A2b3C.", setting, id)
+			return nil, provider.RefuseSetting(setting, "has %.60q, which is not an account id such as acct_1A2b3C.", id)
 		}
 	}
 	return ids, nil

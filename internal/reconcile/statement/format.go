@@ -113,7 +113,7 @@ func (f *Format) Override(source *sources.Source, fields url.Values) {
 func (f Format) Location() (*time.Location, error) {
 	zone, err := time.LoadLocation(f.TimeZone)
 	if err != nil || f.TimeZone == "Local" {
-		return nil, fault.New(fault.Invalid, "%.60q is not a time zone. Use a name such as UTC or Europe/Istanbul.", f.TimeZone)
+		return nil, fault.At("tz", fault.New(fault.Invalid, "%.60q is not a time zone. Use a name such as UTC or Europe/Istanbul.", f.TimeZone))
 	}
 	return zone, nil
 }

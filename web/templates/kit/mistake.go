@@ -23,10 +23,12 @@ func (f Field) mistake(ctx context.Context) string {
 		return ""
 	}
 	mistake.Shown = true
-	if rest, named := strings.CutPrefix(mistake.Message, f.Name+" "); named {
+	// A message may give the name in brackets, for those who use the API.
+	message := strings.Replace(mistake.Message, " ("+f.Name+")", "", 1)
+	if rest, named := strings.CutPrefix(message, f.Name+" "); named {
 		return "“" + f.Label + "” " + Printable(rest)
 	}
-	return Printable(mistake.Message)
+	return Printable(message)
 }
 
 // revealingMistakes puts its children in something that folds them away, which is open if they show the page's mistake.
