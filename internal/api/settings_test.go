@@ -81,6 +81,8 @@ func TestASourcesCredentialsStayUnlessTheyAreStated(t *testing.T) {
 		`"secrets":[{"numbr":1}]`:             "must be a string, or name a stored one",
 		`"secrets":[null]`:                    "cannot be empty",
 		`"live_from":"2026-03-01"`:            `The time \"2026-03-01\" must be written as in 2026-03-01T09:30:00Z`,
+		`"settings":{"email":5}`:              `"Each value in settings must be a string`,
+		`"lookback_days":"7"`:                 `"lookback_days must be a whole number`,
 		`"api_key":7`:                         "api_key must be a string",
 		`"api_base_url":"http://127.0.0.1:2"`: "never sent to a new API address",
 		`"has_api_ky":true`:                   "has_api_ky",

@@ -53,11 +53,11 @@ func TestAClearedFieldMeansNone(t *testing.T) {
 	save := func(changes url.Values) dashboardtest.Page {
 		return admin.Post("/sources/shop/edit", settingsOn(admin.Get("/sources/shop/edit"), changes))
 	}
-	refused := save(url.Values{"setting.order_id_path": {""}, "setting.tolerance_seconds": {" "}}).Expect(http.StatusUnprocessableEntity, "(tolerance_seconds) cannot be blank")
+	refused := save(url.Values{"setting.order_id_path": {""}, "setting.tolerance_seconds": {" "}}).Expect(http.StatusUnprocessableEntity, "“Tolerance in seconds” cannot be blank")
 	if kept := settingsOn(refused, nil).Get("setting.order_id_path"); kept != "" {
 		t.Errorf("after an error, the cleared field holds %q", kept)
 	}
-	save(url.Values{"setting.payment_id_path": {""}}).Expect(http.StatusUnprocessableEntity, "Payment id (payment_id_path) is needed")
+	save(url.Values{"setting.payment_id_path": {""}}).Expect(http.StatusUnprocessableEntity, "“Payment id” is needed")
 	save(url.Values{"setting.order_id_path": {""}, "setting.pending_values": {""}}).Expect(http.StatusOK, "is saved", "Order id None")
 	save(nil).Expect(http.StatusOK, "is saved")
 	expectSettings(t, server, "shop", map[string]string{"signature_header": "X-Signature", "order_id_path": "-", "pending_values": "-"})

@@ -227,7 +227,9 @@ func TestThePageShowsWhatItErasesAndRefusesWhatItShould(t *testing.T) {
 		t.Error("the refusal lost the reason, or erased all the same")
 	}
 	form := url.Values{"plan": {planField.FindStringSubmatch(page.Body)[1]}}
+	admin.Get(page.Address).Expect(http.StatusConflict, "pi_2")
 	admin.Post(address, form).Expect(http.StatusOK, "erased from 2 payments, 0 orders and 6 webhooks")
+	admin.Get(page.Address).Expect(http.StatusOK, "no longer kept").Lacks("pi_2")
 	form.Set("reason", "Again, from a stale tab")
 	admin.Post(address, form).Expect(http.StatusOK, "nothing was erased")
 	admin.Get("/payments/cards/pi_1").Expect(http.StatusOK, "An admin has erased this customer's details").Lacks("Erase this customer")

@@ -70,6 +70,12 @@ func (b *Browser) Search(text string) {
 	b.navigate("the search", func() { b.Press("\r") })
 }
 
+// Traverse runs an expression such as history.back() or location.reload(), and waits for the page that it leads to.
+func (b *Browser) Traverse(expression string) {
+	b.t.Helper()
+	b.navigate(expression, func() { Evaluate[bool](b, expression+", true") })
+}
+
 func (b *Browser) navigate(cause string, trigger func()) {
 	b.t.Helper()
 	Evaluate[bool](b, "window.isLeaving = true")
