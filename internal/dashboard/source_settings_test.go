@@ -86,7 +86,7 @@ func TestASourceThatWasStoredWithABadPathKeepsWorking(t *testing.T) {
 	}
 	expectSettings(t, server, "shop", map[string]string{"signature_header": "X-Signature", "customer_path": "data. buyer"})
 	admin.Post("/sources/shop/edit", settingsOn(admin.Get("/sources/shop/edit"), url.Values{"setting.name_path": {"data. name"}})).
-		Expect(http.StatusUnprocessableEntity, "(name_path) can never match: it has a space beside a dot.")
+		Expect(http.StatusUnprocessableEntity, "name” can never match: it has a space beside a dot.")
 }
 
 func TestRulesAreEditedOnTheForm(t *testing.T) {
@@ -102,7 +102,7 @@ func TestRulesAreEditedOnTheForm(t *testing.T) {
 	press(url.Values{"rules": {"add 0"}}).Expect(http.StatusOK, "Rule 1")
 	press(url.Values{"rules": {"add 0"}, "setting.rule.1.types": {"noise"}, "setting.rule.1.record": {"ignored"}})
 	press(url.Values{"rules": {"raise 2"}, "setting.rule.2.types": {"refund.created"}, "setting.rule.2.record": {"refund"}, "setting.rule.2.record_id_path": {"data.id"}})
-	press(nil).Expect(http.StatusUnprocessableEntity, "Rule 1: Payment id (rule.1.payment_id_path) is data.id, which is the id of the refund")
+	press(nil).Expect(http.StatusUnprocessableEntity, "“Rule 1: Payment id” is data.id, which is the id of the refund")
 	const body = `{"id":"e","type":"refund.created","data":{"id":"re_1","payment":"pay_1","amount":"2.50","currency":"USD"}}`
 	press(url.Values{"try": {"on"}, "sample_body": {body}, "setting.rule.1.payment_id_path": {"data.payment"}, "setting.rule.1.amount_path": {"data.amount"}}).
 		Expect(http.StatusOK, "Matched by Rule 1 (Refund: one that succeeded)", "Payment id pay_1", "Refund id re_1", "2.50 USD succeeded")

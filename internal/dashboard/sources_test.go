@@ -74,7 +74,7 @@ func TestEditingASourceKeepsItsCredentialsUnseen(t *testing.T) {
 	edit(url.Values{"orders": {"required"}, "repair": {"review"}, "lookback_days": {"30"}, "silence_minutes": {"90"}}).
 		Expect(http.StatusOK, "Orders Required", "After review", "30 days", "After 90 minutes", "API key Stored", "Dashboard password Stored")
 
-	refused := edit(url.Values{"lookback_days": {"1.5"}, "silence_minutes": {"77"}}).Expect(http.StatusUnprocessableEntity, "lookback_days must be a whole number")
+	refused := edit(url.Values{"lookback_days": {"1.5"}, "silence_minutes": {"77"}}).Expect(http.StatusUnprocessableEntity, "“Days to look back” must be a whole number")
 	expectInMarkup(t, refused, true, `value="1.5"`, `value="77"`)
 	edit(url.Values{"api_base_url": {"http://127.0.0.1:2"}}).Expect(http.StatusUnprocessableEntity, "never sent to a new API address")
 	edit(url.Values{"api_base_url": {"http://127.0.0.1:2"}, "api_key": {"another"}}).Expect(http.StatusUnprocessableEntity, "never sent to a new API address")
@@ -153,7 +153,7 @@ func TestTryingASampleSavesNothing(t *testing.T) {
 	try("/sources", url.Values{"setting.payment_id_path": {"data.nothing"}}).Expect(http.StatusOK, "The body would be malformed.")
 	try("/sources", url.Values{"setting.paid_values": {"settled"}}).Expect(http.StatusOK, "The event would be ignored.")
 	try("/sources", url.Values{"sample_headers": {"no colon"}}).Expect(http.StatusUnprocessableEntity, "Line 1 of the sample's headers", "no colon")
-	try("/sources", url.Values{"setting.signed_text": {"{timestamp}"}}).Expect(http.StatusUnprocessableEntity, "signed_text must contain {body}", signature)
+	try("/sources", url.Values{"setting.signed_text": {"{timestamp}"}}).Expect(http.StatusUnprocessableEntity, "“Signed text” must contain {body}", signature)
 	try("/sources", url.Values{
 		"setting.timestamp_header": {"X-Time"}, "setting.signed_text": {"{timestamp}.{body}"},
 		"sample_headers": {"X-Time: 1700000000\nX-Signature: " + signedWebhook(inboxSecret, "1700000000."+body).Header.Get("X-Signature")},

@@ -10,31 +10,31 @@ import (
 	"golang.org/x/net/html"
 )
 
-// Submit sends the form of a page whose action starts with action, as a browser would after changes.
-func (v *Visitor) Submit(page Page, action string, changes url.Values) Page {
+// Submit sends the form of a page that posts to a path, as a browser would after changes.
+func (v *Visitor) Submit(page Page, path string, changes url.Values) Page {
 	v.t.Helper()
-	action, form := page.Form(action)
+	action, form := page.Form(path)
 	maps.Copy(form, changes)
 	header := http.Header{"Content-Type": {"application/x-www-form-urlencoded"}, "Referer": {v.site + page.Address}}
 	return v.Send(http.MethodPost, action, header, []byte(form.Encode()))
 }
 
-// Form returns the first posted form whose action starts with prefix: its action, and what its fields hold.
-func (p Page) Form(prefix string) (action string, values url.Values) {
+// Form returns the first form that posts to a path: its action, and what its fields hold.
+func (p Page) Form(path string) (action string, values url.Values) {
 	p.t.Helper()
-	for node := range p.document().Descendants() {
-		if action = attribute(node, "action"); hasAttribute(node, "method") && action != "" && strings.HasPrefix(action, prefix) {
+	for node := range p.root().Descendants() {
+		if action = attribute(node, "action"); hasAttribute(node, "method") && strings.HasPrefix(action+"?", path+"?") {
 			return action, valuesIn(node)
 		}
 	}
-	p.t.Fatalf("%s has no form for %s: %s", p.Address, prefix, p.Text())
+	p.t.Fatalf("%s has no form for %s: %s", p.Address, path, p.Text())
 	return "", nil
 }
 
 // Mistakes names the fields that are marked as wrong, and that can be seen without opening anything.
 func (p Page) Mistakes() (names []string) {
 	p.t.Helper()
-	for node := range p.document().Descendants() {
+	for node := range p.root().Descendants() {
 		visible := hasAttribute(node, "aria-invalid")
 		for outer := range node.Ancestors() {
 			folds := outer.Data == "details" || outer.Data == "dialog"
@@ -45,15 +45,6 @@ func (p Page) Mistakes() (names []string) {
 		}
 	}
 	return names
-}
-
-func (p Page) document() *html.Node {
-	p.t.Helper()
-	document, err := html.Parse(strings.NewReader(p.Body))
-	if err != nil {
-		p.t.Fatal(err)
-	}
-	return document
 }
 
 func valuesIn(form *html.Node) url.Values {
