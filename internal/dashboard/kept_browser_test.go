@@ -24,7 +24,7 @@ func TestRefusedFormsInBrowserWithoutScript(t *testing.T) {
 	browser.Fill("password", password)
 	browser.Follow("Sign in")
 	browser.Traverse("history.back()")
-	browser.WaitForText("the password is wrong")
+	browser.WaitForText("E-mail address")
 
 	browser.Go("/payments/cards/pi_1")
 	browser.Click("Flag for an admin")

@@ -80,7 +80,7 @@ func expectMistakesBesideTheirFields(t *testing.T, admin *dashboardtest.Visitor,
 		{"/customers/erase?source=cards&payment_id=pi_1", "/customers/erase", "reason", long, "the limit is", nil},
 		{"/bank/upload", "/bank/upload", "file", "", "Choose a file", fields("new_account", "Main")},
 		{"/account", "/account/two-step/begin", "current_password", "", "password is wrong", nil},
-		{"/account", "/account/password", "current_password", "", "password is wrong", nil},
+		{"/account", "/account/password", "password", "", "A password must have", nil},
 	} {
 		typed := url.Values{}
 		maps.Copy(typed, test.others)
@@ -106,6 +106,7 @@ func expectStaleFormsToBeRefused(t *testing.T, server *apptest.Server, admin *da
 			server.Admin.Send(http.MethodPut, path, strings.Replace(server.Admin.Get(path).Body, old, changed, 1)).Expect(http.StatusOK)
 		}
 	}
+	put(destination, `"headers":{}`, `"headers":{"X-Key":"one"}`)()
 	post := func(path string, form url.Values) func() { return func() { admin.Post(path, form) } }
 	for _, test := range []struct {
 		address string
@@ -114,7 +115,7 @@ func expectStaleFormsToBeRefused(t *testing.T, server *apptest.Server, admin *da
 		{source, put(source, `"lookback_days":7`, `"lookback_days":8`)},
 		{source, post(source+"/secrets", fields("secret", "whsec_second"))},
 		{source, post(source+"/secrets/1/retire", nil)},
-		{destination, put(destination, `"headers":{}`, `"headers":{"X-Key":"one"}`)},
+		{destination, put(destination, `"rate_limit":0`, `"rate_limit":5`)},
 		{destination, put(destination, `"X-Key":null`, `"X-Key":"two"`)},
 		{destination, post(destination+"/pause", nil)},
 		{destination, post(destination+"/rotate", nil)},
