@@ -3,6 +3,8 @@ package audit
 import (
 	"context"
 	"fmt"
+	"slices"
+	"strings"
 
 	"github.com/jackc/pgx/v5"
 
@@ -15,19 +17,48 @@ const maxChoices = 500
 // Filter picks entries. Its empty fields match everything.
 type Filter struct {
 	Actor, Action, Subject string
-	Range                  listing.Range
+	// User is an e-mail address, and picks what that user did and what was done to their account.
+	User  string
+	Range listing.Range
 }
 
-// ReadFilter reads the actor, action, subject, from and to parameters.
+// ReadFilter reads the user, actor, action, subject, from and to parameters.
 func ReadFilter(params *listing.Params) Filter {
-	return Filter{Actor: params.Text("actor"), Action: params.Text("action"), Subject: params.Text("subject"), Range: params.Range()}
+	return Filter{
+		User: params.Text("user"), Actor: params.Text("actor"), Action: params.Text("action"), Subject: params.Text("subject"), Range: params.Range(),
+	}
+}
+
+// spellings are the ways in which the log may hold an e-mail address that was typed or pasted.
+// Addresses are stored in lower case, so an index finds them whatever case was typed.
+func spellings(email string) []string {
+	return slices.Concat(listing.Readings(email), listing.Readings(strings.ToLower(email)))
+}
+
+// userSubjects are the subjects of what was done to a user's account.
+func userSubjects(email string) (subjects []string) {
+	for _, spelling := range spellings(strings.TrimPrefix(email, "user ")) {
+		subjects = append(subjects, "user "+spelling)
+	}
+	return subjects
 }
 
 func (f Filter) where() *listing.Where {
 	var where listing.Where
-	where.Equal("actor", f.Actor)
+	if f.User != "" {
+		where.Add("actor = ANY (?) OR subject = ANY (?)", spellings(f.User), userSubjects(f.User))
+	}
+	if strings.Contains(f.Actor, "@") {
+		where.Add("actor = ANY (?)", spellings(f.Actor))
+	} else {
+		where.Equal("actor", f.Actor)
+	}
 	where.Equal("action", f.Action)
-	where.Equal("subject", f.Subject)
+	if strings.Contains(f.Subject, "@") {
+		where.Add("subject = ANY (?)", append(userSubjects(f.Subject), f.Subject))
+	} else {
+		where.Equal("subject", f.Subject)
+	}
 	where.Within("at", f.Range)
 	return &where
 }

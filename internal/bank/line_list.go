@@ -40,7 +40,7 @@ func ReadLineFilter(params *listing.Params) LineFilter {
 	if text := params.Text("statement"); text != "" {
 		var err error
 		if filter.Statement, err = strconv.ParseInt(text, 10, 64); err != nil || filter.Statement < 1 {
-			params.Fail("statement must be the number of a bank statement.")
+			params.Fail("statement", "statement must be the number of a bank statement.")
 		}
 	}
 	return filter

@@ -16,7 +16,7 @@ type AuditPages struct {
 // Routes lists the pages.
 func (p AuditPages) Routes() []Route {
 	return []Route{
-		{Pattern: "GET /audit", Permission: auth.ReadAudit, Handler: p.list},
+		{Pattern: "GET /audit", Permission: auth.ReadAudit, Handler: Filtered(p.list)},
 		{Pattern: "GET /audit/{id}", Permission: auth.ReadAudit, Handler: p.show},
 	}
 }

@@ -23,8 +23,8 @@ type BankPages struct {
 // Routes lists the pages. Those that read a whole file have a MaxBody for the time that it gives them.
 func (p BankPages) Routes() []Route {
 	return []Route{
-		{Pattern: "GET /bank", Permission: auth.Report, Handler: p.lines},
-		{Pattern: "GET /bank/statements", Permission: auth.Report, Handler: p.statements},
+		{Pattern: "GET /bank", Permission: auth.Report, Handler: Filtered(p.lines)},
+		{Pattern: "GET /bank/statements", Permission: auth.Report, Handler: Filtered(p.statements)},
 		{Pattern: "POST /bank/statements/{id}/remove", Permission: auth.ImportFiles, Handler: p.remove, MaxBody: route.DefaultMaxBody},
 		{Pattern: "GET " + templates.BankUploadPath, Permission: auth.ImportFiles, Handler: p.uploadForm},
 		{Pattern: "POST " + templates.BankUploadPath, Permission: auth.ImportFiles, Handler: p.upload, MaxBody: bankfile.MaxBytes + route.DefaultMaxBody},

@@ -26,7 +26,7 @@ type DeliveryPages struct {
 func (p DeliveryPages) Routes() []Route {
 	service := p.Deliveries
 	return []Route{
-		{Pattern: "GET /deliveries", Permission: auth.Read, Handler: p.list},
+		{Pattern: "GET /deliveries", Permission: auth.Read, Handler: Filtered(p.list)},
 		{Pattern: "GET /deliveries/{id}", Permission: auth.Read, Handler: p.show},
 		{Pattern: "GET /deliveries/{id}/body", Permission: auth.Read, Handler: p.download},
 		{Pattern: "POST /deliveries/{id}/replay", Permission: auth.Replay, Handler: p.replay},

@@ -98,7 +98,7 @@ func TestDeliveryListFiltersAndPages(t *testing.T) {
 		}
 	}
 	finance.Get("/deliveries?q=nothing").Expect(http.StatusOK, "No delivery matches")
-	finance.Get("/deliveries?code=teapot").Expect(http.StatusUnprocessableEntity, "code must be an HTTP status code")
+	finance.Get("/deliveries?code=teapot").Expect(http.StatusUnprocessableEntity, "“Code” must be an HTTP status code")
 	finance.Get("/deliveries/99").Expect(http.StatusNotFound, "There is no delivery 99.")
 }
 

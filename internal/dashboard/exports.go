@@ -20,7 +20,7 @@ type ExportPages struct {
 // Routes lists the pages. Each dataset has its own permission, of which ExportDeliveries is the least.
 func (p ExportPages) Routes() []Route {
 	return []Route{
-		{Pattern: "GET /exports", Permission: auth.ExportDeliveries, Handler: p.index},
+		{Pattern: "GET /exports", Permission: auth.ExportDeliveries, Handler: Filtered(p.index)},
 		{Pattern: "GET /exports/{file}", Permission: auth.ExportDeliveries, Handler: p.send},
 		{Pattern: "POST /exports/{file}", Permission: auth.ExportDeliveries, Handler: p.start},
 		{Pattern: "GET " + reports.FilesPath + "{id}", Permission: auth.ExportDeliveries, Handler: p.download},

@@ -24,7 +24,7 @@ type JournalPages struct {
 // Routes lists the pages.
 func (p JournalPages) Routes() []Route {
 	return []Route{
-		{Pattern: "GET /journal", Permission: auth.Report, Handler: p.show},
+		{Pattern: "GET /journal", Permission: auth.Report, Handler: Filtered(p.show)},
 		{Pattern: "GET /journal/files", Permission: auth.Report, Handler: p.files},
 		{Pattern: "GET /journal/settings", Permission: auth.Report, Handler: p.edit},
 		{Pattern: "POST /journal/settings", Permission: auth.Report, Handler: p.save},

@@ -34,7 +34,7 @@ type MismatchPages struct {
 // Routes lists the pages.
 func (p MismatchPages) Routes() []Route {
 	return []Route{
-		{Pattern: "GET /mismatches", Permission: auth.Read, Handler: p.list},
+		{Pattern: "GET /mismatches", Permission: auth.Read, Handler: Filtered(p.list)},
 		{Pattern: "GET /mismatches/{id}", Permission: auth.Read, Handler: p.show},
 		{Pattern: "POST /mismatches/{id}/preview", Permission: auth.DecideMismatches, Handler: p.show},
 		{Pattern: "POST /mismatches/{id}/approve", Permission: auth.DecideMismatches, Handler: p.decide("Approved.", p.Decisions.Approve)},

@@ -27,11 +27,11 @@ type MonthEndPages struct {
 // Routes lists the pages.
 func (p MonthEndPages) Routes() []Route {
 	return []Route{
-		{Pattern: "GET /month-end", Permission: auth.Report, Handler: p.show},
+		{Pattern: "GET /month-end", Permission: auth.Report, Handler: Filtered(p.show)},
 		{Pattern: "GET /month-end/{month}/differences", Permission: auth.Report, Handler: p.differences},
 		{Pattern: "GET /month-end/{month}/balance", Permission: auth.Report, Handler: p.balanceForm},
 		{Pattern: "POST /month-end/{month}/balance", Permission: auth.Report, Handler: p.enterBalance},
-		{Pattern: "GET /movements", Permission: auth.Read, Handler: p.movements},
+		{Pattern: "GET /movements", Permission: auth.Read, Handler: Filtered(p.movements)},
 	}
 }
 
@@ -68,7 +68,7 @@ func (p MonthEndPages) differences(r *Request) error {
 			Source: params.Text("source"), Currency: payment.NormalCurrency(params.Text("currency")), Kind: listing.Choice(params, "kind", ledger.ComparedKinds()),
 		}
 		if total.Source == "" || total.Currency == "" || total.Kind == "" {
-			params.Fail("The address must name a source, a currency and a kind. Open a difference from the month-end page.")
+			params.Fail("kind", "The address must name a source, a currency and a kind. Open a difference from the month-end page.")
 		}
 		return total
 	})

@@ -25,7 +25,7 @@ type NotificationPages struct {
 // Routes lists the pages.
 func (p NotificationPages) Routes() []Route {
 	return []Route{
-		{Pattern: "GET /notifications", Permission: auth.Read, Handler: p.list},
+		{Pattern: "GET /notifications", Permission: auth.Read, Handler: Filtered(p.list)},
 		{Pattern: "GET /notifications/{id}", Permission: auth.Read, Handler: p.show},
 		{Pattern: "POST /notifications/{id}/resend", Permission: auth.Replay, Handler: p.resend},
 		{Pattern: "POST /notifications/resend-selected", Permission: auth.Replay, Handler: p.resendSelected},

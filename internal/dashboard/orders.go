@@ -26,7 +26,7 @@ type OrderPages struct {
 func (p OrderPages) Routes() []Route {
 	const preview = orders.ImportPreviewPath + "{id}"
 	return []Route{
-		{Pattern: "GET /orders", Permission: auth.Read, Handler: p.list},
+		{Pattern: "GET /orders", Permission: auth.Read, Handler: Filtered(p.list)},
 		{Pattern: "GET /orders/{id}", Permission: auth.Read, Handler: p.show},
 		{Pattern: "GET /orders/new", Permission: auth.RegisterOrders, Handler: p.newForm},
 		{Pattern: "POST /orders/new", Permission: auth.RegisterOrders, Handler: p.add},

@@ -1,7 +1,6 @@
 package dashboard
 
 import (
-	"cmp"
 	"strings"
 
 	"tallyhook/internal/auth"
@@ -29,10 +28,10 @@ type PaymentPages struct {
 func (p PaymentPages) Routes() []Route {
 	return []Route{
 		{Pattern: "GET /search", Permission: auth.Read, Handler: p.search},
-		{Pattern: "GET /payments", Permission: auth.Read, Handler: p.list},
+		{Pattern: "GET /payments", Permission: auth.Read, Handler: Filtered(p.list)},
 		{Pattern: "GET /payments/{source}/{id}", Permission: auth.Read, Handler: p.show},
-		{Pattern: "GET /refunds", Permission: auth.Read, Handler: p.refunds},
-		{Pattern: "GET /disputes", Permission: auth.Read, Handler: p.disputes},
+		{Pattern: "GET /refunds", Permission: auth.Read, Handler: Filtered(p.refunds)},
+		{Pattern: "GET /disputes", Permission: auth.Read, Handler: Filtered(p.disputes)},
 		{Pattern: "POST /payments/check", Permission: auth.Replay, Handler: p.check},
 		{Pattern: "POST /payments/note", Permission: auth.Annotate, Handler: p.note},
 		{Pattern: "POST /payments/flag", Permission: auth.Annotate, Handler: p.flag},
@@ -65,11 +64,13 @@ func (p PaymentPages) search(r *Request) error {
 }
 
 func (p PaymentPages) list(r *Request) error {
-	filter, filterErr := listing.Parse(r.URL.Query(), r.Zone, ledger.ReadPaymentFilter)
+	filter, err := listing.Parse(r.URL.Query(), r.Zone, ledger.ReadPaymentFilter)
+	if err != nil {
+		return err
+	}
 	request, err := listing.ParseRequest(r.URL.Query())
-	if err := cmp.Or(filterErr, err); err != nil {
-		// The form stays, with what was typed.
-		return r.RenderProblem(err, templates.PaymentsPage(support.PaymentList{}))
+	if err != nil {
+		return err
 	}
 	list, err := p.Support.Payments(r.Context(), filter, request)
 	if err != nil {

@@ -31,7 +31,7 @@ type PayoutPages struct {
 // Routes lists the pages. Each form posts to the payout's own address, so that a refusal can show its page again.
 func (p PayoutPages) Routes() []Route {
 	return []Route{
-		{Pattern: "GET /payouts", Permission: auth.Read, Handler: p.list},
+		{Pattern: "GET /payouts", Permission: auth.Read, Handler: Filtered(p.list)},
 		{Pattern: "GET /payouts/{source}/{id}", Permission: auth.Read, Handler: p.show},
 		{Pattern: "POST /payouts/{source}/{id}", Permission: auth.Report, Handler: p.change},
 	}

@@ -65,7 +65,7 @@ func TestAPayoutIsMatchedOnItsPage(t *testing.T) {
 	day := payOutAndRun(t, s).Format(time.DateOnly)
 	const page = "/payouts/shop/po_1Qx7RtLk"
 	support.Get("/payouts?matched=false").Expect(http.StatusOK, "199.43 USD", day, "Not matched")
-	support.Get("/payouts?arrival_from=soon").Expect(http.StatusUnprocessableEntity, "arrival_from must be")
+	support.Get("/payouts?arrival_from=soon").Expect(http.StatusUnprocessableEntity, "“From” must be")
 	support.Get("/payouts/shop/po_manual").Expect(http.StatusOK, "This is a manual payout", "on its way")
 	support.Get("/payouts/shop/po_none").Expect(http.StatusNotFound)
 	finance.Get(page).Expect(http.StatusOK, "Adds up", "Payment 3 215.00 -7.14 207.86 USD", "Total 4", "No bank statement in USD")

@@ -28,6 +28,10 @@ func (f refusal) flash() kit.Flash {
 
 // Render answers with a page.
 func (r *Request) Render(page templ.Component) error {
+	if r.capture != nil {
+		*r.capture = page
+		return nil
+	}
 	if r.kept.Message != "" {
 		return r.renderRefusal(r.kept.refusal, r.kept.Sent, page)
 	}
@@ -95,6 +99,7 @@ func (r *Request) draw(visit kit.Visit, page templ.Component) ([]byte, error) {
 		set := store.Cached()
 		visit.Sources, visit.RemovedSources = set.Names(), set.Removed
 	}
+	visit.Lists = r.recentLists()
 	var body bytes.Buffer
 	if err := page.Render(kit.WithVisit(r.Context(), visit), &body); err != nil {
 		return nil, fmt.Errorf("render page: %w", err)

@@ -22,10 +22,10 @@ type ReportPages struct {
 // Routes lists the pages.
 func (p ReportPages) Routes() []Route {
 	return []Route{
-		{Pattern: "GET /reports", Permission: auth.Report, Handler: p.show},
+		{Pattern: "GET /reports", Permission: auth.Report, Handler: Filtered(p.show)},
 		{Pattern: "POST /reports/{month}/close", Permission: auth.Report, Handler: p.close},
 		{Pattern: "POST /reports/{month}/verify", Permission: auth.Report, Handler: p.verify},
-		{Pattern: "GET /credits", Permission: auth.Read, Handler: p.credits},
+		{Pattern: "GET /credits", Permission: auth.Read, Handler: Filtered(p.credits)},
 	}
 }
 

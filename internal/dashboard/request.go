@@ -8,6 +8,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/a-h/templ"
+
 	"tallyhook/internal/audit"
 	"tallyhook/internal/auth"
 	"tallyhook/internal/platform/fault"
@@ -36,6 +38,10 @@ type Request struct {
 	// kept is the posted form that the address names. keptIsGone is set in its place once it has expired.
 	kept       keptForm
 	keptIsGone bool
+	// capture, if set, takes the page of Render in place of the browser.
+	capture *templ.Component
+	// isList is set if links back should return to this page's filter.
+	isList bool
 }
 
 // Actor is the user's name in the audit log.

@@ -26,7 +26,7 @@ type RunPages struct {
 // Routes lists the pages.
 func (p RunPages) Routes() []Route {
 	return []Route{
-		{Pattern: "GET /reconciliations", Permission: auth.Read, Handler: p.list},
+		{Pattern: "GET /reconciliations", Permission: auth.Read, Handler: Filtered(p.list)},
 		{Pattern: "GET /reconciliations/new", Permission: auth.StartRuns, Handler: p.form},
 		{Pattern: "POST /reconciliations", Permission: auth.StartRuns, Handler: p.start},
 		{Pattern: "GET " + templates.HistoryPath, Permission: auth.Configure, Handler: p.historyForm},

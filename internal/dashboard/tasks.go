@@ -15,7 +15,7 @@ type TaskPages struct {
 // Routes lists the pages.
 func (p TaskPages) Routes() []Route {
 	return []Route{
-		{Pattern: "GET /tasks", Permission: auth.Read, Handler: p.list},
+		{Pattern: "GET /tasks", Permission: auth.Read, Handler: Filtered(p.list)},
 		{Pattern: "GET /tasks/{id}", Permission: auth.Read, Handler: p.show},
 		{Pattern: "POST /tasks/{id}/cancel", Permission: auth.Read, Handler: p.cancel},
 	}

@@ -71,7 +71,7 @@ func TestInviteChangeRoleAndDisable(t *testing.T) {
 	page := admin.Get("/audit?action=user.change_role").Expect(200, "user new@example.com role: admin → finance").Lacks("method: password")
 	admin.Get(regexp.MustCompile(`/audit/\d+`).FindString(page.Body)).Expect(200, "Differs admin finance")
 	admin.Get("/audit?subject=absent").Expect(200, "No entry matches")
-	admin.Get("/audit?from=soon").Expect(422, "from must be a date")
+	admin.Get("/audit?from=soon").Expect(422, "“From” must be a date")
 }
 
 func TestTokenIsShownOnceAndRevoked(t *testing.T) {

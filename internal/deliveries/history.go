@@ -59,7 +59,7 @@ func ReadFilter(params *listing.Params) Filter {
 	filter.RecoveredBy = params.RunID("recovered_by")
 	if text := params.Text("batch_id"); text != "" {
 		if filter.BatchID, _ = strconv.ParseInt(text, 10, 64); filter.BatchID < 1 {
-			params.Fail("batch_id must be the number of a batch's first delivery.")
+			params.Fail("batch_id", "batch_id must be the number of a batch's first delivery.")
 		}
 	}
 	if at := params.Time("received_at"); !at.IsZero() {
@@ -67,18 +67,18 @@ func ReadFilter(params *listing.Params) Filter {
 	}
 	if text := params.Text("code"); text != "" {
 		if filter.Code, _ = strconv.Atoi(text); filter.Code < 100 || filter.Code > 599 {
-			params.Fail("code must be an HTTP status code, such as 200.")
+			params.Fail("code", "code must be an HTTP status code, such as 200.")
 		}
 	}
 	if text := params.Text("latency_ms"); text != "" {
 		if filter.Latency, _ = time.ParseDuration(text + "ms"); filter.Latency <= 0 {
-			params.Fail("latency_ms must be a number above zero.")
+			params.Fail("latency_ms", "latency_ms must be a number above zero.")
 		}
 	}
 	for _, text := range params.All("id") {
 		id, err := strconv.ParseInt(text, 10, 64)
 		if err != nil {
-			params.Fail("id must be the number of a delivery.")
+			params.Fail("id", "id must be the number of a delivery.")
 		}
 		filter.IDs = append(filter.IDs, id)
 	}

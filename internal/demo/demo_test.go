@@ -32,7 +32,8 @@ func startDemo(t *testing.T, days int) *apptest.Server {
 	return server
 }
 
-var link = regexp.MustCompile(`href="(/[^"#]*)`)
+// link also finds where a kit.FilterButton leads.
+var link = regexp.MustCompile(`(?:href|name="then" value)="(/[^"#]*)`)
 
 // crawl opens one address of each shape that the pages link to, given a function that returns a page's HTML.
 func crawl(server *apptest.Server, shape func(pattern string, address *url.URL) string, open func(shape, address string) string) {

@@ -19,6 +19,8 @@ import (
 // axeVariable names axe-core's axe.min.js. With it, the tour also checks accessibility.
 const axeVariable = "TALLYHOOK_AXE"
 
+var notLetters = regexp.MustCompile(`[^a-z]+`)
+
 func TestTourOfTheDemo(t *testing.T) {
 	admin := demo.SignIns()[0]
 	server := startDemo(t, 2)
@@ -63,6 +65,8 @@ func TestTourOfTheDemo(t *testing.T) {
 			t.Errorf("%s does not show %s", browser.Address(), stop.text)
 		}
 	}
+
+	visitWithLongNames(t, server, browser)
 }
 
 // paymentWith selects the address of the first payment that has a refund or a dispute of a status, and the id of that.
@@ -77,12 +81,11 @@ func TestTourOfAnEmptyInstall(t *testing.T) {
 	tour(t, "empty", server, email, password)
 }
 
-// tour opens every kind of page. Each must fit a phone and raise no error in the console.
+// tour opens every kind of page. Each must fit a laptop and a phone, and raise no error in the console.
 func tour(t *testing.T, prefix string, server *apptest.Server, email, password string) *browsertest.Browser {
 	t.Helper()
 	browser := browsertest.Start(t, server.URL)
 	browser.SignIn(email, password)
-	notLetters := regexp.MustCompile(`[^a-z]+`)
 	pages := 0
 	crawl(server, func(pattern string, _ *url.URL) string { return pattern }, func(pattern, address string) string {
 		if strings.HasSuffix(pattern, "{file}") || strings.HasSuffix(pattern, "/body") || strings.Contains(pattern, "/files/") {

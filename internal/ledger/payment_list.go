@@ -70,7 +70,7 @@ func readAmount(params *listing.Params) payment.Amount {
 	text := params.Text("amount")
 	amount, ok := sheet.ParseAmount(text)
 	if text != "" && (!ok || amount.Sign() < 0) {
-		params.Fail("amount must be a number such as 49.90.")
+		params.Fail("amount", "amount must be a number such as 49.90.")
 	}
 	return amount
 }
@@ -78,7 +78,7 @@ func readAmount(params *listing.Params) payment.Amount {
 func readLast4(params *listing.Params) string {
 	last4 := params.Text("last4")
 	if last4 != "" && !payment.IsLast4(last4) {
-		params.Fail("last4 must be the last four characters of a card or account number, such as 4242.")
+		params.Fail("last4", "last4 must be the last four characters of a card or account number, such as 4242.")
 	}
 	return last4
 }

@@ -50,16 +50,16 @@ func ReadJournalQuery(params *listing.Params) JournalQuery {
 	var err error
 	if month := params.Text("month"); month != "" {
 		if query.Month, err = ParseMonth(month); err != nil {
-			params.Fail("%s", err)
+			params.Fail("month", "%s", err)
 		} else if query.Range != (listing.Range{}) {
-			params.Fail("Give either month, or from and to.")
+			params.Fail("month", "Give either month, or from and to.")
 		}
 	}
 	if part := params.Text("part"); part != "" {
 		if query.Part, err = strconv.Atoi(part); err != nil || query.Part < 1 {
-			params.Fail("part must be a whole number, from 1.")
+			params.Fail("part", "part must be a whole number, from 1.")
 		} else if !query.IsImport() {
-			params.Fail("Only the layouts xero and quickbooks come in parts.")
+			params.Fail("part", "Only the layouts xero and quickbooks come in parts.")
 		}
 	}
 	return query

@@ -69,10 +69,12 @@ type Query struct {
 func ReadQuery(params *listing.Params) Query {
 	query := readPeriod(params)
 	switch {
-	case query.From.IsZero() != query.To.IsZero():
-		params.Fail("A range needs both from and to.")
+	case query.From.IsZero() && !query.To.IsZero():
+		params.Fail("from", "A range needs both from and to.")
+	case query.To.IsZero() && !query.From.IsZero():
+		params.Fail("to", "A range needs both from and to.")
 	case query.To.After(query.From.AddDate(maxYears, 0, 0)):
-		params.Fail("A report covers at most %d years.", maxYears)
+		params.Fail("to", "A report covers at most %d years.", maxYears)
 	}
 	return query
 }
@@ -82,14 +84,14 @@ func readPeriod(params *listing.Params) Query {
 	month := params.Text("month")
 	switch hasRange := query.Range != (listing.Range{}); {
 	case month != "" && hasRange:
-		params.Fail("Give either month, or from and to.")
+		params.Fail("month", "Give either month, or from and to.")
 	case hasRange && query.From.Equal(query.To):
-		params.Fail("to is not part of the range, so it must be later than from.")
+		params.Fail("to", "to is not part of the range, so it must be later than from.")
 	}
 	if month != "" {
 		var err error
 		if query.Month, err = ParseMonth(month); err != nil {
-			params.Fail("%s", err)
+			params.Fail("month", "%s", err)
 		}
 	}
 	return query

@@ -2,6 +2,9 @@
 "use strict";
 
 const refreshEvery = 3000;
+const refreshTimeout = 15000;
+// A restart of the server passes without a notice.
+const failuresBeforeNotice = 3;
 const busyFor = 10000;
 
 function announce(message) {
@@ -70,13 +73,12 @@ document.addEventListener("submit", (event) => {
   setTimeout(() => form.removeAttribute("aria-busy"), busyFor);
 });
 
-// Empty filters stay out of the URL.
-document.addEventListener("formdata", ({ target, formData }) => {
-  if (!target.matches("[data-filters]")) return;
-  for (const [name, value] of [...formData]) {
-    if (value === "") formData.delete(name);
-  }
-}, true);
+// Back can return to the page exactly as it was left: with the filter that led away from it, and a busy form.
+addEventListener("pageshow", ({ persisted }) => {
+  if (!persisted) return;
+  document.getElementById("filters")?.reset();
+  for (const form of document.querySelectorAll("form[aria-busy]")) form.removeAttribute("aria-busy");
+});
 
 // A region is left alone while replacing it would take something away from the user.
 function isInUse(region) {
@@ -95,21 +97,38 @@ function replaceRegion(region, fresh) {
   fresh.querySelectorAll(".table").forEach((table, i) => (table.scrollLeft = scrolled[i] ?? 0));
 }
 
+// showStale shows the notice with this name, and hides the others.
+function showStale(name) {
+  for (const notice of document.querySelectorAll("[data-stale]")) notice.hidden = notice.dataset.stale !== name;
+}
+
+async function fetchPage() {
+  const reply = await fetch(location.href, { headers: { "Tallyhook-Live": "1" }, signal: AbortSignal.timeout(refreshTimeout) });
+  if (!reply.ok) throw new Error(`status ${reply.status}`);
+  return { path: new URL(reply.url).pathname, html: await reply.text() };
+}
+
+let failures = 0;
+
 async function refreshRegions() {
-  const idle = () => [...document.querySelectorAll("[data-live][id]")].filter((region) => !isInUse(region));
-  if (document.hidden || idle().length === 0) return;
-  const reply = await fetch(location.href, { headers: { "Tallyhook-Live": "1" }, redirect: "manual" });
-  if (!reply.ok) return;
-  const page = new DOMParser().parseFromString(await reply.text(), "text/html");
-  for (const region of idle()) {
+  const regions = () => [...document.querySelectorAll("[data-live][id]")];
+  if (document.hidden || regions().length === 0) return;
+  const reply = await fetchPage().catch(() => null);
+  failures = reply ? 0 : failures + 1;
+  if (!reply) {
+    if (failures >= failuresBeforeNotice) showStale("unreachable");
+    return;
+  }
+  if (reply.path === "/login") return showStale("signed-out");
+  showStale(null);
+  const page = new DOMParser().parseFromString(reply.html, "text/html");
+  for (const region of regions().filter((region) => !isInUse(region))) {
     const fresh = page.getElementById(region.id);
     if (fresh && !fresh.isEqualNode(region)) replaceRegion(region, fresh);
   }
 }
 
 async function keepRefreshing() {
-  // While the server restarts, the page keeps what it has.
-  await refreshRegions().catch(() => {});
-  setTimeout(keepRefreshing, refreshEvery);
+  await refreshRegions().finally(() => setTimeout(keepRefreshing, refreshEvery));
 }
 setTimeout(keepRefreshing, refreshEvery);

@@ -34,7 +34,7 @@ func Address(name string) string { return Prefix + name + "?v=" + version() }
 // Stylesheets are the addresses of the style sheets: the kit's in order, then those of single pages.
 func Stylesheets() []string {
 	pages, _ := fs.Glob(files, "page-*.css")
-	names := append([]string{"base.css", "layout.css", "controls.css", "content.css"}, pages...)
+	names := append([]string{"base.css", "layout.css", "controls.css", "filters.css", "tables.css", "content.css"}, pages...)
 	for i, name := range names {
 		names[i] = Address(name)
 	}

@@ -152,7 +152,7 @@ func PayoutsPage(page listing.Page[payouts.Payout]) templ.Component {
 					}
 					return nil
 				})
-				templ_7745c5c3_Err = kit.MoreFilters("currency", "from", "to").Render(templ.WithChildren(ctx, templ_7745c5c3_Var5), templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = kit.MoreFilters("currency", "period", "from", "to").Render(templ.WithChildren(ctx, templ_7745c5c3_Var5), templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}

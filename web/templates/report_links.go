@@ -71,8 +71,8 @@ func reportTabs(ctx context.Context, report reports.Report) []kit.Tab {
 	zone := kit.VisitOf(ctx).Zone
 	month := reports.MonthOf(report.From.Add(report.To.Sub(report.From)/2), zone)
 	return []kit.Tab{
-		{Label: "Month", Current: report.Month != "", URL: kit.Address("/reports", reportValues("month", string(month), "source", report.Source))},
-		{Label: "Range", Current: report.Month == "", URL: kit.Address("/reports", reportValues(
+		{Label: "Month", Current: !asksForRange(ctx), URL: kit.Address("/reports", reportValues("month", string(month), "source", report.Source))},
+		{Label: "Range", Current: asksForRange(ctx), URL: kit.Address("/reports", reportValues(
 			"from", report.From.In(zone).Format(time.DateOnly), "to", report.To.In(zone).Format(time.DateOnly), "source", report.Source))},
 	}
 }

@@ -63,6 +63,13 @@ func (b *Browser) Follow(target string) {
 	b.navigate(target, func() { b.Click(target) })
 }
 
+// Back presses the browser's Back button, and waits until the page at address is shown.
+func (b *Browser) Back(address string) {
+	b.t.Helper()
+	Evaluate[bool](b, "history.back(); true")
+	b.WaitFor(fmt.Sprintf(`location.pathname + location.search === %q && document.readyState === "complete"`, address))
+}
+
 // Search sends text through the search box.
 func (b *Browser) Search(text string) {
 	b.t.Helper()

@@ -22,7 +22,7 @@ const ScreenshotsVariable = "TALLYHOOK_SCREENSHOTS"
 
 // Window widths.
 const (
-	Desktop = 1360
+	Desktop = 1280
 	Phone   = 390
 )
 
@@ -135,14 +135,12 @@ func (b *Browser) DisableScript() {
 	}))
 }
 
-// Screenshot saves the whole page as name.png, and fails the test if the page
-// is wider than the window. It leaves the window at Desktop and Light.
+// Screenshot saves the whole page as name.png, and fails the test if the page,
+// a table or the filters do not fit. It leaves the window at Desktop and Light.
 func (b *Browser) Screenshot(name string, width int64, scheme Scheme) {
 	b.t.Helper()
 	b.Resize(width, scheme)
-	if extra := Evaluate[int](b, "document.documentElement.scrollWidth - innerWidth"); extra > 0 {
-		b.t.Errorf("%s is %d px wider than a window of %d px", name, extra, width)
-	}
+	b.checkLayout(name, width)
 	if folder := os.Getenv(ScreenshotsVariable); folder != "" {
 		b.Do(chromedp.EmulateViewport(width, Evaluate[int64](b, "document.documentElement.scrollHeight")))
 		err := os.MkdirAll(folder, 0o750)

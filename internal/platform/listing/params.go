@@ -53,10 +53,10 @@ func NewParams(query url.Values, zone *time.Location) *Params {
 // Err is the first mistake found by the other methods.
 func (p *Params) Err() error { return p.err }
 
-// Fail records a mistake in a parameter.
-func (p *Params) Fail(format string, args ...any) {
+// Fail records a mistake in the named parameter. A page shows it beside that field.
+func (p *Params) Fail(name, format string, args ...any) {
 	if p.err == nil {
-		p.err = fault.New(fault.Invalid, format, args...)
+		p.err = fault.At(name, fault.New(fault.Invalid, format, args...))
 	}
 }
 
@@ -65,7 +65,7 @@ func (p *Params) Text(name string) string {
 	p.read = append(p.read, Parameter{Name: name})
 	text := strings.TrimSpace(p.query.Get(name))
 	if !utf8.ValidString(text) || strings.ContainsRune(text, 0) {
-		p.Fail("%s holds bytes that are not text.", name)
+		p.Fail(name, "%s holds bytes that are not text.", name)
 		return ""
 	}
 	return text
@@ -82,7 +82,7 @@ func (p *Params) RunID(name string) int64 {
 	text := p.Text(name)
 	id, err := strconv.ParseInt(text, 10, 64)
 	if text != "" && (err != nil || id < 1) {
-		p.Fail("%s must be the number of a run.", name)
+		p.Fail(name, "%s must be the number of a run.", name)
 	}
 	return id
 }
@@ -105,7 +105,7 @@ func (p *Params) Time(name string) time.Time {
 			return parsed
 		}
 	}
-	p.Fail("%s must be a date such as 2026-01-31 or a time such as 2026-01-31T09:00:00Z.", name)
+	p.Fail(name, "%s must be a date such as 2026-01-31 or a time such as 2026-01-31T09:00:00Z.", name)
 	return time.Time{}
 }
 
@@ -116,7 +116,7 @@ func (p *Params) Range() Range { return p.NamedRange("from", "to") }
 func (p *Params) NamedRange(from, to string) Range {
 	span := Range{From: p.Time(from), To: p.Time(to)}
 	if !span.To.IsZero() && span.To.Before(span.From) {
-		p.Fail("%s is earlier than %s.", to, from)
+		p.Fail(to, "%s is earlier than %s.", to, from)
 	}
 	return span
 }
@@ -132,6 +132,6 @@ func Choice[T ~string](p *Params, name string, allowed []T) T {
 	if value == "" || slices.Contains(allowed, value) {
 		return value
 	}
-	p.Fail("%s must be one of %s.", name, strings.Join(names, ", "))
+	p.Fail(name, "%s must be one of %s.", name, strings.Join(names, ", "))
 	return ""
 }

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"tallyhook/internal/auth"
+	"tallyhook/internal/platform/listing"
 )
 
 // Visit is what every component may know about the request that it answers.
@@ -26,6 +27,9 @@ type Visit struct {
 	// Mistake is set when the page is shown again because of one of its fields.
 	Mistake *Mistake
 	Sent    SentForm
+	// Filter is set when the page is drawn for something other than its rows.
+	Filter *FilterState
+	Lists  RecentLists
 }
 
 // Flash reports the outcome of the last action at the top of a page.
@@ -56,9 +60,11 @@ func Can(ctx context.Context, permission auth.Permission) bool {
 	return VisitOf(ctx).Principal.Can(permission)
 }
 
-// FilterQuery is the query of the page without its paging and its empty values.
+// FilterQuery is the query of the page without its paging and its empty values. Time presets
+// are given as from and to, so that an export or a bulk action keeps to the days that it was asked for.
 func FilterQuery(ctx context.Context) url.Values {
-	query := VisitOf(ctx).URL.Query()
+	visit := VisitOf(ctx)
+	query, _ := listing.ExpandPresets(visit.URL.Query(), time.Now().In(visit.Zone)) // The FilterBar shows an unknown preset.
 	for name := range query {
 		if name == "cursor" || name == "limit" || query.Get(name) == "" {
 			delete(query, name)
