@@ -40,7 +40,7 @@ func (p BankPages) lines(r *Request) error {
 	}
 	page, err := route.List(r.Request, r.Zone, p.DB, bank.ReadLineFilter, bank.ListLines)
 	if err != nil {
-		return r.RenderProblem(err, templates.BankLinesPage(page, coverage))
+		return err
 	}
 	return r.Render(templates.BankLinesPage(page, coverage))
 }

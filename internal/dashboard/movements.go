@@ -17,7 +17,7 @@ import (
 func (p MonthEndPages) movements(r *Request) error {
 	page, err := route.List(r.Request, r.Zone, p.DB, payouts.ReadMovementFilter, payouts.ListMovements)
 	if err != nil {
-		return r.RenderProblem(err, templates.MovementsPage(page))
+		return err
 	}
 	return r.Render(templates.MovementsPage(page))
 }

@@ -40,7 +40,7 @@ func (p PayoutPages) Routes() []Route {
 func (p PayoutPages) list(r *Request) error {
 	page, err := route.List(r.Request, r.Zone, p.DB, payouts.ReadFilter, payouts.List)
 	if err != nil {
-		return r.RenderProblem(err, templates.PayoutsPage(page))
+		return err
 	}
 	return r.Render(templates.PayoutsPage(page))
 }
