@@ -177,7 +177,7 @@ func TestDecisionsOnAPayoutStandAndMoveNoMoney(t *testing.T) {
 	admin := d.As(auth.RoleAdmin)
 	admin.Get("/mismatches").Expect(http.StatusOK, "Payout does not add up")
 	admin.Get(first).Expect(http.StatusOK, "Open the payout", "Its movements", "91.00 USD", "Asked the provider.").Lacks("Link the payment", "Its deliveries")
-	admin.Post("/mismatches/review?kind=payout", url.Values{"verb": {"approve"}, "all": {"on"}}).Expect(http.StatusOK, "Accept that the payout differs")
+	admin.Get("/mismatches/approve-all?kind=payout").Expect(http.StatusOK, "Accept that the payout differs")
 	d.SavePayouts("shop", due("a", "91.00", 19))
 	admin.Post(first+"/recheck", nil).Expect(http.StatusOK, "no longer needs a decision")
 

@@ -143,7 +143,11 @@ func confirmDeliveries(bulk *deliveries.Bulk, action func() templates.BulkAction
 			return err
 		}
 		confirm := action()
-		confirm.Filter, confirm.Back = query, kit.Link{Label: "Deliveries", URL: r.listBefore(kit.Address(deliveriesPath, query))}
+		confirm.Filter, confirm.Back = query, kit.Link{Label: "Deliveries", URL: kit.Address(deliveriesPath, query)}
+		// Ticked rows are no filter to go back to.
+		if query.Has("id") {
+			confirm.Back.URL = r.listBefore(confirm.Back.URL)
+		}
 		if confirm.Count, confirm.Confirmation, err = bulk.Prepare(r.Context(), r.Actor(), filter); err != nil {
 			return r.Refuse(confirm.Back.URL, err)
 		}

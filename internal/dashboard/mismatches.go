@@ -43,7 +43,9 @@ func (p MismatchPages) Routes() []Route {
 		{Pattern: "POST /mismatches/{id}/recheck", Permission: auth.Replay, Handler: p.recheck},
 		{Pattern: "POST /mismatches/{id}/resend", Permission: auth.Replay, Handler: p.resend},
 		{Pattern: "POST /mismatches/{id}/notes", Permission: auth.Annotate, Handler: p.addNote},
-		{Pattern: "POST /mismatches/review", Permission: auth.DecideMismatches, Handler: p.review},
+		{Pattern: "POST /mismatches/review", Permission: auth.DecideMismatches, Handler: p.reviewTicked},
+		{Pattern: "GET /mismatches/approve-all", Permission: auth.DecideMismatches, Handler: p.reviewAll(true)},
+		{Pattern: "GET /mismatches/dismiss-all", Permission: auth.DecideMismatches, Handler: p.reviewAll(false)},
 		{Pattern: "POST /mismatches/bulk", Permission: auth.DecideMismatches, Handler: p.startBulk},
 		{Pattern: "GET /mismatches/bulk/{id}", Permission: auth.DecideMismatches, Handler: p.bulkReport},
 	}

@@ -10,35 +10,37 @@ import (
 	"tallyhook/internal/mismatches"
 	"tallyhook/internal/platform/fault"
 	"tallyhook/web/templates"
+	"tallyhook/web/templates/kit"
 )
 
-// review says what a bulk decision would do with each mismatch.
-func (p MismatchPages) review(r *Request) error {
-	chosen, more, err := p.chosen(r)
-	if err != nil {
-		return r.Refuse(r.Back("/mismatches"), err)
+// reviewAll reviews as many as fit of the open mismatches that the query's filter matches.
+func (p MismatchPages) reviewAll(approve bool) func(*Request) error {
+	return func(r *Request) error {
+		filter, err := p.filter(r)
+		if err != nil {
+			return err
+		}
+		filter.State = rules.Open
+		chosen, err := mismatches.Oldest(r.Context(), p.DB, filter, mismatches.MaxBulkDecisions+1)
+		if err != nil {
+			return err
+		}
+		review := templates.MismatchReview{Approve: approve, Back: kit.Address("/mismatches", r.URL.Query()), More: len(chosen) > mismatches.MaxBulkDecisions}
+		return p.review(r, review, chosen[:min(len(chosen), mismatches.MaxBulkDecisions)], nil)
 	}
-	review, err := p.reviewOf(r, chosen)
-	if err != nil {
-		return err
-	}
-	review.More = more
-	return r.Render(templates.MismatchReviewPage(review))
 }
 
-func (p MismatchPages) reviewOf(r *Request, chosen []*rules.Mismatch) (review templates.MismatchReview, err error) {
-	review = templates.MismatchReview{Approve: r.Field("verb") == "approve", Back: r.Back("/mismatches"), Reason: r.Field("reason")}
-	if review.Confirmation, err = p.Bulk.Prepare(r.Context(), r.Actor(), chosen); err != nil {
-		return review, err
+func (p MismatchPages) reviewTicked(r *Request) error {
+	review := postedReview(r)
+	ids, err := r.Selected()
+	if err != nil {
+		return r.Refuse(review.Back, err)
 	}
-	for _, m := range chosen {
-		proposal, err := p.propose(r.Context(), m, review.Approve, m.LinkedOrder)
-		if err != nil {
-			return review, err
-		}
-		review.Proposals = append(review.Proposals, proposal)
+	chosen, err := p.withIDs(r, ids)
+	if err != nil {
+		return r.Refuse(review.Back, err)
 	}
-	return review, nil
+	return p.review(r, review, chosen, nil)
 }
 
 // reviewAgain shows the same mismatches once more, after a mistake in the review's own form.
@@ -51,30 +53,29 @@ func (p MismatchPages) reviewAgain(r *Request, shown []mismatches.Shown, mistake
 	if err != nil {
 		return err
 	}
-	review, err := p.reviewOf(r, chosen)
-	if err != nil {
-		return err
-	}
-	return r.RenderProblem(mistake, templates.MismatchReviewPage(review))
+	return p.review(r, postedReview(r), chosen, mistake)
 }
 
-// chosen returns the ticked mismatches, or else as many as fit of the open ones that the query's filter matches.
-func (p MismatchPages) chosen(r *Request) (chosen []*rules.Mismatch, more bool, err error) {
-	if r.Checked("all") {
-		filter, err := p.filter(r)
+func postedReview(r *Request) templates.MismatchReview {
+	return templates.MismatchReview{Approve: r.Field("verb") == "approve", Back: r.Back("/mismatches"), Reason: r.Field("reason")}
+}
+
+// review says what a bulk decision would do with each mismatch, and shows the mistake in its form if there is one.
+func (p MismatchPages) review(r *Request, review templates.MismatchReview, chosen []*rules.Mismatch, mistake error) (err error) {
+	if review.Confirmation, err = p.Bulk.Prepare(r.Context(), r.Actor(), chosen); err != nil {
+		return err
+	}
+	for _, m := range chosen {
+		proposal, err := p.propose(r.Context(), m, review.Approve, m.LinkedOrder)
 		if err != nil {
-			return nil, false, err
+			return err
 		}
-		filter.State = rules.Open
-		chosen, err = mismatches.Oldest(r.Context(), p.DB, filter, mismatches.MaxBulkDecisions+1)
-		return chosen[:min(len(chosen), mismatches.MaxBulkDecisions)], len(chosen) > mismatches.MaxBulkDecisions, err
+		review.Proposals = append(review.Proposals, proposal)
 	}
-	ids, err := r.Selected()
-	if err != nil {
-		return nil, false, err
+	if mistake != nil {
+		return r.RenderProblem(mistake, templates.MismatchReviewPage(review))
 	}
-	chosen, err = p.withIDs(r, ids)
-	return chosen, false, err
+	return r.Render(templates.MismatchReviewPage(review))
 }
 
 func (p MismatchPages) withIDs(r *Request, ids []int64) (chosen []*rules.Mismatch, err error) {

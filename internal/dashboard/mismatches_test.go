@@ -121,7 +121,7 @@ func TestMismatchesInBulk(t *testing.T) {
 	}
 
 	admin.Post("/mismatches/review", url.Values{"verb": {"approve"}}).Expect(http.StatusOK, "Tick at least one")
-	review := admin.Post("/mismatches/review", url.Values{"verb": {"approve"}, "all": {"on"}}).
+	review := admin.Get("/mismatches/approve-all").
 		Expect(http.StatusOK, "Approve 5 mismatches?", "Credit 10.25 USD for payment plain.", "After a second admin agrees")
 	s.Order("order-changed", "999", "USD")
 	down.Fail(simulator.Fault{Kind: simulator.BadKey})
@@ -130,7 +130,7 @@ func TestMismatchesInBulk(t *testing.T) {
 	if credits := s.Credits(); len(credits) != 1 || credits[0].PaymentID != "plain" {
 		t.Errorf("the credits are %+v", credits)
 	}
-	admin.Post("/mismatches/review?source=shop", url.Values{"verb": {"approve"}, "all": {"on"}}).
+	admin.Get("/mismatches/approve-all?source=shop").
 		Expect(http.StatusOK, "Approve 1 mismatch?", "Left out You have already agreed to this.")
 
 	ticked := url.Values{"verb": {"dismiss"}}

@@ -94,7 +94,7 @@ func TestAWarningStopsOnlyThoseWhoHaveNotSeenIt(t *testing.T) {
 	_, api := d.missing(paidAt("row-2", "18", sold))
 	plain, _ := d.missing(paidAt("row-3", "19", sold))
 
-	review := admin.Post("/mismatches/review", url.Values{"verb": {"approve"}, "all": {"1"}}).
+	review := admin.Get("/mismatches/approve-all").
 		Expect(http.StatusOK, "Approve 1 mismatch?", "2 mismatches are left out", "inv_vase")
 	admin.Post("/mismatches/bulk", url.Values{
 		"verb": {"approve"}, "reason": {"Seen."}, "shown": {fmt.Sprint(first.ID), fmt.Sprint(plain.ID)}, "confirmation": review.Hidden("confirmation")["confirmation"],
