@@ -160,7 +160,7 @@ func TestConnectedAccountsMoneyIsNotThePlatforms(t *testing.T) {
 	books := apptest.Must(r.Reports.MonthEnd(t.Context(), month, "market"))(t).MonthEnd.Books
 	equal(t, "totals", len(books), 1)
 	equal(t, "the total", fmt.Sprint(books[0].Ours, books[0].Provider, books[0].Difference), "10.00 10.00 0.00")
-	equal(t, "differences", apptest.Must(r.Reports.Differences(t.Context(), month, books[0]))(t).Count, 0)
+	equal(t, "differences", apptest.Must(r.Reports.Differences(t.Context(), month, books[0], ""))(t).Count, 0)
 	equal(t, "entries behind the total", len(r.Entries(ledger.EntryFilter{Source: "market", Movement: payment.MovementPayment})), 1)
 	contains(t, "the month end", r.As(auth.RoleAdmin).Get("/month-end?month="+string(month)).Body, "The connected accounts of market are left out")
 }

@@ -79,7 +79,7 @@ func RunPage(run reconcile.Run, outcome reconcile.Outcome, findings listing.Page
 					}
 					ctx = templ.InitializeContext(ctx)
 					if run.Finished() {
-						templ_7745c5c3_Err = kit.ExportMenu("run", url.Values{"run": {fmt.Sprint(run.ID)}}).Render(ctx, templ_7745c5c3_Buffer)
+						templ_7745c5c3_Err = kit.FixedExportMenu("run", url.Values{"run": {fmt.Sprint(run.ID)}}).Render(ctx, templ_7745c5c3_Buffer)
 						if templ_7745c5c3_Err != nil {
 							return templ_7745c5c3_Err
 						}
