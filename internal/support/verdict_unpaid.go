@@ -92,6 +92,8 @@ func (c Case) shortfall() (Verdict, bool) {
 	facts, figures, state := c.Payment.Facts, c.Figures(), c.Payment.State()
 	arrived := facts.Received.Sign() > 0
 	acceptOrRefund := "Ask the provider to accept or refund it. " + c.adviseCheck("After that")
+	// A transfer that was seen may never have been confirmed.
+	const refundIfHeld = "If the provider holds that money, refund what arrived there."
 	restOrRefund := "Ask the customer to send the rest if the provider still takes it, or refund them there."
 	if !c.isStillOwed() {
 		restOrRefund = c.whyNotOwed() + " Refund what arrived at the provider."
@@ -110,7 +112,10 @@ func (c Case) shortfall() (Verdict, bool) {
 		return Verdict{Finding: Expired, Sentence: fmt.Sprintf("Expired after %s had arrived, so nothing is credited.", figures.Received), NextStep: restOrRefund}, true
 	case state == payment.Cancelled && arrived:
 		sentence := fmt.Sprintf("Cancelled after %s had arrived, so nothing is credited.", figures.Received)
-		return Verdict{Finding: Cancelled, Sentence: sentence, NextStep: "Refund what arrived at the provider."}, true
+		return Verdict{Finding: Cancelled, Sentence: sentence, NextStep: refundIfHeld}, true
+	case state == payment.Failed && arrived:
+		sentence := fmt.Sprintf("Failed at the provider after %s had arrived, so nothing is credited.", figures.Received)
+		return Verdict{Finding: Failed, Sentence: sentence, NextStep: refundIfHeld}, true
 	}
 	return Verdict{}, false
 }
