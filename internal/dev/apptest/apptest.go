@@ -95,7 +95,7 @@ func (s *Server) SetClock(now time.Time) { s.offset.Store(int64(time.Until(now))
 // User creates a user and returns how to sign in.
 func (s *Server) User(role auth.Role) (email, password string) {
 	s.t.Helper()
-	return authtest.User(s.t, s.Accounts, role), authtest.Password
+	return authtest.QuickUser(s.t, s.Pool, s.Accounts, role), authtest.Password
 }
 
 // As returns a new user of the role, signed in to the dashboard.

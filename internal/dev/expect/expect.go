@@ -29,8 +29,9 @@ func Error(t testing.TB, err error, saying string) {
 // Eventually waits until something has happened.
 func Eventually(t testing.TB, what string, happened func() bool) {
 	t.Helper()
-	for deadline := time.Now().Add(patience); !happened(); time.Sleep(10 * time.Millisecond) {
-		if time.Now().After(deadline) {
+	// Asking ever less often leaves the processor to the work that is waited for.
+	for began := time.Now(); !happened(); time.Sleep(min(10*time.Millisecond+time.Since(began)/8, 200*time.Millisecond)) {
+		if time.Since(began) > patience {
 			t.Fatalf("gave up waiting until %s", what)
 		}
 	}

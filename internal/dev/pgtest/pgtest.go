@@ -30,6 +30,8 @@ const poolSize = 16
 var (
 	serverURL = sync.OnceValues(findServer)
 	template  = sync.OnceValues(ensureTemplate)
+	// admin creates and drops databases, which would otherwise each cost a new server process.
+	admin = sync.OnceValues(openAdmin)
 )
 
 // New returns a pool on a fresh, migrated database that is dropped after the test.
@@ -56,7 +58,8 @@ func URL(t testing.TB) string {
 	if err != nil {
 		t.Fatalf("prepare the test database: %v", err)
 	}
-	return Create(t, "TEMPLATE "+name)
+	// Copying the files takes half the work of the default, which passes each page through the server's buffers.
+	return Create(t, "TEMPLATE "+name+" STRATEGY FILE_COPY")
 }
 
 // EmptyURL is URL without the migrations.
@@ -68,20 +71,30 @@ func EmptyURL(t testing.TB) string {
 // Create is URL for a database made with the given options of CREATE DATABASE.
 func Create(t testing.TB, options string) string {
 	t.Helper()
-	server, err := serverURL()
+	pool, err := admin()
 	if err != nil {
 		t.Fatalf("start the test server: %v", err)
 	}
+	ctx := context.Background()
 	name := "tallyhook_test_" + strings.ToLower(rand.Text())
-	if err := execute(server, "CREATE DATABASE "+name+" "+options); err != nil {
+	if _, err := pool.Exec(ctx, "CREATE DATABASE "+name+" "+options); err != nil {
 		t.Fatalf("create the test database: %v", err)
 	}
 	t.Cleanup(func() {
-		if err := execute(server, "DROP DATABASE "+name+" WITH (FORCE)"); err != nil {
+		if _, err := pool.Exec(ctx, "DROP DATABASE "+name+" WITH (FORCE)"); err != nil {
 			t.Errorf("drop the test database: %v", err)
 		}
 	})
+	server, _ := serverURL() // admin has reported its error.
 	return withDatabase(server, name)
+}
+
+func openAdmin() (*pgxpool.Pool, error) {
+	server, err := serverURL()
+	if err != nil {
+		return nil, err
+	}
+	return postgres.Open(context.Background(), server.String(), poolSize)
 }
 
 func findServer() (url.URL, error) {
@@ -128,6 +141,9 @@ func ensureTemplate() (string, error) {
 	if err := migrate(ctx, withDatabase(server, draft)); err != nil {
 		return "", err
 	}
+	if err := compactCatalogs(ctx, withDatabase(server, draft)); err != nil {
+		return "", err
+	}
 	return name, execute(server, "ALTER DATABASE "+draft+" RENAME TO "+name)
 }
 
@@ -138,6 +154,30 @@ func migrate(ctx context.Context, databaseURL string) error {
 	}
 	defer pool.Close()
 	return postgres.Migrate(ctx, pool)
+}
+
+// compactCatalogs does once what every clone would otherwise do again: it drops the rows that the migrations left dead, and marks
+// the others as visible. The product's tables stay unvacuumed, so that queries are planned as on a new installation.
+func compactCatalogs(ctx context.Context, databaseURL string) error {
+	pool, err := postgres.Open(ctx, databaseURL, 1)
+	if err != nil {
+		return err
+	}
+	defer pool.Close()
+	var catalogs string
+	err = pool.QueryRow(ctx, `
+		SELECT string_agg(relname, ', ') FROM pg_class WHERE relnamespace = 'pg_catalog'::regnamespace AND relkind = 'r' AND NOT relisshared`).Scan(&catalogs)
+	if err != nil {
+		return err
+	}
+	for _, vacuum := range []string{"VACUUM FULL ", "VACUUM FREEZE "} {
+		if _, err := pool.Exec(ctx, vacuum+catalogs); err != nil {
+			return err
+		}
+	}
+	// A new connection writes the server's cache of the catalogs, which the clones then inherit.
+	pool.Reset()
+	return pool.Ping(ctx)
 }
 
 func hashFiles(trees ...fs.FS) (string, error) {
