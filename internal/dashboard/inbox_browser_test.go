@@ -20,7 +20,7 @@ func TestDeliveriesInBrowser(t *testing.T) {
 
 	browser.Go("/")
 	browser.SignIn(server.User(auth.RoleAdmin))
-	browser.WaitForText("Latency p99")
+	browser.WaitForText("Recent latency")
 	browser.Screenshot("overview-phone", browsertest.Phone, browsertest.Light)
 	browser.Follow("Deliveries")
 	browser.Screenshot("deliveries-phone", browsertest.Phone, browsertest.Light)

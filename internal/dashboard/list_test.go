@@ -121,18 +121,18 @@ func TestFilteredLists(t *testing.T) {
 
 	t.Run("the audit log finds a user by e-mail address", func(t *testing.T) {
 		admin := s.As(auth.RoleAdmin)
-		support, _ := s.User(auth.RoleSupport)
+		email, _ := s.User(auth.RoleSupport)
 		actions := func(query string) string {
 			_, rows, _ := strings.Cut(admin.Get("/audit?"+query).Expect(http.StatusOK).Text(), "Reason and change")
-			return strings.Join(regexp.MustCompile(`(user|note)\.\w+`).FindAllString(rows, -1), " ")
+			return strings.Join(regexp.MustCompile(`(user|payment)\.\w+`).FindAllString(rows, -1), " ")
 		}
 		for query, want := range map[string]string{
-			"user=" + strings.ToUpper(support):                             "user.sign_in user.accept_invitation user.create",
-			"user=" + url.QueryEscape("Sam <"+support+">"):                 "user.sign_in user.accept_invitation user.create",
-			"subject=" + strings.ToUpper(support):                          "user.sign_in user.accept_invitation user.create",
-			"actor=" + strings.ToUpper(support):                            "user.sign_in user.accept_invitation",
-			"action=note.add&user=" + strings.ToUpper("admin@example.com"): "note.add",
-			"user=nobody@example.com":                                      "",
+			"user=" + strings.ToUpper(email):                                   "user.sign_in user.create",
+			"user=" + url.QueryEscape("Sam <"+email+">"):                       "user.sign_in user.create",
+			"subject=" + strings.ToUpper(email):                                "user.sign_in user.create",
+			"actor=" + strings.ToUpper(email):                                  "user.sign_in",
+			"action=payment.note&user=" + strings.ToUpper("admin@example.com"): "payment.note",
+			"user=nobody@example.com":                                          "",
 		} {
 			if got := actions(query); got != want {
 				t.Errorf("%s lists %q", query, got)

@@ -37,7 +37,7 @@ func TestFromOutageToRunToApprovalInBrowser(t *testing.T) {
 	browser.Follow("Start the run")
 	browser.WaitForText("Go to the mismatches")
 	browser.Follow("Go to the mismatches")
-	browser.WaitForText("2569.90")
+	browser.WaitForText("2,569.90")
 	browser.Screenshots("mismatches")
 	if credits := s.Credits(); len(credits) != 0 {
 		t.Fatalf("%d credits before any approval", len(credits))

@@ -36,14 +36,14 @@ func TestFormsKeepTheUsersWork(t *testing.T) {
 	expectMistakesBesideTheirFields(t, admin, "/mismatches/"+id)
 	expectStaleFormsToBeRefused(t, server, admin)
 
+	ticked := admin.Submit(admin.Get("/mismatches"), "/mismatches/review", url.Values{"verb": {"dismiss"}, "selected": {id, "999"}})
+	if !strings.Contains(ticked.Body, `value="`+id+`" checked`) {
+		t.Errorf("a refused selection is no longer ticked: %s", ticked.Text())
+	}
 	review := admin.Submit(admin.Get("/mismatches"), "/mismatches/review", fields("verb", "dismiss", "selected", id))
 	refused := admin.Submit(review, "/mismatches/bulk", fields("reason", strings.Repeat("long ", 4000))).Expect(http.StatusUnprocessableEntity, "long long")
 	if done := admin.Submit(refused, "/mismatches/bulk", fields("reason", "Nothing is wrong")); !strings.HasPrefix(done.Address, "/mismatches/bulk/") {
 		t.Errorf("the second try at the same selection led to %s: %s", done.Address, done.Text())
-	}
-	ticked := admin.Submit(admin.Get("/mismatches?state=all"), "/mismatches/review", url.Values{"verb": {"dismiss"}, "selected": {id, "999"}})
-	if !strings.Contains(ticked.Body, `value="`+id+`" checked`) {
-		t.Errorf("a refused selection is no longer ticked: %s", ticked.Text())
 	}
 }
 

@@ -24,7 +24,7 @@ func TestAddingAPayPalSourceInBrowser(t *testing.T) {
 	browser.Fill("secret", "1JE4291016473214C")
 	browser.Fill("api_key", "only-the-secret")
 	browser.Follow("Save source")
-	browser.WaitForText("PayPal's api_key is your app's Client ID, a colon and its secret")
+	browser.WaitForText("PayPal's API key is your app's Client ID, a colon and its secret")
 	browser.Screenshot("paypal-form", browsertest.Desktop, browsertest.Light)
 	browser.Fill("api_key", "")
 	browser.Follow("Save source")

@@ -44,7 +44,7 @@ func TestARemovalShowsUnfinishedWorkAndActsOnWhatItShowed(t *testing.T) {
 
 	page = admin.Post("/sources/shop/remove", quietSource).Expect(http.StatusConflict, "Nothing was removed")
 	for text, listed := range map[string]string{
-		"1 event is waiting to be processed": "inv-paid", "1 payment is held": "inv-held", "1 payment is waiting for its order": "inv-early", "1 mismatch is open": "inv-held",
+		"1 event is waiting to be processed": "order-paid", "1 payment is held": "inv-held", "1 payment is waiting for its order": "inv-early", "1 mismatch is open": "inv-held",
 	} {
 		admin.Get(linkNamed(t, page, text)).Expect(http.StatusOK, listed)
 	}

@@ -206,8 +206,8 @@ func TestARunAfterDowntimeLeavesNoGapAndFollowsOlderPayouts(t *testing.T) {
 	balance.MarkFailed("po_short", ago(12*day), "The account is closed.")
 	balance.MarkFailed("po_forgotten", ago(11*day), "It came back.")
 	second := r.complete("stripe")
-	equal(t, "its payout mismatches", second.Open, 1)
-	r.As(auth.RoleFinance).Get(fmt.Sprint("/reconciliations/", second.ID)).Expect(200, "1 to decide", "Payout po_short of 9.00 USD failed after it was paid.")
+	equal(t, "its payout mismatches", second.Open, 2)
+	r.As(auth.RoleFinance).Get(fmt.Sprint("/reconciliations/", second.ID)).Expect(200, "2 to decide", "Payout po_short of 9.00 USD failed after it was paid.")
 	r.expectRows(`payout_id, amount, status, was_paid, nullif(reference, ''), line_total, extract(day FROM now() - failed_at), nullif(failure_reason, '')`, `payouts`,
 		"po_forgotten 1.00 failed f 11 It came back.", "po_short 9.00 failed t 9.41 12 The account is closed.", "po_traced 7.41 paid t 7UF6L35 7.41")
 	spans := apptest.Must(payouts.Spans(t.Context(), r.Pool, "stripe"))(t)

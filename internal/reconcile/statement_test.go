@@ -164,7 +164,7 @@ func TestTheWizardConfirmsAndRemembersAFormat(t *testing.T) {
 	}
 	finance.Post(address, form).Expect(http.StatusOK, "Ödendi", "İptal", "meaning is not confirmed")
 	form["meaning"] = []string{"paid:Ödendi", "unpaid:İptal"}
-	finance.Post(address, form).Expect(http.StatusOK, "Paid in TRY 1250.50", "2026-01-31 21:30:00", "<b>1")
+	finance.Post(address, form).Expect(http.StatusOK, "Paid in TRY 1,250.50", "2026-01-31 21:30:00", "<b>1")
 	form["since"], form["until"], form["start"] = []string{"2026-02-01T00:00"}, []string{"2026-03-01T00:00"}, []string{"on"}
 	finance.Post(address, form).Expect(http.StatusOK, "Run 1 of wallet")
 	run := r.await(1)
@@ -172,5 +172,5 @@ func TestTheWizardConfirmsAndRemembersAFormat(t *testing.T) {
 	equal(t, "the period's start", run.Since.UTC().Format(time.DateTime), "2026-01-31 21:00:00")
 	finance.Get("/reconciliations/1").Expect(http.StatusOK, "1 to decide", "şubat.csv", "1250.50 TRY")
 
-	finance.Get(upload()).Expect(http.StatusOK, "as the source's last statement", "Paid in TRY 1250.50")
+	finance.Get(upload()).Expect(http.StatusOK, "as the source's last statement", "Paid in TRY 1,250.50")
 }

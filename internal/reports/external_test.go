@@ -32,7 +32,7 @@ func TestOtherProgramsReadTheExports(t *testing.T) {
 	s, run := awkwardBooks(t)
 	s.Admin.Send(http.MethodPost, "/periods/2026-12/close", `{"signer": "Muhasebe Müdürü"}`).Expect(http.StatusOK)
 	for file, parts := range map[string][]string{
-		"credits.pdf?" + december:    {"Europe/Istanbul", "Rows 4", "USD 3 1,249.50", "2026-12-01 00:3", "=1+1 refund -5.00 USD", "İş — □□ □ Заказ", "1.000000000000000001", "Page 1 of 1"},
+		"credits.pdf?" + december:    {"Europe/Istanbul", "Rows 4", "USD 3 1,249.50", "2026-12-01 00:3", "=1+1 refund -5.00 USD", "İş — [U+8BA2][U+5355]", "[U+1F600] Заказ", "The CSV and Excel files hold the text itself", "1.000000000000000001", "Page 1 of 1"},
 		"report.pdf?month=2026-12":   {"Report for December 2026", "Muhasebe Müdürü", "USD 2 1,254.50 -5.00 0.00 1,249.50", "2026-12-01 USD 2", "31 of 31"},
 		"payments.pdf":               {"9007199254740993", "<script>alert(1)</script>"},
 		"deliveries.pdf?source=shop": {"Source: shop", "applied"},

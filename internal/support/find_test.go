@@ -116,7 +116,7 @@ func TestPaymentsAreFilteredByAmountCardAndPaidDate(t *testing.T) {
 		"paid_from=May": "paid_from must be a date", "paid_from=2026-02-01&paid_to=2026-01-01": "paid_to is earlier than paid_from",
 	} {
 		s.Admin.Get("/payments?"+query).Expect(http.StatusUnprocessableEntity, complaint)
-		staff.Get("/payments?"+query).Expect(http.StatusUnprocessableEntity, complaint, "Last 4")
+		staff.Get("/payments?"+query).Expect(http.StatusUnprocessableEntity, "The filter has a mistake", "Last 4")
 	}
 }
 

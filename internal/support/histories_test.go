@@ -109,6 +109,10 @@ func (h *history) publish(r *record, about topic, fates ...fate) {
 	h.product.publish(r.now, about, met)
 	switch met {
 	case processed:
+		if r.known.state == "" {
+			// A check that found no payment says nothing about the one that has now come.
+			r.checkedAt = nil
+		}
 		r.learn()
 		r.rejected = false
 	case rejected:
@@ -135,7 +139,10 @@ func (h *history) sell() {
 	}
 	r := &record{now: s}
 	h.sales = append(h.sales, r)
-	h.move(r)
+	// Until it first moves, the provider has no payment with this id.
+	if h.random.IntN(8) > 0 {
+		h.move(r)
+	}
 }
 
 func (h *history) advance() {

@@ -136,10 +136,13 @@ func (m *memory) fetch(id string) rules.Record {
 }
 
 func (m *memory) check(id string) {
-	m.change(func(book *rules.Book) {
-		apptest.Must(book.Compare(rules.Comparison{Source: sourceName, Via: rules.ViaCheck, Records: []rules.Record{m.fetch(id)}}))(m.t)
-	})
-	m.notes = append(m.notes, notes.Note{Key: keyOf(id), Kind: notes.Check, At: m.now, Found: new(true)})
+	_, found := m.provider[id]
+	if found {
+		m.change(func(book *rules.Book) {
+			apptest.Must(book.Compare(rules.Comparison{Source: sourceName, Via: rules.ViaCheck, Records: []rules.Record{m.fetch(id)}}))(m.t)
+		})
+	}
+	m.notes = append(m.notes, notes.Note{Key: keyOf(id), Kind: notes.Check, At: m.now, Found: &found})
 }
 
 func (m *memory) register(order rules.Order) {

@@ -32,6 +32,9 @@ func (c Case) recentAnswer() string {
 		return ""
 	}
 	if !*check.Found {
+		if c.Payment != nil && c.Payment.FirstSeenAt.After(check.At) {
+			return ""
+		}
 		return "The provider was asked within the last hour, and had no payment with this id."
 	}
 	return "The provider was asked within the last hour, and did not have it as paid."

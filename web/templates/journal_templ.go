@@ -146,7 +146,7 @@ func JournalPage(query reports.JournalQuery, balance reports.TrialBalance, month
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
-				templ_7745c5c3_Err = kit.FilterSelect("source", "Source", kit.NameOptions(balance.Settings.Sources())).Render(ctx, templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = kit.FilterSelect("source", "Source", kit.SourceOptions(ctx, balance.Settings.Sources()...)).Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
