@@ -33,7 +33,7 @@ type memoPages struct{}
 func (p memoPages) Routes() []dashboard.Route {
 	return []dashboard.Route{
 		{Pattern: "GET /memos", Permission: auth.Read, Handler: func(r *dashboard.Request) error { return r.Render(p.page("")) }},
-		{Pattern: "GET /memos/{id}", Permission: auth.Read, Handler: func(r *dashboard.Request) error { return errors.New("no memo") }},
+		{Pattern: "GET /memos/{id}", Permission: auth.Read, Handler: func(*dashboard.Request) error { return errors.New("no memo") }},
 		{Pattern: "POST /memos/save", Permission: auth.Read, Handler: p.save},
 	}
 }

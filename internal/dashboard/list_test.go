@@ -92,7 +92,7 @@ func TestFilteredLists(t *testing.T) {
 		}
 	})
 
-	t.Run("a filter that has no field is shown", func(t *testing.T) {
+	t.Run("a filter that has no field is shown", func(*testing.T) {
 		admin.Get("/payments?order_id=A-2").Expect(http.StatusOK, "Order: A-2", "west_old")
 	})
 

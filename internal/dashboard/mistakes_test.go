@@ -34,7 +34,7 @@ func TestFormsKeepTheUsersWork(t *testing.T) {
 	id := fmt.Sprint(server.Mismatches(mismatches.Filter{})[0].ID)
 
 	expectMistakesBesideTheirFields(t, admin, "/mismatches/"+id)
-	expectStaleFormsToBeRefused(t, server, admin)
+	expectStaleFormsToBeRefused(server, admin)
 
 	ticked := admin.Submit(admin.Get("/mismatches"), "/mismatches/review", url.Values{"verb": {"dismiss"}, "selected": {id, "999"}})
 	if !strings.Contains(ticked.Body, `value="`+id+`" checked`) {
@@ -99,7 +99,7 @@ func expectMistakesBesideTheirFields(t *testing.T, admin *dashboardtest.Visitor,
 	}
 }
 
-func expectStaleFormsToBeRefused(t *testing.T, server *apptest.Server, admin *dashboardtest.Visitor) {
+func expectStaleFormsToBeRefused(server *apptest.Server, admin *dashboardtest.Visitor) {
 	const source, destination = "/sources/cards", "/destinations/shop"
 	put := func(path, old, changed string) func() {
 		return func() {

@@ -28,7 +28,9 @@ func (c Case) recentAnswer() string {
 	if check == nil || c.Now.Sub(check.At) >= checkLasts {
 		return ""
 	}
-	if slices.ContainsFunc(c.Deliveries, func(d deliveries.Delivery) bool { return d.Status != deliveries.Processed && d.ReceivedAt.After(check.At) }) {
+	if slices.ContainsFunc(c.Deliveries, func(d deliveries.Delivery) bool {
+		return d.Status != deliveries.Processed && d.ReceivedAt.After(check.At)
+	}) {
 		return ""
 	}
 	if !*check.Found {
