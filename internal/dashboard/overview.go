@@ -88,10 +88,28 @@ func (p OverviewPage) waiting(ctx context.Context) (waiting templates.WaitingWor
 	var errs [5]error
 	waiting.Events, errs[0] = deliveries.FindBacklog(ctx, p.DB)
 	waiting.Unsent, errs[1] = notify.Count(ctx, p.DB, notify.Filter{Status: notify.Pending}, limit)
-	waiting.Undelivered, errs[2] = notify.Count(ctx, p.DB, notify.Filter{Status: notify.Failed}, limit)
+	waiting.Undelivered, errs[2] = p.undelivered(ctx)
 	waiting.WithoutOrder, errs[3] = ledger.CountPayments(ctx, p.DB, ledger.PaymentFilter{Standing: rules.Waiting}, limit)
 	waiting.OpenDisputes, errs[4] = ledger.CountDisputes(ctx, p.DB, ledger.RecordFilter{Status: string(payment.DisputeOpen), Mode: ledger.Live}, limit)
 	return waiting, errors.Join(errs[:]...)
+}
+
+// undelivered leaves out removed destinations, whose notifications cannot be resent.
+func (p OverviewPage) undelivered(ctx context.Context) (failed []templates.Undelivered, err error) {
+	destinations, err := notify.Destinations(ctx, p.DB)
+	if err != nil {
+		return nil, err
+	}
+	for _, destination := range destinations {
+		count, err := notify.Count(ctx, p.DB, notify.Filter{Destination: destination.Name, Status: notify.Failed}, templates.MaxOverviewCount)
+		if err != nil {
+			return nil, err
+		}
+		if count > 0 {
+			failed = append(failed, templates.Undelivered{Destination: destination.Name, Count: count})
+		}
+	}
+	return failed, nil
 }
 
 // setup is nil once a payment has been recorded.

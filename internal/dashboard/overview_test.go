@@ -28,14 +28,14 @@ func TestOverviewFromFirstStepsToTraffic(t *testing.T) {
 		postToShop(server, inboxSecret, paidEvent(fmt.Sprint(i), fmt.Sprint("A-", i)))
 	}
 	postToShop(server, "forged", paidEvent("9", "A-9"))
-	day := admin.Get("/").Expect(http.StatusOK, "3 In all", "08:00: Applied 1", "09:00: Applied 1; Rejected 1", "Recent latency").
+	day := admin.Get("/").Expect(http.StatusOK, "3 Total", "08:00: Applied 1", "09:00: Applied 1; Rejected 1", "Recent latency").
 		Lacks("First steps", "None yet")
 	bars := addressesIn(day, `href="(/deliveries\?from=[^"]+to=[^"]+)"[^>]*>\s*<title>`)
 	if got := listedDeliveries(admin.Get(bars[len(bars)-1])); len(bars) != 24 || got != "5 4" {
 		t.Errorf("the last of %d bars leads to the deliveries %s", len(bars), got)
 	}
-	admin.Get("/?range=7d").Expect(http.StatusOK, "4 In all", "Mar 7: Applied 1")
-	admin.Get("/?range=30d").Expect(http.StatusOK, "5 In all", "4 Applied", "1 Bad signature")
+	admin.Get("/?range=7d").Expect(http.StatusOK, "4 Total", "Mar 7: Applied 1")
+	admin.Get("/?range=30d").Expect(http.StatusOK, "5 Total", "4 Applied", "1 Bad signature")
 
 	// The first payment belongs to February.
 	day.Expect(http.StatusOK, "Credited today 25.00 USD 2 payments", "Report 37.50 USD 3 payments", "Needs a decision No mismatch is open.",
@@ -60,24 +60,31 @@ func TestOverviewCountsWhatItsListsHold(t *testing.T) {
 		report.At = server.Now()
 		down.Deliver(down.Change(report)...)
 	}
-	expectPage("3 In all", "3 Undecided")
+	expectPage("3 Total", "3 Undecided")
 
 	expect.Eventually(t, "their retries run out", func() bool { return server.Scalar(`SELECT count(*) FROM deliveries WHERE status = 'failed'`) == 3 })
 	server.Order("A-2", "20.00", "USD")
 	postToShop(server, inboxSecret, "not JSON", "nor this", paidEvent("1", "A-1"), paidEvent("2", "A-2"))
 	postToShop(server, "forged", paidEvent("3", "A-3"), paidEvent("4", "A-4"))
-	expectPage("Something needs your attention. 1 mismatch needs a decision. 3 events keep failing.", "Events that keep failing 3", "2 Malformed", "9 In all")
+	expectPage("Something needs your attention. 1 mismatch needs a decision. 3 events keep failing.", "Events that keep failing 3", "2 Malformed", "9 Total")
 
 	expect.NoError(t, deliveries.EvictRejected(t.Context(), server.Pool, time.Now(), 1))
-	expectPage("8 In all", "1 Bad signature", "also counts 1 request that is not in the history")
+	expectPage("8 Total", "1 Bad signature", "also counts 1 request that is not in the history")
 }
 
 func TestOverviewVouchesOnlyForWhatRunsHaveChecked(t *testing.T) {
 	t.Parallel()
 	server := apptest.Start(t)
+	server.OpenShop("app")
 	server.Connect("shop", "mercanpay").Send(apptest.Paid("inv1", "A-1", "234.50", "USD"))
 	support := server.As(auth.RoleSupport)
 	support.Get("/").Expect(http.StatusOK, "not every payment is confirmed yet", "shop Not yet", "234.50 USD 1 payment")
+
+	server.SettleNotifications()
+	server.Exec(`UPDATE notifications SET status = 'failed'`)
+	support.CheckCounts(support.Get("/").Expect(http.StatusOK, "Failed notifications to app 1"))
+	server.Admin.Send(http.MethodDelete, "/destinations/app", "").Expect(http.StatusNoContent)
+	support.Get("/").Lacks("Failed notifications")
 
 	server.Admin.Send(http.MethodPost, "/reconciliations", `{"source":"shop"}`).Expect(http.StatusAccepted)
 	expect.Eventually(t, "the run completes", func() bool {

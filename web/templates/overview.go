@@ -2,6 +2,7 @@ package templates
 
 import (
 	"context"
+	"net/url"
 	"slices"
 	"strings"
 	"time"
@@ -45,10 +46,17 @@ type SourceStanding struct {
 // WaitingWork is what has been received and is not finished.
 type WaitingWork struct {
 	Events deliveries.Backlog
-	// Unsent notifications are pending, and Undelivered ones have failed.
-	Unsent, Undelivered int64
+	// Unsent notifications are pending.
+	Unsent      int64
+	Undelivered []Undelivered
 	// WithoutOrder are payments that wait for their order.
 	WithoutOrder, OpenDisputes int64
+}
+
+// Undelivered counts the failed notifications of one destination.
+type Undelivered struct {
+	Destination string
+	Count       int64
 }
 
 // Setup is how far the first steps have come, beyond what the sources tell.
@@ -109,12 +117,16 @@ type overviewQueue struct {
 }
 
 func (w WaitingWork) queues() []overviewQueue {
-	return []overviewQueue{
+	queues := []overviewQueue{
 		{"Events to process", "/deliveries?status=pending&decision=undecided", w.Events.Pending, kit.Waiting},
 		{"Events that keep failing", "/deliveries?status=failed&decision=undecided", w.Events.Failed, kit.Bad},
 		{"Payments waiting for their order", "/payments?standing=waiting", w.WithoutOrder, kit.Waiting},
 		{"Open disputes", "/disputes?status=open&mode=live", w.OpenDisputes, kit.Warning},
 		{"Notifications to send", "/notifications?status=pending", w.Unsent, kit.Waiting},
-		{"Notifications that failed", "/notifications?status=failed", w.Undelivered, kit.Bad},
 	}
+	for _, failed := range w.Undelivered {
+		address := kit.Address("/notifications", url.Values{"destination": {failed.Destination}, "status": {"failed"}})
+		queues = append(queues, overviewQueue{"Failed notifications to " + failed.Destination, address, failed.Count, kit.Bad})
+	}
+	return queues
 }

@@ -49,7 +49,7 @@ func (s SourceStanding) advice(ctx context.Context) string {
 	case s.Reach.Through.IsZero() && !reconcile.CanRun(s.Source):
 		return "Upload a statement to reconcile it."
 	case s.Reach.KnownOnly:
-		return "Only a statement can find missing payments."
+		return "Upload a statement to find missing ones."
 	case len(s.Reach.Gaps) > 0:
 		last := s.Reach.Gaps[len(s.Reach.Gaps)-1]
 		return "No run covers " + kit.FormatTime(ctx, last.From) + " to " + kit.FormatTime(ctx, last.To) + "."
@@ -105,14 +105,14 @@ func overviewSources(o Overview) templ.Component {
 					}
 					ctx = templ.InitializeContext(ctx)
 					for _, source := range o.Sources {
-						templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 1, "<tr><th scope=\"row\" title=\"")
+						templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 1, "<tr><th scope=\"row\" class=\"overview-source\" title=\"")
 						if templ_7745c5c3_Err != nil {
 							return templ_7745c5c3_Err
 						}
 						var templ_7745c5c3_Var4 string
 						templ_7745c5c3_Var4, templ_7745c5c3_Err = templruntime.NewAttributeExpression(source.Definition.Title).Resolve(ctx)
 						if templ_7745c5c3_Err != nil {
-							return templ.Error{Err: templ_7745c5c3_Err, FileName: `web/templates/overview_sources.templ`, Line: 59, Col: 53}
+							return templ.Error{Err: templ_7745c5c3_Err, FileName: `web/templates/overview_sources.templ`, Line: 59, Col: 77}
 						}
 						_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ_7745c5c3_Var4)
 						if templ_7745c5c3_Err != nil {

@@ -117,7 +117,7 @@ func overviewTraffic(o Overview) templ.Component {
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
-				templ_7745c5c3_Err = trafficCount(traffic.Total, "In all", trafficRows(traffic.Range(), "")).Render(ctx, templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = trafficCount(traffic.Total, "Total", trafficRows(traffic.Range(), "")).Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
