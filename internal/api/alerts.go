@@ -36,11 +36,11 @@ type Alert struct {
 	Destination   string          `json:"destination" doc:"Empty unless the alert is about one destination."`
 	Title         string          `json:"title"`
 	Detail        string          `json:"detail"`
-	Cause         string          `json:"cause" doc:"What another system said, if anything."`
-	URL           string          `json:"url" doc:"The rows in the dashboard."`
+	Cause         string          `json:"cause" doc:"The error that another system returned, if any."`
+	URL           string          `json:"url" doc:"The dashboard page that lists what the alert is about."`
 	OpenedAt      time.Time       `json:"opened_at"`
 	ResolvedAt    *time.Time      `json:"resolved_at" doc:"When the alert ended, whatever its outcome."`
-	Outcome       *alerts.Outcome `json:"outcome" doc:"fixed when there is evidence that the trouble is over; closed when the alert ended without any. Null while it is open, or if it is not known."`
+	Outcome       *alerts.Outcome `json:"outcome" doc:"fixed if there is evidence that the problem is over; closed if the alert ended without such evidence. Null while it is open, or if it is not known."`
 	OutcomeDetail string          `json:"outcome_detail" doc:"What ended the alert."`
 }
 

@@ -24,27 +24,27 @@ func (b Balances) Routes() []Route {
 	return []Route{
 		{
 			Pattern: "GET /balances", Permission: auth.Report, ID: "listBalances",
-			Summary: "Follow each source's balance from opening to closing",
+			Summary: "List each source's opening balance, changes and closing balance",
 			Params: []Param{
-				{Name: "month", Doc: "Such as 2026-11. Without it, from or to, the present month."},
-				{Name: "tz", Doc: "The zone of the month, and of dates without an offset. The business zone if left out."},
+				{Name: "month", Doc: "A month, such as 2026-11. Defaults to the current month unless from or to is given."},
+				{Name: "tz", Doc: "The zone of the month, and of dates without an offset. Defaults to the business time zone."},
 			},
-			Handler: Returns(http.StatusOK, "A row for each source and currency that has movements. A closed month's are frozen.", b.list).
+			Handler: Returns(http.StatusOK, "A row for each source and currency that has movements. The rows of a closed month are frozen.", b.list).
 				reading(listing.Describe(reports.ReadBalanceQuery)...),
 		},
 		{
 			Pattern: "POST /balances", Permission: auth.Report, ID: "enterBalance",
-			Summary: "State what a provider held at one time",
+			Summary: "Enter a provider's balance at a given time",
 			Handler: Accepts(http.StatusOK, "The balance as it was stored. A time for which movements have not been read gives 409.", b.enter),
 		},
 		{
 			Pattern: "GET /movements", Permission: auth.Read, ID: "listMovements",
-			Summary: "List the lines of the providers' own balances",
+			Summary: "List movements, the transactions of each provider's balance",
 			Params: []Param{
-				{Name: "currency", Doc: "That of the balance."},
+				{Name: "currency", Doc: "The currency of the balance."},
 				{Name: "charged_currency", Doc: "The customer's currency."},
-				{Name: "with", Doc: "Only those with a fee, those that a balance counts as other, adjustments to closed months, or those on their own date."},
-				{Name: "payout_id", Doc: "Only those that this payout carried."},
+				{Name: "with", Doc: "fee: movements with a fee. other: those that a balance counts as other. adjustment: adjustments to closed months. own_date: all but those adjustments."},
+				{Name: "payout_id", Doc: "Only the movements included in this payout."},
 				{Name: "q", Doc: "The id of a movement, or of its payment, refund, dispute or payout."},
 			},
 			Handler: lists(b.DB, payouts.ReadMovementFilter, payouts.ListMovements, views.MovementOf),

@@ -28,28 +28,28 @@ func (b Bank) Routes() []Route {
 	return []Route{
 		{
 			Pattern: "POST /bank-statements", Permission: auth.ImportFiles, ID: "importBankStatement",
-			Summary: "Store the lines of a bank statement that the account lacks, and match payouts to them",
+			Summary: "Import a bank statement's new lines, and match payouts to them",
 			Params:  bankStatementParams(), Upload: "A CSV, XLSX or CAMT.053 file.", MaxBody: bankfile.MaxBytes,
-			Handler: Returns(http.StatusOK, "What the file did. A 422 names the row and the cause.", b.importFile),
+			Handler: Returns(http.StatusOK, "The result of the import. A 422 names the row and the cause.", b.importFile),
 		},
 		{
 			Pattern: "GET /bank-statements", Permission: auth.Report, ID: "listBankStatements",
-			Summary: "List bank statements, the last uploaded first",
+			Summary: "List bank statements, most recently uploaded first",
 			Handler: lists(b.DB, bank.ReadStatementFilter, bank.ListStatements, bankStatementOf),
 		},
 		{
 			Pattern: "DELETE /bank-statements/{id}", Permission: auth.ImportFiles, ID: "removeBankStatement",
-			Summary: "Remove a statement, with the lines that no other statement has and their matches",
+			Summary: "Remove a statement, the lines that only it contains, and their matches",
 			Params:  []Param{{Name: "reason", Doc: "For the audit log."}},
-			Handler: Returns(http.StatusOK, "The statement that was removed. It is a 409 if a closed month holds one of those matches.", b.remove),
+			Handler: Returns(http.StatusOK, "The statement that was removed. The answer is 409 if one of its matches is in a closed month.", b.remove),
 		},
 		{
 			Pattern: "GET /bank-lines", Permission: auth.Report, ID: "listBankLines",
-			Summary: "List the lines of bank statements, the last booked first",
+			Summary: "List the lines of bank statements, most recently booked first",
 			Params: []Param{
 				{Name: "q", Doc: "An amount, or part of a reference or text."},
-				{Name: "matched", Doc: "Whether the line is tied to a payout."},
-				{Name: "statement", Doc: "Only the lines that the statement with this id has."},
+				{Name: "matched", Doc: "Whether the line is matched to a payout."},
+				{Name: "statement", Doc: "Only the lines of the statement with this id."},
 			},
 			Handler: lists(b.DB, bank.ReadLineFilter, bank.ListLines, bankLineOf),
 		},
@@ -58,20 +58,20 @@ func (b Bank) Routes() []Route {
 
 func bankStatementParams() []Param {
 	params := []Param{
-		{Name: "account", Doc: "The bank account's name. A new name makes the account.", Required: true},
-		{Name: "dry_run", Doc: "Says what would happen, and changes nothing.", Schema: huma.Schema{Type: huma.TypeBoolean}},
+		{Name: "account", Doc: "The bank account's name. A new name creates the account.", Required: true},
+		{Name: "dry_run", Doc: "Preview the import, and change nothing.", Schema: huma.Schema{Type: huma.TypeBoolean}},
 		{Name: "name", Doc: "The file's name."},
-		{Name: "currency", Doc: "Currency of rows that state none."},
-		{Name: "decimal", Doc: "The decimal mark, where the file leaves it open.", Schema: oneOf(sheet.DecimalPoint, sheet.DecimalComma)},
+		{Name: "currency", Doc: "The currency of rows that have none."},
+		{Name: "decimal", Doc: "The decimal mark, if the file's amounts are ambiguous.", Schema: oneOf(sheet.DecimalPoint, sheet.DecimalComma)},
 		{Name: "date_order", Schema: oneOf(sheet.DayFirst, sheet.MonthFirst)},
-		{Name: "signs", Doc: "With reversed, a table's positive amounts are money out.", Schema: oneOf(bankfile.AsWritten, bankfile.Reversed)},
-		{Name: "first_day", Doc: "The first day that a table covers, if that is before its first line."},
-		{Name: "last_day", Doc: "The last day that a table covers, if that is after its last line."},
-		{Name: "worksheet", Doc: "The worksheet, where several hold lines."},
+		{Name: "signs", Doc: "With reversed, positive amounts in a CSV or XLSX file are money out.", Schema: oneOf(bankfile.AsWritten, bankfile.Reversed)},
+		{Name: "first_day", Doc: "The first day that a CSV or XLSX file covers, if that is before its first line."},
+		{Name: "last_day", Doc: "The last day that a CSV or XLSX file covers, if that is after its last line."},
+		{Name: "worksheet", Doc: "The worksheet to read, if several contain bank lines."},
 		{Name: "iban", Doc: "The account to read, where a CAMT.053 file has several."},
 	}
 	for _, column := range bankfile.Columns() {
-		params = append(params, Param{Name: column.Field(), Doc: "The column's header; empty to read none."})
+		params = append(params, Param{Name: column.Field(), Doc: "The column's header. An empty value skips this field."})
 	}
 	return params
 }
@@ -84,20 +84,20 @@ type BankImport struct {
 	New            int64              `json:"new"`
 	Known          int64              `json:"known" doc:"Lines that the account already had."`
 	LeftOut        []bankfile.LeftOut `json:"left_out"`
-	PayoutsMatched *int64             `json:"payouts_matched" doc:"The file's lines that are now tied to a payout. Null in a dry run."`
+	PayoutsMatched *int64             `json:"payouts_matched" doc:"The file's lines that are now matched to a payout. Null in a dry run."`
 	Totals         []bank.Total       `json:"totals"`
 	Covers         []BankDays         `json:"covers"`
 	StatementIDs   []int64            `json:"statement_ids"`
-	Columns        map[string]string  `json:"columns,omitempty" doc:"Only for a table: the heading that each field is read from."`
+	Columns        map[string]string  `json:"columns,omitempty" doc:"Only for a CSV or XLSX file: the heading that each field is read from."`
 	Notes          []string           `json:"notes" doc:"What was assumed or checked, such as the currency."`
-	Warnings       []string           `json:"warnings" doc:"Balances in a table that its lines do not explain."`
+	Warnings       []string           `json:"warnings" doc:"Balances in a CSV or XLSX file that its lines do not explain."`
 }
 
 // BankDays are days for which a statement holds every line in a currency.
 type BankDays struct {
 	Currency string `json:"currency"`
 	FirstDay string `json:"first_day" format:"date"`
-	LastDay  string `json:"last_day" format:"date" doc:"Included."`
+	LastDay  string `json:"last_day" format:"date" doc:"The last day that the statement covers."`
 }
 
 func bankDays(currency string, first, last time.Time) BankDays {
@@ -166,7 +166,7 @@ type BankLine struct {
 	Reference string         `json:"reference"`
 	Text      string         `json:"text"`
 	Matched   bool           `json:"matched"`
-	Source    *string        `json:"source" doc:"Of the payout that it is matched to."`
+	Source    *string        `json:"source" doc:"The source of the payout that the line is matched to."`
 	PayoutID  *string        `json:"payout_id"`
 }
 

@@ -17,17 +17,17 @@ type Customers struct {
 func (c Customers) Routes() []Route {
 	return []Route{{
 		Pattern: "POST /customers/erase", Permission: auth.EraseCustomers, ID: "eraseCustomer",
-		Summary: "Erase one customer's details and bodies for good, and leave the books as they are",
+		Summary: "Permanently erase one customer's details and webhook bodies, without changing the books",
 		Handler: Accepts(http.StatusOK, "What was erased, which may be nothing. 409 if the plan has changed, or details are still being filled in after an upgrade.", c.erase),
 	}}
 }
 
 type erasureBody struct {
 	Customer  string `json:"customer" doc:"An e-mail address or a customer id."`
-	Source    string `json:"source" doc:"With customer, it leaves out the payments of other sources."`
-	PaymentID string `json:"payment_id" doc:"With source, in place of customer: erase who made this one payment."`
+	Source    string `json:"source" doc:"With customer, limits the erasure to this source's payments."`
+	PaymentID string `json:"payment_id" doc:"With source, in place of customer: erase the customer's details from this one payment."`
 	Reason    string `json:"reason" doc:"For the audit log, so it may not name the customer."`
-	DryRun    bool   `json:"dry_run" doc:"Say what would be erased, and change nothing."`
+	DryRun    bool   `json:"dry_run" doc:"Preview what would be erased, and change nothing."`
 	Plan      string `json:"plan" doc:"The plan of a dry run. Nothing is erased if it has changed since."`
 }
 
@@ -37,10 +37,10 @@ type Erasure struct {
 	Plan     string          `json:"plan"`
 	Payments []ErasedPayment `json:"payments"`
 	Orders   []string        `json:"orders"`
-	Bodies   int             `json:"bodies" doc:"The webhooks whose headers and body go."`
-	Waiting  int             `json:"waiting" doc:"The bodies that go only once they have been processed or forwarded. 0 in a dry run."`
+	Bodies   int             `json:"bodies" doc:"The webhooks whose headers and body are erased."`
+	Waiting  int             `json:"waiting" doc:"The bodies that are erased only after they have been processed or forwarded. 0 in a dry run."`
 	Included []CustomerName  `json:"included" doc:"The customer's other addresses or ids, which are covered too."`
-	Shared   []CustomerName  `json:"shared" doc:"Those that are also seen with another customer, and so are not."`
+	Shared   []CustomerName  `json:"shared" doc:"Addresses or ids that another customer shares, which are not covered."`
 }
 
 // ErasedPayment names a payment that an erasure covers.

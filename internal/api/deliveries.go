@@ -24,12 +24,12 @@ type Deliveries struct {
 
 // Routes lists the operations.
 func (d Deliveries) Routes() []Route {
-	bulk := "Covers up to " + plural.Grouped(deliveries.MaxBulk, "delivery", "deliveries") + "."
+	bulk := "Covers up to " + plural.Grouped(deliveries.MaxBulk, "delivery", "deliveries") + ", oldest first."
 	filter := []Param{
 		{Name: "received_at", Schema: huma.Schema{Format: "date-time"}},
 		{Name: "batch_id", Doc: "The events that came in one request.", Schema: huma.Schema{Type: huma.TypeInteger}},
 		{Name: "code", Schema: huma.Schema{Type: huma.TypeInteger}},
-		{Name: "latency_ms", Doc: "An exact latency. It has no index.", Schema: huma.Schema{Type: huma.TypeNumber}},
+		{Name: "latency_ms", Doc: "An exact latency. This filter has no index, so it may be slow.", Schema: huma.Schema{Type: huma.TypeNumber}},
 	}
 	return []Route{
 		{
@@ -51,12 +51,12 @@ func (d Deliveries) Routes() []Route {
 		},
 		{
 			Pattern: "POST /deliveries/{id}/replay", Permission: auth.Replay, ID: "replayDelivery",
-			Summary: "Process the delivery again, under its source's present settings; it can never credit twice",
-			Handler: queueDelivery("The delivery that was queued: this one, or the first of the event that it still repeats.", d.Deliveries.Replay),
+			Summary: "Replay a delivery with its source's current settings; it never credits twice",
+			Handler: queueDelivery("The delivery that was queued: this one or, if it is still a repeat, the first delivery of its event.", d.Deliveries.Replay),
 		},
 		{
 			Pattern: "POST /deliveries/{id}/recheck", Permission: auth.Configure, ID: "recheckDelivery",
-			Summary: "Verify a rejected delivery again, with the present secrets",
+			Summary: "Verify a rejected delivery again, with the current secrets",
 			Handler: queueDelivery("The delivery.", d.Deliveries.Recheck),
 		},
 		{
@@ -104,7 +104,7 @@ func queueDelivery(meaning string, queue func(context.Context, audit.Actor, int6
 }
 
 func queueDeliveries(start func(context.Context, audit.Actor, deliveries.Filter) (tasks.Task, error)) Handler {
-	return Returns(http.StatusAccepted, "The task that does it.", func(r *Request) (Task, error) {
+	return Returns(http.StatusAccepted, "The queued task.", func(r *Request) (Task, error) {
 		filter, err := deliveries.ParseExactFilter(r.URL.Query(), r.Zone)
 		if err != nil {
 			return Task{}, err

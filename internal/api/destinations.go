@@ -34,7 +34,7 @@ func (d Destinations) Routes() []Route {
 		{
 			Pattern: "PUT /destinations/{name}", Permission: auth.Configure, ID: "putDestination",
 			Summary:     "Create a destination or replace its settings",
-			Description: "What GET gave can be sent back, and keeps the secret and the headers.",
+			Description: "The response of GET can be sent back unchanged, which keeps the secret and the headers.",
 			Required:    []string{"url"},
 			Handler:     Accepts(http.StatusOK, "The destination.", d.put).tagged().conditional(),
 		},
@@ -64,7 +64,7 @@ type Destination struct {
 	notify.Settings
 	Headers map[string]*string `json:"headers" doc:"The static headers, each with null for its value."`
 	Paused  bool               `json:"paused"`
-	Secret  string             `json:"secret,omitempty" doc:"Only in the answer to the PUT that made it."`
+	Secret  string             `json:"secret,omitempty" doc:"Returned only by the PUT that generated it."`
 	DestinationState
 }
 
@@ -108,11 +108,11 @@ type destinationBody struct {
 	notify.Settings
 	Payments *bool              `json:"payments" default:"true" doc:"Send payment notifications. With the provider's signature it is false."`
 	Events   *bool              `json:"events" default:"false" doc:"Forward each verified event with its original body. With the provider's signature it is true."`
-	Secret   string             `json:"secret" doc:"Left out, it stays, or is made for a new destination. For the standard signature it is whsec_ and base64, and a replaced secret signs beside it for 24 hours. For the provider's it is any text."`
-	Headers  map[string]*string `json:"headers" doc:"Sent with every request, and stored as secrets. A value of null keeps the stored one. Left out, they all stay."`
-	Paused   *bool              `json:"paused" doc:"Left out, it stays."`
+	Secret   string             `json:"secret" doc:"If omitted, the stored secret is kept, or one is generated for a new destination. For the standard signature it is whsec_ and base64, and the previous secret also signs for 24 hours. For the provider's signature it is any text."`
+	Headers  map[string]*string `json:"headers" doc:"Sent with every request, and stored as secrets. A value of null keeps the stored one. If omitted, all are kept."`
+	Paused   *bool              `json:"paused" doc:"If omitted, it is unchanged."`
 
-	Name string `json:"name" readOnly:"true" doc:"If given, it must be that of the path."`
+	Name string `json:"name" readOnly:"true" doc:"If given, it must equal the name in the path."`
 	DestinationState
 }
 
@@ -155,7 +155,7 @@ func (d Destinations) ping(r *Request) (views.NotificationAttempt, error) {
 }
 
 type resendMissedBody struct {
-	DryRun bool `json:"dry_run" doc:"Only count."`
+	DryRun bool `json:"dry_run" doc:"Count the notifications, and send nothing."`
 }
 
 func (d Destinations) resend(r *Request, decode Decoder[resendMissedBody]) (BulkResend, error) {

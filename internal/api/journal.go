@@ -25,7 +25,7 @@ func (j Journal) Routes() []Route {
 		{
 			Pattern: "PUT /journal/settings", Permission: auth.Report, ID: "putJournalSettings",
 			Summary:     "Replace the journal's settings",
-			Description: "Whatever is left out goes back to its default. What GET gave can be sent back.",
+			Description: "Omitted settings return to their defaults. The response of GET can be sent back unchanged.",
 			Handler:     Accepts(http.StatusOK, "The settings.", j.put).tagged().conditional(),
 		},
 	}

@@ -36,12 +36,12 @@ func (m Mismatches) Routes() []Route {
 		},
 		{
 			Pattern: "GET /mismatches/{id}", Permission: auth.Read, ID: "getMismatch",
-			Summary: "Read a mismatch",
+			Summary: "Get a mismatch",
 			Handler: Returns(http.StatusOK, "The mismatch.", m.get),
 		},
 		{
 			Pattern: "GET /mismatches/{id}/preview", Permission: auth.Read, ID: "previewApproval",
-			Summary: "Say what approving or dismissing would do, and change nothing",
+			Summary: "Preview what approving or dismissing a mismatch would do",
 			Params: []Param{
 				{Name: "order_id", Doc: "The order to link the payment to."},
 				{Name: "decision", Schema: huma.Schema{Default: "approve", Enum: oneOf("approve", "dismiss").Enum}},
@@ -50,25 +50,25 @@ func (m Mismatches) Routes() []Route {
 		},
 		{
 			Pattern: "POST /mismatches/{id}/approve", Permission: auth.DecideMismatches, ID: "approveMismatch",
-			Summary:  "Check the facts again, then append the entries that settle the mismatch",
+			Summary:  "Approve a mismatch: check the facts again, then book the entries that settle it",
 			Required: []string{"reason"},
 			Handler:  decides("What was done. The state is still open after the first of two approvals.", m.Decisions.Approve),
 		},
 		{
 			Pattern: "POST /mismatches/{id}/dismiss", Permission: auth.DecideMismatches, ID: "dismissMismatch",
-			Summary:  "Close a mismatch. A payment that only it was holding is credited",
+			Summary:  "Dismiss a mismatch, and credit its payment if nothing else holds it",
 			Required: []string{"reason"},
-			Handler:  decides("What was done. Releasing an amount that needs two admins is refused to a token.", m.Decisions.Dismiss),
+			Handler:  decides("What was done. An API token cannot release an amount that needs two admins.", m.Decisions.Dismiss),
 		},
 		{
 			Pattern: "POST /mismatches/{id}/reopen", Permission: auth.DecideMismatches, ID: "reopenMismatch",
-			Summary:  "Put a dismissed or cleared mismatch back in the queue",
+			Summary:  "Reopen a dismissed or cleared mismatch",
 			Required: []string{"reason"},
 			Handler:  decides("What was done.", m.Decisions.Reopen),
 		},
 		{
 			Pattern: "POST /mismatches/{id}/resend", Permission: auth.Replay, ID: "resendCredit",
-			Summary: "Tell your app again of the credit behind an open not_fulfilled mismatch",
+			Summary: "Resend the credit's notifications for an open not_fulfilled mismatch",
 			Handler: Returns(http.StatusAccepted, "The notifications, pending again under their own ids.", m.resend),
 		},
 		{
@@ -106,7 +106,7 @@ type MismatchPlan struct {
 	Effects        []string          `json:"effects"`
 	Plan           string            `json:"plan"`
 	NeedsTwoAdmins bool              `json:"needs_two_admins"`
-	Warnings       []MismatchWarning `json:"warnings" doc:"For an approval of a missing credit: unmatched payments of the same amount and time. They do not stop it."`
+	Warnings       []MismatchWarning `json:"warnings" doc:"For an approval of a missing credit: unmatched payments of the same amount and time. They do not block the approval."`
 }
 
 // MismatchWarning names a payment that a missing credit may repeat under another id.
@@ -149,14 +149,14 @@ type decisionBody struct {
 	OrderID       string `json:"order_id" doc:"For an approval: a registered order to link the payment to."`
 	Fingerprint   string `json:"fingerprint" doc:"For an approval or a dismissal: the fingerprint that you read. If the facts have changed since, the answer is 409."`
 	Plan          string `json:"plan" doc:"For an approval: the plan that the preview gave. If approving would now do anything else, the answer is 409."`
-	DismissalPlan string `json:"dismissal_plan" doc:"The same for a dismissal."`
+	DismissalPlan string `json:"dismissal_plan" doc:"For a dismissal: the plan that the preview gave. If dismissing would now do anything else, the answer is 409."`
 }
 
 // MismatchDecision is a mismatch after a decision, and what the decision did.
 type MismatchDecision struct {
 	views.Mismatch
 	Effects  []string          `json:"effects"`
-	Warnings []MismatchWarning `json:"warnings" doc:"Those that an approval went ahead with; see the preview."`
+	Warnings []MismatchWarning `json:"warnings" doc:"The warnings that applied when the mismatch was approved, as in the preview."`
 }
 
 func decides(meaning string, decide func(context.Context, mismatches.Decision) (mismatches.Result, error)) Handler {

@@ -69,7 +69,7 @@ func (n Notifications) get(r *Request) (notificationWithHistory, error) {
 func (n Notifications) body(r *Request) ([]byte, error) {
 	detail, err := notify.GetDetail(r.Context(), n.DB, r.PathValue("id"))
 	if err == nil && detail.Purged {
-		return nil, fault.New(fault.NotFound, "Retention has dropped this notification's body.")
+		return nil, fault.New(fault.NotFound, "Retention has deleted this notification's body.")
 	}
 	return detail.Body, err
 }
@@ -82,7 +82,7 @@ func (n Notifications) resend(r *Request) (views.Notification, error) {
 type resendBody struct {
 	IDs    []string `json:"ids" maxItems:"1000"`
 	All    bool     `json:"all" doc:"Needed to resend with no ids and no filter."`
-	DryRun bool     `json:"dry_run" doc:"Only count."`
+	DryRun bool     `json:"dry_run" doc:"Count the notifications, and send nothing."`
 }
 
 // BulkResend is how many notifications a resend covers, and its task unless it is a dry run.

@@ -35,13 +35,13 @@ func sharedParams() []Param {
 		{Name: "source", Doc: "The name of a source."},
 		{Name: "q", Doc: "A whole id, such as that of a payment or an order, in any letter case."},
 		{
-			Name: "from", Doc: "The start, included: a date or a time. Without an offset it is in the business time zone.",
+			Name: "from", Doc: "Only rows at or after this date or time. Without an offset it is in the business time zone.",
 			Schema: huma.Schema{Examples: []any{"2026-01-31", "2026-01-31T09:00:00Z"}},
 		},
-		{Name: "to", Doc: "The end, excluded. It is written like from."},
-		{Name: "cursor", Doc: "The next_cursor of the page before."},
+		{Name: "to", Doc: "Only rows before this date or time. It has the same format as from."},
+		{Name: "cursor", Doc: "The next_cursor of the previous page."},
 		{
-			Name: "limit", Doc: "The most rows in a page.",
+			Name: "limit", Doc: "The maximum number of rows in a page.",
 			Schema: huma.Schema{Type: huma.TypeInteger, Minimum: new(1.0), Maximum: new(float64(listing.MaxLimit)), Default: listing.DefaultLimit},
 		},
 	}

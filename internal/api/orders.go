@@ -31,7 +31,7 @@ func (o Orders) Routes() []Route {
 		{
 			Pattern: "GET /orders", Permission: auth.Read, ID: "listOrders",
 			Summary: "List orders, newest first",
-			Params:  []Param{{Name: "status", Doc: "What the shop holds the order to be."}},
+			Params:  []Param{{Name: "status", Doc: "The order's status in your shop."}},
 			Handler: lists(o.DB, orders.ReadFilter, orders.List, orderInUTC),
 		},
 		{
@@ -42,7 +42,7 @@ func (o Orders) Routes() []Route {
 		},
 		{
 			Pattern: "PUT /orders/{id}", Permission: auth.RegisterOrders, ID: "putOrder",
-			Summary: "Register an order or replace the whole of it; its payments are settled a moment later",
+			Summary: "Register or replace an order; its payments are checked against it a moment later",
 			Params:  id, Required: []string{"amount", "currency"},
 			Handler: Accepts(http.StatusOK, "The order.", o.put),
 		},
@@ -52,18 +52,18 @@ func (o Orders) Routes() []Route {
 			Params:  orderImportParams(),
 			Upload:  "A Shopify or WooCommerce export, or a file with the columns order_id, amount and currency, and optionally status, source, payment_id and customer.",
 			MaxBody: sheet.MaxBytes,
-			Handler: Returns(http.StatusOK, "What the file did. A 422 names the row and the cause.", o.importFile),
+			Handler: Returns(http.StatusOK, "The result of the import. A 422 names the row and the cause.", o.importFile),
 		},
 	}
 }
 
 func orderImportParams() []Param {
 	params := []Param{
-		{Name: "dry_run", Doc: "Says what would happen, and changes nothing.", Schema: huma.Schema{Type: huma.TypeBoolean}},
-		{Name: "decimal", Doc: "The decimal mark, where the file leaves it open.", Schema: oneOf(sheet.DecimalPoint, sheet.DecimalComma)},
-		{Name: "worksheet", Doc: "The worksheet, where several hold orders."},
-		{Name: "currency", Doc: "Currency of rows that state none."},
-		{Name: "coins", Doc: "Codes of coins that are not known, separated by commas."},
+		{Name: "dry_run", Doc: "Preview the import, and change nothing.", Schema: huma.Schema{Type: huma.TypeBoolean}},
+		{Name: "decimal", Doc: "The decimal mark, if the file's amounts are ambiguous.", Schema: oneOf(sheet.DecimalPoint, sheet.DecimalComma)},
+		{Name: "worksheet", Doc: "The worksheet to read, if several contain orders."},
+		{Name: "currency", Doc: "The currency of rows that have none."},
+		{Name: "coins", Doc: "Extra coin codes to accept, separated by commas."},
 	}
 	for _, meaning := range orders.Meanings() {
 		params = append(params, Param{
@@ -72,7 +72,7 @@ func orderImportParams() []Param {
 		})
 	}
 	for _, column := range orders.Columns() {
-		params = append(params, Param{Name: column.Field(), Doc: "The column's header; empty to read none."})
+		params = append(params, Param{Name: column.Field(), Doc: "The column's header. An empty value skips this field."})
 	}
 	return params
 }
@@ -100,7 +100,7 @@ func (o Orders) get(r *Request) (rules.Order, error) {
 
 type orderBody struct {
 	rules.Order
-	ID        idText `json:"id" doc:"May be left out; otherwise the id in the address."`
+	ID        idText `json:"id" doc:"Optional. If given, it must equal the id in the path."`
 	OrderID   idText `json:"order_id" doc:"Another name for id."`
 	PaymentID idText `json:"payment_id"`
 	Customer  idText `json:"customer"`

@@ -27,9 +27,9 @@ func (p Payments) Routes() []Route {
 			Pattern: "GET /payments", Permission: auth.Read, ID: "listPayments",
 			Summary: "List payments",
 			Params: []Param{
-				{Name: "q", Doc: "A whole id, related id, e-mail address or name, a link that holds one, or failing those a last 4 or an amount."},
+				{Name: "q", Doc: "A whole id, related id, e-mail address or name, or a link that contains one. If none matches, it is tried as a card's last 4 digits or an amount."},
 				{Name: "amount", Doc: "The exact amount, in any currency."},
-				{Name: "last4", Doc: "The end of the number of the card or bank account."},
+				{Name: "last4", Doc: "The last 4 characters of the card or bank account number."},
 				{Name: "paid_from", Doc: "Like from, for paid_at. With either bound, the list is in order of paid_at."},
 				{Name: "paid_to", Doc: "Like to, for paid_at."},
 			},
@@ -52,7 +52,7 @@ func (p Payments) Routes() []Route {
 		},
 		{
 			Pattern: "POST /payments/{source}/{payment_id}/check", Permission: auth.Replay, ID: "checkPayment",
-			Summary: "Fetch a payment from its provider and apply the answer, also for an id that is not on record",
+			Summary: "Fetch a payment from its provider and apply the result, even if the id is not known here",
 			Handler: Returns(http.StatusOK, "What the provider said. 409 when it cannot be asked, 503 when it does not answer.", p.check),
 		},
 	}
@@ -79,11 +79,11 @@ type PaymentSettlement struct {
 	Gross     payment.Amount `json:"gross"`
 	Fee       payment.Amount `json:"fee" doc:"Positive when it was charged."`
 	Net       payment.Amount `json:"net"`
-	Currency  string         `json:"currency" doc:"That of the provider's balance."`
+	Currency  string         `json:"currency" doc:"The currency of the provider's balance."`
 	Rate      payment.Amount `json:"rate" doc:"Null unless the provider converted the payment, and states the rate."`
-	Estimated bool           `json:"estimated" doc:"The fee follows from a rate that the provider publishes."`
-	PayoutID  string         `json:"payout_id" doc:"Empty until a payout is known to have carried it."`
-	Tax       payment.Amount `json:"tax,omitzero" doc:"Left out unless the provider keeps the tax and pays it on. It is not in net."`
+	Estimated bool           `json:"estimated" doc:"Whether the fee is estimated from the provider's published rate."`
+	PayoutID  string         `json:"payout_id" doc:"Empty until the payout that includes it is known."`
+	Tax       payment.Amount `json:"tax,omitzero" doc:"Present only if the provider withholds and remits the tax. It is not in net."`
 }
 
 // PaymentRefund is one refund of a payment.
@@ -97,7 +97,7 @@ type PaymentRefund struct {
 type PaymentDetail struct {
 	rules.View
 	Settlement *PaymentSettlement `json:"settlement" doc:"Null until the payment's movement has been read."`
-	Refunds    []PaymentRefund    `json:"refunds" doc:"One whose amount is null is not booked, and is not part of refunded_amount."`
+	Refunds    []PaymentRefund    `json:"refunds" doc:"A refund whose amount is null is not booked, and is not part of refunded_amount."`
 }
 
 func (p Payments) get(r *Request) (PaymentDetail, error) {

@@ -14,12 +14,12 @@ import (
 )
 
 func (p Payouts) matchRoutes() []Route {
-	const matches, after = "/payouts/{source}/{payout_id}/matches", "The payout's matches and candidates, as they now are."
+	const matches, after = "/payouts/{source}/{payout_id}/matches", "The payout's matches and candidates after the change."
 	return []Route{
 		{
 			Pattern: "GET " + matches, Permission: auth.Report, ID: "listPayoutMatches",
-			Summary: "Read a payout's bank lines, and the lines that it could be matched to",
-			Params:  []Param{{Name: "q", Doc: "An amount, a date, or part of a line's text or reference. The lines that have it take the place of the suggested ones."}},
+			Summary: "Get a payout's bank lines, and the lines that it could be matched to",
+			Params:  []Param{{Name: "q", Doc: "An amount, a date, or part of a line's text or reference. The lines found replace the suggested ones."}},
 			Handler: Returns(http.StatusOK, "The payout's matches and candidates.", p.matches),
 		},
 		{
@@ -30,7 +30,7 @@ func (p Payouts) matchRoutes() []Route {
 		},
 		{
 			Pattern: "POST " + matches + "/{id}/explain", Permission: auth.Report, ID: "explainPayoutMatch",
-			Summary:  "Reword the explanation of a match",
+			Summary:  "Edit the explanation of a match",
 			Required: []string{"explanation"},
 			Handler:  Accepts(http.StatusOK, after, p.explain),
 		},
@@ -60,13 +60,13 @@ func payoutLineOf(l bank.Line) PayoutLine {
 type PayoutMatch struct {
 	ID int64 `json:"id"`
 	PayoutLine
-	Returned    bool           `json:"returned" doc:"The line takes a failed payout back."`
+	Returned    bool           `json:"returned" doc:"Whether the line is the return of a failed payout."`
 	Difference  payment.Amount `json:"difference" doc:"The line's amount less what was expected."`
 	Explanation string         `json:"explanation"`
 	MatchedBy   audit.Actor    `json:"matched_by" doc:"system for an automatic match."`
 	MatchedAt   time.Time      `json:"matched_at"`
 	UnmatchedBy audit.Actor    `json:"unmatched_by"`
-	UnmatchedAt *time.Time     `json:"unmatched_at" doc:"Null while the match stands."`
+	UnmatchedAt *time.Time     `json:"unmatched_at" doc:"Null unless the match was undone."`
 }
 
 // PayoutCandidate is a bank line that a payout could be matched to.
@@ -80,7 +80,7 @@ type PayoutCandidate struct {
 // PayoutMatches is a payout as the bank statements show it.
 type PayoutMatches struct {
 	Matches    []PayoutMatch     `json:"matches" doc:"Oldest first, with those that were undone."`
-	Candidates []PayoutCandidate `json:"candidates" doc:"Likeliest first, up to 20. For a failed payout that is matched, those that may have taken it back."`
+	Candidates []PayoutCandidate `json:"candidates" doc:"Likeliest first, up to 20. For a failed payout that is matched, the lines that may be its return."`
 }
 
 func (p Payouts) matches(r *Request) (PayoutMatches, error) {
@@ -108,7 +108,7 @@ func payoutChange(r *Request) bank.Change {
 
 type matchBody struct {
 	LineID       int64          `json:"line_id"`
-	Returned     bool           `json:"returned" doc:"The line takes the payout back. The payout must have failed, and be matched to the line on which it arrived."`
+	Returned     bool           `json:"returned" doc:"Whether the line is the return of the payout. The payout must have failed, and be matched to the line on which it arrived."`
 	Explanation  string         `json:"explanation" doc:"Required if the amounts differ."`
 	PayoutAmount payment.Amount `json:"payout_amount" doc:"The payout's amount as you read it. If it has changed since, the answer is 409."`
 }
@@ -126,7 +126,7 @@ func (p Payouts) match(r *Request, decode Decoder[matchBody]) (PayoutMatches, er
 
 type explainBody struct {
 	Explanation string  `json:"explanation"`
-	Previous    *string `json:"previous_explanation" doc:"The explanation that you read. If it has been reworded since, the answer is 409."`
+	Previous    *string `json:"previous_explanation" doc:"The explanation that you read. If it has been edited since, the answer is 409."`
 }
 
 func (p Payouts) explain(r *Request, decode Decoder[explainBody]) (PayoutMatches, error) {

@@ -24,7 +24,7 @@ func (p Payouts) Routes() []Route {
 			Summary: "List payouts by when they were created",
 			Params: []Param{
 				{Name: "q", Doc: "A whole payout id or reference."},
-				{Name: "matched", Doc: "Whether it is tied to the bank line on which it arrived."},
+				{Name: "matched", Doc: "Whether it is matched to the bank line on which it arrived."},
 				{Name: "arrival_from", Doc: "The first arrival date, such as 2026-03-01."},
 				{Name: "arrival_to", Doc: "The day after the last arrival date."},
 			},

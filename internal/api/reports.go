@@ -28,9 +28,9 @@ func (f Reports) Routes() []Route {
 	return []Route{
 		{
 			Pattern: "GET /reports", Permission: auth.Report, ID: "getReport",
-			Summary: "Add up the live entries of a month or a range",
-			Params:  []Param{{Name: "month", Doc: "Such as 2026-11. Without it, or from and to, the present month."}},
-			Handler: Returns(http.StatusOK, "The report, by the date on which entries were booked.", f.report).reading(listing.Describe(reports.ReadQuery)...),
+			Summary: "Get the totals of live entries for a month or a date range",
+			Params:  []Param{{Name: "month", Doc: "A month, such as 2026-11. Defaults to the current month unless from and to are given."}},
+			Handler: Returns(http.StatusOK, "The report, by the entries' effective dates.", f.report).reading(listing.Describe(reports.ReadQuery)...),
 		},
 		{
 			Pattern: "GET /periods", Permission: auth.Report, ID: "listClosedPeriods",
@@ -39,15 +39,15 @@ func (f Reports) Routes() []Route {
 		},
 		{
 			Pattern: "POST /periods/{month}/close", Permission: auth.Report, ID: "closePeriod",
-			Summary: "Close a month that has ended, for good",
+			Summary: "Permanently close a month that has ended",
 			Params:  month,
 			Handler: Accepts(http.StatusOK, "The record. A month that is closed or has not ended gives 409.", f.close),
 		},
 		{
 			Pattern: "POST /periods/{month}/verify", Permission: auth.Report, ID: "verifyPeriod",
-			Summary: "Hold a closed month against its digest and totals",
+			Summary: "Verify a closed month against its digest and totals",
 			Params:  month,
-			Handler: Returns(http.StatusOK, "What was found, intact or not.", f.verify),
+			Handler: Returns(http.StatusOK, "The result, whether or not the month is intact.", f.verify),
 		},
 		// Each dataset has its own permission, of which this is the least.
 		{
@@ -59,13 +59,13 @@ func (f Reports) Routes() []Route {
 				{Name: "file", Schema: huma.Schema{Pattern: `^(` + strings.Join(f.Reports.Datasets(), "|") + `)\.(csv|xlsx|pdf)$`, Examples: []any{"credits.csv"}}},
 				{Name: "run", Doc: "The run, for the run dataset."},
 				{Name: "month", Doc: "The month, for the report and journal datasets."},
-				{Name: "layout", Doc: "For journal.csv: the import form of an accounting program. hledger's is plain text.", Schema: oneOf("xero", "quickbooks", "hledger")},
+				{Name: "layout", Doc: "For journal.csv: the import format of an accounting program. The hledger format is plain text.", Schema: oneOf("xero", "quickbooks", "hledger")},
 				{Name: "by", Doc: "For the journal: transaction, or day to sum each day. For credits: booked or effective."},
 				{Name: "part", Doc: "For the layouts xero and quickbooks: which file, from 1, of a journal that needs several."},
 				{Name: "version", Doc: "With part: the version on the dashboard's list of files. If the journal has changed since, the answer is 409."},
-				{Name: "tz", Doc: "The zone of the file's times, and of filter dates without an offset. The business zone if left out."},
+				{Name: "tz", Doc: "The zone of the file's times, and of filter dates without an offset. Defaults to the business time zone."},
 				{Name: "separator", Doc: "For CSV.", Schema: oneOf("comma", "semicolon")},
-				{Name: "decimal", Doc: "For CSV. A comma if left out with the semicolon separator.", Schema: oneOf("point", "comma")},
+				{Name: "decimal", Doc: "For CSV. Defaults to comma if the separator is semicolon.", Schema: oneOf("point", "comma")},
 				{Name: "summary", Doc: "Count and total the rows, but leave them out.", Schema: oneOf("true", "false")},
 			},
 			Handler: sends("The file.", f.export, "text/csv", "text/plain", export.XLSX.ContentType(), export.PDF.ContentType()).
@@ -102,7 +102,7 @@ type Report struct {
 	TimeZone string         `json:"time_zone"`
 	Source   *string        `json:"source"`
 	reports.Totals
-	Series     []reportPart    `json:"series" doc:"By day, or by month past 93 days."`
+	Series     []reportPart    `json:"series" doc:"By day, or by month if the range is longer than 93 days."`
 	Checks     reports.Checks  `json:"reconciliation"`
 	Closing    *ClosedPeriod   `json:"closed"`
 	OpenBefore []reports.Month `json:"earlier_open_months" doc:"For a month that can be closed: the earlier ones that have entries and are still open."`
@@ -140,7 +140,7 @@ func (f Reports) periods(r *Request) (Page[ClosedPeriod], error) {
 }
 
 type closeBody struct {
-	Signer string `json:"signer" maxLength:"200" doc:"The token's name if left out."`
+	Signer string `json:"signer" maxLength:"200" doc:"Defaults to the token's name."`
 }
 
 func (f Reports) close(r *Request, decode Decoder[closeBody]) (ClosedPeriod, error) {

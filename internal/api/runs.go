@@ -30,7 +30,7 @@ type Runs struct {
 
 // Routes lists the operations.
 func (f Runs) Routes() []Route {
-	const queued = "The queued run. A source that has one under way answers 409, with that run in Location."
+	const queued = "The queued run. If the source already has a run in progress, the answer is 409, with that run in Location."
 	return []Route{
 		{
 			Pattern: "GET /reconciliations", Permission: auth.Read, ID: "listRuns",
@@ -45,20 +45,21 @@ func (f Runs) Routes() []Route {
 		},
 		{
 			Pattern: "POST /reconciliations/history", Permission: auth.Configure, ID: "importHistory",
-			Summary:  "Book the payments from before a source's live_from, from its provider's API, without announcing them",
+			Summary:  "Import payments from before a source's live_from through its provider's API, without sending notifications",
 			Required: []string{"source", "since"},
 			Handler:  Accepts(http.StatusAccepted, queued, f.importHistory),
 		},
 		{
 			Pattern: "POST /reconciliations/history/statement", Permission: auth.Configure, ID: "importHistoryStatement",
-			Summary: "Book the payments from before a source's live_from, from a CSV or XLSX statement with dates, without announcing them",
+			Summary: "Import payments from before a source's live_from out of a dated CSV or XLSX statement, without sending notifications",
 			Params:  statementParams(), Upload: "The provider's statement.", MaxBody: statement.MaxBytes,
 			Handler: Returns(http.StatusAccepted, queued, func(r *Request) (Run, error) { return f.startStatement(r, true) }),
 		},
 		{
 			Pattern: "POST /reconciliations/statement", Permission: auth.ImportFiles, ID: "startStatementRun",
-			Summary: "Reconcile a source against a CSV or XLSX statement; what the query leaves out is remembered for its headings, known from its layout, or guessed",
-			Params:  statementParams(), Upload: "The provider's statement.", MaxBody: statement.MaxBytes,
+			Summary:     "Reconcile a source against a CSV or XLSX statement",
+			Description: "An omitted setting is taken from an earlier statement with the same headings, or from the file's known layout, or is guessed.",
+			Params:      statementParams(), Upload: "The provider's statement.", MaxBody: statement.MaxBytes,
 			Handler: Returns(http.StatusAccepted, queued, func(r *Request) (Run, error) { return f.startStatement(r, false) }),
 		},
 		{
@@ -68,7 +69,7 @@ func (f Runs) Routes() []Route {
 		},
 		{
 			Pattern: "GET /reconciliations/{id}/findings", Permission: auth.Read, ID: "listRunFindings",
-			Summary: "List a run's findings, in the order met",
+			Summary: "List a run's findings, in the order in which they were found",
 			Handler: Returns(http.StatusOK, "A page of findings.", f.findings).paged().reading(listing.Describe(readOutcome)...),
 		},
 		{
@@ -95,9 +96,9 @@ type Run struct {
 	History   bool             `json:"history" doc:"Whether it is an import of history."`
 	Scheduled bool             `json:"scheduled"`
 	StartedBy audit.Actor      `json:"started_by"`
-	Stage     reconcile.Stage  `json:"stage" doc:"It is reading again at the end, while fees, payouts and the balance are read."`
+	Stage     reconcile.Stage  `json:"stage" doc:"The stage returns to reading at the end, while fees, payouts and the balance are read."`
 	Done      int64            `json:"done"`
-	Total     int64            `json:"total" doc:"Of the stage; 0 while unknown."`
+	Total     int64            `json:"total" doc:"The total for the current stage; 0 while it is unknown."`
 	reconcile.Tally
 	CreatedAt  time.Time  `json:"created_at"`
 	FinishedAt *time.Time `json:"finished_at"`
@@ -139,8 +140,8 @@ func (f Runs) get(r *Request) (Run, error) {
 
 type runBody struct {
 	Source string `json:"source"`
-	Since  string `json:"since" format:"date-time" doc:"Default: the source's lookback before until."`
-	Until  string `json:"until" format:"date-time" doc:"Default, and at the latest: now."`
+	Since  string `json:"since" format:"date-time" doc:"Defaults to the source's lookback_days before until."`
+	Until  string `json:"until" format:"date-time" doc:"Defaults to now, which is also the latest possible end."`
 	DryRun bool   `json:"dry_run" doc:"Report the findings and change nothing."`
 }
 
@@ -155,9 +156,9 @@ func (f Runs) start(r *Request, decode Decoder[runBody]) (Run, error) {
 type historyBody struct {
 	Source            string `json:"source"`
 	Since             string `json:"since" format:"date-time"`
-	Until             string `json:"until" format:"date-time" doc:"Default: the source's live_from. A payment made after that is treated as in any run."`
+	Until             string `json:"until" format:"date-time" doc:"Defaults to the source's live_from. A payment made after that is treated as in any run."`
 	DryRun            bool   `json:"dry_run" doc:"Count what would be booked, and change nothing."`
-	RequestsPerSecond int    `json:"requests_per_second" default:"10" minimum:"1" maximum:"1000" doc:"The most that the provider is asked."`
+	RequestsPerSecond int    `json:"requests_per_second" default:"10" minimum:"1" maximum:"1000" doc:"The maximum rate of requests to the provider's API."`
 }
 
 func (f Runs) importHistory(r *Request, decode Decoder[historyBody]) (Run, error) {
@@ -183,13 +184,13 @@ func statementParams() []Param {
 	params := []Param{
 		{Name: "source", Required: true},
 		{Name: "since", Doc: "Start of the period covered: a date or a time. Required unless the layout is known, when it defaults to the day of the first row."},
-		{Name: "until", Doc: "End of the period, not included. Required unless the layout is known, when it defaults to just after the last row."},
+		{Name: "until", Doc: "The period ends before this date or time. Required unless the layout is known, when it defaults to just after the last row."},
 		{Name: "dry_run", Schema: huma.Schema{Type: huma.TypeBoolean}},
-		{Name: "accept_unmatched", Doc: "Run although hardly any row is known here and credits of the period are not in the file.", Schema: huma.Schema{Type: huma.TypeBoolean}},
+		{Name: "accept_unmatched", Doc: "Run even if almost none of the file's payments is known here, and the file lacks credits of the period.", Schema: huma.Schema{Type: huma.TypeBoolean}},
 		{Name: "name", Doc: "The file's name."},
-		{Name: "tz", Doc: "Zone of times that state none."},
-		{Name: "currency", Doc: "Currency of rows that state none."},
-		{Name: "coins", Doc: "Codes of coins that are not known, separated by commas."},
+		{Name: "tz", Doc: "The time zone of times that have no offset."},
+		{Name: "currency", Doc: "The currency of rows that have none."},
+		{Name: "coins", Doc: "Extra coin codes to accept, separated by commas."},
 		{Name: "decimal", Schema: oneOf(sheet.DecimalPoint, sheet.DecimalComma)},
 		{Name: "date_order", Schema: oneOf(sheet.DayFirst, sheet.MonthFirst)},
 		{Name: "paid_status", Doc: "A status that means paid.", Schema: statuses},

@@ -47,7 +47,7 @@ func newRegistry() registry {
 		fixed: map[reflect.Type]huma.Schema{
 			reflect.TypeFor[payment.Amount](): {
 				Type: huma.TypeString, Nullable: true, Pattern: `^-?[0-9]+(\.[0-9]+)?$`, Examples: []any{"12.50"},
-				Description: "An exact decimal. Null when nobody told us, which is not zero.",
+				Description: "An exact decimal. Null means unknown, not zero.",
 			},
 			reflect.TypeFor[*NextCursor](): {Type: huma.TypeString, Nullable: true, Description: "Null on the last page."},
 		},

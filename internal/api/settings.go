@@ -43,7 +43,7 @@ func (h Handler) tagged() Handler {
 func (h Handler) conditional() Handler {
 	h.headers = append(h.headers, &huma.Param{
 		Name: "If-Match", In: "header", Schema: &huma.Schema{Type: huma.TypeString},
-		Description: "An ETag. If it is not the present one, nothing changes and the answer is 412. * asks only that the thing exists.",
+		Description: "An ETag. If it is not the current one, nothing changes and the answer is 412. * matches if the resource exists.",
 	})
 	return h
 }

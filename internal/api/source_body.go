@@ -14,11 +14,11 @@ import (
 // sourceBody takes every field of a Source, so that what GET gave can be PUT back.
 type sourceBody struct {
 	sources.Policies
-	APIBaseURL *string        `json:"api_base_url" doc:"Replaces the provider's whole base URL. Left out, it stays as long as a stored credential does."`
-	Secrets    []statedSecret `json:"secrets" doc:"Each is a secret, or an object as GET gives it, which keeps the stored one of that number. Left out, they all stay. A new source needs one."`
-	APIKey     statedText     `json:"api_key" doc:"Left out, it stays. An empty string or null removes it."`
+	APIBaseURL *string        `json:"api_base_url" doc:"Replaces the provider's whole base URL. If omitted, it is kept as long as a stored credential is kept."`
+	Secrets    []statedSecret `json:"secrets" doc:"Each is a secret, or an object as GET gives it, which keeps the stored one of that number. If omitted, all are kept. A new source needs one."`
+	APIKey     statedText     `json:"api_key" doc:"If omitted, it is unchanged. An empty string or null removes it."`
 
-	Name       string    `json:"name" readOnly:"true" doc:"If given, it must be that of the path."`
+	Name       string    `json:"name" readOnly:"true" doc:"If given, it must equal the name in the path."`
 	HasAPIKey  bool      `json:"has_api_key" readOnly:"true"`
 	CreatedAt  time.Time `json:"created_at" readOnly:"true"`
 	WebhookURL string    `json:"webhook_url" readOnly:"true"`
@@ -28,8 +28,8 @@ type sourceBody struct {
 func (sourceBody) TransformSchema(_ huma.Registry, schema *huma.Schema) *huma.Schema {
 	secrets := schema.Properties["secrets"]
 	secrets.MinItems, secrets.MaxItems = new(1), new(sources.MaxSecrets)
-	schema.Properties["settings"].Description = "The provider's own settings. A secret one that is left out stays, and an empty string removes it. " +
-		"Any other that is empty has its default, and - gives a path or a list none. A custom source names a preset as preset, and its rules as in rule.1.record."
+	schema.Properties["settings"].Description = "The provider's own settings. An omitted secret setting is kept, and an empty string removes it. " +
+		"Any other empty setting has its default, and - clears a path or a list. A custom source names its preset in preset, and its rules in keys such as rule.1.record."
 	return describePolicies(schema)
 }
 

@@ -34,8 +34,8 @@ func (s Sources) Routes() []Route {
 		},
 		{
 			Pattern: "PUT /sources/{name}", Permission: auth.Configure, ID: "putSource",
-			Summary:     "Create a source or replace its settings; in force on every server when it answers",
-			Description: "What GET gave can be sent back. Credentials that are left out stay, and other settings return to their defaults.",
+			Summary:     "Create a source or replace its settings; the change applies on every server before the response",
+			Description: "The response of GET can be sent back unchanged. Omitted credentials are kept, and other settings return to their defaults.",
 			Required:    []string{"provider"},
 			Handler:     Accepts(http.StatusOK, "The source, without its secrets.", s.put).tagged().conditional(),
 		},

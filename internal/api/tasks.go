@@ -26,7 +26,7 @@ func (t Tasks) Routes() []Route {
 		},
 		{
 			Pattern: "GET /tasks/{id}", Permission: auth.Read, ID: "getTask",
-			Summary: "Read a task's progress and result",
+			Summary: "Get a task's progress and result",
 			Handler: Returns(http.StatusOK, "The task.", t.get),
 		},
 		{
@@ -52,7 +52,7 @@ type Task struct {
 	CreatedAt  time.Time    `json:"created_at"`
 	FinishedAt *time.Time   `json:"finished_at"`
 	ExpiresAt  *time.Time   `json:"expires_at" doc:"When the file behind the link is deleted. Null if there is none."`
-	Expired    bool         `json:"expired" doc:"The result was a file that is no longer stored. The link is then empty."`
+	Expired    bool         `json:"expired" doc:"Whether the result was a file that has since been deleted. The link is then empty."`
 }
 
 func taskOf(t tasks.Task) Task {

@@ -35,20 +35,20 @@ type Tally struct {
 	// RefundsListed is set once refunds and disputes have been read by their own dates. Recheck is what was done instead, if anything.
 	RefundsListed bool      `json:"refunds_listed" doc:"Whether refunds and disputes were listed by their own dates."`
 	Recheck       *Recheck  `json:"recheck,omitempty" doc:"Only when older payments were asked for again instead."`
-	ListedUntil   time.Time `json:"listed_until,omitzero" doc:"Only where the provider's lists lag, and ended before the window did: when."`
+	ListedUntil   time.Time `json:"listed_until,omitzero" doc:"Where the provider's lists ended. Present only if they lag, and ended before the window did."`
 	// Imported payments were booked without a word to the merchant's app.
 	Imported      int64  `json:"imported" doc:"The payments booked as history."`
 	Recovered     int64  `json:"recovered" doc:"The events that no webhook had brought, and that were read from the provider's API."`
 	EventsRefused bool   `json:"events_refused" doc:"Whether the provider keeps events that the API key may not read."`
 	PassedOver    int64  `json:"passed_over" doc:"The listed payments that could not be read, or are of the other mode."`
-	Waiting       string `json:"waiting,omitempty" doc:"Only while an import waits for the provider: why."`
+	Waiting       string `json:"waiting,omitempty" doc:"Why an import is waiting for the provider. Present only while it waits."`
 	InDays        bool   `json:"in_days,omitempty" doc:"Only for an import whose done and total count the days of its span."`
 	// Each of the UnreadAccounts is also a finding that is Unchecked.
 	ConnectedAccounts int64 `json:"connected_accounts,omitempty" doc:"Only for a source with connected accounts: how many the run set out to read."`
-	UnreadAccounts    int64 `json:"unread_accounts,omitempty" doc:"Only if some of them refused the API key: how many."`
+	UnreadAccounts    int64 `json:"unread_accounts,omitempty" doc:"How many connected accounts refused the API key, if any did."`
 	// The provider's side of the money, from its API or from a statement.
 	Movements           int64  `json:"movements" doc:"The lines of the provider's balance that were read."`
-	NewMovements        int64  `json:"new_movements" doc:"Those of them that had not been read before."`
+	NewMovements        int64  `json:"new_movements" doc:"The movements that had not been read before."`
 	Payouts             int64  `json:"payouts" doc:"The payouts that were read."`
 	MovementNote        string `json:"movement_note,omitempty" doc:"Only when a part of the provider's balance was not read: which, and why. It is also among the notes."`
 	WithoutMovement     int64  `json:"without_movement,omitempty" doc:"Only where movements are derived from payments: the paid ones that gave none."`

@@ -30,9 +30,9 @@ type Delivery struct {
 	RecheckedAt      *time.Time           `json:"rechecked_at" doc:"When a re-check overturned its rejection."`
 	ReplayedAt       *time.Time           `json:"replayed_at"`
 	Recovered        bool                 `json:"recovered" doc:"Whether a run read the event from the provider's API, because no webhook had brought it."`
-	RecoveredBy      *int64               `json:"recovered_by" doc:"That run."`
+	RecoveredBy      *int64               `json:"recovered_by" doc:"The run that recovered the event."`
 	BatchID          *int64               `json:"batch_id" doc:"For an event that came among others, the first delivery of its request."`
-	BatchPosition    *int                 `json:"batch_position" doc:"Its place there, from 1. Null for the events past the limit, which wait together for a replay."`
+	BatchPosition    *int                 `json:"batch_position" doc:"Its position in the batch, from 1. Null for the events past the limit, which wait together for a replay."`
 	BatchSize        *int                 `json:"batch_size" doc:"How many events the request held."`
 }
 

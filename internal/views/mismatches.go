@@ -32,7 +32,7 @@ type Mismatch struct {
 	Ours          MismatchSide `json:"ours"`
 	Theirs        MismatchSide `json:"theirs"`
 	Fingerprint   string       `json:"fingerprint" doc:"Changes when the disagreeing facts do."`
-	Cause         *rules.Cause `json:"cause" doc:"Why no webhook did it."`
+	Cause         *rules.Cause `json:"cause" doc:"Why no webhook made this change."`
 	Via           rules.Via    `json:"via" doc:"What found it."`
 	RunID         *int64       `json:"run_id"`
 	OpenedAt      time.Time    `json:"opened_at"`

@@ -16,21 +16,21 @@ type Movement struct {
 	Kind            payment.MovementKind `json:"kind"`
 	Type            string               `json:"type" doc:"The provider's own word for the kind."`
 	Description     string               `json:"description"`
-	Gross           payment.Amount       `json:"gross" doc:"Signed."`
+	Gross           payment.Amount       `json:"gross" doc:"Negative for money that left the balance."`
 	Fee             payment.Amount       `json:"fee" doc:"Positive when it was charged."`
 	Net             payment.Amount       `json:"net"`
-	Currency        string               `json:"currency" doc:"That of the balance."`
+	Currency        string               `json:"currency" doc:"The currency of the balance."`
 	ChargedAmount   payment.Amount       `json:"charged_amount" doc:"The gross in the customer's currency. Null unless it was converted."`
 	ChargedCurrency string               `json:"charged_currency"`
 	ExchangeRate    payment.Amount       `json:"exchange_rate" doc:"Null unless the provider states it."`
 	FeeEstimated    bool                 `json:"fee_estimated" doc:"Whether the fee follows from the provider's published rate."`
 	PaymentID       string               `json:"payment_id"`
-	RecordID        string               `json:"record_id" doc:"The refund, dispute or payout that it is."`
-	PayoutID        string               `json:"payout_id" doc:"The payout that carried it."`
+	RecordID        string               `json:"record_id" doc:"The id of its refund, dispute or payout."`
+	PayoutID        string               `json:"payout_id" doc:"The payout that includes it."`
 	OccurredAt      time.Time            `json:"occurred_at" doc:"The provider's date."`
-	EffectiveAt     time.Time            `json:"effective_at" doc:"The same, unless that month was closed."`
+	EffectiveAt     time.Time            `json:"effective_at" doc:"The same as occurred_at, unless that month was already closed."`
 	AvailableAt     *time.Time           `json:"available_at"`
-	Adjusts         *string              `json:"adjusts" doc:"That closed month."`
+	Adjusts         *string              `json:"adjusts" doc:"The closed month that this movement adjusts."`
 }
 
 // MovementOf presents a movement.

@@ -23,7 +23,7 @@ type Notification struct {
 	EventID       string        `json:"event_id"`
 	NextAttemptAt *time.Time    `json:"next_attempt_at"`
 	AttemptedAt   *time.Time    `json:"attempted_at"`
-	DeliveredAt   *time.Time    `json:"delivered_at" doc:"When the destination first took it. It stays set while a resend is pending, or after one has failed."`
+	DeliveredAt   *time.Time    `json:"delivered_at" doc:"When the destination first accepted it. It stays set while a resend is pending, or after one has failed."`
 	URL           string        `json:"url"`
 	Code          *int          `json:"code" doc:"Null if there was no answer."`
 	DurationMS    float64       `json:"duration_ms"`

@@ -17,13 +17,13 @@ type Payout struct {
 	Status        payment.PayoutStatus `json:"status"`
 	CreatedAt     time.Time            `json:"created_at"`
 	ArrivalDate   string               `json:"arrival_date" format:"date" doc:"The day on which it is due at the bank."`
-	Matched       bool                 `json:"matched" doc:"True once it is tied to the bank line on which it arrived."`
-	Returned      bool                 `json:"returned" doc:"True once it is tied to the bank line that took it back."`
+	Matched       bool                 `json:"matched" doc:"True once it is matched to the bank line on which it arrived."`
+	Returned      bool                 `json:"returned" doc:"True once it is matched to the bank line of its return."`
 	Reference     string               `json:"reference" doc:"The bank's reference, such as a trace id, as the provider gives it."`
 	Descriptor    string               `json:"descriptor" doc:"The text that the bank was asked to show."`
-	Manual        bool                 `json:"manual" doc:"A sum that someone chose, which carries no particular movements."`
-	LineCount     *int64               `json:"line_count" doc:"How many movements it carried. Null until all of them have been read."`
-	LineTotal     payment.Amount       `json:"line_total" doc:"Their net, which should equal the amount."`
+	Manual        bool                 `json:"manual" doc:"Whether someone chose the amount, so that it includes no particular movements."`
+	LineCount     *int64               `json:"line_count" doc:"How many movements it includes. Null until all of them have been read."`
+	LineTotal     payment.Amount       `json:"line_total" doc:"The net of those movements, which should equal the amount."`
 	FailedAt      *time.Time           `json:"failed_at"`
 	FailureReason string               `json:"failure_reason"`
 }

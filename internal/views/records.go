@@ -18,7 +18,7 @@ type Refund struct {
 	OrderID   string `json:"order_id"`
 	payment.Money
 	Status    payment.RefundStatus `json:"status"`
-	CreatedAt time.Time            `json:"created_at" doc:"The provider's date, or else when it first told of the refund."`
+	CreatedAt time.Time            `json:"created_at" doc:"The provider's date, or else when it first reported the refund."`
 	FailedAt  *time.Time           `json:"failed_at"`
 	Test      bool                 `json:"test"`
 }
@@ -47,7 +47,7 @@ type Dispute struct {
 	Amount    payment.Amount        `json:"amount" doc:"Null when the provider states none. The dispute is then for the whole payment."`
 	Currency  string                `json:"currency"`
 	Status    payment.DisputeStatus `json:"status"`
-	CreatedAt time.Time             `json:"created_at" doc:"The provider's date, or else when it first told of the dispute."`
+	CreatedAt time.Time             `json:"created_at" doc:"The provider's date, or else when it first reported the dispute."`
 	DueAt     *time.Time            `json:"due_at" doc:"The deadline for your evidence."`
 	Test      bool                  `json:"test"`
 }

@@ -36,17 +36,17 @@ type View struct {
 	Version          int                   `json:"version"`
 	DisputedAmount   payment.Amount        `json:"disputed_amount" doc:"What open and lost disputes have withheld."`
 	ReversedAmount   payment.Amount        `json:"reversed_amount" doc:"What reversals have taken from the credit."`
-	PaidAt           *time.Time            `json:"paid_at" doc:"When it was paid, as nearly as the provider tells."`
+	PaidAt           *time.Time            `json:"paid_at" doc:"When it was paid, as precisely as the provider reports it."`
 	EffectiveAt      *time.Time            `json:"effective_at" doc:"When the credit took effect. In a notification that announces another entry, when that one did."`
 	CustomerEmail    string                `json:"customer_email"`
 	CustomerName     string                `json:"customer_name"`
-	Last4            string                `json:"last4" doc:"The end of the number of the card or bank account."`
+	Last4            string                `json:"last4" doc:"The last 4 characters of the card or bank account number."`
 	SubscriptionID   string                `json:"subscription_id"`
 	InvoiceID        string                `json:"invoice_id" doc:"The provider's invoice that the payment pays, where it has one beside the payment."`
 	Renewal          bool                  `json:"renewal" doc:"The provider says that it is a later payment of its subscription."`
 	Instalment       bool                  `json:"instalment" doc:"It is one of several payments that together pay its order."`
 	Metadata         payment.Metadata      `json:"metadata" doc:"What the merchant attached to the payment, its checkout, its invoice or its subscription."`
-	QuotedAmount     payment.Amount        `json:"quoted_amount" doc:"The price as the merchant set it, where the payer was charged in another currency."`
+	QuotedAmount     payment.Amount        `json:"quoted_amount" doc:"The price as the merchant set it, where the customer was charged in another currency."`
 	QuotedCurrency   string                `json:"quoted_currency"`
 	ConnectedAccount string                `json:"connected_account" doc:"The connected account that took the payment, as with a direct charge in Stripe Connect."`
 }
