@@ -19,7 +19,7 @@ type demoCommand struct {
 	Listen     string `default:"127.0.0.1:8080" placeholder:"ADDR" help:"Address to serve on."`
 	TimeZone   string `default:"UTC" placeholder:"ZONE" help:"The business time zone, such as Europe/Istanbul."`
 	AdminToken string `placeholder:"TEXT" help:"An admin API token of 32 characters or more, to try the API with."`
-	Days       uint8  `default:"42" help:"Days of history to make up."`
+	Days       uint8  `default:"42" help:"Days of sample history to generate."`
 }
 
 func (c *demoCommand) Run(ctx context.Context, logger *slog.Logger) (err error) {

@@ -24,8 +24,8 @@ type commands struct {
 	Demo       demoCommand       `cmd:"" help:"Run on throwaway data, with simulated providers and a simulated shop."`
 	Send       sendCommand       `cmd:"" help:"Post a correctly signed sample event, to try a source."`
 	Verify     verifyCommand     `cmd:"" help:"Check the books against their evidence."`
-	Backup     backupCommand     `cmd:"" help:"Write the database to a file."`
-	Restore    restoreCommand    `cmd:"" help:"Read a backup into an empty database."`
+	Backup     backupCommand     `cmd:"" help:"Back up the database to a file."`
+	Restore    restoreCommand    `cmd:"" help:"Restore a backup into an empty database."`
 	ResetAdmin resetAdminCommand `cmd:"" help:"Give a locked-out admin a new password."`
 	Health     healthCommand     `cmd:"" help:"Exit with 0 if the server on this machine is ready."`
 	Version    versionCommand    `cmd:"" help:"Print the version."`

@@ -27,9 +27,9 @@ type sendCommand struct {
 	Ping      bool              `help:"Send an event that changes no payment."`
 	Amount    string            `default:"25.00" help:"The price."`
 	Currency  string            `default:"USD" help:"The price's currency or coin."`
-	OrderID   string            `placeholder:"ID" help:"Made up if not given."`
-	PaymentID string            `placeholder:"ID" help:"Made up if not given."`
-	EventID   string            `placeholder:"ID" help:"Made up if not given. Give the same one twice to see a repeat."`
+	OrderID   string            `placeholder:"ID" help:"Generated if not given."`
+	PaymentID string            `placeholder:"ID" help:"Generated if not given."`
+	EventID   string            `placeholder:"ID" help:"Generated if not given. Give the same one twice to see a repeat."`
 	Curl      bool              `help:"Print a curl command and send nothing."`
 }
 

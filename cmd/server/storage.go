@@ -56,8 +56,8 @@ func (s storage) withPool(ctx context.Context, logger *slog.Logger, use func(*pg
 
 // secretKeys is the flags that name the keys.
 type secretKeys struct {
-	SecretKey          string   `group:"Storage" placeholder:"HEX" help:"64 hex digits that encrypt stored secrets and sign cookies. Without it, one is made and kept in the data folder."`
-	PreviousSecretKeys []string `group:"Storage" placeholder:"HEX" help:"Earlier keys, for one start after the key is changed."`
+	SecretKey          string   `group:"Storage" placeholder:"HEX" help:"64 hex digits that encrypt stored secrets and sign cookies. Without it, one is generated and kept in the data folder."`
+	PreviousSecretKeys []string `group:"Storage" placeholder:"HEX" help:"Earlier keys. They are needed only for the first start after the key is changed."`
 }
 
 func (k secretKeys) ring(dataDir string) (*keyring.Keyring, error) {

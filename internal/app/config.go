@@ -19,16 +19,16 @@ type Config struct {
 	WebhookListen  string   `placeholder:"ADDR" help:"Serve webhooks on this address only, apart from the dashboard and the API."`
 	PublicURL      string   `placeholder:"URL" help:"Where people reach the dashboard, for links in alerts and invitations."`
 	WebhookURL     string   `placeholder:"URL" help:"Where providers reach the webhook address, if not at the public URL."`
-	TrustedProxies []string `placeholder:"CIDR" help:"Proxies whose X-Forwarded-For and X-Forwarded-Proto are believed."`
+	TrustedProxies []string `placeholder:"CIDR" help:"Proxies whose X-Forwarded-For and X-Forwarded-Proto headers are trusted."`
 	TLSCert        string   `name:"tls-cert" type:"existingfile" placeholder:"FILE" and:"tls" help:"Serve HTTPS with this certificate."`
 	TLSKey         string   `name:"tls-key" type:"existingfile" placeholder:"FILE" and:"tls" help:"The certificate's private key."`
-	Connections    int32    `name:"database-connections" default:"16" help:"Most connections to PostgreSQL, beside the four kept for webhooks."`
+	Connections    int32    `name:"database-connections" default:"16" help:"Maximum connections to PostgreSQL, not counting the five reserved for webhooks."`
 
 	TimeZone       string          `default:"UTC" placeholder:"ZONE" help:"The business time zone, such as Europe/Istanbul."`
 	MaxBodyBytes   int64           `default:"1048576" help:"Largest webhook body accepted."`
-	RejectedMiB    int64           `name:"rejected-mib" default:"512" help:"Room for rejected deliveries; past it they are only counted."`
-	EventRetries   []time.Duration `default:"1s,2s,4s,8s,15s,30s,1m,2m" help:"Waits between attempts at an event before it is shown as failed."`
-	NotifyRetries  []time.Duration `default:"30s,2m,10m,30m,1h,3h,6h,12h,24h" help:"Waits between attempts at a notification before it has failed."`
+	RejectedMiB    int64           `name:"rejected-mib" default:"512" help:"Storage for rejected deliveries, in MiB. When it is full, they are counted but not stored."`
+	EventRetries   []time.Duration `default:"1s,2s,4s,8s,15s,30s,1m,2m" help:"Delays between attempts to process an event. After the last, it is shown as failed."`
+	NotifyRetries  []time.Duration `default:"30s,2m,10m,30m,1h,3h,6h,12h,24h" help:"Delays between attempts to send a notification. After the last, it is marked as failed."`
 	SecondApproval []string        `placeholder:"AMOUNT" help:"Above these amounts two admins must approve a mismatch, such as '1000 USD,0.01 BTC'. A bare number covers every other currency."`
 	ReconcileGrace time.Duration   `default:"30s" help:"How long a run waits for a payment's webhook that is still being processed."`
 
@@ -39,7 +39,7 @@ type Config struct {
 	OIDCClientID     string `group:"Accounts" name:"oidc-client-id" placeholder:"TEXT" help:"Client id at the issuer."`
 	OIDCClientSecret string `group:"Accounts" name:"oidc-client-secret" placeholder:"TEXT" help:"Client secret at the issuer."`
 
-	PDFFont    string        `group:"Exports" name:"pdf-font" placeholder:"FILE" help:"A TrueType font (.ttf) for PDFs, for scripts other than Latin, Greek and Cyrillic."`
+	PDFFont    string        `group:"Exports" name:"pdf-font" placeholder:"FILE" help:"A TrueType font (.ttf) for PDFs, for scripts other than Latin, Greek, Cyrillic, Armenian and Georgian."`
 	ExportWait time.Duration `group:"Exports" default:"20s" help:"How long an export waits for others to finish before it is refused."`
 
 	MonitoringConfig `embed:""`

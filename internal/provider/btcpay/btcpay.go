@@ -19,7 +19,7 @@ import (
 func Definition() provider.Definition {
 	return provider.Definition{
 		Name: "btcpay", Title: "BTCPay Server", Settings: settings(), New: newAdapter, Simulation: simulation(),
-		BalanceNote: "BTCPay Server holds no balance: payments go straight to your own wallet, so there are no provider's fees or payouts. " +
+		BalanceNote: "BTCPay Server holds no balance: payments go straight to your own wallet, so there are no provider fees or payouts. " +
 			"Check the wallet's own history for network fees and spending.",
 	}
 }

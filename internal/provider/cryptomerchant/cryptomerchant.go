@@ -23,15 +23,15 @@ func Definition() provider.Definition {
 		Name: "cryptomerchant", Title: "Crypto Merchant", DefaultAPIBaseURL: defaultBaseURL,
 		Settings: settings(), New: newAdapter, Simulation: simulation(), FetchesRefunds: true, ListsFromNewest: true,
 		RefundHint: "Check the source's setting refund_unit: the provider may give refunds in the coin paid, not in the price's currency.",
-		BalanceNote: "Crypto Merchant's guide describes no list of withdrawals or gas, and no coin amounts for refunds, and an invoice's fee is worked out from its published rate. " +
+		BalanceNote: "Crypto Merchant does not list withdrawals, gas fees or the coin amounts of refunds. An invoice's fee is estimated from its published rate. " +
 			"Take the rest from its portal.",
 	}
 }
 
 func settings() []provider.Setting {
 	return []provider.Setting{
-		{Name: "deposit_amount", Label: "A deposit credits", Group: "Amounts", Default: "amount", Choices: []string{"amount", "net_amount"},
-			Help: "With amount you carry the provider's fee; with net_amount your customer does."},
+		{Name: "deposit_amount", Label: "Amount to credit for a deposit", Group: "Amounts", Default: "amount", Choices: []string{"amount", "net_amount"},
+			Help: "With amount, you pay the provider's fee. With net_amount, your customer does."},
 		{Name: "refund_unit", Label: "Unit of refunded_amount", Group: "Amounts", Default: "price", Choices: []string{"price", "coin"},
 			Help: "Whether refunds are given in the price's currency or in the coin paid. The provider does not say; compare one refund with its portal."},
 		{Name: "fee_percent", Label: "Fee on an invoice, in percent", Group: "Amounts", Default: "1",

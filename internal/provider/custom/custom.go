@@ -25,7 +25,7 @@ func definitionFor(given map[string]string) provider.Definition {
 		Name: Name, Title: cmp.Or(preset.Title, "Custom"), Settings: settings(given), New: newAdapter, Adapt: definitionFor,
 		Simulation: simulation(given), StatesMode: true,
 		BalanceNote: "A custom source has no API, so its payouts, its balance and any fees that its webhooks leave out are not known. " +
-			"Upload a statement that carries them.",
+			"Upload a statement that includes them.",
 	}
 }
 

@@ -34,7 +34,7 @@ func listSettings() []provider.Setting {
 		{Name: "decide_by", Label: "Decide by", Group: listsGroup, Default: "type", Choices: []string{"type", "status"},
 			Help: "Which field the lists below are matched with, in any letter case. An event with no type is decided by its status."},
 		{Name: "event_types", Label: "Only these event types", Group: listsGroup, Optional: true,
-			Help: "Separated by commas; blank for all. When deciding by status, use it to keep out payouts and the like."},
+			Help: "Separated by commas; blank for all. When deciding by status, use it to exclude other events, such as payouts."},
 	}
 	for _, list := range valueLists {
 		all = append(all, provider.Setting{Name: list.name, Label: list.label, Group: listsGroup, Default: list.fallback, Optional: true})

@@ -48,7 +48,7 @@ func RuleParts() []provider.Setting {
 		{Name: WhenValuesPart, Label: "Has one of the values", Help: "Separated by commas; blank for any value."},
 		{Name: "payment_id_path", Label: "Payment id", Help: "For a refund or a dispute, the field that names its payment."},
 		{Name: RecordIDPart, Label: "Refund or dispute id"},
-		{Name: "amount_path", Label: "Amount", Help: "If blank, a refund takes Refund amount under Fields, and a dispute Dispute amount."},
+		{Name: "amount_path", Label: "Amount", Help: "If blank, Refund amount or Dispute amount under Fields is used."},
 		{Name: "currency_path", Label: "Currency"},
 	}
 	for _, spec := range fieldSpecs {

@@ -40,7 +40,7 @@ func settings(given map[string]string) []provider.Setting {
 			all[len(all)-1].GroupHelp = pathHelp
 		case currencyField:
 			all = append(all, payload.UnitSettings(fieldsGroup, payload.UnitWhole, payload.UnitMinor)...)
-			all = append(all, provider.Setting{Name: "currency", Label: "Default currency", Group: fieldsGroup, Help: "For events that name none."})
+			all = append(all, provider.Setting{Name: "currency", Label: "Default currency", Group: fieldsGroup, Help: "Used for events that have no currency."})
 		case testField:
 			all = append(all, testValuesSetting())
 		default:

@@ -21,7 +21,7 @@ func Definition() provider.Definition {
 		Name: "mercanpay", Title: "MercanPay", DefaultAPIBaseURL: defaultBaseURL, TestKeyPrefix: testKeyPrefix,
 		New: newAdapter, Simulation: simulation(),
 		BalanceNote: "MercanPay's guide describes no way to read fees, withdrawals or the balance, and gives its fee only as \"from 0.4%\". " +
-			"Take them from its panel, or upload a statement that carries them.",
+			"Take them from its panel, or upload a statement that includes them.",
 	}
 }
 

@@ -18,7 +18,7 @@ func Definition() provider.Definition {
 	return provider.Definition{
 		Name: "merxian", Title: "Merxian", Settings: settings(), New: newAdapter, Simulation: simulation(),
 		BalanceNote: "Merxian's guide describes no way to read fees, payouts or the balance. " +
-			"Upload a statement that carries them.",
+			"Upload a statement that includes them.",
 	}
 }
 
@@ -27,10 +27,10 @@ func settings() []provider.Setting {
 	unit := payload.UnitSettings(group, payload.UnitUnknown, payload.UnitMinor, payload.UnitWhole)
 	unit[0].Help += " Until you choose, amounts are recorded as unknown."
 	return slices.Concat(signature.Settings(), unit, []provider.Setting{
-		{Name: "amount_path", Label: "Amount field", Group: group, Default: "amount", Optional: true, Help: "Inside data.object, as are the next two."},
+		{Name: "amount_path", Label: "Amount field", Group: group, Default: "amount", Optional: true, Help: "This field and the next two are inside data.object."},
 		{Name: "currency_path", Label: "Currency field", Group: group, Default: "currency", Optional: true},
 		{Name: "order_id_path", Label: "Order id field", Group: group, Default: "order_id", Optional: true},
-		{Name: "currency", Label: "Default currency", Group: group, Help: "For events that name none."},
+		{Name: "currency", Label: "Default currency", Group: group, Help: "Used for events that have no currency."},
 		{Name: "credit_on", Label: "Credit on", Group: "Crediting", Default: "payment", Choices: []string{"payment", "transaction"},
 			Help: "With payment, the first payment that succeeds is credited, and further ones raise the credit. " +
 				"With transaction, nothing is credited until the transaction has collected its full amount."},

@@ -29,13 +29,13 @@ func Definition() provider.Definition {
 		Name: "nowpayments", Title: "NOWPayments", DefaultAPIBaseURL: defaultBaseURL,
 		Settings: settings(), New: newAdapter, Simulation: simulation(), FetchesRefunds: true, NotFoundHint: otherKeyHint,
 		BalanceNote: "Fees, withdrawals and the balance are not read from NOWPayments. " +
-			"Take them from its dashboard, or upload a statement that carries them.",
+			"Take them from its dashboard, or upload a statement that includes them.",
 	}
 }
 
 func settings() []provider.Setting {
 	return []provider.Setting{
-		{Name: "email", Label: "Dashboard email", Group: "Listing payments",
+		{Name: "email", Label: "Dashboard e-mail address", Group: "Listing payments",
 			Help: "NOWPayments lists payments only after a sign-in. Without it, runs check known payments one by one."},
 		{Name: "password", Label: "Dashboard password", Group: "Listing payments", Secret: true},
 	}

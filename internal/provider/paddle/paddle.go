@@ -37,8 +37,8 @@ func Definition() provider.Definition {
 	return provider.Definition{
 		Name: "paddle", Title: "Paddle Billing", DefaultAPIBaseURL: "https://" + liveHost, TestKeyPrefix: sandboxKeyPrefix,
 		Settings: settings(), New: newAdapter, Simulation: simulation(), FetchesRefunds: true, ListsRecordsApart: true, AnnouncesMovements: true,
-		BalanceNote: "Paddle's API states no balance, does not say which sales a payout carried, and keeps payouts for only 90 days. " +
-			"Rebates and payout fees are not published either. Enter the balance from Paddle's dashboard, and they show as a difference.",
+		BalanceNote: "Paddle's API states no balance, does not say which sales a payout includes, and keeps payouts for only 90 days. " +
+			"Rebates and payout fees are not published either. If you enter the balance from Paddle's dashboard, they show as a difference.",
 	}
 }
 

@@ -72,7 +72,7 @@ func UnitSettings(group string, choices ...string) []provider.Setting {
 		{Name: "amount_unit", Label: "Amount unit", Group: group, Default: choices[0], Choices: choices,
 			Help: "Whole: 12.50 means 12.50. Minor: 1250 means 12.50."},
 		{Name: "minor_places", Label: "Places in a minor unit", Group: group, Optional: true,
-			Help: "Leave blank to use each currency's own (2 for USD, 0 for JPY). Coins have none: enter USDT=6, BTC=8, or one number for all."},
+			Help: "Leave blank to use each currency's own (2 for USD, 0 for JPY). Coins have no default, so enter USDT=6, BTC=8, or one number for all."},
 	}
 }
 

@@ -49,9 +49,9 @@ const (
 
 func settings() []provider.Setting {
 	return []provider.Setting{{
-		Name: "order_id_from", Label: "Order id from", Group: "Orders", Default: invoiceID + orElse + customID,
+		Name: "order_id_from", Label: "Read the order id from", Group: "Orders", Default: invoiceID + orElse + customID,
 		Choices: []string{invoiceID + orElse + customID, customID + orElse + invoiceID, invoiceID, customID},
-		Help:    "Of two fields, the first that is filled counts. A subscription's sale calls them invoice_number and custom.",
+		Help:    "If two fields are chosen, the first that has a value is used. A subscription's sale calls them invoice_number and custom.",
 	}, {
 		Name: "tolerance_seconds", Label: "Tolerance in seconds", Group: "Signature", Default: "345600",
 		Help: "How far the transmission time may be from this server's clock. The default of four days outlasts PayPal's retries. 0 turns the check off.",

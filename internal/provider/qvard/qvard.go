@@ -20,7 +20,7 @@ func Definition() provider.Definition {
 		Name: "qvard", Title: "Qvard", DefaultAPIBaseURL: defaultBaseURL, KeyedByOrder: true,
 		New: newAdapter, Simulation: simulation(),
 		BalanceNote: "Qvard's guide describes no way to read fees, payouts or the balance. " +
-			"Take them from its cabinet, or upload a statement that carries them.",
+			"Take them from its dashboard (the cabinet), or upload a statement that includes them.",
 	}
 }
 

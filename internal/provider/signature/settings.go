@@ -27,10 +27,10 @@ func Settings() []provider.Setting {
 		{Name: "signature_scheme", Label: "Scheme", Default: automatic, Choices: []string{automatic, standard, described},
 			Help: "Standard Webhooks needs none of the fields below. Automatic means HMAC once a signature header is named."},
 		{Name: "signature_header", Label: "Signature header", Help: "Such as X-Signature."},
-		{Name: "signature_separator", Label: "Entries are split by", Default: "none", Choices: []string{"none", "comma", "semicolon", "space"},
+		{Name: "signature_separator", Label: "Header separator", Default: "none", Choices: []string{"none", "comma", "semicolon", "space"},
 			Help: "For a header with several parts, such as t=1700000000,v1=5257a8."},
-		{Name: "signature_prefix", Label: "Signature prefix", Help: "What stands before the digest, such as v1= or sha256=."},
-		{Name: "timestamp_prefix", Label: "Timestamp prefix", Help: "If the timestamp is in the signature header, what stands before it, such as t=."},
+		{Name: "signature_prefix", Label: "Signature prefix", Help: "The text before the digest, such as v1= or sha256=."},
+		{Name: "timestamp_prefix", Label: "Timestamp prefix", Help: "If the timestamp is in the signature header, the text before it, such as t=."},
 		{Name: "timestamp_header", Label: "Timestamp header", Help: "If the timestamp has a header of its own."},
 		{Name: "timestamp_format", Label: "Timestamp format", Default: string(Seconds), Choices: []string{string(Seconds), string(Milliseconds), string(ISO8601)}},
 		{Name: "id_header", Label: "Signed id header", Help: "The header that {id} stands for, if the signed text has one."},
@@ -38,7 +38,7 @@ func Settings() []provider.Setting {
 		{Name: "signature_digest", Label: "Digest", Default: "sha256", Choices: []string{"sha256", "sha384", "sha512", "sha1"}},
 		{Name: "signature_encoding", Label: "Digest encoding", Default: string(HexOrBase64), Choices: []string{string(HexOrBase64), string(Hex), string(Base64)}},
 		{Name: "secret_encoding", Label: "Secret encoding", Default: string(TextKey), Choices: []string{string(TextKey), string(Base64Key), string(HexKey)},
-			Help: "Whether the secret is the key as it stands, or must be decoded first."},
+			Help: "Whether the secret is used as it is, or must be decoded first."},
 		{Name: "tolerance_seconds", Label: "Tolerance in seconds", Default: "300", Help: "How far the timestamp may be from this server's clock. 0 turns the check off."},
 	}
 	for i := range settings {

@@ -32,7 +32,7 @@ func connectSettings() []provider.Setting {
 		Help: "Runs read every connected account that a payment has named. Add others as acct_… ids with commas between them, or enter all.",
 	}, {
 		Name: "former_accounts", Label: "Connected accounts to leave out", Group: "Connect",
-		Help: "Runs do not list these, such as those that have left your platform.",
+		Help: "Runs skip these accounts, such as those that have left your platform.",
 	}}
 }
 

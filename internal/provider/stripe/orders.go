@@ -20,7 +20,7 @@ func orderSettings() []provider.Setting {
 		Name: "order_id_from", Label: "Read the order id from", Group: "Orders", Default: fromEither,
 		Choices: []string{fromEither, fromMetadata, fromReference},
 		Help: "Choose metadata if client_reference_id holds a customer's id, or their second purchase will be held. " +
-			"With either, the one that names a registered order wins, and otherwise client_reference_id.",
+			"With either, the id of a registered order is preferred, and otherwise client_reference_id.",
 	}, {
 		Name: "order_metadata_key", Label: "Metadata key of the order id", Group: "Orders", Default: "order_id",
 		Help: "Read on PaymentIntents, Checkout Sessions, invoices and subscriptions.",
