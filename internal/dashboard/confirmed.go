@@ -6,8 +6,10 @@ import (
 	"strings"
 
 	"tallyhook/internal/audit"
+	"tallyhook/internal/platform/fault"
 	"tallyhook/internal/tasks"
 	"tallyhook/web/templates"
+	"tallyhook/web/templates/kit"
 )
 
 // startConfirmed answers a templates.ConfirmBulkPage. A refusal leads back to that page, which counts again.
@@ -27,6 +29,14 @@ func (r *Request) refuseConfirmed(address string, err error) error {
 		return r.Inform(templates.TaskAddress(used.Task.ID), used.Error())
 	}
 	return r.Refuse(address, err)
+}
+
+// refuseBulkFilter leads from a confirmation whose filter has a mistake to its list, which marks the field.
+func (r *Request) refuseBulkFilter(list string, err error) error {
+	if fault.FieldOf(err) == "" {
+		return r.Refuse(list, err)
+	}
+	return r.Redirect(kit.Address(list, r.URL.Query()))
 }
 
 // listBefore is Back for a confirmation, which the user comes to from itself once it has expired.

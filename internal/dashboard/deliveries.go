@@ -7,7 +7,6 @@ import (
 
 	"tallyhook/internal/auth"
 	"tallyhook/internal/deliveries"
-	"tallyhook/internal/platform/listing"
 	"tallyhook/internal/platform/route"
 	"tallyhook/internal/postgres"
 	"tallyhook/web/templates"
@@ -138,9 +137,9 @@ func confirmDeliverySelection(r *Request) error {
 func confirmDeliveries(bulk *deliveries.Bulk, action func() templates.BulkAction) func(*Request) error {
 	return func(r *Request) error {
 		query := r.URL.Query()
-		filter, err := listing.Parse(query, r.Zone, deliveries.ReadFilter)
+		filter, err := deliveries.ParseExactFilter(query, r.Zone)
 		if err != nil {
-			return err
+			return r.refuseBulkFilter(deliveriesPath, err)
 		}
 		confirm := action()
 		confirm.Filter, confirm.Back = query, kit.Link{Label: "Deliveries", URL: kit.Address(deliveriesPath, query)}

@@ -170,8 +170,10 @@ func TestReplayAndRecheckFromThePages(t *testing.T) {
 	if server.Scalar(`SELECT count(*) FROM deliveries WHERE id = 5 AND status = 'failed'`) != 1 {
 		t.Error("a delivery that failed after the count was replayed")
 	}
-	support.Get("/deliveries/replay?status=rejected").Expect(http.StatusOK, "No verified deliveries match")
-	admin.Get("/deliveries/recheck?status=processed").Expect(http.StatusOK, "No rejected deliveries match")
+	support.Get("/deliveries/replay?status=rejected").Expect(http.StatusOK, "No verified deliveries to replay", "Rejected deliveries are left out")
+	support.Get("/deliveries/replay?sorce=shop").Expect(http.StatusOK, "is not a filter").Lacks("verified deliveries?")
+	support.Get("/deliveries/replay?from=2026-02-02&to=2026-02-01").Expect(http.StatusUnprocessableEntity, "“Before” is earlier than “From”")
+	admin.Get("/deliveries/recheck?status=processed").Expect(http.StatusOK, "No rejected deliveries to re-check")
 	server.Admin.Send(http.MethodPost, "/deliveries/replay?source=none", "").Expect(http.StatusConflict, "nothing was started")
 	server.Admin.Send(http.MethodPost, "/deliveries/replay?sorce=shop", "").Expect(http.StatusUnprocessableEntity, "is not a filter")
 	server.Admin.Send(http.MethodPost, "/deliveries/replay?q=A-1", "").Expect(http.StatusAccepted, `"total":1`)
@@ -179,7 +181,7 @@ func TestReplayAndRecheckFromThePages(t *testing.T) {
 	admin.Post("/deliveries/3/recheck", nil).Expect(http.StatusOK, "Delivery 3 is still rejected.")
 	admin.Post("/sources/shop/secrets", url.Values{"secret": {"next-secret"}})
 	admin.Post("/deliveries/3/recheck", nil).Expect(http.StatusOK, "passed the check", "Original verdict: Bad signature", "Passed with secret 2")
-	awaitTaskPage(t, admin, confirm(admin, admin.Get("/deliveries/recheck").Expect(http.StatusOK, "Re-check 1 rejected delivery?")), "1 delivery passed")
+	awaitTaskPage(t, admin, confirm(admin, admin.Get("/deliveries/recheck").Expect(http.StatusOK, "Re-check 1 rejected delivery?", "the whole history")), "1 delivery passed")
 	server.Settle()
 	support.Get("/deliveries/1").Expect(http.StatusOK, "Last replay", "already paid")
 	if credits := len(server.Credits()); credits != 5 {

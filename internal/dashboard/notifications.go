@@ -95,7 +95,7 @@ func (p NotificationPages) resendSelected(r *Request) error {
 func (p NotificationPages) confirmResendAll(r *Request) error {
 	filter, err := listing.Parse(r.URL.Query(), r.Zone, notify.ReadFilter)
 	if err != nil {
-		return err
+		return r.refuseBulkFilter(notificationsPath, err)
 	}
 	back := kit.Address(notificationsPath, filter.Values())
 	selection, shown := notify.Selection{Filter: filter}, filter.Values()
@@ -108,8 +108,9 @@ func (p NotificationPages) confirmResendAll(r *Request) error {
 	}
 	return r.Render(templates.ConfirmBulkPage(templates.BulkAction{
 		Verb: "Resend", Count: confirmation.Total, Confirmation: confirmation.ID, One: "notification", Many: "notifications",
-		Consequence: "Each is sent again with its original id and body, whether or not it was delivered before. " +
-			"An app that remembers ids ignores those that it has handled. No payment is credited again here.",
+		Consequence: "Each notification is sent again with its original id and body, even if it was already delivered. " +
+			"Your app can use the id to ignore duplicates. Tallyhook does not credit any payment again.",
+		LeftOut: "Notifications are left out if their destination was removed or their body is no longer stored.",
 		Filter: shown, Path: notificationsPath + "/resend", Back: kit.Link{Label: "Notifications", URL: back},
 	}))
 }

@@ -28,7 +28,7 @@ func readMissed(r *Request) (missed notify.Missed, back string, err error) {
 func (p NotificationPages) confirmResendInOrder(r *Request) error {
 	missed, back, err := readMissed(r)
 	if err != nil {
-		return err
+		return r.refuseBulkFilter(notificationsPath, err)
 	}
 	tally, confirmation, err := p.Notify.PrepareResendInOrder(r.Context(), r.Actor(), missed)
 	switch {

@@ -92,9 +92,14 @@ func (b *BulkResend) Start(ctx context.Context, actor audit.Actor, selection Sel
 	return b.kind.StartOn(ctx, actor, "Resend "+counted(int64(len(seqs))), selection, seqs)
 }
 
-// Prepare counts the notifications of a selection, and keeps them for Confirm.
+// Prepare counts the notifications of a selection that can be resent, and keeps them for Confirm.
 func (b *BulkResend) Prepare(ctx context.Context, actor audit.Actor, selection Selection) (tasks.Confirmation[Selection], error) {
 	seqs, err := selection.oldestFirst(ctx, b.service.pool)
+	if err != nil {
+		return tasks.Confirmation[Selection]{}, err
+	}
+	seqs, err = postgres.Collect(ctx, b.service.pool, pgx.RowTo[int64],
+		`SELECT seq FROM notifications WHERE seq = ANY ($1) AND `+canResend+` ORDER BY created_at, seq`, postgres.FreshPlan, seqs)
 	if err != nil {
 		return tasks.Confirmation[Selection]{}, err
 	}

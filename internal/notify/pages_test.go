@@ -72,6 +72,8 @@ func TestSupportResendsOneASelectionOrAllThatMatch(t *testing.T) {
 	if !slices.Equal(resends, []int64{1, 1, 0, 1, 0}) {
 		t.Errorf("the notifications were resent %v times", resends)
 	}
+	server.Admin.Send(http.MethodDelete, "/destinations/shop", "").Expect(http.StatusNoContent)
+	support.Get(matching).Expect(http.StatusOK, "No notifications to resend", "their destination was removed")
 }
 
 func TestAnAdminManagesADestination(t *testing.T) {

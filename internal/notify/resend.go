@@ -11,6 +11,9 @@ import (
 	"tallyhook/internal/postgres"
 )
 
+// canResend is the condition on a notification that has both a body and a destination.
+const canResend = `body IS NOT NULL AND destination = ANY (ARRAY(SELECT name FROM destinations WHERE NOT removed))`
+
 // Resend makes a notification due now, under its id, with its retries ahead of it again.
 func (s *Service) Resend(ctx context.Context, actor audit.Actor, id string) (notification Notification, err error) {
 	err = pgx.BeginFunc(ctx, s.pool, func(tx pgx.Tx) error {
@@ -43,8 +46,7 @@ func (s *Service) resend(ctx context.Context, tx pgx.Tx, ids []string, inOrder b
 			next_attempt_at = CASE WHEN $2 THEN now() ELSE least(next_attempt_at, now()) END
 		WHERE seq = ANY (ARRAY(
 			SELECT seq FROM notifications
-			WHERE id = ANY ($1) AND body IS NOT NULL
-				AND destination = ANY (ARRAY(SELECT name FROM destinations WHERE NOT removed))
+			WHERE id = ANY ($1) AND `+canResend+`
 			ORDER BY seq FOR NO KEY UPDATE))`, postgres.FreshPlan, ids, inOrder)
 	if err != nil {
 		return 0, fmt.Errorf("resend notifications: %w", err)
