@@ -112,11 +112,14 @@ func (p PaymentPages) check(r *Request) error {
 		return r.Refuse(r.Back("/search"), err)
 	}
 	address := templates.PaymentAddress(checked.Source, checked.PaymentID)
-	if !checked.Found {
-		// Back to the form, to try another source.
-		return r.Inform(r.Back(address), checked.Sentence)
+	switch {
+	case checked.Found:
+		return r.Done(address, "%s", checked.Sentence)
+	case r.PostForm.Has("payment_id"):
+		// A refusal keeps what was typed, to correct the id or try another source.
+		return r.Refuse(r.Back(address), fault.At("payment_id", fault.New(fault.NotFound, "%s", checked.Sentence)))
 	}
-	return r.Done(address, "%s", checked.Sentence)
+	return r.Inform(address, checked.Sentence)
 }
 
 func (p PaymentPages) note(r *Request) error {

@@ -46,7 +46,7 @@ func whyUncheckable(source *sources.Source) string {
 // run would. Whether or not the provider answers, the payment's timeline and the audit log tell of it.
 func (s *Service) Check(ctx context.Context, actor audit.Actor, key rules.Key) (Checked, error) {
 	if strings.TrimSpace(key.PaymentID) == "" || len(key.PaymentID) > payment.MaxIDBytes {
-		return Checked{}, fault.New(fault.Invalid, "A payment id has from 1 to %d bytes.", payment.MaxIDBytes)
+		return Checked{}, fault.At("payment_id", fault.New(fault.Invalid, "Enter a payment id of up to %d bytes.", payment.MaxIDBytes))
 	}
 	source, err := s.sources.Get(ctx, key.Source)
 	if err != nil {

@@ -64,7 +64,8 @@ func (t truth) notificationClaims() []claim {
 	orphaned := t.someone(creditTopic, func(n notice) bool { return n.orphaned })
 	return []claim{
 		exactly("the shop has been told", t.quiet() && t.told() && !t.fulfilled()),
-		exactly("the shop has not been told yet", t.sound() && t.untold()),
+		exactly("has not been told yet", t.sound() && t.untold()),
+		exactly("the shop has not been told yet", t.sound() && t.untold() && !t.told()),
 		exactly("one of its events has not reached the shop", t.sound() && !t.untold() && t.handlerMissed()),
 		exactly("was removed before it was told", t.quiet() && !t.told() && !t.fulfilled() && orphaned),
 		onlyIf("no notification of the credit on record", len(t.hearing(creditTopic)) == 0),

@@ -23,7 +23,11 @@ func (c Case) credited() Verdict {
 	}
 	told := c.creditNews()
 	if n := told.lagging; n != nil {
-		return Verdict{Finding: ShopNotTold, Sentence: credited + ", but the shop has not been told yet.", NextStep: deliveryAdvice(n), NotificationID: resendable(n)}
+		who := "the shop"
+		if told.delivered {
+			who = "destination " + n.Destination
+		}
+		return Verdict{Finding: ShopNotTold, Sentence: credited + ", but " + who + " has not been told yet.", NextStep: deliveryAdvice(n), NotificationID: resendable(n)}
 	}
 	if n := c.missedEvent(); n != nil {
 		return Verdict{Finding: ShopNotTold, Sentence: credited + ", but one of its events has not reached the shop.", NextStep: deliveryAdvice(n), NotificationID: resendable(n)}

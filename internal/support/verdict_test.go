@@ -119,7 +119,7 @@ func TestVerdict(t *testing.T) {
 		"done, despite noise":    {credited(shopKnows, delivery(deliveries.Rejected), mismatch(rules.Flagged, rules.Open, "0")), Done, "has been told"},
 		"amount unknown":         {credited(shopKnows, func(c *Case) { c.Payment.Credit = payment.Money{} }), Done, "an unknown amount"},
 		"no destination":         {credited(), Credited, "no notification"},
-		"one of two untold":      {credited(told("crm", notify.Failed), shopKnows), ShopNotTold, "not been told yet"},
+		"one of two untold":      {credited(told("crm", notify.Failed), shopKnows), ShopNotTold, "destination crm has not been told yet"},
 		"told the second time":   {credited(told("shop", notify.Failed), shopKnows), Done, "has been told"},
 		"forwarded, untold":      {credited(told("shop", notify.Pending), forwarded), ShopNotTold, "not been told yet"},
 		"late":                   {credited(shopKnows, facts(func(f *payment.Facts) { f.Expired = true })), PaidLate, "Paid late and credited 25.00 USD"},

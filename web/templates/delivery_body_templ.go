@@ -46,6 +46,15 @@ func deliveryBodyNote(i deliveries.Inspection) string {
 	return ""
 }
 
+func deliveryPurgedNote(i deliveries.Inspection) string {
+	const why = "They were older than the retention period, or their customer was erased."
+	// Neither has claimed an event's key.
+	if i.Status == deliveries.Rejected || i.Decision == deliveries.Malformed {
+		return why
+	}
+	return why + " The event is still on record, so it cannot be credited again."
+}
+
 func deliveryRequest(i deliveries.Inspection) templ.Component {
 	return templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
 		templ_7745c5c3_W, ctx := templ_7745c5c3_Input.Writer, templ_7745c5c3_Input.Context
@@ -76,7 +85,7 @@ func deliveryRequest(i deliveries.Inspection) templ.Component {
 					}()
 				}
 				ctx = templ.InitializeContext(ctx)
-				templ_7745c5c3_Err = kit.EmptyState(kit.IconClock, "The body and headers have been purged", "They were older than the retention period, or their customer was erased. The event is still known, so it cannot be credited again.").Render(ctx, templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = kit.EmptyState(kit.IconClock, "The body and headers have been purged", deliveryPurgedNote(i)).Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
@@ -234,7 +243,7 @@ func deliveryBody(i deliveries.Inspection, content []byte) templ.Component {
 				var templ_7745c5c3_Var8 string
 				templ_7745c5c3_Var8, templ_7745c5c3_Err = templ.JoinStringErrs(note)
 				if templ_7745c5c3_Err != nil {
-					return templ.Error{Err: templ_7745c5c3_Err, FileName: `web/templates/delivery_body.templ`, Line: 80, Col: 26}
+					return templ.Error{Err: templ_7745c5c3_Err, FileName: `web/templates/delivery_body.templ`, Line: 89, Col: 26}
 				}
 				_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ.EscapeString(templ_7745c5c3_Var8))
 				if templ_7745c5c3_Err != nil {
@@ -272,7 +281,7 @@ func deliveryBody(i deliveries.Inspection, content []byte) templ.Component {
 				var templ_7745c5c3_Var9 string
 				templ_7745c5c3_Var9, templ_7745c5c3_Err = templ.JoinStringErrs(kit.FormatCount(deliveries.MaxShownBytes >> 10))
 				if templ_7745c5c3_Err != nil {
-					return templ.Error{Err: templ_7745c5c3_Err, FileName: `web/templates/delivery_body.templ`, Line: 88, Col: 87}
+					return templ.Error{Err: templ_7745c5c3_Err, FileName: `web/templates/delivery_body.templ`, Line: 97, Col: 87}
 				}
 				_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ.EscapeString(templ_7745c5c3_Var9))
 				if templ_7745c5c3_Err != nil {

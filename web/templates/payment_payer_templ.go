@@ -138,7 +138,7 @@ func paymentPayer(c support.Case) templ.Component {
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
-			if !c.Erased() && kit.Can(ctx, auth.EraseCustomers) {
+			if !c.Erased() && !c.FirstSeen().IsZero() && kit.Can(ctx, auth.EraseCustomers) {
 				templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 5, "<p>")
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
