@@ -66,4 +66,14 @@ func TestABankStatementByUploadPreviewAndConfirm(t *testing.T) {
 	finance.Post("/bank/statements/1/remove", url.Values{"shown": {"2/0"}}).Expect(http.StatusOK, "november.csv is removed, with 2 lines")
 	finance.Post("/bank/statements/1/remove", url.Values{"shown": {"2/0"}}).Expect(http.StatusOK, "removed already")
 	finance.Get("/bank").Expect(http.StatusOK, "Tax").Lacks("Rent")
+
+	// Another upload takes one of the lines that this preview counted.
+	const wages = "Date,Details,Sum\n09/11/2026,Wages,-70.00\n"
+	preview = upload("Main", wages+"10/11/2026,Postage,-3.00\n").Expect(http.StatusOK, "This adds 2 lines to Main")
+	finance.Post(confirm, bankConfirmation(t, upload("Main", wages))).Expect(http.StatusOK, "1 new line")
+	stale := bankConfirmation(t, preview)
+	finance.Post(confirm, stale).Expect(http.StatusConflict, "the account's lines have changed", "This adds 1 line to Main")
+	finance.Get("/bank").Lacks("Postage")
+	finance.Post(confirm, bankConfirmation(t, finance.Get(preview.Address))).Expect(http.StatusOK, "1 new line", "Postage")
+	finance.Post(confirm, stale).Expect(http.StatusOK, "already imported, so nothing was added")
 }
