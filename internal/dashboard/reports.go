@@ -1,6 +1,7 @@
 package dashboard
 
 import (
+	"cmp"
 	"strings"
 
 	"tallyhook/internal/auth"
@@ -50,11 +51,14 @@ func (p ReportPages) close(r *Request) error {
 	if err != nil {
 		return err
 	}
+	back := r.Back(templates.ReportAddress(month))
+	if err := p.Reports.CheckUnchanged(r.Context(), month, r.Field("shown")); err != nil {
+		return r.Refuse(back, err)
+	}
 	closing, err := p.Reports.Close(r.Context(), r.Actor(), month, r.Field("signer"))
 	if err != nil {
-		return r.Refuse(r.Back(templates.ReportAddress(month)), err)
+		return r.Refuse(back, err)
 	}
-	back := r.Back(templates.ReportAddress(month))
 	// Without a month in its address, the month-end page would go on to the next one.
 	if strings.HasPrefix(back, templates.MonthEndAddress("", "")) {
 		back = templates.MonthEndAddress(month, "")
@@ -79,11 +83,14 @@ func (p ReportPages) verify(r *Request) error {
 }
 
 func (p ReportPages) credits(r *Request) error {
-	filter, err := listing.Parse(r.URL.Query(), r.Zone, ledger.ReadEntryFilter)
+	// The API starts with credits alone. Here the Kind menu would then hide the refunds that another filter asks for.
+	query := r.URL.Query()
+	query.Set("kind", cmp.Or(query.Get("kind"), string(ledger.AnyEntryKind)))
+	filter, err := listing.Parse(query, r.Zone, ledger.ReadEntryFilter)
 	if err != nil {
 		return err
 	}
-	request, err := listing.ParseRequest(r.URL.Query())
+	request, err := listing.ParseRequest(query)
 	if err != nil {
 		return err
 	}

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"net/http"
 	"net/url"
+	"regexp"
 	"strings"
 	"testing"
 	"time"
@@ -33,13 +34,23 @@ func TestALateChangeAdjustsTheNextMonth(t *testing.T) {
 	shop, finance := s.Connect("shop", "stripe", apptest.WithoutKey), s.As(auth.RoleFinance)
 	s.SetClock(at("2026-11-20T12:00:00Z"))
 	paid := apptest.Paid("pi_1", "order-1", "100.00", "USD")
-	shop.Send(paid, apptest.Paid("pi_2", "order-2", "20.00", "USD"), refunded(paid, "10.00"))
+	shop.Send(paid, refunded(paid, "10.00"))
 	finance.Post("/reports/2026-11/close", nil).Expect(http.StatusOK, "has not ended yet")
 
 	s.SetClock(at("2026-12-03T12:00:00Z"))
 	s.As(auth.RoleSupport).Post("/reports/2026-11/close", nil).Expect(http.StatusForbidden)
 	s.Client(auth.RoleSupport).Send(http.MethodPost, "/periods/2026-11/close", "").Expect(http.StatusForbidden)
-	finance.Post("/reports/2026-11/close", url.Values{"signer": {"Chief <b>accountant"}}).
+	signed := func(page string) url.Values {
+		_, form := finance.Get(page + "?month=2026-11").Form("/reports/2026-11/close")
+		form.Set("signer", "Chief <b>accountant")
+		return form
+	}
+	stale := signed("/month-end")
+	s.SetClock(at("2026-11-21T12:00:00Z"))
+	shop.Send(apptest.Paid("pi_2", "order-2", "20.00", "USD"))
+	s.SetClock(at("2026-12-03T12:00:00Z"))
+	finance.Post("/reports/2026-11/close", stale).Expect(http.StatusOK, "November 2026 was not closed", "USD 2 120.00")
+	finance.Post("/reports/2026-11/close", signed("/reports")).
 		Expect(http.StatusOK, "November 2026 is closed, with 3 entries", "Signed by Chief <b>accountant (", "USD 2 120.00 -10.00 0.00 110.00")
 	s.Admin.Send(http.MethodPost, "/periods/2026-11/close", "").Expect(http.StatusConflict, "already closed")
 	s.Admin.Get("/periods").Expect(http.StatusOK, `"month":"2026-11"`, `"entries":3`)
@@ -54,6 +65,11 @@ func TestALateChangeAdjustsTheNextMonth(t *testing.T) {
 	december := finance.Get("/reports?month=2026-12").Expect(http.StatusOK, "USD 1 7.00 -25.00 0.00 -18.00", "November 2026 USD 1 -25.00")
 	late := links(december.Body, "/credits?adjusts=")
 	finance.Get(late[0][0]).Expect(http.StatusOK, "Adjusts November 2026", "-25.00 USD").Lacks("pi_3")
+	// The Kind menu is sent with any other filter, so it must not start at credits.
+	kind := regexp.MustCompile(`(?s)name="kind".*?value="(\w*)" selected`).FindStringSubmatch(finance.Get("/credits").Body)[1]
+	finance.Get("/credits?with=late_change&kind="+kind).Expect(http.StatusOK, "-25.00 USD")
+	finance.Get("/credits?then=/exports/credits.csv").Expect(http.StatusOK, ",refund,-25.00,")
+	finance.Get("/exports").Expect(http.StatusOK, "Report Totals by currency")
 	want(t, "adjustments", valuesOf(getCSV(t, s, "report.csv?month=2026-12"), "adjustments"), "-25.00")
 	want(t, "adjusted months", valuesOf(getCSV(t, s, "credits.csv?with=late_change"), "adjusts"), "2026-11")
 	finance.Post("/reports/2026-11/verify", nil).Expect(http.StatusOK, "November 2026 is intact")

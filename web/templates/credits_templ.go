@@ -11,6 +11,8 @@ import templruntime "github.com/a-h/templ/runtime"
 
 import (
 	"cmp"
+	"context"
+	"net/url"
 	"time"
 
 	"tallyhook/internal/ledger"
@@ -23,6 +25,27 @@ import (
 
 func creditKindOptions() []kit.Option {
 	return append([]kit.Option{{Value: string(ledger.AnyEntryKind), Label: "Any"}}, kit.WordOptions(rules.EntryKinds())...)
+}
+
+func creditKindChoice(filter ledger.EntryFilter) string {
+	return string(cmp.Or(filter.Kind, ledger.AnyEntryKind))
+}
+
+// creditExportQuery always names the kind, since an export without one has only credits.
+func creditExportQuery(ctx context.Context, filter ledger.EntryFilter) url.Values {
+	query := kit.FilterQuery(ctx)
+	query.Set("kind", creditKindChoice(filter))
+	return query
+}
+
+func creditTraitOptions() (options []kit.Option) {
+	labels := map[ledger.EntryTrait]string{
+		ledger.UnknownAmount: "Booked without an amount", ledger.StillUnknown: "Amount still unknown", ledger.KnownLater: "Amount known later",
+	}
+	for _, trait := range ledger.EntryTraits() {
+		options = append(options, kit.Option{Value: string(trait), Label: cmp.Or(labels[trait], kit.Humanize(trait))})
+	}
+	return options
 }
 
 func creditDateOptions() []kit.Option {
@@ -78,7 +101,7 @@ func CreditsPage(page listing.Page[rules.Entry], filter ledger.EntryFilter, choi
 					}()
 				}
 				ctx = templ.InitializeContext(ctx)
-				templ_7745c5c3_Err = kit.ExportMenu("credits", kit.FilterQuery(ctx)).Render(ctx, templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = kit.ExportMenu("credits", creditExportQuery(ctx, filter)).Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
@@ -108,7 +131,7 @@ func CreditsPage(page listing.Page[rules.Entry], filter ledger.EntryFilter, choi
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
-				templ_7745c5c3_Err = kit.FilterChoice("kind", "Kind", string(cmp.Or(filter.Kind, ledger.AnyEntryKind)), creditKindOptions()).Render(ctx, templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = kit.FilterChoice("kind", "Kind", creditKindChoice(filter), creditKindOptions()).Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
@@ -140,7 +163,7 @@ func CreditsPage(page listing.Page[rules.Entry], filter ledger.EntryFilter, choi
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err
 					}
-					templ_7745c5c3_Err = kit.FilterSelect("with", "With", kit.WordOptions(ledger.EntryTraits())).Render(ctx, templ_7745c5c3_Buffer)
+					templ_7745c5c3_Err = kit.FilterSelect("with", "Only", creditTraitOptions()).Render(ctx, templ_7745c5c3_Buffer)
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err
 					}
@@ -295,7 +318,7 @@ func creditDates(entry rules.Entry, by ledger.EntryDate) templ.Component {
 			var templ_7745c5c3_Var8 string
 			templ_7745c5c3_Var8, templ_7745c5c3_Err = templ.JoinStringErrs(string(other))
 			if templ_7745c5c3_Err != nil {
-				return templ.Error{Err: templ_7745c5c3_Err, FileName: `web/templates/credits.templ`, Line: 106, Col: 38}
+				return templ.Error{Err: templ_7745c5c3_Err, FileName: `web/templates/credits.templ`, Line: 129, Col: 38}
 			}
 			_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ.EscapeString(templ_7745c5c3_Var8))
 			if templ_7745c5c3_Err != nil {
@@ -308,7 +331,7 @@ func creditDates(entry rules.Entry, by ledger.EntryDate) templ.Component {
 			var templ_7745c5c3_Var9 string
 			templ_7745c5c3_Var9, templ_7745c5c3_Err = templ.JoinStringErrs(day(other))
 			if templ_7745c5c3_Err != nil {
-				return templ.Error{Err: templ_7745c5c3_Err, FileName: `web/templates/credits.templ`, Line: 106, Col: 53}
+				return templ.Error{Err: templ_7745c5c3_Err, FileName: `web/templates/credits.templ`, Line: 129, Col: 53}
 			}
 			_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ.EscapeString(templ_7745c5c3_Var9))
 			if templ_7745c5c3_Err != nil {
@@ -433,7 +456,7 @@ func creditTable(entries []rules.Entry, with ledger.EntryTrait, by ledger.EntryD
 				var templ_7745c5c3_Var13 string
 				templ_7745c5c3_Var13, templ_7745c5c3_Err = templ.JoinStringErrs(kit.Humanize(entry.Via))
 				if templ_7745c5c3_Err != nil {
-					return templ.Error{Err: templ_7745c5c3_Err, FileName: `web/templates/credits.templ`, Line: 136, Col: 33}
+					return templ.Error{Err: templ_7745c5c3_Err, FileName: `web/templates/credits.templ`, Line: 159, Col: 33}
 				}
 				_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ.EscapeString(templ_7745c5c3_Var13))
 				if templ_7745c5c3_Err != nil {

@@ -36,23 +36,22 @@ func (c ExportChoice) offers() []exportOffer {
 	within := func(pairs ...string) url.Values {
 		return reportValues(append(pairs, "from", reportInstant(c.From), "to", reportInstant(c.To))...)
 	}
-	var offers []exportOffer
-	if c.Month != "" {
-		offers = append(offers, exportOffer{"report", "Report", "Totals by currency, source and day.", "/reports", reportValues("month", string(c.Month), "source", c.Source)})
+	byMonth := reportValues("month", string(c.Month), "source", c.Source)
+	return []exportOffer{
+		{"report", "Report", "Totals by currency, source and day, for the chosen month or else this month.", "/reports", byMonth},
+		{"credits", "Credits", "Every entry in the books, by its effective date. No test payments.", "/credits", reportEntries(c.Range, c.Source)},
+		{"journal", "Journal", "Double-entry postings. Its page has the files for Xero, QuickBooks and hledger.", "/journal", byMonth},
+		{"payments", "Payments", "Paid or not, by the date first seen. No test payments.", "/payments", within("source", c.Source, "mode", "live")},
+		{"orders", "Orders", "By the date registered, in the columns that the order import reads.", "/orders", within("source", c.Source)},
+		{"refunds", "Refunds", "With those that failed, by the provider's date. No test payments.", "/refunds", within("source", c.Source, "mode", "live")},
+		{"disputes", "Disputes", "Open, won and lost, by the date opened. No test payments.", "/disputes", within("source", c.Source, "mode", "live")},
+		{"movements", "Movements", "The providers' own balance lines, with gross, fee and net.", "/movements", within("source", c.Source)},
+		{"payouts", "Payouts", "Matched or not, by the date created.", "/payouts", within("source", c.Source)},
+		{"mismatches", "Mismatches", "Open and decided, by the date opened.", "", within("source", c.Source)},
+		{"deliveries", "Deliveries", "Every webhook request, valid or not.", "/deliveries", within("source", c.Source)},
+		{"notifications", "Notifications", "What your app was told, and whether it answered.", "/notifications", within("source", c.Source)},
+		{"audit", "Audit log", "Who did what, whatever the source.", "/audit", within()},
 	}
-	return append(offers,
-		exportOffer{"credits", "Credits", "Every entry in the books, by its effective date. No test payments.", "/credits", reportEntries(c.Range, c.Source)},
-		exportOffer{"journal", "Journal", "Double-entry postings. Its page has the files for Xero, QuickBooks and hledger.", "/journal", reportValues("month", string(c.Month), "source", c.Source)},
-		exportOffer{"payments", "Payments", "Paid or not, by the date first seen. No test payments.", "/payments", within("source", c.Source, "mode", "live")},
-		exportOffer{"orders", "Orders", "By the date registered, in the columns that the order import reads.", "/orders", within("source", c.Source)},
-		exportOffer{"refunds", "Refunds", "With those that failed, by the provider's date. No test payments.", "/refunds", within("source", c.Source, "mode", "live")},
-		exportOffer{"disputes", "Disputes", "Open, won and lost, by the date opened. No test payments.", "/disputes", within("source", c.Source, "mode", "live")},
-		exportOffer{"movements", "Movements", "The providers' own balance lines, with gross, fee and net.", "/movements", within("source", c.Source)},
-		exportOffer{"payouts", "Payouts", "Matched or not, by the date created.", "/payouts", within("source", c.Source)},
-		exportOffer{"mismatches", "Mismatches", "Open and decided, by the date opened.", "", within("source", c.Source)},
-		exportOffer{"deliveries", "Deliveries", "Every webhook request, valid or not.", "/deliveries", within("source", c.Source)},
-		exportOffer{"notifications", "Notifications", "What your app was told, and whether it answered.", "/notifications", within("source", c.Source)},
-		exportOffer{"audit", "Audit log", "Who did what, whatever the source.", "/audit", within()})
 }
 
 // ExportsPage offers every dataset, and lists the user's background exports.
@@ -223,7 +222,7 @@ func exportOfferRow(offer exportOffer) templ.Component {
 			var templ_7745c5c3_Var8 string
 			templ_7745c5c3_Var8, templ_7745c5c3_Err = templ.JoinStringErrs(offer.title)
 			if templ_7745c5c3_Err != nil {
-				return templ.Error{Err: templ_7745c5c3_Err, FileName: `web/templates/exports.templ`, Line: 80, Col: 17}
+				return templ.Error{Err: templ_7745c5c3_Err, FileName: `web/templates/exports.templ`, Line: 79, Col: 17}
 			}
 			_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ.EscapeString(templ_7745c5c3_Var8))
 			if templ_7745c5c3_Err != nil {
@@ -242,7 +241,7 @@ func exportOfferRow(offer exportOffer) templ.Component {
 		var templ_7745c5c3_Var9 string
 		templ_7745c5c3_Var9, templ_7745c5c3_Err = templ.JoinStringErrs(offer.about)
 		if templ_7745c5c3_Err != nil {
-			return templ.Error{Err: templ_7745c5c3_Err, FileName: `web/templates/exports.templ`, Line: 85, Col: 38}
+			return templ.Error{Err: templ_7745c5c3_Err, FileName: `web/templates/exports.templ`, Line: 84, Col: 38}
 		}
 		_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ.EscapeString(templ_7745c5c3_Var9))
 		if templ_7745c5c3_Err != nil {
@@ -284,7 +283,7 @@ func exportOfferRow(offer exportOffer) templ.Component {
 					var templ_7745c5c3_Var12 string
 					templ_7745c5c3_Var12, templ_7745c5c3_Err = templ.JoinStringErrs(offer.title)
 					if templ_7745c5c3_Err != nil {
-						return templ.Error{Err: templ_7745c5c3_Err, FileName: `web/templates/exports.templ`, Line: 90, Col: 52}
+						return templ.Error{Err: templ_7745c5c3_Err, FileName: `web/templates/exports.templ`, Line: 89, Col: 52}
 					}
 					_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ.EscapeString(templ_7745c5c3_Var12))
 					if templ_7745c5c3_Err != nil {
@@ -377,7 +376,7 @@ func exportTasks(recent []tasks.Task) templ.Component {
 					var templ_7745c5c3_Var15 string
 					templ_7745c5c3_Var15, templ_7745c5c3_Err = templ.JoinStringErrs(kit.FormatCount(task.Done))
 					if templ_7745c5c3_Err != nil {
-						return templ.Error{Err: templ_7745c5c3_Err, FileName: `web/templates/exports.templ`, Line: 113, Col: 34}
+						return templ.Error{Err: templ_7745c5c3_Err, FileName: `web/templates/exports.templ`, Line: 112, Col: 34}
 					}
 					_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ.EscapeString(templ_7745c5c3_Var15))
 					if templ_7745c5c3_Err != nil {
@@ -518,7 +517,7 @@ func LargeExportPage(export *reports.Export, back string) templ.Component {
 				var templ_7745c5c3_Var21 string
 				templ_7745c5c3_Var21, templ_7745c5c3_Err = templ.JoinStringErrs(kit.FormatCount(reports.MaxDirectRows))
 				if templ_7745c5c3_Err != nil {
-					return templ.Error{Err: templ_7745c5c3_Err, FileName: `web/templates/exports.templ`, Line: 144, Col: 72}
+					return templ.Error{Err: templ_7745c5c3_Err, FileName: `web/templates/exports.templ`, Line: 143, Col: 72}
 				}
 				_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ.EscapeString(templ_7745c5c3_Var21))
 				if templ_7745c5c3_Err != nil {
