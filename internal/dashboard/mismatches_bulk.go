@@ -43,7 +43,7 @@ func (p MismatchPages) reviewTicked(r *Request) error {
 	return p.review(r, review, chosen, nil)
 }
 
-// reviewAgain shows the same mismatches once more, after a mistake in the review's own form.
+// reviewAgain shows the same mismatches once more, after a mistake in the review's own form, or once it has expired.
 func (p MismatchPages) reviewAgain(r *Request, shown []mismatches.Shown, mistake error) error {
 	ids := make([]int64, len(shown))
 	for i, m := range shown {
@@ -57,7 +57,12 @@ func (p MismatchPages) reviewAgain(r *Request, shown []mismatches.Shown, mistake
 }
 
 func postedReview(r *Request) templates.MismatchReview {
-	return templates.MismatchReview{Approve: r.Field("verb") == "approve", Back: r.Back("/mismatches"), Reason: r.Field("reason")}
+	// The form was on the queue or on a review of all that its filter matches. Both have the filter as their query.
+	back := "/mismatches"
+	if _, filter, found := strings.Cut(r.Back(back), "?"); found {
+		back += "?" + filter
+	}
+	return templates.MismatchReview{Approve: r.Field("verb") == "approve", Back: back, Reason: r.Field("reason")}
 }
 
 // review says what a bulk decision would do with each mismatch, and shows the mistake in its form if there is one.
@@ -104,7 +109,7 @@ func (p MismatchPages) startBulk(r *Request) error {
 		bulk.Mismatches = append(bulk.Mismatches, mismatches.Shown{ID: id, Fingerprint: fingerprint, Plan: plan})
 	}
 	task, err := p.Bulk.Start(r.Context(), r.Actor(), r.Field(templates.ConfirmationField), bulk)
-	if fault.FieldOf(err) != "" {
+	if fault.FieldOf(err) != "" || fault.KindOf(err) == fault.Stale {
 		return p.reviewAgain(r, bulk.Mismatches, err)
 	} else if err != nil {
 		return r.refuseConfirmed("/mismatches", err)

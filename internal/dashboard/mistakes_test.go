@@ -40,8 +40,15 @@ func TestFormsKeepTheUsersWork(t *testing.T) {
 	if !strings.Contains(ticked.Body, `value="`+id+`" checked`) {
 		t.Errorf("a refused selection is no longer ticked: %s", ticked.Text())
 	}
+	all := admin.Submit(admin.Get("/mismatches/dismiss-all?source=cards"), "/mismatches/bulk", fields("reason", " "))
+	if !strings.Contains(all.Body, `<a href="/mismatches?source=cards" class="button`) {
+		t.Errorf("a refused review does not lead back to its list: %s", all.Body)
+	}
 	review := admin.Submit(admin.Get("/mismatches"), "/mismatches/review", fields("verb", "dismiss", "selected", id))
 	refused := admin.Submit(review, "/mismatches/bulk", fields("reason", strings.Repeat("long ", 4000))).Expect(http.StatusUnprocessableEntity, "long long")
+	server.Exec(`UPDATE confirmations SET created_at = created_at - interval '1 hour'`)
+	refused = admin.Submit(refused, "/mismatches/bulk", fields("reason", "After lunch")).
+		Expect(http.StatusPreconditionFailed, "has expired", "Dismiss 1 mismatch?", "After lunch")
 	if done := admin.Submit(refused, "/mismatches/bulk", fields("reason", "Nothing is wrong")); !strings.HasPrefix(done.Address, "/mismatches/bulk/") {
 		t.Errorf("the second try at the same selection led to %s: %s", done.Address, done.Text())
 	}
