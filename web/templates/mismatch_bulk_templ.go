@@ -438,7 +438,7 @@ func mismatchReviewTable(review MismatchReview) templ.Component {
 			}
 			return nil
 		})
-		templ_7745c5c3_Err = kit.Table("Chosen mismatches", kit.Col("What it will do"), kit.Col("Mismatch"), kit.NumCol("At stake"), kit.Col("Source"), kit.Col("Payment")).Render(templ.WithChildren(ctx, templ_7745c5c3_Var11), templ_7745c5c3_Buffer)
+		templ_7745c5c3_Err = kit.Table("Chosen mismatches", kit.Col("What it will do"), kit.Col("Mismatch"), kit.NumCol("Amount"), kit.Col("Source"), kit.Col("Payment")).Render(templ.WithChildren(ctx, templ_7745c5c3_Var11), templ_7745c5c3_Buffer)
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}

@@ -52,11 +52,15 @@ func (q MismatchQueue) query(ctx context.Context) url.Values {
 }
 
 func (q MismatchQueue) stats() (stats []kit.Stat) {
+	label := "Total in "
+	if q.Filter.State == rules.Open {
+		label = "At stake in "
+	}
 	for _, total := range q.Totals {
 		stat := kit.Stat{Label: "Amount unknown", Value: kit.FormatCount(total.Count)}
 		if total.Money.Amount.Known() {
 			stat = kit.Stat{
-				Label: "At stake in " + kit.Printable(cmp.Or(total.Money.Currency, "no stated currency")), Value: kit.FormatAmount(total.Money.Amount, total.Money.Currency),
+				Label: label + kit.Printable(cmp.Or(total.Money.Currency, "no stated currency")), Value: kit.FormatAmount(total.Money.Amount, total.Money.Currency),
 				Note: kit.Plural(total.Count, "mismatch", "mismatches"),
 			}
 		}
@@ -204,7 +208,7 @@ func MismatchQueuePage(queue MismatchQueue) templ.Component {
 				var templ_7745c5c3_Var5 string
 				templ_7745c5c3_Var5, templ_7745c5c3_Err = templruntime.NewAttributeExpression(RunAddress(run)).ResolveURL(ctx)
 				if templ_7745c5c3_Err != nil {
-					return templ.Error{Err: templ_7745c5c3_Err, FileName: `web/templates/mismatch_queue.templ`, Line: 93, Col: 45}
+					return templ.Error{Err: templ_7745c5c3_Err, FileName: `web/templates/mismatch_queue.templ`, Line: 97, Col: 45}
 				}
 				_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ_7745c5c3_Var5)
 				if templ_7745c5c3_Err != nil {
@@ -217,7 +221,7 @@ func MismatchQueuePage(queue MismatchQueue) templ.Component {
 				var templ_7745c5c3_Var6 string
 				templ_7745c5c3_Var6, templ_7745c5c3_Err = templ.JoinStringErrs(fmt.Sprint(run))
 				if templ_7745c5c3_Err != nil {
-					return templ.Error{Err: templ_7745c5c3_Err, FileName: `web/templates/mismatch_queue.templ`, Line: 93, Col: 69}
+					return templ.Error{Err: templ_7745c5c3_Err, FileName: `web/templates/mismatch_queue.templ`, Line: 97, Col: 69}
 				}
 				_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ.EscapeString(templ_7745c5c3_Var6))
 				if templ_7745c5c3_Err != nil {
@@ -250,7 +254,7 @@ func MismatchQueuePage(queue MismatchQueue) templ.Component {
 					var templ_7745c5c3_Var7 string
 					templ_7745c5c3_Var7, templ_7745c5c3_Err = templ.JoinStringErrs(kit.FormatCount(mismatches.MaxCounted))
 					if templ_7745c5c3_Err != nil {
-						return templ.Error{Err: templ_7745c5c3_Err, FileName: `web/templates/mismatch_queue.templ`, Line: 101, Col: 83}
+						return templ.Error{Err: templ_7745c5c3_Err, FileName: `web/templates/mismatch_queue.templ`, Line: 105, Col: 83}
 					}
 					_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ.EscapeString(templ_7745c5c3_Var7))
 					if templ_7745c5c3_Err != nil {
@@ -432,7 +436,7 @@ func mismatchQueueTable(queue MismatchQueue) templ.Component {
 						return templ_7745c5c3_Err
 					}
 				} else if decidable {
-					templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 12, "<td></td>")
+					templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 12, "<td class=\"select\"></td>")
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err
 					}
@@ -503,7 +507,7 @@ func mismatchQueueTable(queue MismatchQueue) templ.Component {
 			}
 			return nil
 		})
-		templ_7745c5c3_Err = kit.Table("Mismatches", kit.SelectCol().When(decidable), kit.Col("Mismatch"), kit.NumCol("At stake"), kit.Col("Source"), kit.Col("Payment and order"), kit.Col("Opened"), kit.Col("State")).Render(templ.WithChildren(ctx, templ_7745c5c3_Var13), templ_7745c5c3_Buffer)
+		templ_7745c5c3_Err = kit.Table("Mismatches", kit.SelectCol().When(decidable), kit.Col("Mismatch"), kit.NumCol("Amount"), kit.Col("Source"), kit.Col("Payment and order"), kit.Col("Opened"), kit.Col("State")).Render(templ.WithChildren(ctx, templ_7745c5c3_Var13), templ_7745c5c3_Buffer)
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}
@@ -543,7 +547,7 @@ func mismatchTitleCell(m *rules.Mismatch) templ.Component {
 		var templ_7745c5c3_Var15 string
 		templ_7745c5c3_Var15, templ_7745c5c3_Err = templ.JoinStringErrs(kit.Shortened(m.Summary, 140))
 		if templ_7745c5c3_Err != nil {
-			return templ.Error{Err: templ_7745c5c3_Err, FileName: `web/templates/mismatch_queue.templ`, Line: 173, Col: 50}
+			return templ.Error{Err: templ_7745c5c3_Err, FileName: `web/templates/mismatch_queue.templ`, Line: 177, Col: 50}
 		}
 		_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ.EscapeString(templ_7745c5c3_Var15))
 		if templ_7745c5c3_Err != nil {
