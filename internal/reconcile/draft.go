@@ -151,8 +151,11 @@ func (s *Service) StartStatement(ctx context.Context, actor audit.Actor, draft *
 		since, until := preview.span()
 		request.Since, request.Until = cmp.Or(request.Since, since), cmp.Or(request.Until, until)
 	}
-	if request.Since.IsZero() || request.Until.IsZero() {
-		return Run{}, fault.New(fault.Invalid, "Give the period that the statement covers: its start (since) and its end (until).")
+	if request.Since.IsZero() {
+		return Run{}, fault.At("since", fault.New(fault.Invalid, "Give the start (since) and the end of the period that the statement covers."))
+	}
+	if request.Until.IsZero() {
+		return Run{}, fault.At("until", fault.New(fault.Invalid, "Give the end (until) of the period that the statement covers."))
 	}
 	if request.History {
 		if err := checkFileImport(draft); err != nil {
@@ -164,7 +167,8 @@ func (s *Service) StartStatement(ctx context.Context, actor audit.Actor, draft *
 		return Run{}, err
 	}
 	if !preview.First.IsZero() && (preview.Last.Before(request.Since) || !preview.First.Before(request.Until)) {
-		return Run{}, fault.New(fault.Invalid, "No row of the statement is in the period given: its rows run from %s. Check the period, and the order of day and month.", preview.dates())
+		return Run{}, fault.At("since", fault.New(fault.Invalid,
+			"No row of the statement is in the period given: its rows run from %s. Check the period, and the order of day and month.", preview.dates()))
 	}
 	if !request.AcceptUnmatched {
 		if err := draft.CheckMatches(ctx, preview, run.Since, run.Until); err != nil {

@@ -165,12 +165,17 @@ func TestTheWizardConfirmsAndRemembersAFormat(t *testing.T) {
 	finance.Post(address, form).Expect(http.StatusOK, "Ödendi", "İptal", "meaning is not confirmed")
 	form["meaning"] = []string{"paid:Ödendi", "unpaid:İptal"}
 	finance.Post(address, form).Expect(http.StatusOK, "Paid in TRY 1,250.50", "2026-01-31 21:30:00", "<b>1")
-	form["since"], form["until"], form["start"] = []string{"2026-02-01T00:00"}, []string{"2026-03-01T00:00"}, []string{"on"}
+	form["since"], form["until"], form["start"] = []string{"2026-02-15T00:00"}, []string{"2026-03-01T00:00"}, []string{"on"}
+	if outside := finance.Post(address, form); !strings.Contains(outside.Body, `<p class="mistake" role="alert">No row of the statement`) {
+		t.Errorf("a period without rows is not refused beside its field: %s", outside.Text())
+	}
+	form["since"] = []string{"2026-02-01T00:00"}
 	finance.Post(address, form).Expect(http.StatusOK, "Run 1 of wallet")
 	run := r.await(1)
 	r.expectFindings(run, "open missing_credit <b>1")
 	equal(t, "the period's start", run.Since.UTC().Format(time.DateTime), "2026-01-31 21:00:00")
-	finance.Get("/reconciliations/1").Expect(http.StatusOK, "1 to decide", "şubat.csv", "1250.50 TRY")
+	finance.Get("/reconciliations/1").Expect(http.StatusOK, "1 to decide", "şubat.csv", "1250.50 TRY",
+		"Currency Paid at the provider Left to decide TRY", "choose the fee column, or the net column.")
 
 	finance.Get(upload()).Expect(http.StatusOK, "as the source's last statement", "Paid in TRY 1,250.50")
 }

@@ -12,6 +12,7 @@ import templruntime "github.com/a-h/templ/runtime"
 import (
 	"fmt"
 	"net/url"
+	"slices"
 
 	"tallyhook/internal/auth"
 	"tallyhook/internal/ledger/rules"
@@ -118,9 +119,9 @@ func RunPage(run reconcile.Run, outcome reconcile.Outcome, findings listing.Page
 								return templ_7745c5c3_Err
 							}
 							var templ_7745c5c3_Var6 string
-							templ_7745c5c3_Var6, templ_7745c5c3_Err = templ.JoinStringErrs(note)
+							templ_7745c5c3_Var6, templ_7745c5c3_Err = templ.JoinStringErrs(withoutParameterHints(note))
 							if templ_7745c5c3_Err != nil {
-								return templ.Error{Err: templ_7745c5c3_Err, FileName: `web/templates/run.templ`, Line: 33, Col: 15}
+								return templ.Error{Err: templ_7745c5c3_Err, FileName: `web/templates/run.templ`, Line: 34, Col: 38}
 							}
 							_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ.EscapeString(templ_7745c5c3_Var6))
 							if templ_7745c5c3_Err != nil {
@@ -248,7 +249,7 @@ func RunPage(run reconcile.Run, outcome reconcile.Outcome, findings listing.Page
 						var templ_7745c5c3_Var11 string
 						templ_7745c5c3_Var11, templ_7745c5c3_Err = templruntime.NewAttributeExpression(kit.Address(RunAddress(run.ID), url.Values{"outcome": {string(outcome)}, "cursor": {findings.Next.String()}})).ResolveURL(ctx)
 						if templ_7745c5c3_Err != nil {
-							return templ.Error{Err: templ_7745c5c3_Err, FileName: `web/templates/run.templ`, Line: 55, Col: 151}
+							return templ.Error{Err: templ_7745c5c3_Err, FileName: `web/templates/run.templ`, Line: 56, Col: 151}
 						}
 						_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ_7745c5c3_Var11)
 						if templ_7745c5c3_Err != nil {
@@ -557,7 +558,7 @@ const runTimeLayout = "2006-01-02T15:04:05.999999Z"
 func runOutcomeLabel(run reconcile.Run, outcome reconcile.Outcome) string {
 	switch {
 	case outcome == reconcile.LeftOpen:
-		return "To decide"
+		return "Left to decide"
 	case outcome == reconcile.ToResend:
 		return "To resend"
 	case outcome == reconcile.Unchecked:
@@ -571,9 +572,9 @@ func runOutcomeLabel(run reconcile.Run, outcome reconcile.Outcome) string {
 }
 
 func runStats(run reconcile.Run) []kit.Stat {
-	stats := []kit.Stat{{Label: "Records compared", Value: kit.FormatCount(run.Compared), Note: kit.FormatCount(run.LookedUp) + " asked for by id"}}
-	if run.History {
-		stats[0].Note = ""
+	stats := []kit.Stat{{Label: "Records compared", Value: kit.FormatCount(run.Compared)}}
+	if run.LookedUp > 0 && !run.History {
+		stats[0].Note = kit.FormatCount(run.LookedUp) + " looked up by id"
 	}
 	done := func(label string) string {
 		if run.DryRun {
@@ -615,11 +616,26 @@ func runTabs(run reconcile.Run, current reconcile.Outcome) (tabs []kit.Tab) {
 	return tabs
 }
 
-func runBookedColumn(run reconcile.Run, done, wouldDo string) kit.Column {
+// runAmount is a column of a run's amounts.
+type runAmount struct {
+	label, one, many string
+	of               func(reconcile.Total) reconcile.Sum
+}
+
+// runAmounts leaves out the columns that are empty in every currency, so that the others fit a phone.
+func runAmounts(run reconcile.Run) []runAmount {
+	credited, refunded := "Credited", "Refunds booked"
 	if run.DryRun {
-		return kit.NumCol(wouldDo)
+		credited, refunded = "Would credit", "Would refund"
 	}
-	return kit.NumCol(done)
+	return slices.DeleteFunc([]runAmount{
+		{"Paid at the provider", "payment", "payments", func(t reconcile.Total) reconcile.Sum { return t.Paid }},
+		{credited, "payment", "payments", func(t reconcile.Total) reconcile.Sum { return t.Credited }},
+		{refunded, "refund", "refunds", func(t reconcile.Total) reconcile.Sum { return t.Refunded }},
+		{runOutcomeLabel(run, reconcile.LeftOpen), "mismatch", "mismatches", func(t reconcile.Total) reconcile.Sum { return t.Open }},
+	}, func(amount runAmount) bool {
+		return !slices.ContainsFunc(run.Totals, func(t reconcile.Total) bool { return amount.of(t).Count > 0 })
+	})
 }
 
 func runTotals(run reconcile.Run) templ.Component {
@@ -639,8 +655,12 @@ func runTotals(run reconcile.Run) templ.Component {
 		}
 		ctx = templ.InitializeContext(ctx)
 		ctx = templ.ClearChildren(ctx)
-		if len(run.Totals) == 0 {
-			templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 7, "<p class=\"muted\">No paid payment has been read.</p>")
+		amounts, columns := runAmounts(run), []kit.Column{kit.Col("Currency")}
+		for _, amount := range amounts {
+			columns = append(columns, kit.NumCol(amount.label))
+		}
+		if len(amounts) == 0 {
+			templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 7, "<p class=\"muted\">No paid payments were read.</p>")
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
@@ -670,21 +690,11 @@ func runTotals(run reconcile.Run) templ.Component {
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err
 					}
-					templ_7745c5c3_Err = runSum(total.Paid, total.Currency, "payment", "payments").Render(ctx, templ_7745c5c3_Buffer)
-					if templ_7745c5c3_Err != nil {
-						return templ_7745c5c3_Err
-					}
-					templ_7745c5c3_Err = runSum(total.Credited, total.Currency, "payment", "payments").Render(ctx, templ_7745c5c3_Buffer)
-					if templ_7745c5c3_Err != nil {
-						return templ_7745c5c3_Err
-					}
-					templ_7745c5c3_Err = runSum(total.Refunded, total.Currency, "refund", "refunds").Render(ctx, templ_7745c5c3_Buffer)
-					if templ_7745c5c3_Err != nil {
-						return templ_7745c5c3_Err
-					}
-					templ_7745c5c3_Err = runSum(total.Open, total.Currency, "mismatch", "mismatches").Render(ctx, templ_7745c5c3_Buffer)
-					if templ_7745c5c3_Err != nil {
-						return templ_7745c5c3_Err
+					for _, amount := range amounts {
+						templ_7745c5c3_Err = runSum(amount.of(total), total.Currency, amount.one, amount.many).Render(ctx, templ_7745c5c3_Buffer)
+						if templ_7745c5c3_Err != nil {
+							return templ_7745c5c3_Err
+						}
 					}
 					templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 10, "</tr>")
 					if templ_7745c5c3_Err != nil {
@@ -693,7 +703,7 @@ func runTotals(run reconcile.Run) templ.Component {
 				}
 				return nil
 			})
-			templ_7745c5c3_Err = kit.Table("Amounts by currency", kit.Col("Currency"), kit.NumCol("Paid at the provider"), runBookedColumn(run, "Credited", "Would credit"), runBookedColumn(run, "Refunds booked", "Would refund"), kit.NumCol("To decide")).Render(templ.WithChildren(ctx, templ_7745c5c3_Var22), templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = kit.Table("Amounts by currency", columns...).Render(templ.WithChildren(ctx, templ_7745c5c3_Var22), templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
@@ -737,7 +747,7 @@ func runSum(sum reconcile.Sum, currency, one, many string) templ.Component {
 				var templ_7745c5c3_Var24 string
 				templ_7745c5c3_Var24, templ_7745c5c3_Err = templ.JoinStringErrs(kit.FormatAmount(sum.Amount, currency))
 				if templ_7745c5c3_Err != nil {
-					return templ.Error{Err: templ_7745c5c3_Err, FileName: `web/templates/run.templ`, Line: 227, Col: 64}
+					return templ.Error{Err: templ_7745c5c3_Err, FileName: `web/templates/run.templ`, Line: 248, Col: 64}
 				}
 				_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ.EscapeString(templ_7745c5c3_Var24))
 				if templ_7745c5c3_Err != nil {
@@ -760,7 +770,7 @@ func runSum(sum reconcile.Sum, currency, one, many string) templ.Component {
 			var templ_7745c5c3_Var25 string
 			templ_7745c5c3_Var25, templ_7745c5c3_Err = templ.JoinStringErrs(kit.Plural(sum.Count, one, many))
 			if templ_7745c5c3_Err != nil {
-				return templ.Error{Err: templ_7745c5c3_Err, FileName: `web/templates/run.templ`, Line: 232, Col: 58}
+				return templ.Error{Err: templ_7745c5c3_Err, FileName: `web/templates/run.templ`, Line: 253, Col: 58}
 			}
 			_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ.EscapeString(templ_7745c5c3_Var25))
 			if templ_7745c5c3_Err != nil {
@@ -980,7 +990,7 @@ func runBalanceFacts(run reconcile.Run) templ.Component {
 				var templ_7745c5c3_Var33 string
 				templ_7745c5c3_Var33, templ_7745c5c3_Err = templ.JoinStringErrs(kit.FormatCount(run.Movements))
 				if templ_7745c5c3_Err != nil {
-					return templ.Error{Err: templ_7745c5c3_Err, FileName: `web/templates/run.templ`, Line: 278, Col: 35}
+					return templ.Error{Err: templ_7745c5c3_Err, FileName: `web/templates/run.templ`, Line: 299, Col: 35}
 				}
 				_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ.EscapeString(templ_7745c5c3_Var33))
 				if templ_7745c5c3_Err != nil {
@@ -993,7 +1003,7 @@ func runBalanceFacts(run reconcile.Run) templ.Component {
 				var templ_7745c5c3_Var34 string
 				templ_7745c5c3_Var34, templ_7745c5c3_Err = templ.JoinStringErrs(kit.FormatCount(run.NewMovements))
 				if templ_7745c5c3_Err != nil {
-					return templ.Error{Err: templ_7745c5c3_Err, FileName: `web/templates/run.templ`, Line: 278, Col: 79}
+					return templ.Error{Err: templ_7745c5c3_Err, FileName: `web/templates/run.templ`, Line: 299, Col: 79}
 				}
 				_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ.EscapeString(templ_7745c5c3_Var34))
 				if templ_7745c5c3_Err != nil {
@@ -1030,7 +1040,7 @@ func runBalanceFacts(run reconcile.Run) templ.Component {
 				var templ_7745c5c3_Var36 string
 				templ_7745c5c3_Var36, templ_7745c5c3_Err = templ.JoinStringErrs(kit.FormatCount(run.Payouts))
 				if templ_7745c5c3_Err != nil {
-					return templ.Error{Err: templ_7745c5c3_Err, FileName: `web/templates/run.templ`, Line: 284, Col: 33}
+					return templ.Error{Err: templ_7745c5c3_Err, FileName: `web/templates/run.templ`, Line: 305, Col: 33}
 				}
 				_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ.EscapeString(templ_7745c5c3_Var36))
 				if templ_7745c5c3_Err != nil {
@@ -1080,7 +1090,7 @@ func runListLink(run reconcile.Run, path, label string) templ.Component {
 			var templ_7745c5c3_Var38 string
 			templ_7745c5c3_Var38, templ_7745c5c3_Err = templruntime.NewAttributeExpression(kit.Address(path, url.Values{"source": {run.Source}})).ResolveURL(ctx)
 			if templ_7745c5c3_Err != nil {
-				return templ.Error{Err: templ_7745c5c3_Err, FileName: `web/templates/run.templ`, Line: 293, Col: 65}
+				return templ.Error{Err: templ_7745c5c3_Err, FileName: `web/templates/run.templ`, Line: 314, Col: 65}
 			}
 			_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ_7745c5c3_Var38)
 			if templ_7745c5c3_Err != nil {
@@ -1093,7 +1103,7 @@ func runListLink(run reconcile.Run, path, label string) templ.Component {
 			var templ_7745c5c3_Var39 string
 			templ_7745c5c3_Var39, templ_7745c5c3_Err = templ.JoinStringErrs(label)
 			if templ_7745c5c3_Err != nil {
-				return templ.Error{Err: templ_7745c5c3_Err, FileName: `web/templates/run.templ`, Line: 293, Col: 75}
+				return templ.Error{Err: templ_7745c5c3_Err, FileName: `web/templates/run.templ`, Line: 314, Col: 75}
 			}
 			_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ.EscapeString(templ_7745c5c3_Var39))
 			if templ_7745c5c3_Err != nil {
@@ -1167,7 +1177,7 @@ func runFindings(run reconcile.Run, findings []reconcile.Finding) templ.Componen
 					var templ_7745c5c3_Var42 string
 					templ_7745c5c3_Var42, templ_7745c5c3_Err = templruntime.NewAttributeExpression(MismatchAddress(finding.MismatchID)).ResolveURL(ctx)
 					if templ_7745c5c3_Err != nil {
-						return templ.Error{Err: templ_7745c5c3_Err, FileName: `web/templates/run.templ`, Line: 316, Col: 55}
+						return templ.Error{Err: templ_7745c5c3_Err, FileName: `web/templates/run.templ`, Line: 337, Col: 55}
 					}
 					_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ_7745c5c3_Var42)
 					if templ_7745c5c3_Err != nil {
@@ -1180,7 +1190,7 @@ func runFindings(run reconcile.Run, findings []reconcile.Finding) templ.Componen
 					var templ_7745c5c3_Var43 string
 					templ_7745c5c3_Var43, templ_7745c5c3_Err = templ.JoinStringErrs(findingTitle(run, finding))
 					if templ_7745c5c3_Err != nil {
-						return templ.Error{Err: templ_7745c5c3_Err, FileName: `web/templates/run.templ`, Line: 316, Col: 86}
+						return templ.Error{Err: templ_7745c5c3_Err, FileName: `web/templates/run.templ`, Line: 337, Col: 86}
 					}
 					_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ.EscapeString(templ_7745c5c3_Var43))
 					if templ_7745c5c3_Err != nil {
@@ -1198,7 +1208,7 @@ func runFindings(run reconcile.Run, findings []reconcile.Finding) templ.Componen
 					var templ_7745c5c3_Var44 string
 					templ_7745c5c3_Var44, templ_7745c5c3_Err = templ.JoinStringErrs(findingTitle(run, finding))
 					if templ_7745c5c3_Err != nil {
-						return templ.Error{Err: templ_7745c5c3_Err, FileName: `web/templates/run.templ`, Line: 318, Col: 38}
+						return templ.Error{Err: templ_7745c5c3_Err, FileName: `web/templates/run.templ`, Line: 339, Col: 38}
 					}
 					_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ.EscapeString(templ_7745c5c3_Var44))
 					if templ_7745c5c3_Err != nil {
@@ -1209,7 +1219,7 @@ func runFindings(run reconcile.Run, findings []reconcile.Finding) templ.Componen
 						return templ_7745c5c3_Err
 					}
 				}
-				templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 34, "<td>")
+				templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 34, "<td><p>")
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
@@ -1224,7 +1234,7 @@ func runFindings(run reconcile.Run, findings []reconcile.Finding) templ.Componen
 						return templ_7745c5c3_Err
 					}
 				}
-				templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 35, "</td><td>")
+				templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 35, "</p><p class=\"muted\">")
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
@@ -1232,7 +1242,7 @@ func runFindings(run reconcile.Run, findings []reconcile.Finding) templ.Componen
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
-				templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 36, "</td><td class=\"num\">")
+				templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 36, "</p></td><td class=\"num\">")
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
@@ -1247,7 +1257,7 @@ func runFindings(run reconcile.Run, findings []reconcile.Finding) templ.Componen
 				var templ_7745c5c3_Var45 string
 				templ_7745c5c3_Var45, templ_7745c5c3_Err = templ.JoinStringErrs(kit.Printable(finding.Summary))
 				if templ_7745c5c3_Err != nil {
-					return templ.Error{Err: templ_7745c5c3_Err, FileName: `web/templates/run.templ`, Line: 333, Col: 54}
+					return templ.Error{Err: templ_7745c5c3_Err, FileName: `web/templates/run.templ`, Line: 356, Col: 54}
 				}
 				_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ.EscapeString(templ_7745c5c3_Var45))
 				if templ_7745c5c3_Err != nil {
@@ -1260,7 +1270,7 @@ func runFindings(run reconcile.Run, findings []reconcile.Finding) templ.Componen
 				var templ_7745c5c3_Var46 string
 				templ_7745c5c3_Var46, templ_7745c5c3_Err = templ.JoinStringErrs(runCauses[finding.Cause])
 				if templ_7745c5c3_Err != nil {
-					return templ.Error{Err: templ_7745c5c3_Err, FileName: `web/templates/run.templ`, Line: 333, Col: 103}
+					return templ.Error{Err: templ_7745c5c3_Err, FileName: `web/templates/run.templ`, Line: 356, Col: 103}
 				}
 				_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ.EscapeString(templ_7745c5c3_Var46))
 				if templ_7745c5c3_Err != nil {
@@ -1273,7 +1283,7 @@ func runFindings(run reconcile.Run, findings []reconcile.Finding) templ.Componen
 			}
 			return nil
 		})
-		templ_7745c5c3_Err = kit.Table("Findings", kit.Col("Mismatch").When(mismatches), kit.Col("Payment"), kit.Col("Order"), kit.NumCol("Amount"), kit.Col("What was found")).Render(templ.WithChildren(ctx, templ_7745c5c3_Var41), templ_7745c5c3_Buffer)
+		templ_7745c5c3_Err = kit.Table("Findings", kit.Col("Mismatch").When(mismatches), kit.Col("Payment and order"), kit.NumCol("Amount"), kit.Col("What was found")).Render(templ.WithChildren(ctx, templ_7745c5c3_Var41), templ_7745c5c3_Buffer)
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}

@@ -51,7 +51,7 @@ func (r *Reader) whyNoMovements() string {
 	case r.source.Provider == "stripe":
 		return "The provider has its own ids for movements, and this file's rows could not be told from those. Upload one of its balance files, or give the source an API key."
 	case !format.Has(layout.FeeAmount) && !format.Has(layout.Net):
-		return "It has no fee or net column. If the provider states either, pick that column (fee_column or net_column)."
+		return "It has no fee or net column. If the provider reports either, choose the fee column (fee_column), or the net column (net_column)."
 	case !format.Has(layout.Date):
 		return "It has no date column. Pick one (date_column)."
 	}
