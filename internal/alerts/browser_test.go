@@ -34,6 +34,6 @@ func TestAlertsInBrowser(t *testing.T) {
 	browser.Follow("Send a test")
 	browser.WaitForText("The test did not reach Slack")
 	browser.Screenshots("alerts")
-	browser.Follow("Look into it")
+	browser.Follow("View details")
 	browser.WaitForText("Bad signature")
 }

@@ -21,7 +21,7 @@ func (v *survey) mismatches(ctx context.Context) error {
 	if count > 0 {
 		v.report(finding{Subject: Subject{Kind: Mismatches}, newest: newest, Description: Description{
 			Title:  "Mismatches need a decision",
-			Detail: fmt.Sprintf("%s open; the newest was found at %s.", counted(count, "mismatch is", "mismatches are"), v.clock(newest)),
+			Detail: fmt.Sprintf("%s open; the newest was opened at %s.", counted(count, "mismatch is", "mismatches are"), v.clock(newest)),
 			Link:   link("/mismatches", "state", string(rules.Open)),
 		}})
 	}
@@ -29,7 +29,7 @@ func (v *survey) mismatches(ctx context.Context) error {
 	if err == nil && count > 0 {
 		v.report(finding{Subject: Subject{Kind: Repaired}, newest: newest, Description: Description{
 			Title:  "Mismatches were repaired",
-			Detail: counted(count, "mismatch was", "mismatches were") + " found and repaired in the last hour. Each says why no webhook did it.",
+			Detail: counted(count, "mismatch was", "mismatches were") + " found and repaired in the last hour. Each one shows what happened to its webhook.",
 			Link:   link("/mismatches", "state", string(rules.Repaired)),
 		}})
 	}

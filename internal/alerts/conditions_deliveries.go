@@ -155,7 +155,7 @@ func (v *survey) backlog(ctx context.Context) error {
 			return err
 		}
 		v.report(finding{Subject: Subject{Kind: Failed}, newest: newest, Description: Description{
-			Title:  "Events have failed to be processed",
+			Title:  "Events could not be processed",
 			Detail: counted(backlog.Failed, "event is", "events are") + " still failing after several attempts. Each delivery gives the reason.",
 			Link:   link("/deliveries", "status", string(deliveries.Failed)),
 		}})

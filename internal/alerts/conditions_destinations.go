@@ -33,7 +33,7 @@ func (v *survey) destinations(ctx context.Context) error {
 		if failing && d.Failures > 1 && v.now.Sub(*d.FailingSince) >= v.Patience {
 			v.report(finding{Subject: subject, Description: Description{
 				Title:  "Destination " + d.Name + " is failing",
-				Detail: fmt.Sprintf("All %d attempts since %s have failed, so your app is not hearing of payments.", d.Failures, v.clock(*d.FailingSince)),
+				Detail: fmt.Sprintf("All %d attempts since %s have failed, so your app is not receiving notifications.", d.Failures, v.clock(*d.FailingSince)),
 				Cause:  d.LastError,
 				Link:   link("/notifications", "destination", d.Name),
 			}})
@@ -73,7 +73,7 @@ func (v *survey) undelivered(ctx context.Context, d notify.Destination) error {
 	}
 	found := finding{Subject: subject, Description: Description{
 		Title:  "Notifications never reached " + d.Name,
-		Detail: counted(failed, "notification", "notifications") + " of the last 7 days ran out of attempts. " + advice,
+		Detail: counted(failed, "notification", "notifications") + " from the last 7 days failed every attempt. " + advice,
 		Link:   link("/notifications", "destination", d.Name, "status", string(notify.Failed)),
 	}}
 	if at := page.Rows[0].AttemptedAt; at != nil && !probed {

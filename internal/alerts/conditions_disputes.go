@@ -20,12 +20,12 @@ func (v *survey) disputes(ctx context.Context) error {
 			continue // No news of a removed source's disputes can arrive, so its alert would never end.
 		}
 		found := finding{Subject: Subject{Kind: Disputes, Source: open.Source}, newest: open.NewsAt, Description: Description{
-			Title:  "Payments of " + open.Source + " are disputed",
+			Title:  "Source " + open.Source + " has open disputes",
 			Detail: counted(open.Count, "dispute is", "disputes are") + " open.",
 			Link:   link("/disputes", "source", open.Source, "status", string(payment.DisputeOpen), "mode", string(ledger.Live)),
 		}}
 		if open.PastDue < open.Count {
-			found.Detail += " Answer at the provider."
+			found.Detail += " Respond in the provider's dashboard."
 		}
 		if open.PastDue > 0 {
 			found.Detail += " The deadline has passed for " + counted(open.PastDue, "dispute", "disputes") + "."

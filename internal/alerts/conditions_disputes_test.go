@@ -21,7 +21,7 @@ func TestAnOpenDisputeIsToldWithItsDeadlineAndAgainBeforeIt(t *testing.T) {
 	account.Send(sale, trial)
 
 	alert := w.expectOpen(alerts.Disputes)[0]
-	if want := "1 dispute is open. Answer at the provider. The next deadline is " + due.Format(time.DateOnly); !strings.HasPrefix(alert.Detail, want) {
+	if want := "1 dispute is open. Respond in the provider's dashboard. The next deadline is " + due.Format(time.DateOnly); !strings.HasPrefix(alert.Detail, want) {
 		t.Errorf("the alert says %q", alert.Detail)
 	}
 	w.expectRows(alert, 1)

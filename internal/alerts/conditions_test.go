@@ -285,7 +285,7 @@ func TestADestinationThatIsGone(t *testing.T) {
 	w.Exec(`UPDATE notifications SET next_attempt_at = now() + interval '1 hour'`)
 	expect.NoError(t, w.Notify.SetPaused(t.Context(), audit.System, "app", false))
 	w.expectOpen()
-	w.expectEnded(alerts.DestinationGone, alerts.Closed, "has not answered with success yet")
+	w.expectEnded(alerts.DestinationGone, alerts.Closed, "has not accepted a request yet")
 
 	w.Exec(`UPDATE destinations SET paused = true, gone_at = now()`)
 	w.expectOpen(alerts.DestinationGone)

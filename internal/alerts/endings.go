@@ -41,7 +41,7 @@ func (v *survey) ending(ctx context.Context, alert Alert) (Ending, error) {
 	}
 	destination, exists := v.destinationsByName[alert.Destination]
 	if alert.Destination != "" && (!exists || destination.CreatedAt.After(alert.OpenedAt)) {
-		return closed("The destination was removed. What had not reached it was not delivered."), nil
+		return closed("The destination was removed. Its undelivered notifications were not sent."), nil
 	}
 	latest := v.latest[alert.Source]
 	switch alert.Kind {
@@ -78,7 +78,7 @@ func (v *survey) ending(ctx context.Context, alert Alert) (Ending, error) {
 	case Disputes:
 		return fixed("No dispute is open any more: each was either won or lost."), nil
 	}
-	return closed("This version of Tallyhook does not watch for it."), nil
+	return closed("This version of Tallyhook does not check this condition."), nil
 }
 
 func (v *survey) unknownSourceEnding(ctx context.Context, alert Alert) (Ending, error) {
@@ -93,13 +93,13 @@ func (v *survey) unknownSourceEnding(ctx context.Context, alert Alert) (Ending, 
 func destinationEnding(d notify.Destination) Ending {
 	switch {
 	case d.FailingSince == nil:
-		return fixed("The destination has answered with success.")
+		return fixed("The destination is accepting requests again.")
 	case d.GoneAt != nil:
 		return closed("The destination answered 410 Gone, so it was paused. Its notifications are waiting.")
 	case d.Paused:
 		return closed("The destination was paused while it was still failing. Its notifications wait until it is resumed.")
 	}
-	return closed("The destination was resumed, and has not answered with success yet.")
+	return closed("The destination was resumed, and has not accepted a request yet.")
 }
 
 func (v *survey) undeliveredEnding(ctx context.Context, alert Alert) (Ending, error) {

@@ -70,11 +70,11 @@ func TestThePageShowsAlertsAndTestsTheChannels(t *testing.T) {
 	slack, letters, channels := bothChannels(t)
 	w := watch(t)
 	admin := w.As(auth.RoleAdmin)
-	admin.Get("/alerts").Expect(http.StatusOK, "No alert is open", "--alert-slack-url", "No past alerts").Lacks("Send a test")
+	admin.Get("/alerts").Expect(http.StatusOK, "No open alerts", "--alert-slack-url", "No past alerts").Lacks("Send a test")
 	admin.Post("/alerts/test", nil).Expect(http.StatusOK, "No channel is set up")
 	w.forge("nobody", 5)
 	w.expectOpen(alerts.UnknownSource)
-	admin.Get("/alerts").Expect(http.StatusOK, "5 deliveries named an unknown source").Lacks("No alert is open")
+	admin.Get("/alerts").Expect(http.StatusOK, "5 deliveries named an unknown source").Lacks("No open alerts")
 
 	told := w.Another(channels)
 	told.As(auth.RoleSupport).Get("/alerts").Expect(http.StatusOK, "Not tried yet", "ops@example.com").Lacks("Send a test", "very-secret", "p@ss")

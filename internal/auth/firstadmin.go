@@ -62,7 +62,7 @@ func checkSetUp(ctx context.Context, db postgres.Querier, token string) error {
 		return err
 	}
 	if found {
-		return fault.New(fault.NotFound, "Tallyhook is set up already. Sign in instead.")
+		return fault.New(fault.NotFound, "Tallyhook is already set up. Sign in instead.")
 	}
 	_, err = postgres.One(ctx, db, pgx.RowTo[bool],
 		fault.New(fault.NotFound, "This set-up link is incomplete or has expired. Restart the server to get a new one."),

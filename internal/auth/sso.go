@@ -103,7 +103,7 @@ func bindIdentity(ctx context.Context, tx pgx.Tx, identity ssoIdentity) (User, e
 		return User{}, err
 	}
 	_, err = postgres.One(ctx, tx, pgx.RowTo[bool],
-		fault.New(fault.Forbidden, "%s is tied to another account at the identity provider. Ask an admin to reset your sign-in.", user.Email), `
+		fault.New(fault.Forbidden, "%s is linked to another account at the identity provider. Ask an admin to reset your sign-in.", user.Email), `
 		WITH used AS (DELETE FROM invitations WHERE user_id = $1)
 		UPDATE users SET sso_subject = $2 WHERE id = $1 AND coalesce(sso_subject = $2, true) RETURNING true`, user.ID, identity.subject)
 	return user, err

@@ -61,7 +61,7 @@ func (a *Accounts) CreateToken(ctx context.Context, actor audit.Actor, name stri
 	secret := "thk_" + strings.ToLower(rand.Text()+rand.Text())
 	err := pgx.BeginFunc(ctx, a.pool, func(tx pgx.Tx) error {
 		_, err := postgres.One(ctx, tx, pgx.RowTo[int64],
-			fault.At("name", fault.New(fault.Conflict, "A token named %q exists already. Revoke it, or choose another name.", name)), `
+			fault.At("name", fault.New(fault.Conflict, "A token named %q already exists. Revoke it, or choose another name.", name)), `
 			INSERT INTO api_tokens (name, role, secret_hash, ending, created_by) VALUES ($1, $2, $3, $4, $5)
 			ON CONFLICT DO NOTHING RETURNING id`, name, role, digest(secret), secret[len(secret)-tokenEndingLength:], actor)
 		if err != nil {
@@ -78,7 +78,7 @@ func (a *Accounts) CreateToken(ctx context.Context, actor audit.Actor, name stri
 // RevokeToken stops a token from working, on every copy of the server at once, and returns its name.
 func (a *Accounts) RevokeToken(ctx context.Context, actor audit.Actor, id int64) (name string, err error) {
 	err = pgx.BeginFunc(ctx, a.pool, func(tx pgx.Tx) error {
-		name, err = postgres.One(ctx, tx, pgx.RowTo[string], fault.New(fault.NotFound, "That token does not exist or is revoked already."),
+		name, err = postgres.One(ctx, tx, pgx.RowTo[string], fault.New(fault.NotFound, "That token does not exist or is already revoked."),
 			`UPDATE api_tokens SET revoked_at = now() WHERE id = $1 AND revoked_at IS NULL RETURNING name`, id)
 		if err != nil {
 			return err

@@ -46,7 +46,7 @@ func wrongCode() error {
 func (a *Accounts) BeginTOTP(ctx context.Context, who Principal, password string) error {
 	return a.withPassword(ctx, who, password, func(tx pgx.Tx, user User) error {
 		if user.TOTP {
-			return fault.New(fault.Conflict, "Two-step sign-in is on already.")
+			return fault.New(fault.Conflict, "Two-step sign-in is already on.")
 		}
 		secret := make([]byte, totpSecretBytes)
 		_, _ = rand.Read(secret) // It never fails.

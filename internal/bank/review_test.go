@@ -102,7 +102,7 @@ func TestAnOverduePayoutFollowsTheClockThePolicyAndTheBank(t *testing.T) {
 	tick()
 	d.expectMismatches("overdue/shop/c open")
 	d.Client(auth.RoleSupport).Get("/mismatches?kind=payout").Expect(http.StatusOK, `"payout_id":"c"`, `"payment_id":""`, `"amount":"100.00"`,
-		`"Payout c of 100.00 USD was due on 2026-03-16, and is not matched yet. Finance can see a bank line that may be it."`)
+		`"Payout c of 100.00 USD was due on 2026-03-16, and is not matched yet. There is a possible match for finance to review."`)
 
 	for _, step := range []struct {
 		days int

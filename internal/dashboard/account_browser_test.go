@@ -43,7 +43,7 @@ func TestAccountsInBrowser(t *testing.T) {
 	browser.Follow("Users")
 	browser.Follow("API tokens")
 	browser.Fill("name", "Web shop")
-	browser.Follow("Make token")
+	browser.Follow("Create token")
 	browser.WaitForText("thk_")
 	browser.Screenshots("tokens")
 

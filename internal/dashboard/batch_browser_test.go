@@ -29,7 +29,7 @@ func TestABatchAndAFormInBrowser(t *testing.T) {
 	browser.Go("/deliveries/2")
 	browser.Follow("Use as a sample")
 	browser.Follow("Try the sample")
-	browser.WaitForText("The signature is right.")
+	browser.WaitForText("The signature is valid.")
 	browser.WaitForText("Event 3 of 3")
 	browser.Screenshot("batch-sample", browsertest.Desktop, browsertest.Light)
 

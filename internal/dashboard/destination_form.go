@@ -50,7 +50,7 @@ func readDestinationForm(r *Request) (form templates.DestinationForm, err error)
 		form.Payments, form.Events = false, true
 	}
 	if form.RateLimit, err = strconv.Atoi(cmp.Or(form.Rate, "0")); err != nil {
-		return form, fault.At("rate_limit", fault.New(fault.Invalid, "The rate limit must be a whole number, or empty for none."))
+		return form, fault.At("rate_limit", fault.New(fault.Invalid, "The rate limit must be a whole number, or blank for no limit."))
 	}
 	if r.PostForm.Has("headers") {
 		form.Headers, err = notify.ParseHeaders(form.HeaderLines)

@@ -88,7 +88,7 @@ func (p DestinationPages) pause(r *Request) error {
 
 func (p DestinationPages) resume(r *Request) error {
 	err := p.Notify.SetPaused(r.Context(), r.Actor(), r.PathValue("name"), false)
-	return concludeOnDestination(r, err, "", "Resumed %s. What was waiting is being sent.")
+	return concludeOnDestination(r, err, "", "Resumed %s. Its waiting notifications are being sent.")
 }
 
 func (p DestinationPages) rotate(r *Request) error {
@@ -104,11 +104,11 @@ func (p DestinationPages) ping(r *Request) error {
 	}
 	address := templates.DestinationAddress(r.PathValue("name"))
 	if attempt.Succeeded() {
-		return r.Done(address, "The ping was answered %d in %s.", attempt.Code, kit.FormatDuration(attempt.Duration))
+		return r.Done(address, "The ping succeeded: HTTP %d in %s.", attempt.Code, kit.FormatDuration(attempt.Duration))
 	}
 	message := "The ping failed. " + attempt.Error
 	if reply := strings.TrimSpace(kit.Printable(string(attempt.Reply))); reply != "" {
-		message += " The reply began: " + reply
+		message += " The response began: " + reply
 	}
 	return r.Refuse(address, fault.New(fault.Unavailable, "%.400s", message))
 }

@@ -34,7 +34,7 @@ func (p RunPages) importHistory(r *Request) error {
 	request, err := readRunRequest(r, r.Zone)
 	pace, paceErr := strconv.Atoi(form.RequestsPerSecond)
 	if request.History, request.RequestsPerSecond = true, pace; paceErr != nil {
-		err = cmp.Or(err, fault.At("requests_per_second", fault.New(fault.Invalid, "Requests a second must be a whole number from 1 to %d.", reconcile.MaxRequestsPerSecond)))
+		err = cmp.Or(err, fault.At("requests_per_second", fault.New(fault.Invalid, "requests_per_second must be a whole number from 1 to %d.", reconcile.MaxRequestsPerSecond)))
 	}
 	return p.startOrShow(r, request, err, templates.HistoryFormPage(form))
 }

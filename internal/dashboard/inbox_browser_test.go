@@ -71,7 +71,7 @@ func TestAddingASourceInBrowserWithoutScript(t *testing.T) {
 	browser.Fill("sample_headers", "X-Signature: "+webhook.Header.Get("X-Signature"))
 	browser.Fill("sample_body", body)
 	browser.Follow("Try the sample")
-	browser.WaitForText("The signature is right.")
+	browser.WaitForText("The signature is valid.")
 	browser.Screenshot("source-form-phone", browsertest.Phone, browsertest.Light)
 	browser.Follow("Save source")
 	browser.WaitForText(server.URL + "/webhooks/shop")

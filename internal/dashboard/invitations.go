@@ -71,7 +71,7 @@ func (p invitationPages) accept(r *Request) error {
 func repeatedPassword(r *Request) (string, error) {
 	password := r.PostForm.Get("password")
 	if password != r.PostForm.Get("password_again") {
-		return "", fault.At("password_again", fault.New(fault.Invalid, "The two passwords differ. Type them again."))
+		return "", fault.At("password_again", fault.New(fault.Invalid, "The two passwords do not match. Type them again."))
 	}
 	return password, nil
 }

@@ -220,5 +220,5 @@ func (p MismatchPages) addNote(r *Request) error {
 	if err := p.Notes.AddToMismatch(r.Context(), r.Actor(), id, r.Field("text")); err != nil {
 		return p.showProblem(r, err)
 	}
-	return r.Done(templates.MismatchAddress(id), "The note is added.")
+	return r.Done(templates.MismatchAddress(id), "Note added.")
 }

@@ -39,7 +39,7 @@ func (p SourcePages) planRemoval(ctx context.Context, name string) (templates.Re
 		Field: "pending", One: "event is waiting to be processed", Many: "events are waiting to be processed",
 		Count:   counted(deliveries.Count(ctx, p.DB, deliveries.Filter{Source: name, Status: deliveries.Pending}, limit)),
 		Address: list(deliveriesPath, "status", string(deliveries.Pending)),
-		Fate:    "A payment that such an event reports as paid will not be credited, and your app will not be told.",
+		Fate:    "Any payment that they report as paid will not be credited, and your app will not be notified.",
 	}, {
 		Field: "failed", One: "event has failed", Many: "events have failed",
 		Count:   counted(deliveries.Count(ctx, p.DB, deliveries.Filter{Source: name, Status: deliveries.Failed}, limit)),
@@ -59,13 +59,13 @@ func (p SourcePages) planRemoval(ctx context.Context, name string) (templates.Re
 		Field: "mismatches", One: "mismatch is open", Many: "mismatches are open",
 		Count:   counted(mismatches.Count(ctx, p.DB, mismatches.Filter{Source: name, State: rules.Open}, limit)),
 		Address: list("/mismatches", "state", string(rules.Open)),
-		Fate:    "The provider can no longer be asked before a decision.",
+		Fate:    "They can no longer be checked with the provider before a decision.",
 	}}
 	underWay, err := p.workUnderWay(ctx, name)
 	return templates.Removal{
 		Noun: "source", Name: name, Address: templates.SourceAddress(name), ETag: source.ETag, Leftovers: append(leftovers, underWay...),
 		Consequence: "Its webhook URL answers 404 from now on, and its secrets and API key are deleted. Its deliveries, payments and credits are kept.",
-		Advice:      "Finish this work first if you can. Otherwise, add a source with the same name later, and replay its failed events.",
+		Advice:      "Finish this work first if you can. To recover it later, add a source with the same name and replay its failed events.",
 	}, errors.Join(append(failures, err)...)
 }
 
@@ -104,7 +104,7 @@ func (p DestinationPages) planRemoval(ctx context.Context, name string) (templat
 	pending, failed := notify.Filter{Destination: name, Status: notify.Pending}, notify.Filter{Destination: name, Status: notify.Failed}
 	leftovers := []templates.Leftover{{
 		Field: "pending", One: "notification is waiting to be sent", Many: "notifications are waiting to be sent",
-		Address: kit.Address(notificationsPath, pending.Values()), Fate: "Waiting notifications will fail, and your app will not be told.",
+		Address: kit.Address(notificationsPath, pending.Values()), Fate: "Waiting notifications will fail, and your app will not receive them.",
 	}, {
 		Field: "failed", One: "notification has failed", Many: "notifications have failed",
 		Address: kit.Address(notificationsPath, failed.Values()), Fate: "Failed notifications can no longer be resent.",
@@ -122,7 +122,7 @@ func (p DestinationPages) planRemoval(ctx context.Context, name string) (templat
 	}
 	return templates.Removal{
 		Noun: "destination", Name: name, Address: templates.DestinationAddress(name), ETag: destination.ETag(), Leftovers: leftovers,
-		Consequence: "No more notifications are made for it, and its secret and headers are erased. Its history stays.",
+		Consequence: "It gets no more notifications, and its secret and headers are deleted. Its history is kept.",
 		Advice:      "To stop sending for a while, pause it instead. If you remove it, you can resend these after adding a destination with the same name.",
 	}, err
 }

@@ -146,5 +146,5 @@ func (p RunPages) cancel(r *Request) error {
 	if _, err := p.Runs.Cancel(r.Context(), r.Actor(), id); err != nil {
 		return r.Refuse(templates.RunAddress(id), err)
 	}
-	return r.Done(templates.RunAddress(id), "Run %d is cancelled. What it had booked stays booked.", id)
+	return r.Done(templates.RunAddress(id), "Run %d is cancelled. Anything that it had already booked is kept.", id)
 }

@@ -123,7 +123,7 @@ func (p SourcePages) update(r *Request) error {
 	if err != nil {
 		return refuseSourceForm(r, form, err)
 	}
-	return r.Done(templates.SourceAddress(source.Name), "The source %s is saved, and in force now.", source.Name)
+	return r.Done(templates.SourceAddress(source.Name), "The source %s is saved. The changes apply immediately.", source.Name)
 }
 
 // offerToAddAgain keeps what was typed into the form of a source that has since been removed.

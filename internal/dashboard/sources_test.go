@@ -147,7 +147,7 @@ func TestTryingASampleSavesNothing(t *testing.T) {
 		maps.Copy(form, changes)
 		return admin.Post(address, form)
 	}
-	passed := try("/sources", nil).Expect(http.StatusOK, "The signature is right.", "Payment id 9007199254740993", "Amount 12.50 USD", "Taken to mean Paid", signature)
+	passed := try("/sources", nil).Expect(http.StatusOK, "The signature is valid.", "Payment id 9007199254740993", "Amount 12.50 USD", "Treated as Paid", signature)
 	expectInMarkup(t, passed, true, `value="acme"`, `value="X-Signature"`, `value="minor" selected`)
 	try("/sources", url.Values{"secret": {"wrong"}}).Expect(http.StatusOK, "It would be rejected.", "Amount 12.50 USD")
 	try("/sources", url.Values{"setting.payment_id_path": {"data.nothing"}}).Expect(http.StatusOK, "The body would be malformed.")
@@ -157,8 +157,8 @@ func TestTryingASampleSavesNothing(t *testing.T) {
 	try("/sources", url.Values{
 		"setting.timestamp_header": {"X-Time"}, "setting.signed_text": {"{timestamp}.{body}"},
 		"sample_headers": {"X-Time: 1700000000\nX-Signature: " + signedWebhook(inboxSecret, "1700000000."+body).Header.Get("X-Signature")},
-	}).Expect(http.StatusOK, "The signature is right.", "expected of a saved sample")
-	try("/sources/shop/edit", url.Values{"secret": nil}).Expect(http.StatusOK, "The signature is right.", "Amount 12.50 USD")
+	}).Expect(http.StatusOK, "The signature is valid.", "normal for a saved sample")
+	try("/sources/shop/edit", url.Values{"secret": nil}).Expect(http.StatusOK, "The signature is valid.", "Amount 12.50 USD")
 
 	admin.Get("/sources/acme").Expect(http.StatusNotFound)
 	admin.Get("/sources/shop").Expect(http.StatusOK, "No deliveries yet").Lacks("minor")

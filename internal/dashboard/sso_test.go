@@ -110,7 +110,7 @@ func TestSingleSignOn(t *testing.T) {
 		{idClaims{"email_verified": false}, "has not verified"},
 		{idClaims{"email_verified": nil}, "has not verified"},
 		{idClaims{"email": nil, "sub": "2"}, "has not verified"},
-		{idClaims{"sub": "2"}, "tied to another account"},
+		{idClaims{"sub": "2"}, "linked to another account"},
 		{idClaims{"nonce": "another"}, "no usable answer"},
 		{idClaims{"aud": "another"}, "no usable answer"},
 		{idClaims{"exp": 1}, "no usable answer"},

@@ -168,10 +168,10 @@ func suggestPeriod(r *Request, form *templates.StatementForm) error {
 
 func (p StatementPages) start(r *Request, form templates.StatementForm) (reconcile.Run, error) {
 	if form.PeriodMoved {
-		return reconcile.Run{}, fault.New(fault.Conflict, "Nothing was started, because your changes have moved the period. Check it, and start again.")
+		return reconcile.Run{}, fault.New(fault.Conflict, "Nothing was started, because your changes affected the period. Check it, and start again.")
 	}
 	if form.PreviewChanged {
-		return reconcile.Run{}, fault.New(fault.Conflict, "Nothing was started, because your changes have altered the preview. Check it, and start again.")
+		return reconcile.Run{}, fault.New(fault.Conflict, "Nothing was started, because your changes affected the preview. Check it, and start again.")
 	}
 	if form.Unmatched != nil && !form.AcceptUnmatched {
 		return reconcile.Run{}, fault.At("accept_unmatched", fault.New(fault.Invalid, "Nothing was started, because hardly any row matches a payment here."))

@@ -32,7 +32,7 @@ func TestSetUpLinkWorksOnce(t *testing.T) {
 	visitor.Get("/users").Expect(200, "owner@example.com")
 
 	form.Set("email", "second@example.com")
-	site.Anonymous().Post(link, form).Expect(404, "set up already")
+	site.Anonymous().Post(link, form).Expect(404, "already set up")
 }
 
 func TestInviteChangeRoleAndDisable(t *testing.T) {
@@ -53,7 +53,7 @@ func TestInviteChangeRoleAndDisable(t *testing.T) {
 	user.Post("/login", credentials("new@example.com", "")).Expect(422)
 	user.Get(lost).Expect(404, "used or has expired")
 	user.Get(link).Expect(200, "with the admin role")
-	user.Post(link, url.Values{"password": {"a long password"}, "password_again": {"another"}}).Expect(422, "passwords differ")
+	user.Post(link, url.Values{"password": {"a long password"}, "password_again": {"another"}}).Expect(422, "passwords do not match")
 	user.Post(link, newPassword("a long password"))
 	user.Get("/users").Expect(200, "Invite a user")
 	site.Anonymous().Post(link, newPassword("a second password")).Expect(404)
@@ -70,7 +70,7 @@ func TestInviteChangeRoleAndDisable(t *testing.T) {
 
 	page := admin.Get("/audit?action=user.change_role").Expect(200, "user new@example.com role: admin → finance").Lacks("method: password")
 	admin.Get(regexp.MustCompile(`/audit/\d+`).FindString(page.Body)).Expect(200, "Differs admin finance")
-	admin.Get("/audit?subject=absent").Expect(200, "No entry matches")
+	admin.Get("/audit?subject=absent").Expect(200, "No results")
 	admin.Get("/audit?from=soon").Expect(422, "“From” must be a date")
 }
 
@@ -86,7 +86,7 @@ func TestTokenIsShownOnceAndRevoked(t *testing.T) {
 	admin.Post("/tokens", form).Expect(200, secret)
 	admin.Get("/tokens").Lacks(secret)
 	form.Set("once", "b")
-	admin.Post("/tokens", form).Expect(409, "exists already")
+	admin.Post("/tokens", form).Expect(409, "already exists")
 
 	if token, err := site.Accounts.Bearer(t.Context(), secret); err != nil || token.Role != auth.RoleOrders || token.Actor() != "token:<script>shop" {
 		t.Fatalf("the token is %+v, %v", token, err)

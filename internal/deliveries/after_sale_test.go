@@ -145,7 +145,7 @@ func TestALookUpThatDeniesACreditOpensAMismatchAtOnce(t *testing.T) {
 	account.Send(sale)
 	sale.State = payment.Failed
 	account.Send(sale)
-	wantOpen(t, s, rules.NotPaid, "credited here, but the provider has it as failed")
+	wantOpen(t, s, rules.NotPaid, "credited here, but the provider reports it as failed")
 }
 
 func TestALookUpThatFindsNoCreditedPaymentOpensAMismatchAtOnce(t *testing.T) {

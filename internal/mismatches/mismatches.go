@@ -87,7 +87,7 @@ func checkPlan(plan rules.Plan, shown, decided string) error {
 	if shown == "" || shown == plan.Digest {
 		return nil
 	}
-	return fault.New(fault.Conflict, "Nothing was %s, because it would do something other than what you were shown. It would: %s", decided, strings.Join(plan.Effects, " "))
+	return fault.New(fault.Conflict, "Nothing was %s, because the effect is no longer what you were shown. It would now: %s", decided, strings.Join(plan.Effects, " "))
 }
 
 // checkUnchanged fails if the mismatch was decided or changed between being read and being locked.

@@ -13,7 +13,7 @@ import (
 )
 
 // NothingToResend explains a not_fulfilled mismatch whose payment has no notification that can be sent again.
-const NothingToResend = "No destination was told of this credit, or what it was sent is no longer kept. Fulfil the order in the shop by hand."
+const NothingToResend = "No destination was notified of this credit, or the notifications are no longer stored. Fulfil the order in the shop manually."
 
 // Resend tells the merchant's app again of the credit behind an open not_fulfilled mismatch, which stays open until the order changes.
 func (s *Service) Resend(ctx context.Context, actor audit.Actor, id int64) ([]notify.Notification, error) {

@@ -111,12 +111,12 @@ func (s Settings) normalised() (Settings, error) {
 		return s, fault.At("signature", fault.New(fault.Invalid, "The signature must be standard or provider."))
 	case s.Signature == ProviderSignature && (s.Payments || !s.Events):
 		return s, fault.At("signature", fault.New(fault.Invalid,
-			"A destination with the provider's signature receives provider events, and nothing else that its handler could not read. Add a second one for payment notifications."))
+			"A destination with the provider's signature receives only provider events. Add a second destination for payment notifications."))
 	case !s.Payments && !s.Events:
 		return s, fault.At("payments", fault.New(fault.Invalid, "A destination must receive payment notifications, provider events or both."))
 	}
 	if s.RateLimit < 0 || s.RateLimit > MaxRateLimit {
-		return s, fault.At("rate_limit", fault.New(fault.Invalid, "The rate limit must be from 1 to %d a second, or 0 for none.", MaxRateLimit))
+		return s, fault.At("rate_limit", fault.New(fault.Invalid, "The rate limit must be from 1 to %d per second, or 0 for no limit.", MaxRateLimit))
 	}
 	if s.Sources, err = normalisedList("sources", s.Sources); err != nil {
 		return s, err
@@ -168,7 +168,7 @@ func checkURL(text string) error {
 		return fault.New(fault.Invalid, "The URL's port must be at most 65535.")
 	}
 	if parsed.User != nil {
-		return fault.New(fault.Invalid, "The URL must not hold a user name or password, because all staff can read it. The signature proves who is calling.")
+		return fault.New(fault.Invalid, "The URL must not contain a user name or password, because all staff can read it. Use the signature or a header to authenticate requests.")
 	}
 	if address, err := netip.ParseAddr(parsed.Hostname()); err == nil && isRefused(address) {
 		return fault.New(fault.Invalid, "%s is a link-local or cloud metadata address, to which nothing is sent.", address)

@@ -36,7 +36,7 @@ func TestHealthIsThatOfThePresentURL(t *testing.T) {
 	<-reached
 	server.Admin.Send(http.MethodPut, "/destinations/shop", `{"url": "`+moved.URL+`"}`).Expect(http.StatusOK)
 	admin.Get("/destinations").Expect(http.StatusOK, "New URL not confirmed").Lacks("Failing", "Answered 404")
-	admin.Post("/destinations/shop/ping", nil).Expect(http.StatusOK, "The ping was answered 200", "Nothing delivered yet").Lacks("Failing", "not confirmed")
+	admin.Post("/destinations/shop/ping", nil).Expect(http.StatusOK, "The ping succeeded: HTTP 200", "Nothing delivered yet").Lacks("Failing", "not confirmed")
 	release()
 	expect.Eventually(t, "the late failure is recorded", func() bool { return server.Scalar(`SELECT count(*) FROM notification_attempts WHERE code = 503`) == 1 })
 	admin.Get("/destinations").Expect(http.StatusOK, "Resend what it missed").Lacks("Failing", "Answered 503")

@@ -89,7 +89,7 @@ func TestAnAdminManagesADestination(t *testing.T) {
 	form.Set("rate_limit", "1.5")
 	admin.Post("/destinations/-/new", form).Expect(http.StatusUnprocessableEntity, "whole number")
 	form.Set("rate_limit", "5")
-	admin.Post("/destinations/-/new", form).Expect(http.StatusOK, "whsec_", "5 a second", "there is none by that name")
+	admin.Post("/destinations/-/new", form).Expect(http.StatusOK, "whsec_", "5 per second", "which does not exist")
 	admin.Get("/destinations/new").Expect(http.StatusOK).Lacks("whsec_")
 	if page := admin.Get("/destinations/new/edit").Expect(http.StatusOK); !strings.Contains(page.Body, `value="gone" checked`) {
 		t.Error("editing would drop the filter's unknown source")
@@ -103,9 +103,9 @@ func TestAnAdminManagesADestination(t *testing.T) {
 	admin.Post("/destinations/new/remove", nil).Expect(http.StatusOK, "Removed new.")
 	admin.Post("/destinations/new/pause", nil).Expect(http.StatusOK, "no destination named")
 
-	admin.Post("/destinations/shop/ping", nil).Expect(http.StatusOK, "The ping was answered 200")
+	admin.Post("/destinations/shop/ping", nil).Expect(http.StatusOK, "The ping succeeded: HTTP 200")
 	shop.Answer(http.StatusNotFound, "<h1>Lost</h1>")
-	admin.Post("/destinations/shop/ping", nil).Expect(http.StatusOK, "The ping failed. Answered 404 Not Found. The reply began: <h1>Lost</h1>")
+	admin.Post("/destinations/shop/ping", nil).Expect(http.StatusOK, "The ping failed. Answered 404 Not Found. The response began: <h1>Lost</h1>")
 	admin.Post("/destinations/shop/rotate", nil).Expect(http.StatusOK, "whsec_", "both the new and the old secret")
 	admin.Post("/destinations/shop/pause", nil).Expect(http.StatusOK, "Paused shop.")
 	enqueue(t, server, credits("p", 1)...)
@@ -137,11 +137,11 @@ func TestTheFormSetsUpAProvidersHandlerAndOverwritesNothingUnseen(t *testing.T) 
 	}
 	form = url.Values{"etag": {etagIn(opened)}, "url": {shop.URL}, "signature": {"provider"}, "sources": {"coins"}, "headers": {"X-Key: [hidden]"}}
 	server.Admin.Send(http.MethodPut, "/destinations/shop", `{"url": "`+shop.URL+`", "signature": "provider", "rate_limit": 7}`).Expect(http.StatusOK)
-	stale := admin.Post("/destinations/shop/edit", form).Expect(http.StatusPreconditionFailed, "has changed since you opened this form", "Rate limit 7 a second None", "Sources All coins")
+	stale := admin.Post("/destinations/shop/edit", form).Expect(http.StatusPreconditionFailed, "has changed since you opened this form", "Rate limit 7 per second None", "Sources All coins")
 	server.Admin.Get("/destinations/shop").Expect(http.StatusOK, `"rate_limit":7`)
 	form.Set("etag", etagIn(stale))
 	admin.Post("/destinations/shop/edit", form).Expect(http.StatusOK, "Saved shop.").Lacks("several providers")
-	admin.Post("/destinations/shop/ping", nil).Expect(http.StatusOK, "The ping was answered 200")
+	admin.Post("/destinations/shop/ping", nil).Expect(http.StatusOK, "The ping succeeded: HTTP 200")
 	ping := shop.await(1)
 	if ping.Header.Get("X-Key") != "hunter:two" || ping.Header.Get("X-Old") != "" || ping.Header.Get("BTCPay-Sig") != fmt.Sprintf("sha256=%x", mac(sha256.New, "hunter one", string(ping.Body))) {
 		t.Errorf("the ping came with %v", ping.Header)

@@ -39,7 +39,7 @@ func checkSecret(secret string) error {
 	encoded, prefixed := strings.CutPrefix(secret, secretPrefix)
 	key, err := base64.StdEncoding.DecodeString(encoded)
 	if !prefixed || err != nil {
-		return fault.New(fault.Invalid, "The secret must be whsec_ followed by base64. Leave it out to have one made.")
+		return fault.New(fault.Invalid, "The secret must be whsec_ followed by base64. Leave it out to generate one.")
 	}
 	if len(key) < minSecretBytes || len(key) > maxSecretBytes {
 		return fault.New(fault.Invalid, "The secret decodes to %d bytes; it must have %d to %d.", len(key), minSecretBytes, maxSecretBytes)

@@ -122,7 +122,7 @@ func TestAnOverdueOrderIsFoundHoweverItCameToBeOpen(t *testing.T) {
 	m.want("pi_held", "credited held")
 
 	address := m.address("pi_new")
-	m.Admin.Send(http.MethodPost, address+"/resend", "").Expect(http.StatusConflict, "No destination was told")
+	m.Admin.Send(http.MethodPost, address+"/resend", "").Expect(http.StatusConflict, "No destination was notified")
 	m.wantVerdict("pi_new", support.NotFulfilled, "by hand")
 	m.Admin.Send(http.MethodPost, address+"/approve", `{"reason":"Handed over at the counter."}`).Expect(http.StatusOK, "The order stays open")
 	m.put("new", order{Amount: "10.00", Source: "main"})

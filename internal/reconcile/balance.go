@@ -20,7 +20,7 @@ const (
 	// listingDelay is how long a provider is given to list a new line. The last minute is read, but not vouched for.
 	listingDelay = time.Minute
 
-	balanceBrokeOff = "The fees and payouts could not be read to their end"
+	balanceBrokeOff = "The fees and payouts could not be read in full"
 	testAccountNote = "Fees, payouts and the balance were not read, because this is a test account."
 )
 
@@ -131,7 +131,7 @@ func (r *balanceReader) conclude(failure error) {
 	case failure != nil:
 		r.Cause, r.MovementsIncomplete, r.balanceGivenUp = cmp.Or(r.Cause, sentence(balanceBrokeOff, failure)), true, true
 	case r.unreadable > 0:
-		passedOver := plural.Count(r.unreadable, "movement or payout was passed over", "movements or payouts were passed over. The first")
+		passedOver := plural.Count(r.unreadable, "movement or payout was skipped", "movements or payouts were skipped. The first")
 		r.Cause, r.MovementsIncomplete = cmp.Or(r.Cause, sentence(passedOver, r.firstUnreadable)), true
 	}
 }

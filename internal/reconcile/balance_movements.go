@@ -81,7 +81,7 @@ func (r *balanceReader) soldElsewhere(ctx context.Context, span listing.Range) (
 	if err != nil || len(credits.Rows) == 0 {
 		return false, err
 	}
-	r.addMovementNote("The provider lists no movements, although payments were credited in this window. Their fees are not known, and the journal goes by the books.")
+	r.addMovementNote("The provider lists no movements, although payments were credited in this window. Their fees are not known, and the journal uses the credits and refunds in the books instead.")
 	return true, nil
 }
 

@@ -173,14 +173,14 @@ func TestMovementsThatWereNotAllReadAreNotVouchedFor(t *testing.T) {
 	}
 	account.Fail(simulator.Fault{Kind: simulator.HTMLPage, Path: "/v1/balance_transactions", After: 1})
 	run := r.await(r.start("stripe"))
-	equal(t, run.Summary(), strings.HasPrefix(run.Cause, "The fees and payouts could not be read to their end: the provider's API sent an HTML page"), true)
+	equal(t, run.Summary(), strings.HasPrefix(run.Cause, "The fees and payouts could not be read in full: the provider's API sent an HTML page"), true)
 	equal(t, "the rest of the run", fmt.Sprintf("%s, %d repaired, %d recovered", run.Status, run.Repaired, run.Recovered), "incomplete, 1 repaired, 2 recovered")
 	r.expectStored("stripe", "100 movements 0 payouts 0 spans 0 balances")
 
 	account.Recover()
 	account.Balance().Add(standin.Line{ID: "txn_odd", Created: ago(day)}, standin.Line{ID: "txn_odder", Created: ago(2 * day)})
 	run = r.await(r.start("stripe"))
-	equal(t, run.Cause, strings.HasPrefix(run.Cause, "2 movements or payouts were passed over") && strings.Contains(run.Cause, `"txn_odd"`), true)
+	equal(t, run.Cause, strings.HasPrefix(run.Cause, "2 movements or payouts were skipped") && strings.Contains(run.Cause, `"txn_odd"`), true)
 	equal(t, "the second try", counts(run), "151 movements, 51 new, 0 payouts")
 	r.expectRows(`1`, `movement_spans`)
 }

@@ -90,7 +90,7 @@ func (r Run) connectedNotes() []string {
 		return []string{fmt.Sprintf("%d of %s could not be read, so a payment there may have been missed. Each is named under Not checked.",
 			r.UnreadAccounts, plural.Count(r.ConnectedAccounts, "connected account", "connected accounts"))}
 	case r.ConnectedAccounts > 0:
-		return []string{fmt.Sprintf("The run also read %s, whose money is no part of this source's balance.",
+		return []string{fmt.Sprintf("The run also read %s, whose money is not part of this source's balance.",
 			plural.Count(r.ConnectedAccounts, "connected account", "connected accounts"))}
 	}
 	return nil

@@ -72,7 +72,7 @@ func (j *job) recoverFrom(ctx context.Context, lister provider.EventLister, sinc
 		}
 		if failure != nil {
 			if j.EventsRefused = errors.Is(failure, provider.ErrCannotList); !j.EventsRefused {
-				j.Cause = cmp.Or(j.Cause, sentence("The events could not be read to their end", failure))
+				j.Cause = cmp.Or(j.Cause, sentence("The events could not be read in full", failure))
 			}
 			return false, j.recoverAll(ctx, missed)
 		}
@@ -191,10 +191,10 @@ func (j *job) objection(book *rules.Book, report payment.Report) error {
 	switch {
 	case j.source.LiveFrom == nil && report.IsAfterSale() && book.Payment(rules.Key{Source: j.Source, PaymentID: report.PaymentID}) == nil:
 		// Once the payment is on record, the next run would credit it, and tell the merchant's app of an old sale as if it were new.
-		return errors.New("its payment is not on record here; set the source's live_from, or start a run whose window takes in the payment")
+		return errors.New("its payment is not on record here; set the source's live_from, or start a run whose window includes the payment")
 	case book.AwaitsAdmin(j.Source, report):
-		return errors.New("it would book what is left to an admin; a run after the approval recovers it. " +
-			"If the payment has no mismatch, start a run whose window takes in the payment")
+		return errors.New("it would book something that needs approval; a run after the approval recovers it. " +
+			"If the payment has no mismatch, start a run whose window includes the payment")
 	}
 	return nil
 }

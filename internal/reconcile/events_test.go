@@ -160,7 +160,7 @@ func TestAnEventThatIsLeftToAnAdminSaysHowToGetItsMismatch(t *testing.T) {
 	r.lose(account, debit)
 	run := r.complete("shop")
 	equal(t, "mismatches of a payment begun before the window", run.Open, 0)
-	r.Admin.Get(fmt.Sprintf("/reconciliations/%d/findings", run.ID)).Expect(http.StatusOK, "start a run whose window takes in the payment")
+	r.Admin.Get(fmt.Sprintf("/reconciliations/%d/findings", run.ID)).Expect(http.StatusOK, "start a run whose window includes the payment")
 }
 
 func TestOnePaymentThatIsPassedOverKeepsNoEventFromTheShop(t *testing.T) {
@@ -181,7 +181,7 @@ func TestARunWhoseListOfEventsBreaksOffIsIncomplete(t *testing.T) {
 	account := r.Connect("shop", "stripe")
 	account.Fail(simulator.Fault{Kind: simulator.HTMLPage, Path: "/v1/events"})
 	run := r.await(r.start("shop"))
-	equal(t, run.Summary(), strings.HasPrefix(run.Cause, "The events could not be read to their end"), true)
+	equal(t, run.Summary(), strings.HasPrefix(run.Cause, "The events could not be read in full"), true)
 
 	account.Fail(simulator.Fault{Kind: simulator.BadKey, Path: "/v1/events"})
 	equal(t, "a key that may not read events", r.complete("shop").EventsRefused, true)

@@ -79,7 +79,7 @@ func TestAKnownLayoutInTheBrowser(t *testing.T) {
 	browser.Click("How the file is read")
 	browser.Fill("amount_column", "fee")
 	browser.Follow("Start the run")
-	browser.WaitForText("your changes have altered the preview")
+	browser.WaitForText("your changes affected the preview")
 	equal(t, "runs of what was not previewed", r.Scalar(`SELECT count(*) FROM statement_formats`), 0)
 
 	browser.Fill("amount_column", "gross")
@@ -135,6 +135,6 @@ func TestATimeOutEndsTheRunIncomplete(t *testing.T) {
 	shop := r.Connect("shop", "stripe")
 	shop.Fail(simulator.Fault{Kind: simulator.Stall})
 	run := r.await(r.start("shop"))
-	equal(t, "outcome", string(run.Status)+": "+run.Summary(), "incomplete: The list could not be read to its end: the provider's API timed out after 15s.")
+	equal(t, "outcome", string(run.Status)+": "+run.Summary(), "incomplete: The list could not be read in full: the provider's API timed out after 15s.")
 	r.As(auth.RoleSupport).Get(fmt.Sprint("/reconciliations/", run.ID)).Expect(http.StatusOK, "timed out", "Not known", "Run again").Lacks("No mismatch")
 }

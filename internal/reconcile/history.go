@@ -36,7 +36,7 @@ func (r Run) ImportsByList() bool { return r.History && r.Method != ByStatement 
 
 func checkImport(source *sources.Source) error {
 	if source.LiveFrom == nil {
-		return fault.New(fault.Invalid, "Source %q has no live_from, so your app would be told of every old payment. Set it first.", source.Name)
+		return fault.New(fault.Invalid, "Source %q has no live_from, so your app would be notified of every old payment. Set it first.", source.Name)
 	}
 	return nil
 }
@@ -136,7 +136,7 @@ func (j *job) retry(ctx context.Context, pace *rate.Limiter, read func(context.C
 		if remote.RefusedWith(failure, http.StatusTooManyRequests) != nil {
 			pace.SetLimit(max(pace.Limit()/2, 1))
 		}
-		j.Waiting = sentence("Waiting to ask again", failure)
+		j.Waiting = sentence("Waiting to retry", failure)
 		if err := cmp.Or(j.step(ctx, func(pgx.Tx) error { return nil }), wait.For(ctx, time.Second<<retries)); err != nil {
 			return nil, err
 		}

@@ -286,7 +286,7 @@ func TestAnImportGoesOnAfterARestartAndAnOutage(t *testing.T) {
 	r.Stop()
 	account.Fail(simulator.Fault{Kind: simulator.HTMLPage, Times: 1})
 	r = rig{r.Another(), t}
-	expect.Eventually(t, "the import waits for the provider", func() bool { return strings.HasPrefix(r.get(id).Summary(), "Waiting to ask again") })
+	expect.Eventually(t, "the import waits for the provider", func() bool { return strings.HasPrefix(r.get(id).Summary(), "Waiting to retry") })
 	equal(t, "summary", r.await(id).Summary(), "Compared 10 records. 10 booked as history.")
 	equal(t, "requests, with no week read twice", account.Requests(), 10*btcpayWeek+2)
 }
@@ -300,8 +300,8 @@ func TestAnImportThatIsRefusedOffersToGoOnFromWhereItStopped(t *testing.T) {
 	run := r.await(r.startImport("shop", 70*day+time.Minute))
 	equal(t, "outcome", fmt.Sprint(run.Status, " ", run.Imported), "incomplete 6")
 	path := fmt.Sprint("/reconciliations/", run.ID)
-	r.As(auth.RoleAdmin).Get(path).Expect(http.StatusOK, "Go on from "+run.Reached.UTC().Format("2 Jan 2006"))
-	r.As(auth.RoleFinance).Get(path).Expect(http.StatusOK).Lacks("Go on from")
+	r.As(auth.RoleAdmin).Get(path).Expect(http.StatusOK, "Continue from "+run.Reached.UTC().Format("2 Jan 2006"))
+	r.As(auth.RoleFinance).Get(path).Expect(http.StatusOK).Lacks("Continue from")
 }
 
 func TestAListThatCannotStartAtADateIsReadOnce(t *testing.T) {
@@ -352,7 +352,7 @@ func TestRequestsToImportAreChecked(t *testing.T) {
 	}
 	r.Client(auth.RoleFinance).Send(http.MethodPost, "/reconciliations/history", `{"source":"shop","since":"2026-01-01"}`).Expect(http.StatusForbidden)
 	admin := r.As(auth.RoleAdmin)
-	admin.Get("/reconciliations/history?source=no-date").Expect(http.StatusOK, "Say when this source went live")
+	admin.Get("/reconciliations/history?source=no-date").Expect(http.StatusOK, "Set when this source went live")
 	admin.Post("/reconciliations/history", url.Values{"source": {"shop"}, "since": {"2026-01-01T00:00"}, "requests_per_second": {"many"}}).
 		Expect(http.StatusUnprocessableEntity, "whole number")
 	equal(t, "runs", r.Scalar(`SELECT count(*) FROM runs`), 0)

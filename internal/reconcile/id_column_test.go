@@ -76,7 +76,7 @@ func TestMappingsAreRememberedByTheirHeadings(t *testing.T) {
 
 	const withStatus = "Nr,Summe,Currency,Note,Status\nA,10,USD,x,paid\nF,500,USD,x,failed\n"
 	r.As(auth.RoleFinance).Upload("/reconciliations/statement", url.Values{"source": {"shop"}}, "file", "a.csv", []byte(withStatus)).
-		Expect(http.StatusOK, "columns that the last one lacked", "Paid in USD 10.00 ")
+		Expect(http.StatusOK, "has new columns", "Paid in USD 10.00 ")
 	r.expectFindings(r.runStatement(dry, withStatus), "open missing_credit A")
 
 	r.runStatement(dry+"&payment_id_column=Kod&amount_column=Tutar", other)

@@ -182,7 +182,7 @@ func (j *job) usable(reports []payment.Report) []payment.Report {
 	return slices.DeleteFunc(reports, func(report payment.Report) bool {
 		err := cmp.Or(report.Unreadable, j.source.CheckAnswer(report))
 		if err != nil {
-			j.Cause = sentence("A payment in the list was passed over", err)
+			j.Cause = sentence("A payment in the list was skipped", err)
 			j.PassedOver++
 		}
 		return err != nil
@@ -199,7 +199,7 @@ func (j *job) readList(ctx context.Context) error {
 	return err
 }
 
-const listBrokeOff = "The list could not be read to its end"
+const listBrokeOff = "The list could not be read in full"
 
 // stageList stages the payments created in a span. failure is the provider's, and err our own.
 func (j *job) stageList(ctx context.Context, since, until time.Time) (failure, err error) {

@@ -35,11 +35,11 @@ type Recheck struct {
 }
 
 func (r Recheck) note() string {
-	const lead = "The provider gave no list of refunds and disputes, so older payments are asked for again"
+	const lead = "The provider gave no list of refunds and disputes, so older payments are looked up again"
 	if r.Payments == r.InTurn {
-		return fmt.Sprintf("%s. This run took all of them (%d) back to %d days ago. A refund or dispute of an earlier one is found only by its webhook or a statement.", lead, r.Payments, r.Days)
+		return fmt.Sprintf("%s. This run checked all of them (%d) back to %d days ago. A refund or dispute of an earlier one is found only by its webhook or a statement.", lead, r.Payments, r.Days)
 	}
-	return fmt.Sprintf("%s in turn, back to %d days ago. This run took %d of %d, paid from %s to %s (UTC); a full turn takes %s.", lead, r.Days, r.Payments, r.InTurn,
+	return fmt.Sprintf("%s in turn, back to %d days ago. This run checked %d of %d, paid from %s to %s (UTC); checking all of them takes %s.", lead, r.Days, r.Payments, r.InTurn,
 		r.From.UTC().Format("2 Jan 2006"), r.To.UTC().Format("2 Jan 2006"), plural.Count((r.InTurn+recheckBatch-1)/recheckBatch, "run", "runs"))
 }
 

@@ -29,7 +29,7 @@ func (j *job) readRefundsAndDisputes(ctx context.Context) error {
 	}
 	failure, err := j.stageRecords(ctx, j.Since.Add(-refundFailureDelay), j.listUntil())
 	if failure != nil {
-		j.Cause = sentence("The refunds and disputes could not be read to their end", failure)
+		j.Cause = sentence("The refunds and disputes could not be read in full", failure)
 	}
 	return err
 }
@@ -127,7 +127,7 @@ func covers(whole, part payment.Report) bool {
 
 func ofUnknownPayment(report payment.Report) rules.Skipped {
 	skipped := rules.Skipped{PaymentID: report.PaymentID}
-	const reason = "%s %s is for a payment that is not on record here. To book both, set the source's live_from, or start a run whose window takes in the payment."
+	const reason = "%s %s is for a payment that is not on record here. To book both, set the source's live_from, or start a run whose window includes the payment."
 	for _, refund := range report.Refunds {
 		skipped.Money, skipped.Reason = refund.Money, fmt.Sprintf(reason, "Refund", refund.ID)
 	}

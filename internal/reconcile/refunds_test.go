@@ -104,7 +104,7 @@ func TestOlderPaymentsAreAskedForInTurnWhereRefundsCannotBeListed(t *testing.T) 
 	r.expectFindings(r.complete("shop", `"dry_run":true`), "repaired refund "+newest.PaymentID)
 	first := r.complete("shop")
 	r.expectFindings(first, "repaired refund "+newest.PaymentID)
-	if notes := strings.Join(first.Notes(), " "); !strings.Contains(notes, "back to 180 days ago. This run took 500 of 510") {
+	if notes := strings.Join(first.Notes(), " "); !strings.Contains(notes, "back to 180 days ago. This run checked 500 of 510") {
 		t.Errorf("the run's notes are %q", notes)
 	}
 	r.expectFindings(r.complete("shop"), "repaired refund "+oldest.PaymentID, "unchecked "+old[1].PaymentID)

@@ -104,7 +104,7 @@ func (s *Service) source(ctx context.Context, name string) (*sources.Source, err
 }
 
 func errNoAPI(source *sources.Source) error {
-	return fault.New(fault.Invalid, "Source %q has no API key that Tallyhook can ask %s with. Add one if the provider has an API, or upload a statement file.",
+	return fault.New(fault.Invalid, "Source %q has no API key for %s. Add one if the provider has an API, or upload a statement file.",
 		source.Name, source.Definition.Title)
 }
 

@@ -232,8 +232,8 @@ func TestAdyensBatchIsItsPayout(t *testing.T) {
 		payouts: []string{"Web-9-EUR 40.50 EUR paid 03-20 7 lines of 40.50"},
 	}
 	runBalanceCases(t, []balanceCase{
-		{name: "a batch", content: batch, want: want, note: "what some payouts carried"},
-		{name: "pasted twice", content: batch + batch, want: want, note: "what some payouts carried"},
+		{name: "a batch", content: batch, want: want, note: "certain payouts"},
+		{name: "pasted twice", content: batch + batch, want: want, note: "certain payouts"},
 		{name: "a returned payout is a line of a later one", note: "1 more payout or returned payout", content: lines(adyenWithFees,
 			"Web,,2026-03-24 00:30:00,CET,BankInstructionReturned,Returned,,,,,EUR,,40.50,,,,,10",
 			"Web,,2026-03-25 00:30:00,CET,MerchantPayout,Batch 10,,,,,EUR,40.00,,,,,,10"),

@@ -177,5 +177,5 @@ func TestTheWizardConfirmsAndRemembersAFormat(t *testing.T) {
 	finance.Get("/reconciliations/1").Expect(http.StatusOK, "1 to decide", "şubat.csv", "1250.50 TRY",
 		"Currency Paid at the provider Left to decide TRY", "choose the fee column, or the net column.")
 
-	finance.Get(upload()).Expect(http.StatusOK, "as the source's last statement", "Paid in TRY 1,250.50")
+	finance.Get(upload()).Expect(http.StatusOK, "this source's last statement", "Paid in TRY 1,250.50")
 }

@@ -166,7 +166,7 @@ func (s Stage) describe(method Method) string {
 	case s == Comparing:
 		return "Comparing the records with the books."
 	case s == Asking:
-		return "Asking the provider for payments by id."
+		return "Looking up payments by id."
 	case s == CheckingOrders:
 		return "Checking the orders."
 	case s == Recovering:
@@ -209,19 +209,19 @@ func (r Run) describeFindings() string {
 func (r Run) Notes() []string {
 	notes := []string{}
 	if r.Method == ByLookup {
-		notes = append(notes, "The provider gave no list, so only payments and orders known here were asked for. A statement file also finds the others.")
+		notes = append(notes, "The provider gave no list, so only payments and orders known here were looked up. A statement file also finds the others.")
 	}
 	if !r.ListedUntil.IsZero() {
 		notes = append(notes, fmt.Sprintf("The provider's lists ended at %s UTC. Later payments were checked only if they are known here; a later run finds the others, and their fees.",
 			r.ListedUntil.UTC().Format("2 Jan 2006 15:04")))
 	}
 	if r.Resend > 0 {
-		notes = append(notes, fmt.Sprintf("%s could not be asked for without the provider's payment id. If the provider's cabinet shows one as paid, resend its webhook from there.",
+		notes = append(notes, fmt.Sprintf("%s could not be looked up without the provider's payment id. If the provider's dashboard shows one as paid, resend its webhook from there.",
 			plural.Count(r.Resend, "unpaid order", "unpaid orders")))
 	}
 	notes = append(notes, r.connectedNotes()...)
 	if unchecked := r.Unchecked - r.UnreadAccounts; unchecked > 0 {
-		notes = append(notes, fmt.Sprintf("%s could not be checked, so this run does not vouch for everything in its window.",
+		notes = append(notes, fmt.Sprintf("%s could not be checked, so this run does not cover everything in its window.",
 			plural.Count(unchecked, "order, payment, refund or dispute", "orders, payments, refunds or disputes")))
 	}
 	notes = append(notes, r.statementNotes()...)
@@ -236,7 +236,7 @@ func (r Run) Notes() []string {
 		notes = append(notes, "An import books and compares what it reads. It does not look for payments or orders that only Tallyhook has; an ordinary run does.")
 	}
 	if r.InFlight > 0 {
-		notes = append(notes, fmt.Sprintf("%s had a webhook still being processed, which was left to do its work.", plural.Count(r.InFlight, "payment", "payments")))
+		notes = append(notes, fmt.Sprintf("%s had a webhook still being processed, so the run skipped the comparison.", plural.Count(r.InFlight, "payment", "payments")))
 	}
 	return notes
 }

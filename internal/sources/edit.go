@@ -45,7 +45,7 @@ func (s *Store) RetireSecret(ctx context.Context, actor audit.Actor, name string
 			return Spec{}, fault.New(fault.Conflict, "Secret %d is already retired.", number)
 		}
 		if len(source.Secrets) == 1 {
-			return Spec{}, fault.New(fault.Invalid, "Secret %d is the only one. Add its successor first.", number)
+			return Spec{}, fault.New(fault.Invalid, "Secret %d is the only one. Add a new secret first.", number)
 		}
 		return source.Changed(func(spec *Spec) { spec.Secrets = slices.Delete(spec.Secrets, index, index+1) }), nil
 	})

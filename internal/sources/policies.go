@@ -99,50 +99,50 @@ func AllPolicies() []Policy {
 		{
 			Name: "orders", Label: "Orders", Heading: "Orders", Default: string(OrdersOptional),
 			Choices: []Choice{
-				{string(OrdersOptional), "Optional", "Credit without an order. One that is registered is still checked for amount and coin."},
-				{string(OrdersRequired), "Required", "A payment waits for its order, and is credited when the order comes."},
+				{string(OrdersOptional), "Optional", "Payments are credited without an order. If an order is registered, its amount and currency are still checked."},
+				{string(OrdersRequired), "Required", "A payment is credited only once its order is registered."},
 			},
 			choice: func(p *Policies) *string { return (*string)(&p.Orders) },
 		},
 		{
-			Name: "repair", Label: "Repair, when a run finds a payment paid there and not credited here", Heading: "Repair", Default: string(RepairAuto),
+			Name: "repair", Label: "When a run finds a paid payment that was not credited", Heading: "Repair", Default: string(RepairAuto),
 			Choices: []Choice{
-				{string(RepairAuto), "Automatic", "Credit it, and log a mismatch."},
-				{string(RepairReview), "After review", "Leave it for an admin to approve."},
+				{string(RepairAuto), "Automatic", "Credit it, and record a repaired mismatch."},
+				{string(RepairReview), "After review", "Send it to an admin for approval."},
 			},
 			choice: func(p *Policies) *string { return (*string)(&p.Repair) },
 		},
 		{
 			Name: "live_from", Label: "Live from", Heading: "Live from",
-			Help:     "Payments made before this time are history: they are booked, and your app is not told of them. Without it, every payment is announced.",
-			Describe: func(*Source) string { return "Not set, so old payments are announced too" },
+			Help:     "Payments made before this time are history: they are booked, but your app is not notified. If this is blank, your app is notified of every payment.",
+			Describe: func(*Source) string { return "Not set, so your app is notified of old payments too" },
 			moment:   func(p *Policies) **time.Time { return &p.LiveFrom },
 		},
 		{
-			Name: "reconcile_every_hours", Label: "Hours between runs", Help: "0 for none. Needs an API key.", Heading: "Reconcile",
+			Name: "reconcile_every_hours", Label: "Hours between runs", Help: "Scheduled runs need an API key. 0 turns them off.", Heading: "Reconcile",
 			Default: "24", Max: 24 * 366, NeedsAPI: true, Describe: (*Source).Schedule,
 			number: func(p *Policies) *int { return &p.ReconcileEveryHours },
 		},
 		{
-			Name: "lookback_days", Label: "Days to look back", Help: "The window of a run.", Heading: "Look back",
+			Name: "lookback_days", Label: "Days to look back", Help: "How many days each run covers.", Heading: "Look back",
 			Default: "7", Min: 1, Max: 3650,
 			Describe: func(s *Source) string { return plural.Grouped(int64(s.LookbackDays), "day", "days") },
 			number:   func(p *Policies) *int { return &p.LookbackDays },
 		},
 		{
-			Name: "silence_minutes", Label: "Minutes of silence", Help: "Before an alert. 0 for none.", Heading: "Silence alert",
+			Name: "silence_minutes", Label: "Minutes of silence", Help: "Alert if no webhook arrives for this long. 0 turns it off.", Heading: "Silence alert",
 			Default: "0", Max: 60 * 24 * 366,
 			Describe: func(s *Source) string { return after(s.SilenceMinutes, "minute", "minutes") },
 			number:   func(p *Policies) *int { return &p.SilenceMinutes },
 		},
 		{
-			Name: "fulfil_within_minutes", Label: "Minutes to fulfil", Help: "Before a credited order that is still open is flagged. 0 for never.", Heading: "Unfulfilled orders",
+			Name: "fulfil_within_minutes", Label: "Minutes to fulfil", Help: "Open a mismatch if a paid order is still open after this long. 0 turns it off.", Heading: "Unfulfilled orders",
 			Default: "0", Max: 60 * 24 * 366,
 			Describe: func(s *Source) string { return after(s.FulfilWithinMinutes, "minute", "minutes") },
 			number:   func(p *Policies) *int { return &p.FulfilWithinMinutes },
 		},
 		{
-			Name: "payout_within_days", Label: "Days for a payout", Help: "From its arrival date, before one that the bank statements lack is flagged. 0 for never.", Heading: "Overdue payouts",
+			Name: "payout_within_days", Label: "Days for a payout", Help: "Open a mismatch if a payout is not on the bank statements this long after its arrival date. 0 turns it off.", Heading: "Overdue payouts",
 			Default: "5", Max: 366,
 			Describe: func(s *Source) string { return after(s.PayoutWithinDays, "day", "days") },
 			number:   func(p *Policies) *int { return &p.PayoutWithinDays },
@@ -163,7 +163,7 @@ func (s *Source) Schedule() string {
 	case s.Fetcher() == nil && s.Lister() == nil:
 		return "By statement file"
 	case s.ReconcileEveryHours == 0:
-		return "By hand only"
+		return "Manual only"
 	}
 	return "Every " + plural.Grouped(int64(s.ReconcileEveryHours), "hour", "hours")
 }

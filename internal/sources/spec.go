@@ -128,7 +128,7 @@ func (s *Source) addSecret(value string, previous credentials, now time.Time) er
 func checkName(name string) error {
 	if len(name) > MaxNameLength || !namePattern.MatchString(name) {
 		return fault.At("name", fault.New(fault.Invalid,
-			"A source's name is up to %d letters, digits, dots, dashes and underscores, and starts with a letter or digit.", MaxNameLength))
+			"A source's name must be 1 to %d letters, digits, dots, hyphens or underscores, and start with a letter or digit.", MaxNameLength))
 	}
 	return nil
 }
@@ -165,7 +165,7 @@ func (s *Spec) checkText() error {
 
 func checkLine(field, value string) error {
 	if len(value) > maxValueBytes || strings.ContainsFunc(strings.TrimSpace(value), unicode.IsControl) {
-		return fault.At(field, fault.New(fault.Invalid, "A secret, key, URL or setting is one line of at most %d bytes.", maxValueBytes))
+		return fault.At(field, fault.New(fault.Invalid, "A secret, key, URL or setting must be one line of at most %d bytes.", maxValueBytes))
 	}
 	return nil
 }

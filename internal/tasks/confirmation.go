@@ -53,7 +53,7 @@ func (k *Kind[P]) Confirmation(ctx context.Context, actor audit.Actor, id string
 	if err := k.CheckUnused(ctx, actor, id); err != nil {
 		return Confirmation[P]{}, err
 	}
-	expired := fault.New(fault.Stale, "This confirmation has expired, so nothing was done. One is valid for an hour. Check what it covers now, and confirm again.")
+	expired := fault.New(fault.Stale, "This confirmation has expired, so nothing was done. Confirmations last an hour. Check the details, and confirm again.")
 	return postgres.One(ctx, k.service.pool, pgx.RowToStructByName[Confirmation[P]], expired, `
 		SELECT id, params, total FROM confirmations WHERE id = $1 AND kind = $2 AND actor = $3 AND created_at > now() - $4::interval`,
 		id, k.name, actor, ConfirmationLifetime)

@@ -70,7 +70,7 @@ func (w *runWorker) Work(ctx context.Context, job *river.Job[runArgs]) error {
 	task.fencingToken, task.cursor = task.FencingToken, task.Cursor
 	if task.Tries > maxTries && !task.Internal {
 		return s.finish(ctx, &task, Result{}, fault.New(fault.Unavailable,
-			"The task was tried %d times and got no further. The server's log has the cause.", maxTries))
+			"The task was tried %d times without making progress. The server's log has the cause.", maxTries))
 	}
 	result, err := s.run(ctx, &task.Progress, task.Kind, task.Params)
 	return s.finish(ctx, &task, result, err)

@@ -110,7 +110,7 @@ func AccountPage(profile auth.Profile) templ.Component {
 							return templ_7745c5c3_Err
 						}
 					} else {
-						templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 2, "<p class=\"muted\">You use single sign-on, so your identity provider looks after your password and second step.</p>")
+						templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 2, "<p class=\"muted\">You use single sign-on, so your identity provider manages your password and two-step sign-in.</p>")
 						if templ_7745c5c3_Err != nil {
 							return templ_7745c5c3_Err
 						}
@@ -173,7 +173,7 @@ func AccountPage(profile auth.Profile) templ.Component {
 							return templ_7745c5c3_Err
 						}
 						if profile.SignIns > 1 {
-							templ_7745c5c3_Err = kit.PostButton("/account/sign-out-elsewhere", kit.Button{Label: "Sign out the others"}).Render(ctx, templ_7745c5c3_Buffer)
+							templ_7745c5c3_Err = kit.PostButton("/account/sign-out-elsewhere", kit.Button{Label: "Sign out other browsers"}).Render(ctx, templ_7745c5c3_Buffer)
 							if templ_7745c5c3_Err != nil {
 								return templ_7745c5c3_Err
 							}

@@ -98,7 +98,7 @@ func AlertsPage(view AlertsView) templ.Component {
 				}
 				return nil
 			})
-			templ_7745c5c3_Err = kit.PageHeader(kit.Header{Title: "Alerts", Description: "Checked twice a minute. An alert is resolved when its trouble is shown to be over. If it ends for another reason, it is closed."}).Render(templ.WithChildren(ctx, templ_7745c5c3_Var3), templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = kit.PageHeader(kit.Header{Title: "Alerts", Description: "Conditions are checked every 30 seconds. An alert is resolved once its problem is confirmed fixed, and closed if it ends for any other reason."}).Render(templ.WithChildren(ctx, templ_7745c5c3_Var3), templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
@@ -150,7 +150,7 @@ func AlertsPage(view AlertsView) templ.Component {
 					}
 					return nil
 				})
-				templ_7745c5c3_Err = kit.Callout(kit.Good, "No alert is open").Render(templ.WithChildren(ctx, templ_7745c5c3_Var4), templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = kit.Callout(kit.Good, "No open alerts").Render(templ.WithChildren(ctx, templ_7745c5c3_Var4), templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
@@ -177,7 +177,7 @@ func AlertsPage(view AlertsView) templ.Component {
 				}
 				return nil
 			})
-			templ_7745c5c3_Err = kit.Card("Who is told").Render(templ.WithChildren(ctx, templ_7745c5c3_Var6), templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = kit.Card("Alert channels").Render(templ.WithChildren(ctx, templ_7745c5c3_Var6), templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
@@ -194,7 +194,7 @@ func AlertsPage(view AlertsView) templ.Component {
 				}
 				ctx = templ.InitializeContext(ctx)
 				if len(view.Past.Rows) == 0 {
-					templ_7745c5c3_Err = kit.EmptyState(kit.IconBell, "No past alerts", "To hear when a source goes quiet, give it a silence limit in its settings. Every other condition is always watched.").Render(ctx, templ_7745c5c3_Buffer)
+					templ_7745c5c3_Err = kit.EmptyState(kit.IconBell, "No past alerts", "To be alerted when a source goes silent, set a silence limit in its settings. All other conditions are always checked.").Render(ctx, templ_7745c5c3_Buffer)
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err
 					}
@@ -302,7 +302,7 @@ func alertInFull(alert alerts.Alert) templ.Component {
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
-			templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 10, "\">Look into it</a> ")
+			templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 10, "\">View details</a> ")
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}

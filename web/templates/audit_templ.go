@@ -67,7 +67,7 @@ func AuditLogPage(page listing.Page[audit.Entry], choices audit.Choices) templ.C
 				}
 				return nil
 			})
-			templ_7745c5c3_Err = kit.PageHeader(kit.Header{Title: "Audit log", Description: "Who did what. The database refuses to change or delete an entry."}).Render(templ.WithChildren(ctx, templ_7745c5c3_Var3), templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = kit.PageHeader(kit.Header{Title: "Audit log", Description: "Who did what, and when. Entries cannot be changed or deleted."}).Render(templ.WithChildren(ctx, templ_7745c5c3_Var3), templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
@@ -116,12 +116,12 @@ func AuditLogPage(page listing.Page[audit.Entry], choices audit.Choices) templ.C
 					return templ_7745c5c3_Err
 				}
 			case kit.IsFiltered(ctx):
-				templ_7745c5c3_Err = kit.EmptyState(kit.IconSearch, "No entry matches", "Widen the time range or clear a filter. An e-mail address or a subject must be written in full.").Render(ctx, templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = kit.EmptyState(kit.IconSearch, "No results", "Widen the time range or clear a filter. An e-mail address or a subject must be written in full.").Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
 			default:
-				templ_7745c5c3_Err = kit.EmptyState(kit.IconShield, "Nothing has been done yet", "Sign-ins, settings, replays, approvals and exports appear here as they happen.").Render(ctx, templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = kit.EmptyState(kit.IconShield, "No entries yet", "Sign-ins, settings, replays, approvals and exports appear here as they happen.").Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}

@@ -129,7 +129,7 @@ func DestinationFormPage(f DestinationForm) templ.Component {
 					ctx = templ.InitializeContext(ctx)
 					if f.OnlyNew {
 						templ_7745c5c3_Err = kit.TextField(kit.Field{Name: "name", Label: "Name", Value: f.Name, Placeholder: "shop", Required: true, Autofocus: true,
-							Help: "Letters, digits, dots, hyphens and underscores. It cannot be changed."}).Render(ctx, templ_7745c5c3_Buffer)
+							Help: "Use letters, digits, dots, hyphens and underscores. The name cannot be changed later."}).Render(ctx, templ_7745c5c3_Buffer)
 						if templ_7745c5c3_Err != nil {
 							return templ_7745c5c3_Err
 						}
@@ -165,7 +165,7 @@ func DestinationFormPage(f DestinationForm) templ.Component {
 						}
 						ctx = templ.InitializeContext(ctx)
 						templ_7745c5c3_Err = kit.Checkbox(kit.Field{Name: "auto_resend", Label: "Resend what it missed automatically",
-							Help: "Once it answers again, oldest first and one at a time. Otherwise its page offers to."}, f.AutoResend).Render(ctx, templ_7745c5c3_Buffer)
+							Help: "When the destination recovers, missed notifications are resent one at a time, oldest first. If this is off, you can resend them from its page."}, f.AutoResend).Render(ctx, templ_7745c5c3_Buffer)
 						if templ_7745c5c3_Err != nil {
 							return templ_7745c5c3_Err
 						}
@@ -188,7 +188,7 @@ func DestinationFormPage(f DestinationForm) templ.Component {
 						}
 						ctx = templ.InitializeContext(ctx)
 						if options := destinationSourceOptions(f.KnownSources, f.Sources); len(options) > 0 {
-							templ_7745c5c3_Err = kit.CheckboxGroup(kit.Field{Name: "sources", Label: "Only these sources", Help: "With none ticked, every source counts, also those added later."}, options, f.Sources).Render(ctx, templ_7745c5c3_Buffer)
+							templ_7745c5c3_Err = kit.CheckboxGroup(kit.Field{Name: "sources", Label: "Only these sources", Help: "Leave all unticked to include every source, including those added later."}, options, f.Sources).Render(ctx, templ_7745c5c3_Buffer)
 							if templ_7745c5c3_Err != nil {
 								return templ_7745c5c3_Err
 							}
@@ -198,17 +198,17 @@ func DestinationFormPage(f DestinationForm) templ.Component {
 							return templ_7745c5c3_Err
 						}
 						templ_7745c5c3_Err = kit.TextArea(kit.Field{Name: "types", Label: "Only these types", Value: strings.Join(f.Types, "\n"), Mono: true,
-							Help: "One a line; empty for all. End with * for a prefix. Provider events keep the provider's types. Payment notifications are " +
+							Help: "One per line, or leave blank for all. End a type with * to match a prefix. Provider events keep the provider's types. Payment notifications are " +
 								strings.Join(rules.MessageTypes(), ", ") + "."}).Render(ctx, templ_7745c5c3_Buffer)
 						if templ_7745c5c3_Err != nil {
 							return templ_7745c5c3_Err
 						}
-						templ_7745c5c3_Err = kit.TextField(kit.Field{Name: "rate_limit", Label: "Most requests a second", Type: "number", Value: f.Rate, Help: "Empty for no limit."}).Render(ctx, templ_7745c5c3_Buffer)
+						templ_7745c5c3_Err = kit.TextField(kit.Field{Name: "rate_limit", Label: "Maximum requests per second", Type: "number", Value: f.Rate, Help: "Leave blank for no limit."}).Render(ctx, templ_7745c5c3_Buffer)
 						if templ_7745c5c3_Err != nil {
 							return templ_7745c5c3_Err
 						}
 						templ_7745c5c3_Err = kit.TextArea(kit.Field{Name: "headers", Label: "Headers for every request", Value: f.HeaderLines, Mono: true, Placeholder: "Authorization: Bearer …",
-							Help: "One a line, as Name: value. Values are stored encrypted and then shown as " + notify.HiddenValue + ". Leave that to keep one, or delete its line to remove it."}).Render(ctx, templ_7745c5c3_Buffer)
+							Help: "One per line, as Name: value. Values are stored encrypted and then shown as " + notify.HiddenValue + ". Leave a line as it is to keep that header, or delete the line to remove it."}).Render(ctx, templ_7745c5c3_Buffer)
 						if templ_7745c5c3_Err != nil {
 							return templ_7745c5c3_Err
 						}
@@ -285,9 +285,9 @@ func destinationSigningFields(f DestinationForm) templ.Component {
 		ctx = templ.InitializeContext(ctx)
 		ctx = templ.ClearChildren(ctx)
 		secret := kit.Field{Name: "secret", Label: "Signing secret", Value: f.Secret, Mono: true, Placeholder: "Stored. Leave blank to keep it."}
-		standardHelp := "A new one is whsec_ followed by base64. The one that it replaces signs beside it for 24 hours."
+		standardHelp := "A new secret must be whsec_ followed by base64. For 24 hours, requests are signed with both the new and the old secret."
 		if f.OnlyNew {
-			secret.Placeholder, standardHelp = "", "Leave empty to have one made and shown once. Your own is whsec_ followed by base64."
+			secret.Placeholder, standardHelp = "", "Leave blank to generate a secret, which is shown once. Or enter your own: whsec_ followed by base64."
 		}
 		templ_7745c5c3_Err = kit.RadioField(kit.Field{Name: "signature", Label: "Signature", Value: string(cmp.Or(f.Signature, notify.StandardSignature))}, []kit.Option{
 			{Value: string(notify.StandardSignature), Label: signatureLabel(notify.StandardSignature), Help: "For code that is written for Tallyhook."},
@@ -334,7 +334,7 @@ func destinationSigningFields(f DestinationForm) templ.Component {
 				}()
 			}
 			ctx = templ.InitializeContext(ctx)
-			templ_7745c5c3_Err = kit.Checkbox(kit.Field{Name: "payments", Label: "Payment notifications", Help: "Credits, refunds and other changes, in one shape for all providers. Deliver goods on these."}, f.Payments).Render(ctx, templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = kit.Checkbox(kit.Field{Name: "payments", Label: "Payment notifications", Help: "Credits, refunds and other changes, in the same format for all providers. Use these to fulfil orders."}, f.Payments).Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}

@@ -64,18 +64,18 @@ func DestinationPage(d notify.Destination, backlog notify.Backlog, offer ResendO
 					}()
 				}
 				ctx = templ.InitializeContext(ctx)
-				templ_7745c5c3_Err = kit.PostButton(address+"/ping", kit.Button{Label: "Send a ping", Icon: kit.IconSend, Hint: "Sends a signed test now and shows the answer"}).Render(ctx, templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = kit.PostButton(address+"/ping", kit.Button{Label: "Send a ping", Icon: kit.IconSend, Hint: "Sends a signed test request and shows the response"}).Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
 				if d.Paused {
-					templ_7745c5c3_Err = kit.PostButton(address+"/resume", kit.Button{Label: "Resume", Style: kit.Primary, Hint: "Sends what has been waiting"}).Render(ctx, templ_7745c5c3_Buffer)
+					templ_7745c5c3_Err = kit.PostButton(address+"/resume", kit.Button{Label: "Resume", Style: kit.Primary, Hint: "Sends the notifications that are waiting"}).Render(ctx, templ_7745c5c3_Buffer)
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err
 					}
 				} else {
 					templ_7745c5c3_Err = kit.ConfirmButton("pause", address+"/pause", kit.Button{Label: "Pause"},
-						"Payments are still credited, but "+d.Name+" hears nothing until you resume it. Its notifications wait and use up no retries.").Render(ctx, templ_7745c5c3_Buffer)
+						"Payments are still credited, but "+d.Name+" receives nothing until you resume it. Its notifications wait and use up no retries.").Render(ctx, templ_7745c5c3_Buffer)
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err
 					}
@@ -305,9 +305,9 @@ func destinationSecret(d notify.Destination) templ.Component {
 }
 
 func destinationRotation(d notify.Destination) string {
-	text := "You get a new secret, shown once. The present one signs beside it for 24 hours, so change your app within that time."
+	text := "You get a new secret, shown once. For 24 hours, requests are also signed with the current secret, so update your app within that time."
 	if d.PreviousSecretUntil != nil {
-		text += " The one before it stops working now."
+		text += " The secret before the current one stops working immediately."
 	}
 	return text
 }
@@ -339,7 +339,7 @@ func destinationVerdict(d notify.Destination, offer ResendOffer) templ.Component
 		ctx = templ.ClearChildren(ctx)
 		if d.GoneAt != nil {
 			templ_7745c5c3_Err = kit.Verdict(kit.Bad, "It answered 410 Gone at "+kit.FormatTime(ctx, *d.GoneAt)+", so it was paused.",
-				"Its notifications wait, and none is lost. Correct the URL or the app, check with a ping, and resume it. If the app is gone for good, remove it.").Render(ctx, templ_7745c5c3_Buffer)
+				"Its notifications are kept. Fix the URL or the app, send a ping, and then resume it. If the app is gone for good, remove it.").Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
@@ -370,7 +370,7 @@ func destinationVerdict(d notify.Destination, offer ResendOffer) templ.Component
 				return nil
 			})
 			templ_7745c5c3_Err = kit.Verdict(kit.Bad, fmt.Sprintf("%s in a row since %s.", kit.Plural(d.Failures, "attempt has failed", "attempts have failed"), kit.FormatTime(ctx, *d.FailingSince)),
-				d.LastError+" Fix the app or the URL and check with a ping. "+afterAnOutage(d.Settings)).Render(templ.WithChildren(ctx, templ_7745c5c3_Var13), templ_7745c5c3_Buffer)
+				d.LastError+" Fix the app or the URL, then send a ping. "+afterAnOutage(d.Settings)).Render(templ.WithChildren(ctx, templ_7745c5c3_Var13), templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
@@ -385,9 +385,9 @@ func destinationVerdict(d notify.Destination, offer ResendOffer) templ.Component
 
 func afterAnOutage(s notify.Settings) string {
 	if s.AutoResend {
-		return "Once it answers again, what it missed is resent in order."
+		return "When it recovers, the notifications that it missed are resent in order."
 	}
-	return "Pending notifications are retried by themselves; failed ones need a resend."
+	return "Pending notifications are retried automatically. Failed ones must be resent."
 }
 
 func destinationWarnings(d notify.Destination, set *sources.Set) templ.Component {
@@ -434,7 +434,7 @@ func destinationWarnings(d notify.Destination, set *sources.Set) templ.Component
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err
 					}
-					templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 9, ", and there is none by that name. Edit the destination if that is a mistake.")
+					templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 9, ", which does not exist. Edit the destination if that is a mistake.")
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err
 					}
@@ -600,7 +600,7 @@ type destinationFact struct{ label, value string }
 func destinationFacts(s notify.Settings, headerNames []string) []destinationFact {
 	rate, resend := "None", "Offer to resend in order"
 	if s.RateLimit != 0 {
-		rate = kit.FormatCount(s.RateLimit) + " a second"
+		rate = kit.FormatCount(s.RateLimit) + " per second"
 	}
 	if s.AutoResend {
 		resend = "Resend in order automatically"

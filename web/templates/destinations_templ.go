@@ -67,7 +67,7 @@ func DestinationsPage(destinations []notify.Destination, backlogs map[string]not
 				}
 				return nil
 			})
-			templ_7745c5c3_Err = kit.PageHeader(kit.Header{Title: "Destinations", Description: "The URLs at which your apps hear of payments."}).Render(templ.WithChildren(ctx, templ_7745c5c3_Var3), templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = kit.PageHeader(kit.Header{Title: "Destinations", Description: "The URLs where your apps receive payment notifications and events."}).Render(templ.WithChildren(ctx, templ_7745c5c3_Var3), templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
@@ -90,7 +90,7 @@ func DestinationsPage(destinations []notify.Destination, backlogs map[string]not
 					}
 					return nil
 				})
-				templ_7745c5c3_Err = kit.EmptyState(kit.IconTarget, "No destinations yet", "Payments are credited here, but no app is told. Add the URL at which yours should hear of them.").Render(templ.WithChildren(ctx, templ_7745c5c3_Var4), templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = kit.EmptyState(kit.IconTarget, "No destinations yet", "Payments are credited, but no app is notified. Add the URL where your app should receive notifications.").Render(templ.WithChildren(ctx, templ_7745c5c3_Var4), templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}

@@ -83,7 +83,7 @@ func HistoryFormPage(form HistoryForm) templ.Component {
 					}
 					return nil
 				})
-				templ_7745c5c3_Err = kit.EmptyState(kit.IconPlug, "Say when this source went live", "Payments made before that time are history. Without it, your app would be told of every old payment as if it were new.").Render(templ.WithChildren(ctx, templ_7745c5c3_Var3), templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = kit.EmptyState(kit.IconPlug, "Set when this source went live", "Payments made before that time are history. Without it, your app would be notified of every old payment as if it were new.").Render(templ.WithChildren(ctx, templ_7745c5c3_Var3), templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
@@ -101,7 +101,7 @@ func HistoryFormPage(form HistoryForm) templ.Component {
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
-				templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 2, "</strong> are booked at their own dates, with their refunds and lost disputes. Your app is not told of them, and nothing is booked twice. Import before you close their months, or they become adjustments.</p>")
+				templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 2, "</strong> are booked at their own dates, with their refunds and lost disputes. Your app is not notified, and nothing is booked twice. Import them before you close their months, or they are booked as adjustments.</p>")
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
@@ -118,7 +118,7 @@ func HistoryFormPage(form HistoryForm) templ.Component {
 					}
 					ctx = templ.InitializeContext(ctx)
 					if source.Lister() == nil {
-						templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 3, "<p class=\"muted\">This source cannot list payments. Add an API key in its settings if the provider has a list, or import a file.</p>")
+						templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 3, "<p class=\"muted\">This source cannot list payments. Add an API key in its settings if the provider's API lists payments, or import a file.</p>")
 						if templ_7745c5c3_Err != nil {
 							return templ_7745c5c3_Err
 						}
@@ -238,11 +238,11 @@ func historyListForm(form HistoryForm) templ.Component {
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
-				templ_7745c5c3_Err = kit.TextField(kit.Field{Name: "until", Label: "Until", Type: "datetime-local", Value: form.Until, Help: "Blank means until the source went live."}).Render(ctx, templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = kit.TextField(kit.Field{Name: "until", Label: "Before", Type: "datetime-local", Value: form.Until, Help: "Leave blank to import up to when the source went live."}).Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
-				templ_7745c5c3_Err = kit.TextField(kit.Field{Name: "requests_per_second", Label: "Requests a second", Type: "number", Value: form.RequestsPerSecond, Required: true, Help: "Your shop shares the provider's rate limit."}).Render(ctx, templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = kit.TextField(kit.Field{Name: "requests_per_second", Label: "Requests per second", Type: "number", Value: form.RequestsPerSecond, Required: true, Help: "Your shop shares the provider's rate limit."}).Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
@@ -252,7 +252,7 @@ func historyListForm(form HistoryForm) templ.Component {
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
-			templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 5, "<p class=\"muted\">The import goes on after a restart or an outage, and webhooks are credited meanwhile. This source's other runs wait for it.</p>")
+			templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 5, "<p class=\"muted\">The import resumes after a restart or an outage. Webhooks are processed as usual meanwhile, but this source's other runs wait until it ends.</p>")
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}

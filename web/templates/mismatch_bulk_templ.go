@@ -114,7 +114,7 @@ func MismatchReviewPage(review MismatchReview) templ.Component {
 				}()
 			}
 			ctx = templ.InitializeContext(ctx)
-			templ_7745c5c3_Err = kit.PageHeader(kit.Header{Title: action + "?", Back: kit.Link{Label: "Mismatches", URL: review.Back}, Description: "Nothing has been done yet. Each is checked again when its turn comes, and refused if it would no longer do what is listed here."}).Render(ctx, templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = kit.PageHeader(kit.Header{Title: action + "?", Back: kit.Link{Label: "Mismatches", URL: review.Back}, Description: "Nothing has been done yet. Each mismatch is checked again first, and refused if its effect would differ from what is listed here."}).Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
@@ -131,20 +131,20 @@ func MismatchReviewPage(review MismatchReview) templ.Component {
 						}()
 					}
 					ctx = templ.InitializeContext(ctx)
-					templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 1, "<p>One decision covers the oldest ")
+					templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 1, "<p>Only the oldest ")
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err
 					}
 					var templ_7745c5c3_Var4 string
 					templ_7745c5c3_Var4, templ_7745c5c3_Err = templ.JoinStringErrs(kit.FormatCount(mismatches.MaxBulkDecisions))
 					if templ_7745c5c3_Err != nil {
-						return templ.Error{Err: templ_7745c5c3_Err, FileName: `web/templates/mismatch_bulk.templ`, Line: 86, Col: 84}
+						return templ.Error{Err: templ_7745c5c3_Err, FileName: `web/templates/mismatch_bulk.templ`, Line: 86, Col: 69}
 					}
 					_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ.EscapeString(templ_7745c5c3_Var4))
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err
 					}
-					templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 2, " mismatches. Repeat it for the rest.</p>")
+					templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 2, " mismatches are included. Repeat this for the rest.</p>")
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err
 					}
@@ -263,7 +263,7 @@ func MismatchReviewPage(review MismatchReview) templ.Component {
 						if templ_7745c5c3_Err != nil {
 							return templ_7745c5c3_Err
 						}
-						templ_7745c5c3_Err = kit.TextArea(kit.Field{Name: "reason", Label: "Reason", Value: review.Reason, Required: true, Help: "Kept in the audit log with each of them."}).Render(ctx, templ_7745c5c3_Buffer)
+						templ_7745c5c3_Err = kit.TextArea(kit.Field{Name: "reason", Label: "Reason", Value: review.Reason, Required: true, Help: "Saved in the audit log for each mismatch."}).Render(ctx, templ_7745c5c3_Buffer)
 						if templ_7745c5c3_Err != nil {
 							return templ_7745c5c3_Err
 						}
@@ -438,7 +438,7 @@ func mismatchReviewTable(review MismatchReview) templ.Component {
 			}
 			return nil
 		})
-		templ_7745c5c3_Err = kit.Table("Chosen mismatches", kit.Col("What it will do"), kit.Col("Mismatch"), kit.NumCol("Amount"), kit.Col("Source"), kit.Col("Payment")).Render(templ.WithChildren(ctx, templ_7745c5c3_Var11), templ_7745c5c3_Buffer)
+		templ_7745c5c3_Err = kit.Table("Chosen mismatches", kit.Col("Effect"), kit.Col("Mismatch"), kit.NumCol("Amount"), kit.Col("Source"), kit.Col("Payment")).Render(templ.WithChildren(ctx, templ_7745c5c3_Var11), templ_7745c5c3_Buffer)
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}
@@ -504,7 +504,7 @@ func MismatchReportPage(task tasks.Task, lines []mismatches.BulkLine) templ.Comp
 						return templ_7745c5c3_Err
 					}
 				case slices.ContainsFunc(lines, func(line mismatches.BulkLine) bool { return line.Outcome == mismatches.BulkRefused }):
-					templ_7745c5c3_Err = kit.Verdict(kit.Warning, task.Result.Sentence, "Open each one that was refused to see how it stands now.").Render(ctx, templ_7745c5c3_Buffer)
+					templ_7745c5c3_Err = kit.Verdict(kit.Warning, task.Result.Sentence, "Open each refused mismatch to see its current state.").Render(ctx, templ_7745c5c3_Buffer)
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err
 					}
@@ -576,7 +576,7 @@ func MismatchReportPage(task tasks.Task, lines []mismatches.BulkLine) templ.Comp
 						}
 						return nil
 					})
-					templ_7745c5c3_Err = kit.Table("Outcomes", kit.Col("Mismatch"), kit.Col("Outcome"), kit.Col("What was done, or why not"), kit.Col("Payment")).Render(templ.WithChildren(ctx, templ_7745c5c3_Var17), templ_7745c5c3_Buffer)
+					templ_7745c5c3_Err = kit.Table("Outcomes", kit.Col("Mismatch"), kit.Col("Outcome"), kit.Col("Details"), kit.Col("Payment")).Render(templ.WithChildren(ctx, templ_7745c5c3_Var17), templ_7745c5c3_Buffer)
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err
 					}

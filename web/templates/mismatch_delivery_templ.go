@@ -22,9 +22,9 @@ import (
 // mismatchDeliveryAdvice says how such a mismatch clears without a decision, which is the usual way.
 func mismatchDeliveryAdvice(kind rules.MismatchKind) string {
 	if kind == rules.CancelledOrder {
-		return "Refund the customer at the provider, or restore the order in the shop. Either clears this by itself."
+		return "Refund the customer at the provider, or restore the order in the shop. Either one clears this mismatch automatically."
 	}
-	return "This clears by itself once the shop reports the order as paid or fulfilled, or the payment is refunded in full."
+	return "This clears automatically once the shop reports the order as paid or fulfilled, or the payment is refunded in full."
 }
 
 // mismatchApproveButton leaves the emphasis to a resend, where one is offered.
@@ -145,7 +145,7 @@ func mismatchResend(detail MismatchDetail) templ.Component {
 					return templ_7745c5c3_Err
 				}
 				if kit.Can(ctx, auth.Replay) {
-					templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 3, "<p class=\"muted\">Resending keeps each notification's id, so a shop that has already acted on one can tell.</p>")
+					templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 3, "<p class=\"muted\">Resending keeps each notification's id, so the shop can recognise one that it has already handled.</p>")
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err
 					}
@@ -175,7 +175,7 @@ func mismatchResend(detail MismatchDetail) templ.Component {
 			}
 			return nil
 		})
-		templ_7745c5c3_Err = kit.Card("What the shop was told").Render(templ.WithChildren(ctx, templ_7745c5c3_Var2), templ_7745c5c3_Buffer)
+		templ_7745c5c3_Err = kit.Card("Notifications to the shop").Render(templ.WithChildren(ctx, templ_7745c5c3_Var2), templ_7745c5c3_Buffer)
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}

@@ -144,7 +144,7 @@ func MismatchPage(detail MismatchDetail) templ.Component {
 				}
 				ctx = templ.InitializeContext(ctx)
 				if m.State == rules.Open && kit.Can(ctx, auth.Replay) {
-					templ_7745c5c3_Err = kit.PostButton(address+"/recheck", kit.Button{Label: "Check again", Icon: kit.IconRefresh, Hint: "Brings the facts up to date, and decides nothing."}).Render(ctx, templ_7745c5c3_Buffer)
+					templ_7745c5c3_Err = kit.PostButton(address+"/recheck", kit.Button{Label: "Check again", Icon: kit.IconRefresh, Hint: "Refreshes the facts. Nothing is approved or dismissed."}).Render(ctx, templ_7745c5c3_Buffer)
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err
 					}
@@ -300,7 +300,7 @@ func MismatchPage(detail MismatchDetail) templ.Component {
 							}
 							return nil
 						})
-						templ_7745c5c3_Err = kit.Callout(kit.Info, "Why the webhook did not do it").Render(templ.WithChildren(ctx, templ_7745c5c3_Var9), templ_7745c5c3_Buffer)
+						templ_7745c5c3_Err = kit.Callout(kit.Info, "What happened to the webhook").Render(templ.WithChildren(ctx, templ_7745c5c3_Var9), templ_7745c5c3_Buffer)
 						if templ_7745c5c3_Err != nil {
 							return templ_7745c5c3_Err
 						}
@@ -494,7 +494,7 @@ func mismatchDecision(detail MismatchDetail) templ.Component {
 					}
 					return nil
 				})
-				templ_7745c5c3_Err = kit.Callout(kit.Warning, "It cannot be approved as it stands").Render(templ.WithChildren(ctx, templ_7745c5c3_Var16), templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = kit.Callout(kit.Warning, "It cannot be approved yet").Render(templ.WithChildren(ctx, templ_7745c5c3_Var16), templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
@@ -632,7 +632,7 @@ func mismatchDecision(detail MismatchDetail) templ.Component {
 								if templ_7745c5c3_Err != nil {
 									return templ_7745c5c3_Err
 								}
-								templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 22, "\" formnovalidate>Show what that would do</button>")
+								templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 22, "\" formnovalidate>Preview the effect</button>")
 								if templ_7745c5c3_Err != nil {
 									return templ_7745c5c3_Err
 								}
@@ -654,7 +654,7 @@ func mismatchDecision(detail MismatchDetail) templ.Component {
 						return templ_7745c5c3_Err
 					}
 					if len(detail.Warnings) > 0 {
-						templ_7745c5c3_Err = kit.Checkbox(kit.Field{Name: "different", Label: "I have checked that this is a different payment", Help: "Needed to approve, not to dismiss."}, detail.Different).Render(ctx, templ_7745c5c3_Buffer)
+						templ_7745c5c3_Err = kit.Checkbox(kit.Field{Name: "different", Label: "I have checked that this is a different payment", Help: "Required to approve, but not to dismiss."}, detail.Different).Render(ctx, templ_7745c5c3_Buffer)
 						if templ_7745c5c3_Err != nil {
 							return templ_7745c5c3_Err
 						}
@@ -865,11 +865,11 @@ func mismatchDismissal(dismissal MismatchProposal) templ.Component {
 func mismatchRecheckWords(detail MismatchDetail) string {
 	switch {
 	case !detail.NeedsProvider(detail.Link):
-		return "Kept in the audit log."
+		return "Saved in the audit log."
 	case detail.AsksProvider:
-		return "Kept in the audit log. Approving asks the provider first, and stops if the facts have changed."
+		return "Saved in the audit log. Approving checks with the provider first, and stops if the facts have changed."
 	}
-	return "Kept in the audit log. The provider cannot be asked about this one, so approving relies on the record above."
+	return "Saved in the audit log. This mismatch cannot be checked with the provider, so approving relies on the record above."
 }
 
 func mismatchApprovers(detail MismatchDetail) templ.Component {
@@ -940,20 +940,20 @@ func mismatchApprovers(detail MismatchDetail) templ.Component {
 				return templ_7745c5c3_Err
 			}
 		case detail.AwaitsSecondDismissal():
-			templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 37, "<p class=\"muted\">Approving sets aside the dismissal that ")
+			templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 37, "<p class=\"muted\">Approving cancels the dismissal that ")
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
 			var templ_7745c5c3_Var37 string
 			templ_7745c5c3_Var37, templ_7745c5c3_Err = templ.JoinStringErrs(detail.FirstApprover)
 			if templ_7745c5c3_Err != nil {
-				return templ.Error{Err: templ_7745c5c3_Err, FileName: `web/templates/mismatch_detail.templ`, Line: 244, Col: 82}
+				return templ.Error{Err: templ_7745c5c3_Err, FileName: `web/templates/mismatch_detail.templ`, Line: 244, Col: 79}
 			}
 			_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ.EscapeString(templ_7745c5c3_Var37))
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
-			templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 38, " has begun.</p>")
+			templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 38, " started.</p>")
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
@@ -1038,7 +1038,7 @@ func mismatchApprovers(detail MismatchDetail) templ.Component {
 				}
 				return nil
 			})
-			templ_7745c5c3_Err = kit.Callout(kit.Warning, "The first approval has lapsed").Render(templ.WithChildren(ctx, templ_7745c5c3_Var41), templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = kit.Callout(kit.Warning, "The first approval no longer applies").Render(templ.WithChildren(ctx, templ_7745c5c3_Var41), templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
@@ -1055,7 +1055,7 @@ func mismatchApprovers(detail MismatchDetail) templ.Component {
 					}()
 				}
 				ctx = templ.InitializeContext(ctx)
-				templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 44, "<p>Nothing changes until a second admin agrees to the same.</p>")
+				templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 44, "<p>Nothing changes until a second admin approves the same effects.</p>")
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
@@ -1486,7 +1486,7 @@ func mismatchFacts(detail MismatchDetail) templ.Component {
 						}
 						return nil
 					})
-					templ_7745c5c3_Err = kit.Fact("Rests on").Render(templ.WithChildren(ctx, templ_7745c5c3_Var62), templ_7745c5c3_Buffer)
+					templ_7745c5c3_Err = kit.Fact("Evidence").Render(templ.WithChildren(ctx, templ_7745c5c3_Var62), templ_7745c5c3_Buffer)
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err
 					}

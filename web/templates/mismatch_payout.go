@@ -17,11 +17,11 @@ func mismatchPayoutTitle(problem rules.PayoutProblem) string {
 func mismatchPayoutAdvice(m *rules.Mismatch) string {
 	switch _, problem := m.Payout(); problem {
 	case rules.PayoutUnbalanced:
-		return "Compare its movements with the provider's own report. This clears by itself if a later run finds that they add up."
+		return "Compare its movements with the provider's own report. This clears automatically if a later run finds that they add up."
 	case rules.PayoutFailed:
 		return "Check the bank details at the provider. If the money had reached the bank, this clears once finance matches the line that took it back."
 	default:
-		return "This clears by itself once the payout is matched to a bank line. If the bank has none, ask it to trace the payout."
+		return "This clears automatically once the payout is matched to a bank line. If the bank has none, ask it to trace the payout."
 	}
 }
 

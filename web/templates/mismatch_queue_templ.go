@@ -123,11 +123,11 @@ func MismatchQueuePage(queue MismatchQueue) templ.Component {
 				}
 				ctx = templ.InitializeContext(ctx)
 				if queue.decidable(ctx) && queue.Filter.State == rules.Open {
-					templ_7745c5c3_Err = kit.FilterButton("/mismatches/approve-all", queue.query(ctx), kit.Button{Label: "Approve all…", Hint: "First shows what approving each mismatch that the filter matches would do."}).Render(ctx, templ_7745c5c3_Buffer)
+					templ_7745c5c3_Err = kit.FilterButton("/mismatches/approve-all", queue.query(ctx), kit.Button{Label: "Approve all…", Hint: "Shows the effect of approving every mismatch in this list, before you confirm."}).Render(ctx, templ_7745c5c3_Buffer)
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err
 					}
-					templ_7745c5c3_Err = kit.FilterButton("/mismatches/dismiss-all", queue.query(ctx), kit.Button{Label: "Dismiss all…", Hint: "First lists the mismatches that the filter matches."}).Render(ctx, templ_7745c5c3_Buffer)
+					templ_7745c5c3_Err = kit.FilterButton("/mismatches/dismiss-all", queue.query(ctx), kit.Button{Label: "Dismiss all…", Hint: "Shows the effect of dismissing every mismatch in this list, before you confirm."}).Render(ctx, templ_7745c5c3_Buffer)
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err
 					}
@@ -142,7 +142,7 @@ func MismatchQueuePage(queue MismatchQueue) templ.Component {
 				}
 				return nil
 			})
-			templ_7745c5c3_Err = kit.PageHeader(kit.Header{Title: "Mismatches", Description: "Where the books, an order, the provider and the bank disagree. An admin approves or dismisses each open one."}).Render(templ.WithChildren(ctx, templ_7745c5c3_Var3), templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = kit.PageHeader(kit.Header{Title: "Mismatches", Description: "Differences between the books, orders, providers and the bank, for an admin to decide."}).Render(templ.WithChildren(ctx, templ_7745c5c3_Var3), templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
@@ -247,20 +247,20 @@ func MismatchQueuePage(queue MismatchQueue) templ.Component {
 					return templ_7745c5c3_Err
 				}
 				if queue.counted() >= mismatches.MaxCounted {
-					templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 6, "<p class=\"muted\">These sums cover only ")
+					templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 6, "<p class=\"muted\">These totals cover only ")
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err
 					}
 					var templ_7745c5c3_Var7 string
 					templ_7745c5c3_Var7, templ_7745c5c3_Err = templ.JoinStringErrs(kit.FormatCount(mismatches.MaxCounted))
 					if templ_7745c5c3_Err != nil {
-						return templ.Error{Err: templ_7745c5c3_Err, FileName: `web/templates/mismatch_queue.templ`, Line: 105, Col: 83}
+						return templ.Error{Err: templ_7745c5c3_Err, FileName: `web/templates/mismatch_queue.templ`, Line: 105, Col: 85}
 					}
 					_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ.EscapeString(templ_7745c5c3_Var7))
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err
 					}
-					templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 7, " mismatches. Narrow the filter, or export the list, for the whole.</p>")
+					templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 7, " mismatches. For full totals, narrow the filter or export the list.</p>")
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err
 					}
@@ -361,7 +361,7 @@ func mismatchQueueEmpty(queue MismatchQueue) templ.Component {
 				}
 				return nil
 			})
-			templ_7745c5c3_Err = kit.EmptyState(kit.IconCheck, "Nothing waits for a decision", "To be sure that nothing was missed, compare the books with the provider in a run.").Render(templ.WithChildren(ctx, templ_7745c5c3_Var10), templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = kit.EmptyState(kit.IconCheck, "No open mismatches", "To be sure that nothing was missed, compare the books with the provider in a run.").Render(templ.WithChildren(ctx, templ_7745c5c3_Var10), templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
@@ -386,7 +386,7 @@ func mismatchQueueEmpty(queue MismatchQueue) templ.Component {
 				}
 				return nil
 			})
-			templ_7745c5c3_Err = kit.EmptyState(kit.IconSearch, "No mismatch matches", "Try another state or clear a filter. An id must be written in full.").Render(templ.WithChildren(ctx, templ_7745c5c3_Var11), templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = kit.EmptyState(kit.IconSearch, "No results", "Try another state or clear a filter. An id must be written in full.").Render(templ.WithChildren(ctx, templ_7745c5c3_Var11), templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}

@@ -14,7 +14,7 @@ import (
 
 func mismatchKindWords(kind rules.MismatchKind) string {
 	words := map[rules.MismatchKind]string{
-		rules.MissingCredit: "Paid, not credited", rules.NotPaid: "Not paid there", rules.WrongAmount: "Amount differs",
+		rules.MissingCredit: "Paid, not credited", rules.NotPaid: "Not paid at the provider", rules.WrongAmount: "Amount differs",
 		rules.WrongCurrency: "Currency differs", rules.WrongRefund: "Refund total differs", rules.NeedsReview: "Needs review",
 		rules.Flagged: "Flagged by staff", rules.CancelledOrder: "Paid, order cancelled", rules.NotFulfilled: "Paid, not fulfilled",
 	}
@@ -70,9 +70,9 @@ func mismatchFoundBy(m *rules.Mismatch) string {
 // mismatchCauseWords says why no webhook did the work, and what to do about that.
 func mismatchCauseWords(cause rules.Cause) string {
 	return map[rules.Cause]string{
-		rules.NeverArrived: "It never arrived. This server may have been out of reach until the provider gave up, or the provider may have the wrong webhook address.",
-		rules.WasRejected:  "It arrived and was rejected. Look at the delivery: the source's secret may not be the one that the provider signs with.",
-		rules.FailedHere:   "It arrived, but processing it failed here. The delivery names the cause.",
+		rules.NeverArrived: "It never arrived. This server may have been unreachable until the provider gave up, or the provider may have the wrong webhook address.",
+		rules.WasRejected:  "It arrived and was rejected. Open the delivery. The source's secret may not be the one that the provider signs with.",
+		rules.FailedHere:   "It arrived, but could not be processed. The delivery shows the cause.",
 	}[cause]
 }
 
@@ -81,7 +81,7 @@ func mismatchDeliveriesAddress(m *rules.Mismatch) string {
 }
 
 func mismatchComparison(m *rules.Mismatch) templ.Component {
-	ours, theirs := "Our books", "The provider"
+	ours, theirs := "The books", "The provider"
 	switch {
 	case m.Against == rules.AgainstPayout:
 		return mismatchPayoutComparison(m)
@@ -133,7 +133,7 @@ func mismatchSideState(side rules.Side) string {
 }
 
 func mismatchEvidenceWords(rank rules.Rank) string {
-	return map[rules.Rank]string{rules.ByAPI: "The provider's API, asked", rules.ByWebhook: "A webhook, received", rules.ByFile: "A statement file, up to"}[rank]
+	return map[rules.Rank]string{rules.ByAPI: "The provider's API, read at", rules.ByWebhook: "A webhook received at", rules.ByFile: "A statement file that ends at"}[rank]
 }
 
 func mismatchStepMoment(step mismatches.Step) kit.Moment {

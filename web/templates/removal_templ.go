@@ -227,7 +227,7 @@ func RemovalPage(removal Removal) templ.Component {
 						return templ_7745c5c3_Err
 					}
 					if len(leftovers) > 0 {
-						templ_7745c5c3_Err = kit.Checkbox(kit.Field{Name: DespiteMoreField, Label: "Remove it even if more has arrived since this page was opened"}, false).Render(ctx, templ_7745c5c3_Buffer)
+						templ_7745c5c3_Err = kit.Checkbox(kit.Field{Name: DespiteMoreField, Label: "Remove it even if more work has arrived since this page was opened"}, false).Render(ctx, templ_7745c5c3_Buffer)
 						if templ_7745c5c3_Err != nil {
 							return templ_7745c5c3_Err
 						}

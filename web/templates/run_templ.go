@@ -85,7 +85,7 @@ func RunPage(run reconcile.Run, outcome reconcile.Outcome, findings listing.Page
 							return templ_7745c5c3_Err
 						}
 					} else if kit.Can(ctx, auth.StartRuns) {
-						templ_7745c5c3_Err = kit.ConfirmButton("cancel", RunAddress(run.ID)+"/cancel", kit.Button{Label: "Cancel the run", Style: kit.Danger}, "The run stops. What it has booked so far stays booked.").Render(ctx, templ_7745c5c3_Buffer)
+						templ_7745c5c3_Err = kit.ConfirmButton("cancel", RunAddress(run.ID)+"/cancel", kit.Button{Label: "Cancel the run", Style: kit.Danger}, "The run stops. Anything that it has already booked is kept.").Render(ctx, templ_7745c5c3_Buffer)
 						if templ_7745c5c3_Err != nil {
 							return templ_7745c5c3_Err
 						}
@@ -314,7 +314,7 @@ func runVerdict(run reconcile.Run) templ.Component {
 				}
 				return nil
 			})
-			templ_7745c5c3_Err = kit.Verdict(kit.Bad, run.Summary(), "The run draws no conclusion from what it did not read. Run it again once the cause is gone.").Render(templ.WithChildren(ctx, templ_7745c5c3_Var13), templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = kit.Verdict(kit.Bad, run.Summary(), "Records that the run did not read have not been checked. Fix the cause, then run it again.").Render(templ.WithChildren(ctx, templ_7745c5c3_Var13), templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
@@ -377,7 +377,7 @@ func runVerdict(run reconcile.Run) templ.Component {
 					}()
 				}
 				ctx = templ.InitializeContext(ctx)
-				templ_7745c5c3_Err = kit.LinkButton(kit.Address("/mismatches", url.Values{"source": {run.Source}, "state": {"open"}}), kit.Button{Label: "Go to the mismatches"}).Render(ctx, templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = kit.LinkButton(kit.Address("/mismatches", url.Values{"source": {run.Source}, "state": {"open"}}), kit.Button{Label: "View this source's open mismatches"}).Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
@@ -507,7 +507,7 @@ func runImportAgain(run reconcile.Run, label string, dry bool) templ.Component {
 		ctx = templ.ClearChildren(ctx)
 		since := run.Since
 		if !run.DryRun && run.Reached.Before(run.Until) && run.PassedOver == 0 && !run.MovementsIncomplete {
-			since, label = run.Reached, "Go on from "+run.Reached.In(kit.VisitOf(ctx).Zone).Format("2 Jan 2006")
+			since, label = run.Reached, "Continue from "+run.Reached.In(kit.VisitOf(ctx).Zone).Format("2 Jan 2006")
 		}
 		templ_7745c5c3_Var20 := templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
 			templ_7745c5c3_W, ctx := templ_7745c5c3_Input.Writer, templ_7745c5c3_Input.Context
@@ -545,7 +545,7 @@ func runImportAgain(run reconcile.Run, label string, dry bool) templ.Component {
 			}
 			return nil
 		})
-		templ_7745c5c3_Err = kit.PostButton(HistoryPath, kit.Button{Label: label, Icon: kit.IconRefresh, Hint: "Starts an import that books nothing twice."}).Render(templ.WithChildren(ctx, templ_7745c5c3_Var20), templ_7745c5c3_Buffer)
+		templ_7745c5c3_Err = kit.PostButton(HistoryPath, kit.Button{Label: label, Icon: kit.IconRefresh, Hint: "Starts another import. Nothing is booked twice."}).Render(templ.WithChildren(ctx, templ_7745c5c3_Var20), templ_7745c5c3_Buffer)
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}
@@ -583,7 +583,7 @@ func runStats(run reconcile.Run) []kit.Stat {
 		return kit.Humanize(label)
 	}
 	if run.History || run.Imported > 0 {
-		stats = append(stats, kit.Stat{Label: done("booked as history"), Value: kit.FormatCount(run.Imported), Note: "Your app is not told"})
+		stats = append(stats, kit.Stat{Label: done("booked as history"), Value: kit.FormatCount(run.Imported), Note: "Your app is not notified"})
 	}
 	if run.Recovered > 0 {
 		stat := kit.Stat{Label: done("recovered"), Value: kit.FormatCount(run.Recovered), Note: "Events that never arrived"}
@@ -858,7 +858,7 @@ func runFacts(run reconcile.Run) templ.Component {
 				}
 				return nil
 			})
-			templ_7745c5c3_Err = kit.Fact("Until").Render(templ.WithChildren(ctx, templ_7745c5c3_Var29), templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = kit.Fact("Before").Render(templ.WithChildren(ctx, templ_7745c5c3_Var29), templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
@@ -875,7 +875,7 @@ func runFacts(run reconcile.Run) templ.Component {
 					}
 				}
 			case reconcile.ByLookup:
-				templ_7745c5c3_Err = kit.TextFact("Read by", "Look-ups by id").Render(ctx, templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = kit.TextFact("Read by", "Lookups by id").Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
@@ -1119,7 +1119,7 @@ func runListLink(run reconcile.Run, path, label string) templ.Component {
 }
 
 var runCauses = map[rules.Cause]string{
-	rules.NeverArrived: "Its webhook never arrived.", rules.WasRejected: "Its webhook was rejected.", rules.FailedHere: "Its webhook failed here.",
+	rules.NeverArrived: "Its webhook never arrived.", rules.WasRejected: "Its webhook was rejected.", rules.FailedHere: "Its webhook could not be processed.",
 }
 
 // findingTitle calls no dispute on a statement lost, since its row seldom says how it ended.

@@ -79,7 +79,7 @@ func runOrigin(run reconcile.Run) string {
 	case run.Method == reconcile.ByStatement:
 		return "Statement"
 	}
-	return "By hand"
+	return "Manual"
 }
 
 // RunsPage shows how each source is reconciled, and lists the runs.
@@ -112,7 +112,7 @@ func RunsPage(page listing.Page[reconcile.Run], set *sources.Set, latest map[str
 				}()
 			}
 			ctx = templ.InitializeContext(ctx)
-			templ_7745c5c3_Err = kit.PageHeader(kit.Header{Title: "Reconciliations", Description: "A run holds the books against the provider's records, and finds what webhooks missed."}).Render(ctx, templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = kit.PageHeader(kit.Header{Title: "Reconciliations", Description: "A run compares the books with the provider's records, and finds what webhooks missed."}).Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
@@ -218,12 +218,12 @@ func RunsPage(page listing.Page[reconcile.Run], set *sources.Set, latest map[str
 						return templ_7745c5c3_Err
 					}
 				case kit.IsFiltered(ctx):
-					templ_7745c5c3_Err = kit.EmptyState(kit.IconSearch, "No run matches", "Widen the time range or clear a filter.").Render(ctx, templ_7745c5c3_Buffer)
+					templ_7745c5c3_Err = kit.EmptyState(kit.IconSearch, "No results", "Widen the time range or clear a filter.").Render(ctx, templ_7745c5c3_Buffer)
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err
 					}
 				default:
-					templ_7745c5c3_Err = kit.EmptyState(kit.IconCompare, "No run yet", "Choose Reconcile beside a source, or upload its statement. A dry run changes nothing.").Render(ctx, templ_7745c5c3_Buffer)
+					templ_7745c5c3_Err = kit.EmptyState(kit.IconCompare, "No runs yet", "Choose Reconcile beside a source, or upload its statement. A dry run changes nothing.").Render(ctx, templ_7745c5c3_Buffer)
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err
 					}
@@ -367,7 +367,7 @@ func runSources(all []*sources.Source, latest map[string]reconcile.Run, now time
 						return templ_7745c5c3_Err
 					}
 				} else if reconcile.CanRun(source) {
-					templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 11, "<span class=\"muted\">By hand only</span>")
+					templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 11, "<span class=\"muted\">Manual only</span>")
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err
 					}
@@ -671,7 +671,7 @@ func RunFormPage(form RunForm) templ.Component {
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err
 					}
-					templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 31, ", and no run has covered that time. The window below does.</p>")
+					templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 31, ", and no run has covered that time. The window below includes it.</p>")
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err
 					}
@@ -794,7 +794,7 @@ func runWindowForm(form RunForm) templ.Component {
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
-				templ_7745c5c3_Err = kit.TextField(kit.Field{Name: "until", Label: "Until", Type: "datetime-local", Value: form.Until, Help: "Empty means up to this moment."}).Render(ctx, templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = kit.TextField(kit.Field{Name: "until", Label: "Before", Type: "datetime-local", Value: form.Until, Help: "Leave blank to check up to now."}).Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
@@ -822,7 +822,7 @@ func runWindowForm(form RunForm) templ.Component {
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
-				templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 35, " and not credited here is credited, and your app is told. Every other difference waits for an admin. ")
+				templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 35, " and not credited here is credited, and your app is notified. Every other difference is sent for approval. ")
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
@@ -840,19 +840,19 @@ func runWindowForm(form RunForm) templ.Component {
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
-				templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 37, " waits for an admin, because this source repairs only after review. ")
+				templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 37, " is sent for approval, because this source repairs only after review. ")
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
 			}
 			if form.Source.LiveFrom != nil {
-				templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 38, "A payment from before the source went live is booked as history, and your app is not told. ")
+				templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 38, "A payment from before the source went live is booked as history, and your app is not notified. ")
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
 			}
 			if form.Source.EventLister() != nil {
-				templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 39, "Events that never arrived are recovered, and forwarded to the destinations that take events. ")
+				templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 39, "Events that never arrived are recovered, and forwarded to the destinations that receive provider events. ")
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}

@@ -200,7 +200,7 @@ func SourceFormPage(f SourceForm) templ.Component {
 					}
 					if f.Existing == nil {
 						templ_7745c5c3_Err = kit.TextField(f.filled(kit.Field{Name: "name", Label: "Name", Required: true, Placeholder: "shop",
-							Help: "Letters, digits, dots, dashes and underscores; it cannot be changed later. The webhook URL will be " + f.WebhookBase + "/webhooks/NAME."})).Render(ctx, templ_7745c5c3_Buffer)
+							Help: "Use letters, digits, dots, hyphens and underscores. The name cannot be changed later. The webhook URL will be " + f.WebhookBase + "/webhooks/NAME."})).Render(ctx, templ_7745c5c3_Buffer)
 						if templ_7745c5c3_Err != nil {
 							return templ_7745c5c3_Err
 						}
@@ -338,7 +338,7 @@ func sourceTryButton() templ.Component {
 		}
 		ctx = templ.InitializeContext(ctx)
 		ctx = templ.ClearChildren(ctx)
-		templ_7745c5c3_Err = kit.SubmitButton(kit.Button{Label: "Try the sample", Name: "try", Value: "on", Hint: "Shows the verdict and the fields. Saves nothing."}).Render(ctx, templ_7745c5c3_Buffer)
+		templ_7745c5c3_Err = kit.SubmitButton(kit.Button{Label: "Try the sample", Name: "try", Value: "on", Hint: "Checks the signature and shows the fields that are read. Nothing is saved."}).Render(ctx, templ_7745c5c3_Buffer)
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}
@@ -375,15 +375,15 @@ func sourceSampleFields(f SourceForm) templ.Component {
 				}()
 			}
 			ctx = templ.InitializeContext(ctx)
-			templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 11, "<p class=\"muted\">Paste a real webhook to see what the settings below make of it, before you save. It is not saved with the source.</p>")
+			templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 11, "<p class=\"muted\">Paste a real webhook to see how the settings below would read it. The sample is not saved with the source.</p>")
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
-			templ_7745c5c3_Err = kit.TextArea(f.filled(kit.Field{Name: "sample_headers", Label: "Headers", Mono: true, Help: "One a line, as Name: value."})).Render(ctx, templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = kit.TextArea(f.filled(kit.Field{Name: "sample_headers", Label: "Headers", Mono: true, Help: "One per line, as Name: value."})).Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
-			templ_7745c5c3_Err = kit.TextArea(f.filled(kit.Field{Name: "sample_body", Label: "Body", Mono: true, Help: "Exactly as it was sent: a reformatted body no longer fits its signature."})).Render(ctx, templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = kit.TextArea(f.filled(kit.Field{Name: "sample_body", Label: "Body", Mono: true, Help: "Paste it exactly as it was sent. A reformatted body no longer matches its signature."})).Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
@@ -436,9 +436,9 @@ func sourceAPIFields(f SourceForm) templ.Component {
 		}
 		ctx = templ.InitializeContext(ctx)
 		ctx = templ.ClearChildren(ctx)
-		address := kit.Field{Name: "api_base_url", Label: "API address", Type: "url", Placeholder: f.Provider.DefaultAPIBaseURL, Help: cmp.Or(f.Provider.Words.AddressHelp, "Leave it blank for the provider's own.")}
+		address := kit.Field{Name: "api_base_url", Label: "API address", Type: "url", Placeholder: f.Provider.DefaultAPIBaseURL, Help: cmp.Or(f.Provider.Words.AddressHelp, "Leave blank to use the provider's default address.")}
 		if f.Provider.DefaultAPIBaseURL == "" {
-			address.Help = "The address of your server. Needed with an API key."
+			address.Help = "The address of your server. It is required if you enter an API key."
 		}
 		templ_7745c5c3_Var11 := templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
 			templ_7745c5c3_W, ctx := templ_7745c5c3_Input.Writer, templ_7745c5c3_Input.Context
@@ -453,7 +453,7 @@ func sourceAPIFields(f SourceForm) templ.Component {
 			}
 			ctx = templ.InitializeContext(ctx)
 			templ_7745c5c3_Err = sourceCredentialField(f, sources.APIKeyName, f.Existing != nil && f.Existing.HasAPIKey, kit.Field{Name: "api_key", Label: cmp.Or(f.Provider.Words.KeyLabel, "API key"),
-				Help: cmp.Or(f.Provider.Words.KeyHelp, "Optional. With it, each payment is fetched before it is credited, and runs find lost webhooks.")}).Render(ctx, templ_7745c5c3_Buffer)
+				Help: cmp.Or(f.Provider.Words.KeyHelp, "Optional. With a key, each payment is confirmed with the provider before it is credited, and runs find missed webhooks.")}).Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}

@@ -118,7 +118,7 @@ func sourcePresetChoice(f SourceForm) templ.Component {
 					}()
 				}
 				ctx = templ.InitializeContext(ctx)
-				templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 3, "<p>Fields that you had changed stay as they are. Try a sample first: if the payment id comes out differently, an event that is sent again is credited again.</p>")
+				templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 3, "<p>Fields that you changed keep their values. Try a sample first: if the payment id comes out differently, an event that is sent again is credited again.</p>")
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
@@ -167,7 +167,7 @@ func sourceRules(f SourceForm) templ.Component {
 				}()
 			}
 			ctx = templ.InitializeContext(ctx)
-			templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 4, "<p class=\"muted\">Give a type of event a rule when its fields are not where the ones above say, as with most refunds and disputes. The first rule that fits decides. A path that you leave blank is the one under Fields, and - is none.</p>")
+			templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 4, "<p class=\"muted\">Add a rule for an event type whose fields are at other paths than those above, as with most refunds and disputes. The first matching rule applies. Leave a path blank to use the one under Fields, or enter - for none.</p>")
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}

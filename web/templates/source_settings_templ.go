@@ -65,7 +65,7 @@ func sourceCredentialField(f SourceForm, name string, stored bool, field kit.Fie
 			return templ_7745c5c3_Err
 		}
 		if stored {
-			templ_7745c5c3_Err = kit.Checkbox(kit.Field{Name: "forget", Value: name, Label: "Remove the stored one"}, slices.Contains(f.Values["forget"], name)).Render(ctx, templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = kit.Checkbox(kit.Field{Name: "forget", Value: name, Label: "Remove the stored value"}, slices.Contains(f.Values["forget"], name)).Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}

@@ -54,7 +54,7 @@ func sourceTrial(trial sources.Trial) templ.Component {
 			ctx = templ.InitializeContext(ctx)
 			switch {
 			case trial.Rejection == nil:
-				templ_7745c5c3_Err = kit.Callout(kit.Good, "The signature is right.").Render(ctx, templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = kit.Callout(kit.Good, "The signature is valid.").Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
@@ -71,14 +71,14 @@ func sourceTrial(trial sources.Trial) templ.Component {
 						}()
 					}
 					ctx = templ.InitializeContext(ctx)
-					templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 1, "<p>Its timestamp would not pass now, which is expected of a saved sample. ")
+					templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 1, "<p>Its timestamp would be rejected now, which is normal for a saved sample. ")
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err
 					}
 					var templ_7745c5c3_Var4 string
 					templ_7745c5c3_Var4, templ_7745c5c3_Err = templ.JoinStringErrs(sourceSentence(trial.Rejection.Reason))
 					if templ_7745c5c3_Err != nil {
-						return templ.Error{Err: templ_7745c5c3_Err, FileName: `web/templates/source_trial.templ`, Line: 24, Col: 119}
+						return templ.Error{Err: templ_7745c5c3_Err, FileName: `web/templates/source_trial.templ`, Line: 24, Col: 121}
 					}
 					_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ.EscapeString(templ_7745c5c3_Var4))
 					if templ_7745c5c3_Err != nil {
@@ -90,7 +90,7 @@ func sourceTrial(trial sources.Trial) templ.Component {
 					}
 					return nil
 				})
-				templ_7745c5c3_Err = kit.Callout(kit.Good, "The signature is right.").Render(templ.WithChildren(ctx, templ_7745c5c3_Var3), templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = kit.Callout(kit.Good, "The signature is valid.").Render(templ.WithChildren(ctx, templ_7745c5c3_Var3), templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
@@ -179,7 +179,7 @@ func sourceTrial(trial sources.Trial) templ.Component {
 			}
 			return nil
 		})
-		templ_7745c5c3_Err = kit.Card("What these settings make of the sample").Render(templ.WithChildren(ctx, templ_7745c5c3_Var2), templ_7745c5c3_Buffer)
+		templ_7745c5c3_Err = kit.Card("Result for the sample").Render(templ.WithChildren(ctx, templ_7745c5c3_Var2), templ_7745c5c3_Buffer)
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}
@@ -386,7 +386,7 @@ func sourceTrialFields(event provider.Event) templ.Component {
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
-				templ_7745c5c3_Err = kit.TextFact("Taken to mean", kit.Humanize(report.State)).Render(ctx, templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = kit.TextFact("Treated as", kit.Humanize(report.State)).Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
@@ -520,7 +520,7 @@ func sourceTrialWarnings(event provider.Event) templ.Component {
 				}
 				return nil
 			})
-			templ_7745c5c3_Err = kit.Callout(kit.Info, "The event names no currency.").Render(templ.WithChildren(ctx, templ_7745c5c3_Var22), templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = kit.Callout(kit.Info, "The event has no currency.").Render(templ.WithChildren(ctx, templ_7745c5c3_Var22), templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
@@ -672,7 +672,7 @@ func sourceTrialRecords(report payment.Report) templ.Component {
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
-			templ_7745c5c3_Err = sourceTrialTime("Dispute's deadline", dispute.DueAt).Render(ctx, templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = sourceTrialTime("Dispute deadline", dispute.DueAt).Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}

@@ -307,7 +307,7 @@ func SourcesPage(all []*sources.Source, latest map[string]deliveries.Arrivals, w
 					}()
 				}
 				ctx = templ.InitializeContext(ctx)
-				templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 15, "<p class=\"muted\">Choose its provider. Custom fits any other that sends JSON or a form, signed with an HMAC.</p><div class=\"source-providers\">")
+				templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 15, "<p class=\"muted\">Choose its provider. Use Custom for any other provider that sends JSON or form data signed with an HMAC.</p><div class=\"source-providers\">")
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
@@ -453,7 +453,7 @@ func SourcePage(source *sources.Source, webhookBase string, recent []deliveries.
 					}()
 				}
 				ctx = templ.InitializeContext(ctx)
-				templ_7745c5c3_Err = kit.PostButton(address+"/test", kit.Button{Label: "Send a test", Icon: kit.IconSend, Hint: "Signs an event that changes no payment, and receives it here."}).Render(ctx, templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = kit.PostButton(address+"/test", kit.Button{Label: "Send a test", Icon: kit.IconSend, Hint: "Sends a signed test event to this source. No payment is changed."}).Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
@@ -587,7 +587,7 @@ func SourcePage(source *sources.Source, webhookBase string, recent []deliveries.
 							}
 							return nil
 						})
-						templ_7745c5c3_Err = kit.CardWith("Recent deliveries", kit.TextLink("List all", sourceDeliveriesAddress(source.Name))).Render(templ.WithChildren(ctx, templ_7745c5c3_Var25), templ_7745c5c3_Buffer)
+						templ_7745c5c3_Err = kit.CardWith("Recent deliveries", kit.TextLink("View all", sourceDeliveriesAddress(source.Name))).Render(templ.WithChildren(ctx, templ_7745c5c3_Var25), templ_7745c5c3_Buffer)
 						if templ_7745c5c3_Err != nil {
 							return templ_7745c5c3_Err
 						}
@@ -679,7 +679,7 @@ func sourceMixedModes(mixed bool) templ.Component {
 					}()
 				}
 				ctx = templ.InitializeContext(ctx)
-				templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 26, "<p>A test payment is credited and announced like a real one, and an app that misses its test field ships the order. Set the mode to Live, and send test events to a source of their own.</p>")
+				templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 26, "<p>Test payments are credited and sent to your app like real ones, so an app that ignores the test field will ship the order. Set the mode to Live, and send test events to a separate source.</p>")
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
@@ -737,7 +737,7 @@ func sourceKeyAdvice(source *sources.Source) templ.Component {
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
-				templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 28, " signs only a checksum of each webhook, so its API must confirm every event. Edit the source to add the key. Until then, its events are stored and wait.</p>")
+				templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 28, " signs only a checksum of each webhook, so its API must confirm every event. Edit the source to add the key. Until then, its events are stored but not processed.</p>")
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
@@ -818,7 +818,7 @@ func sourceSecrets(source *sources.Source) templ.Component {
 				}()
 			}
 			ctx = templ.InitializeContext(ctx)
-			templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 31, "<p class=\"muted\">A webhook passes if any of these signed it. To rotate, add the new secret, switch the provider to it, then retire the old one.</p>")
+			templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 31, "<p class=\"muted\">A webhook is accepted if it is signed with any of these secrets. To rotate, add the new secret, switch the provider to it, then retire the old one.</p>")
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
@@ -974,7 +974,7 @@ func sourcePolicies(source *sources.Source) templ.Component {
 				ctx = templ.InitializeContext(ctx)
 				if sources.HasAPI(source.Definition) {
 					if source.HasAPIKey {
-						templ_7745c5c3_Err = kit.TextFact("API key", "Stored. The provider is asked before each credit.").Render(ctx, templ_7745c5c3_Buffer)
+						templ_7745c5c3_Err = kit.TextFact("API key", "Stored. Each payment is confirmed with the provider before it is credited.").Render(ctx, templ_7745c5c3_Buffer)
 						if templ_7745c5c3_Err != nil {
 							return templ_7745c5c3_Err
 						}
@@ -984,7 +984,7 @@ func sourcePolicies(source *sources.Source) templ.Component {
 							return templ_7745c5c3_Err
 						}
 					} else {
-						templ_7745c5c3_Err = kit.TextFact("API key", "None. Payments are credited on the webhook's word.").Render(ctx, templ_7745c5c3_Buffer)
+						templ_7745c5c3_Err = kit.TextFact("API key", "None. Payments are credited from the webhook alone.").Render(ctx, templ_7745c5c3_Buffer)
 						if templ_7745c5c3_Err != nil {
 							return templ_7745c5c3_Err
 						}

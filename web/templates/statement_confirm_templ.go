@@ -42,11 +42,11 @@ type StatementForm struct {
 func (f StatementForm) description() string {
 	switch known := f.Format.Known(); {
 	case known.IsKnown() && f.Remembered:
-		return "This is " + known.Title + ". It is read as the source's last statement with these headings was."
+		return "This is " + known.Title + ". It uses the settings of this source's last statement with the same headings."
 	case known.IsKnown():
 		return "This is " + known.Title + "."
 	case f.Remembered:
-		return "The file is read as the source's last statement with these headings was. Check it against the preview."
+		return "The file uses the settings of this source's last statement with the same headings. Check them against the preview."
 	}
 	return "The columns are guessed from their headings and values. Check them against the preview."
 }
@@ -122,7 +122,7 @@ func StatementConfirmPage(form StatementForm) templ.Component {
 					}
 					return nil
 				})
-				templ_7745c5c3_Err = kit.Callout(kit.Info, "This file has columns that the last one lacked").Render(templ.WithChildren(ctx, templ_7745c5c3_Var3), templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = kit.Callout(kit.Info, "This file has new columns").Render(templ.WithChildren(ctx, templ_7745c5c3_Var3), templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
@@ -157,7 +157,7 @@ func StatementConfirmPage(form StatementForm) templ.Component {
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err
 					}
-					templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 5, "</p><p>Read by the wrong column, every payment looks missed, and approving those mismatches would credit them a second time. If the column is right, tick the box at the end of this page.</p>")
+					templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 5, "</p><p>If the id column is wrong, every payment looks missed, and approving those mismatches would credit them a second time. If the column is right, tick the box at the end of this page.</p>")
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err
 					}
@@ -262,12 +262,12 @@ func StatementConfirmPage(form StatementForm) templ.Component {
 					start := "Start the run"
 					if form.History {
 						start = "Import history"
-						templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 9, "<p>Each paid row from before the source went live is booked on the file's word, and your app is not told. A refund without a date of its own is dated at the end of the period. Any other difference becomes a mismatch, as does a sum that needs two admins.</p>")
+						templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 9, "<p>Each paid row from before the source went live is booked from the file alone, and your app is not notified. A refund without a date of its own is dated at the end of the period. Any other difference opens a mismatch, as does an amount that needs two admins.</p>")
 						if templ_7745c5c3_Err != nil {
 							return templ_7745c5c3_Err
 						}
 					} else {
-						templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 10, "<p>Nothing from a file is repaired by itself: each difference becomes a mismatch that waits for an admin. These settings are remembered for files with the same headings.</p>")
+						templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 10, "<p>Nothing is repaired automatically from a file. Each difference opens a mismatch for an admin to decide. These settings are remembered for files with the same headings.</p>")
 						if templ_7745c5c3_Err != nil {
 							return templ_7745c5c3_Err
 						}
@@ -290,7 +290,7 @@ func StatementConfirmPage(form StatementForm) templ.Component {
 						if templ_7745c5c3_Err != nil {
 							return templ_7745c5c3_Err
 						}
-						templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 13, ". None is added twice.</p>")
+						templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 13, ". Nothing is added twice.</p>")
 						if templ_7745c5c3_Err != nil {
 							return templ_7745c5c3_Err
 						}
@@ -502,7 +502,7 @@ func statementFields(form StatementForm) templ.Component {
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
-				templ_7745c5c3_Err = kit.TextField(kit.Field{Name: "tz", Label: "Time zone", Value: form.Format.TimeZone, Required: true, Help: "Of the period, and of times that state none, such as UTC or Europe/Istanbul."}).Render(ctx, templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = kit.TextField(kit.Field{Name: "tz", Label: "Time zone", Value: form.Format.TimeZone, Required: true, Help: "A name such as UTC or Europe/Istanbul. It applies to the period and to times without a zone."}).Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
@@ -591,7 +591,7 @@ func statementPeriod(form StatementForm) templ.Component {
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
-				templ_7745c5c3_Err = kit.TextField(kit.Field{Name: "until", Label: "Until, not including", Type: "datetime-local", Value: form.Until}).Render(ctx, templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = kit.TextField(kit.Field{Name: "until", Label: "Before", Type: "datetime-local", Value: form.Until}).Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
@@ -604,17 +604,17 @@ func statementPeriod(form StatementForm) templ.Component {
 			switch {
 			case form.History:
 			case form.Format.Known().OnlyPayouts:
-				templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 19, "<p class=\"muted\">Give the period that the report was made for. No payment is compared.</p>")
+				templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 19, "<p class=\"muted\">Enter the period that the report covers. No payments are compared.</p>")
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
 			case form.Format.Known().ByPayout:
-				templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 20, "<p class=\"muted\">The file holds what some payouts carried. A payment of this period that it lacks is listed as not checked.</p>")
+				templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 20, "<p class=\"muted\">The file covers only certain payouts. Payments of this period that are not in it are listed as not checked.</p>")
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
 			case form.Preview.Balance.Holds != "":
-				templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 21, "<p class=\"muted\">Give the whole period that you exported, so that its days without a row count as read too. A payment credited here in this period must be in the file.</p>")
+				templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 21, "<p class=\"muted\">Enter the whole period that you exported, so that days without rows also count as covered. A payment credited here in this period must be in the file.</p>")
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
@@ -870,7 +870,7 @@ func statementStats(preview reconcile.Preview) (stats []kit.Stat) {
 		rows        int64
 	}{
 		{"Also compared", preview.AfterSale.String(), preview.AfterSale.Total()}, {"Rows not paid", "", preview.Unpaid},
-		{"Further rows", "Of what is listed already", preview.Repeated}, {leftOut, preview.LeftOut.String(), preview.LeftOut.Total()},
+		{"Repeated rows", "Already listed in the file", preview.Repeated}, {leftOut, preview.LeftOut.String(), preview.LeftOut.Total()},
 	} {
 		if counted.rows > 0 {
 			stats = append(stats, kit.Stat{Label: counted.label, Value: kit.FormatCount(counted.rows), Note: counted.note})

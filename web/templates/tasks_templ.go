@@ -64,7 +64,7 @@ func TasksPage(page listing.Page[tasks.Task]) templ.Component {
 				}()
 			}
 			ctx = templ.InitializeContext(ctx)
-			templ_7745c5c3_Err = kit.PageHeader(kit.Header{Title: "Tasks", Description: "Long work runs in the background. Everyone sees their own tasks, and admins see all."}).Render(ctx, templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = kit.PageHeader(kit.Header{Title: "Tasks", Description: "Long-running work, such as a bulk action or an export, runs in the background. Everyone sees their own tasks, and admins see all."}).Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
@@ -445,7 +445,7 @@ func taskOutcome(task tasks.Task) templ.Component {
 				return templ_7745c5c3_Err
 			}
 		case task.Status == tasks.Failed:
-			templ_7745c5c3_Err = kit.Verdict(kit.Bad, task.Error, "Put the cause right, then start the task again.").Render(ctx, templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = kit.Verdict(kit.Bad, task.Error, "Fix the cause, then start the task again.").Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
@@ -471,7 +471,7 @@ func taskOutcome(task tasks.Task) templ.Component {
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
-				templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 9, "<p class=\"muted\">The task carries on if you leave this page.</p>")
+				templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 9, "<p class=\"muted\">The task continues if you leave this page.</p>")
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
@@ -491,7 +491,7 @@ func taskOutcome(task tasks.Task) templ.Component {
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err
 					}
-					templ_7745c5c3_Err = kit.PostButton(TaskAddress(task.ID)+"/cancel", kit.Button{Label: "Cancel the task", Style: kit.Danger, Hint: "Stops it. What it has already saved is kept."}).Render(ctx, templ_7745c5c3_Buffer)
+					templ_7745c5c3_Err = kit.PostButton(TaskAddress(task.ID)+"/cancel", kit.Button{Label: "Cancel the task", Style: kit.Danger, Hint: "Stops the task. Anything that it has already saved is kept."}).Render(ctx, templ_7745c5c3_Buffer)
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err
 					}

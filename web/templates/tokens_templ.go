@@ -46,7 +46,7 @@ func TokensPage(tokens []auth.Token, hasAdminToken bool, name string, role auth.
 				}()
 			}
 			ctx = templ.InitializeContext(ctx)
-			templ_7745c5c3_Err = kit.PageHeader(kit.Header{Title: "API tokens", Description: "Programs send one to /api/v1 in the header Authorization: Bearer TOKEN."}).Render(ctx, templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = kit.PageHeader(kit.Header{Title: "API tokens", Description: "Programs call /api/v1 with a token in the header Authorization: Bearer TOKEN."}).Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
@@ -79,7 +79,7 @@ func TokensPage(tokens []auth.Token, hasAdminToken bool, name string, role auth.
 				return templ_7745c5c3_Err
 			}
 			if len(tokens) == 0 {
-				templ_7745c5c3_Err = kit.EmptyState(kit.IconKey, "No tokens yet", "Make one below for each program that calls the API, with the narrowest role that it needs.").Render(ctx, templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = kit.EmptyState(kit.IconKey, "No tokens yet", "Create one below for each program that calls the API, with the narrowest role that it needs.").Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
@@ -104,7 +104,7 @@ func TokensPage(tokens []auth.Token, hasAdminToken bool, name string, role auth.
 					}
 					return nil
 				})
-				templ_7745c5c3_Err = kit.Table("API tokens", kit.Col("Name"), kit.Col("Role"), kit.Col("Ends in"), kit.Col("Made by"), kit.Col("Made"), kit.Col("Last used"), kit.ActionsCol()).Render(templ.WithChildren(ctx, templ_7745c5c3_Var4), templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = kit.Table("API tokens", kit.Col("Name"), kit.Col("Role"), kit.Col("Ends in"), kit.Col("Created by"), kit.Col("Created"), kit.Col("Last used"), kit.ActionsCol()).Render(templ.WithChildren(ctx, templ_7745c5c3_Var4), templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
@@ -137,7 +137,7 @@ func TokensPage(tokens []auth.Token, hasAdminToken bool, name string, role auth.
 						}()
 					}
 					ctx = templ.InitializeContext(ctx)
-					templ_7745c5c3_Err = kit.TextField(kit.Field{Name: "name", Label: "Name", Value: name, Help: "What uses it. The audit log shows this name.", Required: true}).Render(ctx, templ_7745c5c3_Buffer)
+					templ_7745c5c3_Err = kit.TextField(kit.Field{Name: "name", Label: "Name", Value: name, Help: "The program that will use it. This name appears in the audit log.", Required: true}).Render(ctx, templ_7745c5c3_Buffer)
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err
 					}
@@ -145,7 +145,7 @@ func TokensPage(tokens []auth.Token, hasAdminToken bool, name string, role auth.
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err
 					}
-					templ_7745c5c3_Err = kit.SubmitButton(kit.Button{Label: "Make token", Style: kit.Primary}).Render(ctx, templ_7745c5c3_Buffer)
+					templ_7745c5c3_Err = kit.SubmitButton(kit.Button{Label: "Create token", Style: kit.Primary}).Render(ctx, templ_7745c5c3_Buffer)
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err
 					}
@@ -157,7 +157,7 @@ func TokensPage(tokens []auth.Token, hasAdminToken bool, name string, role auth.
 				}
 				return nil
 			})
-			templ_7745c5c3_Err = kit.Card("Make a token").Render(templ.WithChildren(ctx, templ_7745c5c3_Var5), templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = kit.Card("Create a token").Render(templ.WithChildren(ctx, templ_7745c5c3_Var5), templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}

@@ -394,7 +394,7 @@ func userActions(user auth.User, path string) templ.Component {
 				}
 			} else {
 				templ_7745c5c3_Err = kit.ConfirmButton(fmt.Sprint("reset-", user.ID), path+"link", kit.Button{Label: "Reset sign-in"},
-					"You get a one-time link for "+user.Email+". Using it sets a new password, turns two-step sign-in off and ends their sign-ins.").Render(ctx, templ_7745c5c3_Buffer)
+					"You get a one-time link for "+user.Email+". Using it sets a new password, turns two-step sign-in off and signs them out everywhere.").Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
@@ -404,7 +404,7 @@ func userActions(user auth.User, path string) templ.Component {
 				return templ_7745c5c3_Err
 			}
 			templ_7745c5c3_Err = kit.ConfirmButton(fmt.Sprint("disable-", user.ID), path+"disable", kit.Button{Label: "Disable", Style: kit.Danger},
-				user.Email+" is signed out everywhere and cannot sign in. API tokens that they made keep working until you revoke them.").Render(ctx, templ_7745c5c3_Buffer)
+				user.Email+" is signed out everywhere and cannot sign in. API tokens that they created keep working until you revoke them.").Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}

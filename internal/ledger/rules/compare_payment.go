@@ -12,7 +12,7 @@ func (b *Book) compareUncredited(p *Payment, record Record, allowed trust) {
 		return
 	}
 	gated := b.awaitsTwoAdmins(p, record.Report.Price)
-	m := b.raise(record.mismatch(p, MissingCredit, "The provider has this payment as paid, for %s, and it was not credited here.", record.Report.Price))
+	m := b.raise(record.mismatch(p, MissingCredit, "The provider reports this payment of %s as paid, but it was not credited here.", record.Report.Price))
 	if !allowed.repair || gated || m.State != Open {
 		return
 	}
@@ -82,9 +82,9 @@ func (b *Book) comparePaidState(p *Payment, record Record) bool {
 
 // comparePrice raises nothing for the API's price of a payment that has no credit, because that price replaces ours.
 func (b *Book) comparePrice(p *Payment, record Record) {
-	ours, theirs, summary := p.Credit, p.priceIn(*record.Report), "We credited %s, but the provider's price is %s."
+	ours, theirs, summary := p.Credit, p.priceIn(*record.Report), "The credit is %s, but the provider's price is %s."
 	if !p.hasCredit() {
-		ours, summary = theirs, "We have this payment for %s, but the provider's price is %s."
+		ours, summary = theirs, "This payment is recorded as %s, but the provider's price is %s."
 		if record.basis.Rank == ByFile {
 			ours = p.Worth()
 		}

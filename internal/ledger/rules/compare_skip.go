@@ -48,7 +48,7 @@ func (b *Book) skipRefunds(p *Payment, theirs payment.Amount) {
 		return
 	}
 	currency := p.Worth().Currency
-	reason := fmt.Sprintf("The statement has %s as refunded, and we have %s. A refund was made or failed after the statement's period, so check it against a later one.",
+	reason := fmt.Sprintf("The statement shows %s as refunded, and the books show %s. A refund was made or failed after the statement's period, so check it against a later one.",
 		payment.Money{Amount: theirs, Currency: currency}, payment.Money{Amount: p.reportedRefund(), Currency: currency})
 	b.skipPayment(p, reason)
 }
@@ -68,7 +68,7 @@ func (b *Book) skipUnreadDispute(p *Payment, record Record) {
 	if p == nil || record.Report == nil || !slices.ContainsFunc(record.Report.Disputes, unread) || p.Facts.Disputes.Status() != payment.DisputeOpen {
 		return
 	}
-	b.skipPayment(p, "The provider says that this payment was disputed, but not how the dispute stands. Let the API key read disputes.")
+	b.skipPayment(p, "The provider says that this payment was disputed, but not the dispute's status. Give the API key permission to read disputes.")
 }
 
 func (b *Book) skipPayment(p *Payment, reason string) {

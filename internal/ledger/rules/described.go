@@ -25,7 +25,7 @@ func (b *Book) admit(seen Observation) (report payment.Report, refusal Outcome) 
 	case !known && !p.Facts.IsPaid():
 		return report, Outcome{TooSoon: true, Reason: "The amount is in minor units and names no currency, so it waits for its payment."}
 	case !known:
-		return report, Outcome{Refused: true, Reason: "The amount is in minor units and names no currency, and its payment does not tell how many " +
+		return report, Outcome{Refused: true, Reason: "The amount is in minor units and names no currency, and its payment does not show how many " +
 			"decimal places they have. State the currency or minor_places in the source's settings, and replay it."}
 	}
 	return report.InWholeUnits(places), Outcome{}

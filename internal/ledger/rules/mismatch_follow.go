@@ -29,7 +29,7 @@ func (b *Book) followProviderMismatches(p *Payment) {
 	switch {
 	case m == nil || m.Ours.Refunded.Equal(p.reportedRefund()):
 	case !p.refundsOvertake(m.Basis) && p.reportedRefund().Cmp(m.Theirs.Refunded.Max(m.Ours.Refunded)) > 0:
-		b.close(m, Cleared, System, "A later refund has overtaken the record that this rested on.")
+		b.close(m, Cleared, System, "A later refund made this mismatch's evidence out of date.")
 	default:
 		b.compareRefunds(p, m.storedEvidence().Record, trust{})
 	}

@@ -160,7 +160,7 @@ func (b *Book) explain(outcome Outcome, report payment.Report, before, p *Paymen
 	case p.Facts.NeedsAttention() && !before.Facts.NeedsAttention():
 		return "Not credited. " + p.Facts.Review
 	case outcome.Advance == payment.Behind:
-		return fmt.Sprintf("Older than what we know: the payment is already %s.", p.State())
+		return fmt.Sprintf("Out of date: the payment is already %s.", p.State())
 	case outcome.Advance == payment.Level:
 		return fmt.Sprintf("Nothing new: the payment is already %s.", p.State())
 	case p.Standing == Credited && (before.Standing != Credited || p.IsHistory() != before.IsHistory()):
@@ -172,7 +172,7 @@ func (b *Book) explain(outcome Outcome, report payment.Report, before, p *Paymen
 	case !p.Refunded().Equal(before.Refunded()):
 		return fmt.Sprintf("The refunded total is now %s.", refunded)
 	case !before.Facts.Disputes.Covers(report.Disputes):
-		return fmt.Sprintf("The payer's dispute is now %s.", report.Disputes[0].Status)
+		return fmt.Sprintf("The dispute is now %s.", report.Disputes[0].Status)
 	case !before.Facts.Refunds.Covers(report.Refunds) && !report.Refunds[0].Amount.Known():
 		return fmt.Sprintf("Refund %s is on record as %s. Its amount is unknown, so it is not booked.", report.Refunds[0].ID, report.Refunds[0].Status)
 	case len(p.Facts.DisputeReversals) > len(before.Facts.DisputeReversals):
@@ -196,7 +196,7 @@ func explainCredit(p *Payment) string {
 		sentence += ", confirmed with the provider"
 	}
 	if p.IsHistory() {
-		sentence += ". It was paid before the source went live, so it is history and is not announced"
+		sentence += ". It was paid before the source went live, so it is booked as history and your app is not notified"
 	}
 	return sentence + "."
 }

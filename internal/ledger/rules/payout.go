@@ -80,13 +80,13 @@ func (b *Book) checkPayoutLines(p PayoutState) {
 	}
 	lines := payment.Money{Amount: p.LineTotal, Currency: p.Currency}
 	b.raisePayout(p, PayoutUnbalanced, p.Amount.Sub(p.LineTotal), Side{State: "all read", Price: lines},
-		fmt.Sprintf("Payout %s is for %s, but the movements that it carried add up to %s.", p.ID, p.Money, lines))
+		fmt.Sprintf("Payout %s is for %s, but its movements add up to %s.", p.ID, p.Money, lines))
 }
 
 func (b *Book) checkPayoutFailure(p PayoutState) {
 	switch {
 	case !p.FailedAfterPaid:
-		b.clearPayout(p, PayoutFailed, "Nothing shows any longer that the payout failed after it was paid.")
+		b.clearPayout(p, PayoutFailed, "The payout is no longer reported as failed after it was paid.")
 	case p.Returned:
 		b.clearPayout(p, PayoutFailed, "The payout is matched to the bank line that took it back.")
 	default:
@@ -110,9 +110,9 @@ func (b *Book) checkPayoutArrival(p PayoutState) {
 	case !p.Overdue:
 		b.clearPayout(p, PayoutOverdue, "The payout is no longer overdue, by its arrival date, its source's limit and the bank statements.")
 	default:
-		finding := "no line of the bank statements is matched to it"
+		finding := "no bank line is matched to it"
 		if p.HasCandidate {
-			finding = "is not matched yet. Finance can see a bank line that may be it"
+			finding = "is not matched yet. There is a possible match for finance to review"
 		}
 		b.raisePayout(p, PayoutOverdue, p.Amount, Side{State: "no matching line"},
 			fmt.Sprintf("Payout %s of %s was due on %s, and %s.", p.ID, p.Money, p.ArrivalDate.Format(time.DateOnly), finding))

@@ -36,7 +36,7 @@ func (b *Book) Recheck(m *Mismatch, proof Evidence) (Evidence, error) {
 	shown, p := m.Fingerprint, b.payments[m.Key]
 	if proof.Fresh {
 		if p != nil && p.ChangedAt.After(proof.ReadAt) && !p.ChangedAt.After(b.now) {
-			return proof, fault.New(fault.Conflict, "The payment changed while the provider was being asked, so nothing was decided. Try again.")
+			return proof, fault.New(fault.Conflict, "The payment changed while it was being checked with the provider, so nothing was decided. Try again.")
 		}
 		// No record is newer than this one, whatever the clock of the server that read the last one said.
 		proof.basis = Basis{ByAPI, slices.MaxFunc([]time.Time{proof.ReadAt, m.Basis.At}, time.Time.Compare)}

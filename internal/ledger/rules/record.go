@@ -55,5 +55,5 @@ func (b *Book) describeUnpaid(record Record) string {
 	if record.Report == nil {
 		return "the provider has no such payment"
 	}
-	return "the provider has it as " + record.side().State
+	return "the provider reports it as " + record.side().State
 }

@@ -125,7 +125,7 @@ func explainRelease(report payment.Report, p *Payment) string {
 	case withheld && !capture.Uncaptured.Known():
 		return "The refund may only release what was not captured, so it waits until the payment says how much was."
 	case withheld, report.State == "" && report.Capture.Uncaptured.Known() && report.RefundedTotal.Sign() == 0:
-		return fmt.Sprintf("It releases the %s that was not captured, which is no refund.", payment.Money{Amount: capture.Uncaptured, Currency: p.Worth().Currency})
+		return fmt.Sprintf("It releases the %s that was not captured, which is not a refund.", payment.Money{Amount: capture.Uncaptured, Currency: p.Worth().Currency})
 	}
 	return ""
 }

@@ -107,7 +107,7 @@ func (b *Book) compareDisputeRows(p *Payment, record Record) {
 		inDoubt, taken = inDoubt || !slices.ContainsFunc(unlisted.With(payment.DisputeLost), isTheirSum), nil
 	}
 	if inDoubt {
-		b.skipPayment(p, "The statement moves money for a dispute, and without an id it cannot be told from the one on record. Check the payment with its provider.")
+		b.skipPayment(p, "The statement moves money for a dispute, and without an id it cannot be distinguished from the one on record. Check the payment with its provider.")
 	}
 	if len(returned) > 0 {
 		b.raiseDisputeRows(p, record, MissingCredit, returned, "The statement returns %s for a dispute that is lost here.")

@@ -80,7 +80,7 @@ func (b *Book) withRefundRows(p *Payment, sale payment.Report, rows *AfterSale, 
 		return skip(sale.Price, "The statement has a refund that is not on record, and a mismatch about another period's is still open. Decide that one, and upload this statement again.")
 	}
 	if p.leavesInDoubt(file, total, news, unlisted) {
-		return skip(sale.Price, "The statement's refunds differ from ours, and some of ours may lie outside its period. Upload a statement that covers all of the payment's refunds.")
+		return skip(sale.Price, "The statement's refunds differ from those in the books, some of which may be outside its period. Upload a statement that covers all of the payment's refunds.")
 	}
 	sale.RefundedTotal = sale.RefundedTotal.Max(total)
 	for _, row := range news {

@@ -45,11 +45,11 @@ func (r *Reader) whyNoMovements() string {
 	case r.source.MovementLister() != nil && (known.Balance.Lacking != "" || !known.IsKnown()):
 		return "An ordinary run reads them from the provider's API."
 	case r.source.Definition.AnnouncesMovements:
-		return "The provider's webhooks bring them, and this file's rows could not be told from those."
+		return "They come from the provider's webhooks, and this file's rows could duplicate them."
 	case known.IsKnown():
 		return cmp.Or(known.Balance.Lacking, r.missingColumns())
 	case r.source.Provider == "stripe":
-		return "The provider has its own ids for movements, and this file's rows could not be told from those. Upload one of its balance files, or give the source an API key."
+		return "The provider has its own ids for movements, so this file's rows could duplicate them. Upload one of its balance files, or give the source an API key."
 	case !format.Has(layout.FeeAmount) && !format.Has(layout.Net):
 		return "It has no fee or net column. If the provider reports either, choose the fee column (fee_column), or the net column (net_column)."
 	case !format.Has(layout.Date):
@@ -125,10 +125,10 @@ func (r *movementReader) judge(b *Balance) (note string) {
 		b.Holds = PayoutsOnly
 		return "The file holds only payouts. To complete the period's balance, also upload the itemised balance change from activity."
 	case r.known.ByPayout && r.known.Balance.OmitsPayouts:
-		return "The file holds what some payouts carried, and not a period. A payout without a row of its own is taken to be the sum of its lines, " +
+		return "The file covers certain payouts rather than a period. A payout without a row of its own is taken to be the sum of its lines, " +
 			"and leaves the balance only once the balance history or the API has been read."
 	case r.known.ByPayout:
-		return "The file holds what some payouts carried, so " + notComplete
+		return "The file covers only certain payouts, so " + notComplete
 	case r.tellsOfRefunds && !r.moved[payment.MovementRefund]:
 		return "The file has refunded payments but no row for any refund, so " + notComplete
 	case hasSales && hasPayouts:
