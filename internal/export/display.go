@@ -1,6 +1,7 @@
 package export
 
 import (
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -29,6 +30,17 @@ func (v Value) display(zone *time.Location) string {
 	default:
 		return printable(v.text)
 	}
+}
+
+// padded gives the amounts of a row the decimal places of its currency, so that 24.5 and 0 stand as 24.50 and 0.00 beside the others.
+func padded(row Row, columns []Column) Row {
+	row = slices.Clone(row)
+	if currency := slices.IndexFunc(columns, func(c Column) bool { return c.Name == "currency" }); currency >= 0 {
+		for i := range row {
+			row[i].amount = row[i].amount.Padded(row[currency].text)
+		}
+	}
+	return row
 }
 
 // printable puts a visible U+FFFD in place of invalid UTF-8 and of control

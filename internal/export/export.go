@@ -71,7 +71,7 @@ type Options struct {
 func (o Options) CheckRows(rows int) error {
 	if o.Format == PDF && !o.SummaryOnly && rows > MaxPDFRows {
 		return fault.New(fault.TooLarge, "A PDF holds at most %s rows, and this export has more. "+
-			"Export it as CSV or XLSX, ask for the summary alone, or narrow the filter.", plural.GroupThousands(strconv.Itoa(MaxPDFRows)))
+			"Export it as CSV or XLSX, export only the summary, or narrow the filter.", plural.GroupThousands(strconv.Itoa(MaxPDFRows)))
 	}
 	return nil
 }

@@ -133,7 +133,7 @@ func TestPDFRowLimit(t *testing.T) {
 	document, row := credits(t), credit("a", amount("1"), "USD")
 	document.Rows = stream(MaxPDFRows+1, func(int) Row { return row })
 	_, err := Write(t.Context(), io.Discard, document, Options{Format: PDF})
-	if fault.KindOf(err) != fault.TooLarge || !strings.Contains(err.Error(), "CSV or XLSX, ask for the summary alone") {
+	if fault.KindOf(err) != fault.TooLarge || !strings.Contains(err.Error(), "CSV or XLSX, export only the summary") {
 		t.Errorf("got %v", err)
 	}
 	if rows, err := Write(t.Context(), io.Discard, document, Options{Format: PDF, SummaryOnly: true}); err != nil || rows != MaxPDFRows+1 {

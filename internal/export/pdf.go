@@ -49,7 +49,7 @@ func (w *pdfWriter) row(row Row) error {
 
 func displayRow(row Row, columns []Column, zone *time.Location) []string {
 	cells := make([]string, len(row))
-	for i, value := range row {
+	for i, value := range padded(row, columns) {
 		if cells[i] = value.display(zone); columns[i].Kind != KindID {
 			cells[i] = shorten(cells[i], maxPDFText)
 		}

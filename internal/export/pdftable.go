@@ -76,7 +76,8 @@ func sum(values []float64) (total float64) {
 func (t *pdfTable) layOut(available float64) {
 	least, most := sum(t.least), sum(t.most)
 	for _, t.size = range tableSizes {
-		if (least+(most-least)/3)*t.size <= available {
+		// A table that fits the second size unwrapped takes that, as the choice of the page's orientation assumes.
+		if most*t.size <= available || (most*tableSizes[1] > available && (least+(most-least)/3)*t.size <= available) {
 			break
 		}
 	}

@@ -15,8 +15,8 @@ func summarise(document Document, rows int, totals totals) (summary, error) {
 	facts := []Fact{
 		{"Filter", Text(document.Filter)},
 		{"Time zone", Text(document.Zone.String())},
-		{"Made by", Text(document.Author)},
-		{"Made at", Time(document.Made)},
+		{"Exported by", Text(document.Author)},
+		{"Exported at", Time(document.Made)},
 	}
 	if len(document.Columns) > 0 {
 		facts = append(facts, Fact{"Rows", Integer(rows)})

@@ -130,7 +130,7 @@ func (g *totalGroup) addFigures(table *Table, sums []*total, columns []Column) {
 		if slices.ContainsFunc(sums, func(sum *total) bool { return sum.unknown[i] > 0 }) {
 			table.addColumn(Column{Name: column.Name + "_unknown", Title: column.title() + " unknown", Kind: KindInteger}, sums,
 				func(sum *total) Value { return Integer(sum.unknown[i]) })
-			table.Note = "Rows whose amount or currency is unknown are counted apart, and are in no total."
+			table.Note = "Rows whose amount or currency is unknown are counted separately and left out of the totals."
 		}
 	}
 }

@@ -46,10 +46,10 @@ func newXLSXWriter(out io.Writer, columns []Column, document Document) (*xlsxWri
 }
 
 func (w *xlsxWriter) row(row Row) error {
-	if w.stream != nil {
+	if row = padded(row, w.columns); w.stream != nil {
 		return w.write(row)
 	}
-	if w.sample = append(w.sample, slices.Clone(row)); len(w.sample) < sampleRows {
+	if w.sample = append(w.sample, row); len(w.sample) < sampleRows {
 		return nil
 	}
 	return w.start()
@@ -174,7 +174,7 @@ func (w *xlsxWriter) writeSummary(made summary) error {
 	for _, table := range made.tables {
 		lines = append(lines, nil, []any{w.cells.text(table.Title, labelLook)}, w.cells.header(table.Columns))
 		for _, row := range table.Rows {
-			lines = append(lines, w.cells.row(row))
+			lines = append(lines, w.cells.row(padded(row, table.Columns)))
 		}
 		for note := range strings.Lines(table.Note) {
 			lines = append(lines, []any{w.cells.text(strings.TrimSuffix(note, "\n"), look{})})

@@ -101,3 +101,16 @@ func TestXLSXWithoutRows(t *testing.T) {
 		t.Errorf("got sheets %q", sheets)
 	}
 }
+
+func TestAmountsAreShownWithThePlacesOfTheirCurrency(t *testing.T) {
+	document := credits(t, credit("1", amount("24.5"), "USD"), credit("2", amount("0"), "EUR"), credit("3", amount("500"), "JPY"), credit("4", amount("0.5"), "BTC"))
+	book := openWorkbook(t, write(t, document, Options{Format: XLSX}))
+	for cell, want := range map[string]string{"C2": "24.50", "C3": "0.00", "C4": "500", "C5": "0.5"} {
+		if shown, _ := book.GetCellValue("Data", cell); shown != want {
+			t.Errorf("%s is %q, want %q", cell, shown, want)
+		}
+	}
+	if file := string(write(t, document, Options{Format: CSV})); !strings.Contains(file, ",24.5,USD") {
+		t.Errorf("CSV must keep an amount as it is stored: %s", file)
+	}
+}

@@ -3,6 +3,8 @@ package payment
 import (
 	"slices"
 	"strings"
+
+	"github.com/shopspring/decimal"
 )
 
 // twoPlaces are the ISO 4217 currencies that have a hundred minor units, with those withdrawn since 2018.
@@ -25,6 +27,14 @@ func MinorPlaces(currency string) (places int32, known bool) {
 		return 4, true
 	}
 	return 2, len(currency) == 3 && !strings.ContainsAny(currency, " \t\n") && strings.Contains(twoPlaces, currency)
+}
+
+// Padded has at least the decimal places of a currency. A coin has no set number, so it keeps those that it was written with, unless it is zero.
+func (a Amount) Padded(currency string) Amount {
+	if places, known := MinorPlaces(currency); a.Known() && (known || a.Sign() == 0) {
+		return a.Add(AmountOf(decimal.New(0, -places)))
+	}
+	return a
 }
 
 // InWholeUnits converts the refunds and disputes of a report that is InMinorUnits.
