@@ -131,7 +131,7 @@ func (im *Importer) store(ctx context.Context, actor audit.Actor, request Reques
 		return outcome, err
 	}
 	if stored.Owner != actor || stored.ContentType != uploadType {
-		return outcome, fault.New(fault.NotFound, "This upload is not one of yours. Upload the file to see your own preview.")
+		return outcome, fault.New(fault.NotFound, "This file was uploaded by another user. Upload the file to see your own preview.")
 	}
 	select {
 	case im.slots <- struct{}{}:
@@ -180,11 +180,11 @@ func (r *importRun) in(ctx context.Context, tx pgx.Tx) error {
 	}
 	switch {
 	case r.request.Shown != "" && !strings.HasPrefix(r.request.Shown, r.outcome.Digest):
-		return fault.New(fault.Conflict, "Nothing was imported, because your changes have altered the preview. Check it, and import again.")
+		return fault.New(fault.Conflict, "Nothing was imported, because you changed the settings after the preview. Review the new preview and import again.")
 	case r.request.DryRun || r.outcome.Repeat:
 		return nil
 	case r.request.Shown != "" && r.request.Shown != r.outcome.Effect():
-		return fault.New(fault.Conflict, "Nothing was imported, because the account's lines have changed since this preview. Check it, and import again.")
+		return fault.New(fault.Conflict, "Nothing was imported, because the account's lines have changed since the preview. Review the new preview and import again.")
 	}
 	return r.save(ctx, tx)
 }

@@ -21,9 +21,9 @@ func CheckAccountName(name string) (string, error) {
 	name = strings.Join(strings.Fields(name), " ")
 	switch {
 	case name == "":
-		return "", fault.At("account", fault.New(fault.Invalid, "Name the bank account that the statement belongs to (account). A new name makes a new account."))
+		return "", fault.At("account", fault.New(fault.Invalid, "Name the bank account that the statement belongs to (account). A new name adds an account."))
 	case strings.ContainsFunc(name, unicode.IsControl):
-		return "", fault.At("account", fault.New(fault.Invalid, "The account's name holds a control character."))
+		return "", fault.At("account", fault.New(fault.Invalid, "The account's name contains a control character."))
 	}
 	return name, fault.At("account", fault.CheckText("The account's name", name, maxAccountNameBytes))
 }

@@ -100,9 +100,9 @@ func (m *matcher) overrule(writer *matchWriter) {
 			continue
 		}
 		if len(match.line.names) > 0 {
-			writer.unmatch(p, match.Match, "The line carries the reference of another payout.")
+			writer.unmatch(p, match.Match, "The line contains the reference of another payout.")
 		} else if slices.ContainsFunc(m.free(p, byReference), func(line Line) bool { return line.Amount.Equal(p.Amount) && !m.refused[pair{p.Row, line.ID}] }) {
-			writer.unmatch(p, match.Match, "Another line carries the payout's reference.")
+			writer.unmatch(p, match.Match, "Another line contains the payout's reference.")
 		}
 	}
 }
@@ -119,7 +119,7 @@ func (m *matcher) free(p payouts.Payout, how likeness) (lines []Line) {
 
 // matchAll makes every match that leaves no doubt. A payout that failed comes last, so that it does not take the line of the one that replaced it.
 func (m *matcher) matchAll(writer *matchWriter) {
-	m.matchUnique(writer, "The line carries the payout's reference.", func(p payouts.Payout) []Line {
+	m.matchUnique(writer, "The line contains the payout's reference.", func(p payouts.Payout) []Line {
 		return slices.DeleteFunc(m.free(p, byReference), func(line Line) bool { return !line.Amount.Equal(p.Amount) })
 	})
 	const reason = "It is the only line that fits on amount, currency and date."
@@ -132,7 +132,7 @@ func (m *matcher) matchAll(writer *matchWriter) {
 	m.matchUnique(writer, reason, m.fitting)
 }
 
-// fitting returns the lines that fit on amount and date. There are none while a line carries the payout's reference, since that is the likelier one.
+// fitting returns the lines that fit on amount and date. There are none while a line contains the payout's reference, since that is the likelier one.
 func (m *matcher) fitting(p payouts.Payout) []Line {
 	if slices.ContainsFunc(m.free(p, byReference), func(line Line) bool { return !m.refused[pair{p.Row, line.ID}] }) {
 		return nil

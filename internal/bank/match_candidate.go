@@ -139,7 +139,7 @@ func (e expectation) candidate(line namedLine) Candidate {
 	c.Difference = line.Amount.Sub(e.Amount)
 	var reasons []string
 	if slices.Contains(line.names, e.payout) {
-		reasons = append(reasons, "carries the payout's reference")
+		reasons = append(reasons, "contains the payout's reference")
 	}
 	reasons = append(reasons, e.compareAmount(line.Amount), compareDay(days))
 	c.Reason = strings.Join(reasons, ", ")
@@ -155,7 +155,7 @@ func (e expectation) compareAmount(amount payment.Amount) string {
 	case amount.Abs().Cmp(e.Amount.Abs()) < 0:
 		words += " short"
 	default:
-		words += " more"
+		words += " over"
 	}
 	if difference.Sign() < 0 && e.isNear(amount) {
 		words += ", perhaps a bank fee"
@@ -170,7 +170,7 @@ func compareDay(days int) string {
 	case days > 0:
 		return plural.Count(int64(days), "day later", "days later")
 	}
-	return "on the day"
+	return "on the expected day"
 }
 
 // obstacle says why not even a person can match the line, if there is a reason.
@@ -179,9 +179,9 @@ func (e expectation) obstacle(line Line) string {
 	case line.Currency != e.Currency:
 		return "The line is in " + line.Currency + " and the payout in " + e.Currency + ". They cannot be matched, since no exchange rate is known."
 	case line.Amount.Sign() >= 0 && e.Amount.Sign() < 0:
-		return "The line takes no money out of the account, so it cannot be matched here."
+		return "The line is not a withdrawal, so it cannot be matched here."
 	case line.Amount.Sign() <= 0 && e.Amount.Sign() >= 0:
-		return "The line brings no money into the account, so it cannot be matched here."
+		return "The line is not a deposit, so it cannot be matched here."
 	}
 	return ""
 }

@@ -125,9 +125,9 @@ func (c Choice) check(p payouts.Payout, line Line) (Match, error) {
 	case c.PayoutAmount.Known() && !c.PayoutAmount.Equal(p.Amount):
 		return m, fault.New(fault.Conflict, "Nothing was matched, because the payout's amount has changed. It is now %s.", p.Money)
 	case c.Returned && p.Status != payment.PayoutFailed:
-		return m, fault.New(fault.Conflict, "Only a failed payout can be taken back, and this one is %s.", p.Status)
+		return m, fault.New(fault.Conflict, "Only a failed payout can be returned, and this one is %s.", p.Status)
 	case c.Returned && !p.Matched:
-		return m, fault.New(fault.Conflict, "Match the line on which the payout arrived first, and then the one that took it back.")
+		return m, fault.New(fault.Conflict, "Match the line on which the payout arrived first, and then the line that returned it.")
 	case expected.obstacle(line) != "":
 		return m, fault.At("line_id", fault.New(fault.Invalid, "%s", expected.obstacle(line)))
 	}
@@ -165,10 +165,10 @@ func (s *Service) Explain(ctx context.Context, c Change, matchID int64, explanat
 			return err
 		}
 		if m.ClosedMonth != "" {
-			return fault.New(fault.Conflict, "The explanation is in the journal of the closed month %s, so it stays as it is.", m.ClosedMonth)
+			return fault.New(fault.Conflict, "The explanation is in the journal of the closed month %s, so it cannot be edited.", m.ClosedMonth)
 		}
 		if shown != nil && *shown != m.Explanation {
-			return fault.New(fault.Conflict, "Nothing was changed, because someone has reworded the explanation. It is now: %s", cmp.Or(m.Explanation, "(empty)"))
+			return fault.New(fault.Conflict, "Nothing was changed, because someone has edited the explanation. It is now: %s", cmp.Or(m.Explanation, "(empty)"))
 		}
 		writer.explain(p, m, explanation)
 		return nil
@@ -187,7 +187,7 @@ func (s *Service) Unmatch(ctx context.Context, c Change, matchID int64, reason s
 			return err
 		}
 		if p.Returned && !m.Returned {
-			return fault.New(fault.Conflict, "Unmatch the line that took the payout back first.")
+			return fault.New(fault.Conflict, "Unmatch the payout's return first.")
 		}
 		writer.unmatch(p, m, reason)
 		return nil

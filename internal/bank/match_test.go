@@ -169,7 +169,7 @@ func TestAPersonMatchesExplainsAndUnmatches(t *testing.T) {
 	d.read(due("po_short_1", "1000.00", 9), due("b", "70.00", 9))
 	d.upload("main", "03-09,985.00,USD,short", "03-18,1000.00,USD,late", "03-12,500.00,USD,po_short_1", "03-09,920.00,EUR,euros", "03-09,70.00,USD,other", "03-09,-1000.00,USD,out", "03-09,300.00,USD,unrelated")
 	const path = "/payouts/shop/po_short_1/matches"
-	want := `["carries the payout's reference, 500.00 USD short, 3 days later","15.00 USD short, perhaps a bank fee, on the day","same amount, 9 days later"]`
+	want := `["contains the payout's reference, 500.00 USD short, 3 days later","15.00 USD short, perhaps a bank fee, on the expected day","same amount, 9 days later"]`
 	if got := gjson.Get(d.Client(auth.RoleFinance).Get(path).Expect(http.StatusOK).Body, "candidates.#.reason").Raw; got != want {
 		t.Errorf("the candidates are %s", got)
 	}
@@ -183,7 +183,7 @@ func TestAPersonMatchesExplainsAndUnmatches(t *testing.T) {
 	const fee = `,"explanation":"Wire fee."`
 	d.match("po_short_1", "short", "").Expect(http.StatusUnprocessableEntity, "15.00 USD, so an explanation is required")
 	d.match("po_short_1", "euros", fee).Expect(http.StatusUnprocessableEntity, "no exchange rate")
-	d.match("po_short_1", "out", fee).Expect(http.StatusUnprocessableEntity, "brings no money")
+	d.match("po_short_1", "out", fee).Expect(http.StatusUnprocessableEntity, "is not a deposit")
 	d.match("po_short_1", "out", `,"returned":true`).Expect(http.StatusConflict, "Only a failed payout")
 	d.match("po_short_1", "other", fee).Expect(http.StatusConflict, "already matched to payout b")
 	d.match("po_short_1", "short", fee+`,"payout_amount":"990"`).Expect(http.StatusConflict, "now 1000.00 USD")

@@ -137,10 +137,10 @@ func TestAFailedPayoutClearsWithItsReturn(t *testing.T) {
 	d.upload("main", "03-11,-100.00,USD,back")
 	d.match("a", "back", `,"returned":true`).Expect(http.StatusConflict, "arrived first")
 	d.upload("main", "03-09,100.00,USD,in")
-	d.Admin.Get("/payouts/shop/a/matches").Expect(http.StatusOK, `"text":"back","difference":"0.00","reason":"same amount, on the day"`)
+	d.Admin.Get("/payouts/shop/a/matches").Expect(http.StatusOK, `"text":"back","difference":"0.00","reason":"same amount, on the expected day"`)
 	d.match("a", "back", `,"returned":true`).Expect(http.StatusOK, `"returned":true`)
 	d.expectMismatches("failed/shop/a cleared, failed/shop/b open")
-	d.onMatch("a", "in", "unmatch", "").Expect(http.StatusConflict, "took the payout back first")
+	d.onMatch("a", "in", "unmatch", "").Expect(http.StatusConflict, "return first")
 	d.onMatch("a", "back", "unmatch", "").Expect(http.StatusOK)
 	d.expectMismatches("failed/shop/a open, failed/shop/b open")
 }

@@ -77,7 +77,7 @@ func (im *Importer) Remove(ctx context.Context, actor audit.Actor, removal Remov
 			return err
 		}
 		if removal.Shown != "" && removal.Shown != removed.RemovalEffect() {
-			return fault.New(fault.Conflict, "Nothing was removed, because the statement's lines or matches have changed since you opened the page. Check it, and try again.")
+			return fault.New(fault.Conflict, "Nothing was removed, because the statement's lines or matches have changed since you opened the page. Review it and try again.")
 		}
 		unmatched, err := removeStatement(ctx, tx, removed)
 		if err != nil {
@@ -109,7 +109,7 @@ func removeStatement(ctx context.Context, tx pgx.Tx, statement Statement) (unmat
 		return nil, err
 	}
 	if closedMonth != nil {
-		return nil, fault.New(fault.Conflict, "This statement cannot be removed, because the closed month %s holds a match of one of its lines.", *closedMonth)
+		return nil, fault.New(fault.Conflict, "This statement cannot be removed, because one of its lines was matched to a payout in the closed month %s.", *closedMonth)
 	}
 	if _, err := tx.Exec(ctx, `DELETE FROM bank_matches WHERE line IN (`+ownLines+`)`, postgres.FreshPlan, statement.ID); err != nil {
 		return nil, err

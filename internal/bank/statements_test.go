@@ -19,7 +19,7 @@ func TestAFileWithoutACurrencyTakesThatOfThePayouts(t *testing.T) {
 	post := func(account string) apitest.Reply {
 		return d.Admin.Send(http.MethodPost, "/bank-statements?account="+account, file)
 	}
-	post("main").Expect(http.StatusUnprocessableEntity, "Give the currency")
+	post("main").Expect(http.StatusUnprocessableEntity, "Enter the currency")
 	d.read(due("po_1", "100", 9))
 	post("main").Expect(http.StatusOK, "read as USD, which is taken from the payouts", `"payouts_matched":1`)
 	d.Admin.Get("/bank-lines?matched=true").Expect(http.StatusOK, `"text":"Stripe","matched":true,"source":"shop","payout_id":"po_1"`)
@@ -34,9 +34,9 @@ func TestAFileWithoutACurrencyTakesThatOfThePayouts(t *testing.T) {
 	expectListed(t, d.Server, "from=2026-03-10&tz=Pacific/Auckland", "03-10 -40.00 |Rent")
 
 	d.read(apptest.Payout("po_2", "5", "EUR", "2026-03-09"))
-	post("other").Expect(http.StatusUnprocessableEntity, "Give the currency")
+	post("other").Expect(http.StatusUnprocessableEntity, "Enter the currency")
 	importStatement(d.Server, "account=euros", plainHeader+"2026-03-01,1,EUR,,x")
-	d.Admin.Send(http.MethodPost, "/bank-statements?account=euros", "Date,Amount ($)\n2026-03-02,1").Expect(http.StatusUnprocessableEntity, "Give the currency")
+	d.Admin.Send(http.MethodPost, "/bank-statements?account=euros", "Date,Amount ($)\n2026-03-02,1").Expect(http.StatusUnprocessableEntity, "Enter the currency")
 	post("main").Expect(http.StatusOK, "the account's earlier statements", `"known":2`)
 }
 

@@ -67,7 +67,7 @@ func (p BankPages) remove(r *Request) error {
 	if err != nil {
 		return r.Refuse(r.Back(list), err)
 	}
-	return r.Done(list, "%s is removed, with %s.", kit.Shortened(removed.FileName, 70), kit.Plural(removed.OwnLines, "line", "lines"))
+	return r.Done(list, "%s was removed, with %s.", kit.Shortened(removed.FileName, 70), kit.Plural(removed.OwnLines, "line", "lines"))
 }
 
 func (p BankPages) uploadForm(r *Request) error {
@@ -144,6 +144,12 @@ func (p BankPages) confirm(r *Request) error {
 	if outcome.Repeat {
 		return r.Inform(lines, "This statement was already imported, so nothing was added.")
 	}
-	return r.Done(lines, "The statement is imported: %s, and %s already known. %s matched to its lines.",
-		kit.Plural(outcome.New, "new line", "new lines"), kit.FormatCount(outcome.Lines-outcome.New), kit.Plural(outcome.Matched, "payout is", "payouts are"))
+	report := "The statement was imported, with " + kit.Plural(outcome.New, "new line", "new lines") + "."
+	if known := outcome.Lines - outcome.New; known > 0 {
+		report += " " + kit.Plural(known, "line was", "lines were") + " imported earlier."
+	}
+	if outcome.Matched > 0 {
+		report += " " + kit.Plural(outcome.Matched, "payout is", "payouts are") + " matched to its lines."
+	}
+	return r.Done(lines, "%s", report)
 }

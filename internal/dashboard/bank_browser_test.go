@@ -44,5 +44,5 @@ Buchungstag;Auftraggeber;Verwendungszweck;Referenz;Wieviel;Saldo;Status
 	browser.Click("Remove")
 	browser.Fill("reason", "Wrong account")
 	browser.Follow(".confirm button.danger")
-	browser.WaitForText("No bank statement yet")
+	browser.WaitForText("No bank statements yet")
 }

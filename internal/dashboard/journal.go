@@ -91,7 +91,7 @@ func readJournalForm(r *Request) (form templates.JournalForm, err error) {
 	var xeroErr, quickBooksErr error
 	form.XeroLines, xeroErr = strconv.Atoi(cmp.Or(form.TypedXeroLines, "0"))
 	form.QuickBooksLines, quickBooksErr = strconv.Atoi(cmp.Or(form.TypedQuickBooksLines, "0"))
-	switch notANumber := fault.New(fault.Invalid, "The most lines in a file must be a whole number, or empty for the default."); {
+	switch notANumber := fault.New(fault.Invalid, "The line limit must be a whole number, or empty for the default."); {
 	case xeroErr != nil:
 		return form, fault.At("xero_lines", notANumber)
 	case quickBooksErr != nil:
@@ -126,5 +126,5 @@ func (p JournalPages) renderStale(r *Request, form templates.JournalForm) error 
 			form.Accounts = append(form.Accounts, account)
 		}
 	}
-	return r.RenderProblem(changedMeanwhile("the journal's setup"), templates.JournalSettingsPage(form))
+	return r.RenderProblem(changedMeanwhile("the journal's configuration"), templates.JournalSettingsPage(form))
 }

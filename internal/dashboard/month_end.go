@@ -15,6 +15,7 @@ import (
 	"tallyhook/internal/sheet"
 	"tallyhook/internal/sources"
 	"tallyhook/web/templates"
+	"tallyhook/web/templates/kit"
 )
 
 // MonthEndPages follow a month's money from the books to the bank, and list the movements behind it.
@@ -127,5 +128,5 @@ func (p MonthEndPages) enterBalance(r *Request) error {
 	if err := p.Reports.EnterBalance(r.Context(), r.Actor(), balance); err != nil {
 		return r.RenderProblem(err, templates.BalancePage(form))
 	}
-	return r.Done(templates.MonthEndAddress(form.Month, ""), "The balance of %s at the %s of %s is recorded as %s.", form.Source, form.At(), form.Month.Name(), balance.Money)
+	return r.Done(templates.MonthEndAddress(form.Month, ""), "The balance of %s at the %s of %s is recorded as %s.", form.Source, form.At(), form.Month.Name(), kit.FormatMoney(balance.Money))
 }

@@ -23,7 +23,7 @@ func TestFromAPaymentToItsBankLineInBrowser(t *testing.T) {
 	browser.Screenshots("payment-fees")
 	browser.Follow("po_1Qx7RtLk")
 	browser.Screenshots("payout-short")
-	browser.Follow("Open mismatch 4")
+	browser.Follow("View mismatch 4")
 	browser.Screenshots("mismatch-payout")
 	browser.Follow("Open the payout")
 
@@ -36,7 +36,7 @@ func TestFromAPaymentToItsBankLineInBrowser(t *testing.T) {
 	browser.WaitForText("Lines found")
 	browser.Fill("explanation", "The bank's fee for an incoming wire.")
 	browser.Follow("Match")
-	browser.WaitForText("It reached the bank, 15.00 USD short.")
+	browser.WaitForText("This payout reached the bank, 15.00 USD short.")
 	browser.Screenshots("payout-matched")
 
 	browser.Click("Unmatch")

@@ -66,7 +66,7 @@ func TestAPayoutIsMatchedOnItsPage(t *testing.T) {
 	const page = "/payouts/shop/po_1Qx7RtLk"
 	support.Get("/payouts?matched=false").Expect(http.StatusOK, "199.43 USD", day, "Not matched")
 	support.Get("/payouts?arrival_from=soon").Expect(http.StatusUnprocessableEntity, "“From” must be")
-	support.Get("/payouts/shop/po_manual").Expect(http.StatusOK, "This is a manual payout", "on its way")
+	support.Get("/payouts/shop/po_manual").Expect(http.StatusOK, "This is a manual payout", "is expected at the bank")
 	support.Get("/payouts/shop/po_none").Expect(http.StatusNotFound)
 	finance.Get(page).Expect(http.StatusOK, "Adds up", "Payment 3 215.00 -7.14 207.86 USD", "Total 4", "No bank statement in USD")
 
@@ -82,8 +82,8 @@ func TestAPayoutIsMatchedOnItsPage(t *testing.T) {
 		t.Error("the explanation that was typed is lost")
 	}
 	form.Set("line_id", line)
-	finance.Post(page, form).Expect(http.StatusOK, "It reached the bank, 15.00 USD short.", "Difference -15.00 USD", "Explanation Wire fee.")
-	support.Get(page).Expect(http.StatusOK, "It reached the bank.").Lacks("ACME", "Wire fee", "short")
+	finance.Post(page, form).Expect(http.StatusOK, "This payout reached the bank, 15.00 USD short.", "Difference -15.00 USD", "Explanation Wire fee.")
+	support.Get(page).Expect(http.StatusOK, "This payout reached the bank.").Lacks("ACME", "Wire fee", "short")
 
 	match := fmt.Sprint(s.Scalar(`SELECT id FROM bank_matches`))
 	reword := url.Values{"verb": {"explain"}, "match": {match}, "previous_explanation": {"Wire fee."}, "explanation": {"Bank fee."}}
@@ -92,8 +92,8 @@ func TestAPayoutIsMatchedOnItsPage(t *testing.T) {
 	finance.Post(page, reword).Expect(http.StatusConflict, "It is now: Bank fee.")
 	unmatch := url.Values{"verb": {"unmatch"}, "match": {match}}
 	finance.Post(page, unmatch).Expect(http.StatusOK, "Earlier matches", "unmatched before")
-	finance.Post(page, form).Expect(http.StatusOK, "It reached the bank,")
-	finance.Post(page, unmatch).Expect(http.StatusConflict, "already unmatched", "It reached the bank,")
+	finance.Post(page, form).Expect(http.StatusOK, "This payout reached the bank,")
+	finance.Post(page, unmatch).Expect(http.StatusConflict, "already unmatched", "This payout reached the bank,")
 
 	s.SavePayouts("shop", apptest.Payout("..", "1.00", "USD", day))
 	finance.Get(templates.PayoutAddress("shop", "..")).Expect(http.StatusOK, "Payout of 1.00 USD", "Its movements are not known")

@@ -74,7 +74,7 @@ func (p ReportPages) verify(r *Request) error {
 	}
 	found, err := p.Reports.Verify(r.Context(), r.Actor(), month)
 	if err == nil && !found.Intact() {
-		err = fault.New(fault.Conflict, "%s Only direct access to the database can do that: compare it with a backup.", found.Sentence())
+		err = fault.New(fault.Conflict, "%s Only a direct change to the database can cause this. Compare the database with a backup.", found.Sentence())
 	}
 	if err != nil {
 		return r.Refuse(r.Back(templates.ReportAddress(month)), err)

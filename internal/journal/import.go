@@ -138,7 +138,7 @@ func (i Import) sumOr(verb string) string {
 func (i Import) Part(number int, version string) (Part, error) {
 	switch {
 	case version != "" && version != i.Version:
-		return Part{}, fault.New(fault.Conflict, "The journal has changed since its files were listed, so this file may no longer fit the others. List them again, and download every part anew.")
+		return Part{}, fault.New(fault.Conflict, "The journal has changed since its files were listed, so this file may no longer fit the others. Reload the list and download every part again.")
 	case number == 0 && len(i.Parts) > 1:
 		return Part{}, fault.New(fault.TooLarge, "A file for %s holds at most %s, and this journal needs %d files. %s for each of part=1 to part=%[3]d.",
 			i.Layout.Program(), plural.Grouped(int64(i.Limit), "line", "lines"), len(i.Parts), i.sumOr("ask"))

@@ -56,7 +56,7 @@ func (i Import) adapt(t Transaction) (adapted Transaction, rounded bool, err err
 		return t, false, nil
 	}
 	if len(t.Postings) == 0 {
-		return t, true, fault.New(fault.Invalid, "Transaction %s is for %s %s, which is nothing at the %d decimal places that %s keeps. Sum by day with by=day, or use the plain or hledger layout, which keep every digit.",
+		return t, true, fault.New(fault.Invalid, "Transaction %s is for %s %s, which rounds to zero at the %d decimal places that %s keeps. Sum by day with by=day, or use the plain or hledger layout, which keep every digit.",
 			t.ID, exact, t.Currency, importPlaces, i.Layout.Program())
 	}
 	t.Description += fmt.Sprintf(" (rounded; the exact debits are %s)", exact)

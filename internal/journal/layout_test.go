@@ -119,7 +119,7 @@ func TestALargeJournalIsMadeInTheBackground(t *testing.T) {
 	b := newBooks(t)
 	b.readMovements(sales(reports.MaxDirectRows/3+1, "10.00 USD", "0.50")...)
 	finance := b.As(auth.RoleFinance)
-	finance.Get("/exports/journal.csv?layout=hledger").Expect(http.StatusOK, "made in the background")
+	finance.Get("/exports/journal.csv?layout=hledger").Expect(http.StatusOK, "runs in the background")
 	finance.Post("/exports/journal.csv?layout=hledger", nil).Expect(http.StatusOK)
 	var link string
 	expect.Eventually(t, "the file is ready", func() bool {
@@ -137,7 +137,7 @@ func TestRoundingKeepsEachTransactionInBalance(t *testing.T) {
 	b.Admin.Get("/exports/journal.csv?layout=quickbooks&currency=USDT").Expect(http.StatusOK,
 		"Clearing shop,shop: Payment (rounded; the exact debits are 19.99400),19.79,", ",,19.99\r\n", ",0.20,\r\n")
 	b.As(auth.RoleFinance).Get("/journal/files?layout=xero&currency=USDT").Expect(http.StatusOK, "1 transaction is rounded")
-	b.Admin.Get("/exports/journal.csv?layout=xero&currency=BTC").Expect(http.StatusUnprocessableEntity, "M2 is for 0.000400 BTC, which is nothing")
+	b.Admin.Get("/exports/journal.csv?layout=xero&currency=BTC").Expect(http.StatusUnprocessableEntity, "M2 is for 0.000400 BTC, which rounds to zero")
 }
 
 func TestTextStaysTextInCSV(t *testing.T) {

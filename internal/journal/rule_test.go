@@ -63,7 +63,7 @@ func TestASourceWithoutMovementsIsPostedFromItsEntries(t *testing.T) {
 	b.expectJournal("month=2025-11", want...)
 	b.expectJournal("currency=BTC", want[4])
 	b.As(auth.RoleFinance).Get("/journal").Expect(http.StatusOK, "Journal for November 2025", "1 entry has no known amount", "coins-1110", "Trial balance, BTC", "Clearing coins")
-	b.Admin.Get("/exports/journal.csv?layout=hledger").Expect(http.StatusOK, "; Entries of unknown amount, which post nothing: 1")
+	b.Admin.Get("/exports/journal.csv?layout=hledger").Expect(http.StatusOK, "; Entries not posted because their amount is unknown: 1")
 }
 
 // book appends an entry that no simulated provider's webhook can make, with a payment of its own.
@@ -218,5 +218,5 @@ func TestOnlyFinanceAndAdminsSeeTheJournal(t *testing.T) {
 	token.Get("/exports/journal.csv?layout=hledger").Expect(http.StatusForbidden)
 	token.Get("/journal/settings").Expect(http.StatusForbidden)
 	token.Send(http.MethodPut, "/journal/settings", "{}").Expect(http.StatusForbidden)
-	s.As(auth.RoleFinance).Get("/journal").Expect(http.StatusOK, "Nothing is posted in this period")
+	s.As(auth.RoleFinance).Get("/journal").Expect(http.StatusOK, "No postings in this period")
 }

@@ -190,7 +190,7 @@ func checkText(subject, text string, maxRunes int) error {
 
 func checkLines(program string, lines int) error {
 	if lines < minFileLines || lines > MaxImportLines {
-		return fault.New(fault.Invalid, "The most lines in a file for %s must be from %d to %d.", program, minFileLines, MaxImportLines)
+		return fault.New(fault.Invalid, "The line limit for %s must be from %d to %d.", program, minFileLines, MaxImportLines)
 	}
 	return nil
 }

@@ -57,7 +57,7 @@ type StatedBalance struct {
 // EnterBalance records a balance for a provider whose API or files give none. A second one for the same time replaces the first.
 func EnterBalance(ctx context.Context, tx pgx.Tx, actor audit.Actor, balance StatedBalance, now time.Time) error {
 	if !balance.Amount.Known() {
-		return fault.At("amount", fault.New(fault.Invalid, "Give the balance as a number, such as 1250.00."))
+		return fault.At("amount", fault.New(fault.Invalid, "Enter the balance as a number, such as 1250.00."))
 	}
 	if err := Lock(ctx, tx); err != nil {
 		return err
@@ -74,9 +74,9 @@ func EnterBalance(ctx context.Context, tx pgx.Tx, actor audit.Actor, balance Sta
 	case !moves:
 		return fault.New(fault.Invalid, "Source %.100q has no movements in %.40q, so there is no balance to check.", balance.Source, balance.Currency)
 	case !read:
-		return fault.New(fault.Conflict, "The movements of %s have not all been read for that time, so a balance would prove nothing. Start a run or upload a statement that reaches it.", balance.Source)
+		return fault.New(fault.Conflict, "The movements of %s are incomplete for that time, so a balance cannot be checked. Start a run or upload a statement that covers it.", balance.Source)
 	case byAPI:
-		return fault.New(fault.Conflict, "The provider's API has already stated the balance for that time.")
+		return fault.New(fault.Conflict, "The provider's API has already reported the balance for that time.")
 	}
 	if err := saveBalances(ctx, tx, Reading{Source: balance.Source, Now: now}, string(actor), balance.At, []payment.Money{balance.Money}); err != nil {
 		return err

@@ -60,7 +60,7 @@ func BenchmarkJournal(b *testing.B) {
 		SELECT source, 'txn_dp_' || id, 'dispute', 'dispute', '', booked_at, booked_at, '', booked_at, -amount, 15, currency, false, 'inv_' || payment, 'dp_' || id, '', true FROM disputed`)
 	for _, page := range [][3]string{
 		{"page", "/journal?month=2026-11", "Trial balance"}, {"refusal", "/journal/files?month=2026-11&layout=xero", "Too many lines"},
-		{"month-end", "/month-end?month=2026-11", "Timing"}, {"differences", "/month-end/2026-11/differences?source=shop&currency=USD&kind=payment", "No payment differs"},
+		{"month-end", "/month-end?month=2026-11", "Timing"}, {"differences", "/month-end/2026-11/differences?source=shop&currency=USD&kind=payment", "No differences"},
 	} {
 		b.Run(page[0], func(b *testing.B) {
 			for b.Loop() {

@@ -18,7 +18,7 @@ const (
 	StepEnded      StepKind = "The month has ended"
 	StepEarlier    StepKind = "Earlier months are closed"
 	StepRuns       StepKind = "Runs cover every day"
-	StepMovements  StepKind = "Movements are read for every day"
+	StepMovements  StepKind = "Movements are complete for every day"
 	StepMismatches StepKind = "Mismatches are decided"
 	StepBalances   StepKind = "Balances agree with the providers"
 	StepBooks      StepKind = "The books agree with the providers"
@@ -83,12 +83,12 @@ func inWords(amount payment.Amount, currency string) string {
 func (c Checks) problems(end *MonthEnd) (runs, mismatches []Problem) {
 	for _, check := range c {
 		if len(check.Uncovered) > 0 && len(end.of(check.Source).Sources) > 0 {
-			runs = append(runs, Problem{Source: check.Source, Sentence: fmt.Sprintf("No complete run of %s covers %s.", check.Source, DescribeDays(check.Uncovered))})
+			runs = append(runs, Problem{Source: check.Source, Sentence: fmt.Sprintf("%s has not been reconciled for %s.", check.Source, DescribeDays(check.Uncovered))})
 		}
 		if check.OpenMismatches > 0 {
 			sentence := plural.Count(check.OpenMismatches, "mismatch is", "mismatches are") + " open"
 			if check.Source != "" {
-				sentence += " at " + check.Source
+				sentence += " for " + check.Source
 			}
 			mismatches = append(mismatches, Problem{Source: check.Source, Sentence: sentence + "."})
 		}
@@ -102,7 +102,7 @@ func (e *MonthEnd) unreadDays() (problems []Problem) {
 	for _, c := range e.Sources {
 		hasBalance := slices.ContainsFunc(e.Balances, func(b Balance) bool { return b.Source == c.Source && b.Status == BalanceUnread })
 		if len(c.Uncovered) > 0 && (c.Any || c.Note == "" || hasBalance) {
-			problems = append(problems, Problem{Source: c.Source, Sentence: fmt.Sprintf("The movements of %s have not all been read for %s.", c.Source, DescribeDays(c.Uncovered))})
+			problems = append(problems, Problem{Source: c.Source, Sentence: fmt.Sprintf("The movements of %s are incomplete for %s.", c.Source, DescribeDays(c.Uncovered))})
 		}
 	}
 	return problems
@@ -118,9 +118,9 @@ func (e *MonthEnd) balanceProblems(to time.Time) (problems []Problem) {
 				b.Source, inWords(b.Confirmation.Difference.Abs(), b.Currency), moreOrLess(b.Confirmation.Difference))
 			problems = append(problems, problem)
 		case BalanceUnconfirmed:
-			problem.Sentence = fmt.Sprintf("The provider has not stated the closing balance of %s in %s.", b.Source, b.Currency)
+			problem.Sentence = fmt.Sprintf("The provider has not reported the closing balance of %s in %s.", b.Source, b.Currency)
 			if b.restsOnOneFigure() && !b.Confirmation.At.Before(to) {
-				problem.Sentence = fmt.Sprintf("The balance of %s in %s is not known for the start of the month, so the later one proves nothing yet.", b.Source, b.Currency)
+				problem.Sentence = fmt.Sprintf("The balance of %s in %s is not known for the start of the month, so the closing balance cannot be checked yet.", b.Source, b.Currency)
 			}
 			problems = append(problems, problem)
 		case BalanceUnread:
@@ -136,7 +136,7 @@ func withUnread(problems []Problem, what string, sources []string) []Problem {
 	if len(sources) == 0 {
 		return problems
 	}
-	return append(problems, Problem{Sentence: fmt.Sprintf("The %s of %s cannot be checked until every day has been read.", what, strings.Join(slices.Compact(sources), ", "))})
+	return append(problems, Problem{Sentence: fmt.Sprintf("The %s of %s cannot be checked until runs cover every day.", what, strings.Join(slices.Compact(sources), ", "))})
 }
 
 func moreOrLess(difference payment.Amount) string {
@@ -154,10 +154,10 @@ func (e *MonthEnd) bookProblems() (problems []Problem) {
 			unread = append(unread, t.Source)
 		case t.Agreed():
 		case t.Kind == payment.MovementPayment:
-			problems = append(problems, Problem{Total: &t, Sentence: fmt.Sprintf("At %s, the provider has %s of payments, and our books have %s.",
+			problems = append(problems, Problem{Total: &t, Sentence: fmt.Sprintf("For %s, the provider reports %s of payments, and our books have %s.",
 				t.Source, inWords(t.Provider, t.Currency), inWords(t.Ours, t.Currency))})
 		default:
-			problems = append(problems, Problem{Total: &t, Sentence: fmt.Sprintf("At %s, the %ss differ by %s.", t.Source, t.Kind, inWords(t.Difference.Abs(), t.Currency))})
+			problems = append(problems, Problem{Total: &t, Sentence: fmt.Sprintf("For %s, the %ss differ by %s.", t.Source, t.Kind, inWords(t.Difference.Abs(), t.Currency))})
 		}
 	}
 	return withUnread(problems, "books", unread)
@@ -166,17 +166,17 @@ func (e *MonthEnd) bookProblems() (problems []Problem) {
 func (e *MonthEnd) payoutProblems() (problems []Problem) {
 	for _, c := range e.Sources {
 		if c.UnreadPayouts > 0 {
-			problems = append(problems, Problem{Source: c.Source, Sentence: fmt.Sprintf("%s left the balance of %s, and cannot be held against the bank until a run reads its payouts.",
+			problems = append(problems, Problem{Source: c.Source, Sentence: fmt.Sprintf("%s left the balance of %s, and cannot be matched to the bank until a run reads its payouts.",
 				plural.Count(c.UnreadPayouts, "payout has", "payouts have"), c.Source)})
 		}
 	}
 	for _, t := range e.Payouts {
 		if t.UnmatchedCount > 0 {
-			problems = append(problems, Problem{Source: t.Source, Currency: t.Currency, PayoutStatus: payment.PayoutPaid, Sentence: fmt.Sprintf("At %s, %s not matched to a bank line: %s.",
+			problems = append(problems, Problem{Source: t.Source, Currency: t.Currency, PayoutStatus: payment.PayoutPaid, Sentence: fmt.Sprintf("For %s, %s not matched to a bank line: %s.",
 				t.Source, plural.Count(t.UnmatchedCount, "payout is", "payouts are"), inWords(t.Unmatched, t.Currency))})
 		}
 		if t.Pending > 0 {
-			problems = append(problems, Problem{Source: t.Source, Currency: t.Currency, PayoutStatus: payment.PayoutPending, Sentence: fmt.Sprintf("At %s, %s still pending in %s.",
+			problems = append(problems, Problem{Source: t.Source, Currency: t.Currency, PayoutStatus: payment.PayoutPending, Sentence: fmt.Sprintf("For %s, %s still pending in %s.",
 				t.Source, plural.Count(t.Pending, "payout is", "payouts are"), t.Currency)})
 		}
 	}

@@ -31,7 +31,7 @@ func TestAMonthAfterTheLastStatementIsNotCalledRead(t *testing.T) {
 	readMovements(t, s, "2026-10-01T00:00:00Z", "2026-11-01T00:00:00Z", movement(payment.MovementFee, "", "2026-10-15T12:00:00Z", "-4.00", "0.00"))
 	s.SetClock(at("2026-12-03T12:00:00Z"))
 	s.As(auth.RoleFinance).Get("/month-end?month=2026-11").
-		Expect(http.StatusOK, "The movements of shop have not all been read for 1–30 Nov 2026").Lacks("counts from zero")
+		Expect(http.StatusOK, "The movements of shop are incomplete for 1–30 Nov 2026").Lacks("starts at zero")
 }
 
 func TestAClosedMonthTakesNoBalanceFromAStaleForm(t *testing.T) {

@@ -188,7 +188,7 @@ func TestCoverageAndOpenMismatches(t *testing.T) {
 	reconcileOver(t, s, "shop", at("2026-11-09T06:00:00Z"))
 	s.SetClock(s.Now().Add(48 * time.Hour))
 	s.As(auth.RoleFinance).Get("/reports").
-		Expect(http.StatusOK, "Report for November 2026", "No entry takes effect", "shop 10 of 21 days 10–19 Nov 2026 1–9 Nov 2026, 20–21 Nov 2026 1")
+		Expect(http.StatusOK, "Report for November 2026", "No activity", "shop 10 of 21 days 10–19 Nov 2026 1–9 Nov 2026, 20–21 Nov 2026 1")
 }
 
 func reconcileOver(t *testing.T, s *apptest.Server, source string, since time.Time) string {

@@ -60,7 +60,7 @@ func (q JournalQuery) fill(ctx context.Context, db postgres.Querier, postings jo
 		return err
 	}
 	if unknown > 0 {
-		document.Facts = []export.Fact{{Label: "Entries of unknown amount, which post nothing", Value: export.Integer(unknown)}}
+		document.Facts = []export.Fact{{Label: "Entries not posted because their amount is unknown", Value: export.Integer(unknown)}}
 	}
 	if q.Layout == journal.Hledger {
 		return postings.FillHledger(ctx, document)

@@ -55,7 +55,7 @@ func orderList() list[orders.Filter, rules.Order] {
 
 func refundList() list[ledger.RecordFilter, ledger.Refund] {
 	return list[ledger.RecordFilter, ledger.Refund]{
-		title: "Refunds", dated: always[ledger.RecordFilter]("made"), filter: ledger.ReadRefundFilter, page: ledger.ListRefunds, count: ledger.CountRefunds,
+		title: "Refunds", dated: always[ledger.RecordFilter]("created"), filter: ledger.ReadRefundFilter, page: ledger.ListRefunds, count: ledger.CountRefunds,
 		implied: func(filter ledger.RecordFilter) []string { return bothModes(filter.Mode) },
 		fields:  views.RefundColumns(),
 	}
@@ -109,7 +109,7 @@ func notificationList() list[notify.Filter, notify.Notification] {
 
 func auditList() list[audit.Filter, audit.Entry] {
 	return list[audit.Filter, audit.Entry]{
-		title: "Audit log", dated: always[audit.Filter]("done"), filter: audit.ReadFilter, page: audit.List, count: audit.Count,
+		title: "Audit log", dated: always[audit.Filter]("logged"), filter: audit.ReadFilter, page: audit.List, count: audit.Count,
 		fields: views.AuditColumns(),
 	}
 }

@@ -30,7 +30,7 @@ func (r Report) monthEndTables() (tables []export.Table) {
 // The verdicts that balances and totals share.
 const (
 	agreed     = "Agreed"
-	notAllRead = "Not all read"
+	incomplete = "Incomplete"
 )
 
 func differsBy(difference payment.Amount) string {
@@ -43,7 +43,7 @@ func (b Balance) Verdict() string {
 		return differsBy(b.Confirmation.Difference)
 	}
 	return map[BalanceStatus]string{
-		BalanceAgreed: agreed, BalanceUnconfirmed: "Not confirmed", BalanceUnread: notAllRead, BalancePartial: "Payments only",
+		BalanceAgreed: agreed, BalanceUnconfirmed: "Not confirmed", BalanceUnread: incomplete, BalancePartial: "Payments only",
 	}[b.Status]
 }
 
@@ -64,9 +64,9 @@ func (b Balance) Evidence(zone *time.Location) string {
 		if b.Status == BalancePartial || b.Status == BalanceUnread {
 			return ""
 		}
-		return "The provider's own balance is not known, so the opening balance counts from zero at the first movement."
+		return "The provider's own balance is not known, so the balance starts at zero before the first movement."
 	}
-	by, found := map[string]string{"api": "The provider's API gave", "file": "A statement gave"}[c.StatedBy]
+	by, found := map[string]string{"api": "The provider's API reported", "file": "A statement reported"}[c.StatedBy]
 	if !found {
 		by = c.StatedBy + " entered"
 	}
@@ -75,9 +75,9 @@ func (b Balance) Evidence(zone *time.Location) string {
 	case b.Status == BalancePartial:
 		return sentence + "."
 	case c.First && c.Difference.Sign() == 0:
-		return sentence + ", and the opening balance was worked out from that."
+		return sentence + ", and the opening balance was calculated from it."
 	case c.Difference.Sign() == 0:
-		return sentence + ", and the movements until then add up to the same."
+		return sentence + ", and the movements until then add up to the same amount."
 	}
 	return sentence + ", and the movements until then add up to " + plural.GroupThousands(c.Stated.Sub(c.Difference).String()) + "."
 }
@@ -116,7 +116,7 @@ func (t BookTotal) KindName() string {
 func (t BookTotal) Verdict() string {
 	switch {
 	case t.Unread:
-		return notAllRead
+		return incomplete
 	case t.Agreed():
 		return agreed
 	}
@@ -133,8 +133,8 @@ func bookTable(totals []BookTotal) export.Table {
 		export.OptionalAmountField("timing", "Timing", "", func(t BookTotal) payment.Amount { return t.Timing }),
 		export.AmountField("difference", "Difference", "", func(t BookTotal) payment.Amount { return t.Difference }),
 		export.TextField("status", "Status", BookTotal.Verdict),
-	}.Table("Books against the provider", "In the customer's currency, without adjustments to closed months. "+
-		"Timing is the disputes that are still open, or that the books take in another month.", totals)
+	}.Table("Books compared with the provider", "In the customer's currency, without adjustments to closed months. "+
+		"Timing is the amount of disputes that are still open, or that were booked in another month.", totals)
 }
 
 // Verdict is the total's status in a few words.
@@ -160,7 +160,7 @@ func payoutTable(totals []PayoutTotal) export.Table {
 		export.IntegerField("pending", "Pending", func(t PayoutTotal) int64 { return t.Pending }),
 		export.IntegerField("failed", "Failed", func(t PayoutTotal) int64 { return t.Failed }),
 		export.TextField("status", "Status", PayoutTotal.Verdict),
-	}.Table("Payouts against the bank", "By the day on which they were due at the bank. Explained is what the matched bank lines differ by, such as a bank's fee.", totals)
+	}.Table("Payouts compared with the bank", "By expected arrival date. Explained is the difference between payouts and their matched bank lines, such as a bank fee.", totals)
 }
 
 func checklistTable(steps []Step) export.Table {
@@ -178,5 +178,5 @@ func checklistTable(steps []Step) export.Table {
 		export.TextField("step", "Check", func(l line) string { return l.step }),
 		export.TextField("result", "Result", func(l line) string { return l.result }),
 		export.TextField("problem", "Open item", func(l line) string { return l.problem }),
-	}.Table("Checklist", "It leaves out the sources that were added after this month and have nothing in it.", lines)
+	}.Table("Checklist", "Sources that were added after this month and have no activity in it are left out.", lines)
 }

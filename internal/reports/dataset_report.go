@@ -44,7 +44,7 @@ func (s *Service) reportContent(values url.Values, zone *time.Location, format e
 func (r Report) facts() []export.Fact {
 	c := r.Closing
 	if c == nil {
-		return []export.Fact{{Label: "Status", Value: export.Text("Not a closed month: these figures are not frozen")}}
+		return []export.Fact{{Label: "Status", Value: export.Text("Not a closed month, so these figures can still change")}}
 	}
 	return []export.Fact{
 		{Label: "Status", Value: export.Text("Closed")},
@@ -86,10 +86,10 @@ func (r Report) tables() []export.Table {
 	note := "Net is the sum of the amounts before it."
 	monthEnd := r.monthEndTables()
 	if len(monthEnd) > 0 {
-		note += " It is before the providers' fees."
+		note += " Provider fees are not deducted."
 	}
 	if r.UnknownPayments+r.UnknownChanges > 0 {
-		note += " Entries whose amount or currency is unknown are in no total."
+		note += " Entries whose amount or currency is unknown are left out of the totals."
 	}
 	if r.PaymentsKnownLater > 0 {
 		note += " Corrected includes " + plural.Grouped(r.PaymentsKnownLater, "payment", "payments") + " credited before the amount was known."
@@ -128,7 +128,7 @@ func (r Report) lateTable() export.Table {
 		export.TextField("currency", "Currency", func(l LateTotal) string { return cmp.Or(l.Currency, "unknown") }),
 		export.IntegerField("entries", "Entries", func(l LateTotal) int64 { return l.Entries }),
 		export.OptionalAmountField("amount", "Amount", "", func(l LateTotal) payment.Amount { return l.Amount }),
-	}.Table("Adjustments to closed months", "Missed payments and other changes to a month that was already closed. They are part of the totals above.", r.Late)
+	}.Table("Adjustments to closed months", "Missed payments and other changes to a month that was already closed. They are included in the totals above.", r.Late)
 }
 
 func (r Report) besideTable() export.Table {
@@ -137,7 +137,7 @@ func (r Report) besideTable() export.Table {
 		export.OptionalAmountField("network_fees", "Network fees", "", func(b BesideTotal) payment.Amount { return b.NetworkFees }),
 		export.OptionalAmountField("overpaid", "Overpaid", "", func(b BesideTotal) payment.Amount { return b.Overpaid }),
 		export.OptionalAmountField("provider_fees", "Provider fees", "", func(b BesideTotal) payment.Amount { return b.ProviderFees }),
-	}.Table("Fees and overpayments", "Where the provider named them. They are no part of the totals above.", r.Beside)
+	}.Table("Fees and overpayments", "As reported with each payment. They are not included in the totals above.", r.Beside)
 }
 
 func providerTable(totals []SourceTotal) export.Table {
@@ -145,15 +145,15 @@ func providerTable(totals []SourceTotal) export.Table {
 		export.TextField("source", "Source", func(t SourceTotal) string { return t.Source }),
 		export.TextField("currency", "Currency", func(t SourceTotal) string { return t.Currency }),
 		export.AmountField("provider", "Provider", "", func(t SourceTotal) payment.Amount { return t.Provider }),
-		export.AmountField("ours", "Ours", "", func(t SourceTotal) payment.Amount { return t.Ours }),
+		export.AmountField("ours", "Our books", "", func(t SourceTotal) payment.Amount { return t.Ours }),
 		export.AmountField("difference", "Difference", "", func(t SourceTotal) payment.Amount { return t.Difference }),
-	}.Table("Sales against the provider", "Before refunds and disputes. The provider's total is known once complete runs have taken in the whole month.", totals)
+	}.Table("Sales compared with the provider", "Before refunds and disputes. The provider's total is known once complete runs cover the whole month.", totals)
 }
 
 func (r Report) checkTable() export.Table {
-	note := "A day is covered when complete runs took in all of it. Open mismatches are of any date."
+	note := "A day is covered when complete runs include all of it. Open mismatches are counted whatever their date."
 	if r.Closing != nil {
-		note += " Both are as they stood when the month was closed."
+		note += " Both are shown as they were when the month was closed."
 	}
 	return export.Fields[Check]{
 		export.TextField("source", "Source", func(c Check) string { return cmp.Or(c.Source, "(none)") }),

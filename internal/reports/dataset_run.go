@@ -65,9 +65,9 @@ func runTotals(run reconcile.Run) export.Table {
 	return export.Fields[row]{
 		export.TextField("currency", "Currency", func(t row) string { return cmp.Or(t.Currency, "unknown") }),
 		export.IntegerField("paid_payments", "Paid at the provider", func(t row) int64 { return t.Paid.Count }),
-		export.OptionalAmountField("paid", "Their amount", "", func(t row) payment.Amount { return t.Paid.Amount }),
+		export.OptionalAmountField("paid", "Amount paid", "", func(t row) payment.Amount { return t.Paid.Amount }),
 		export.OptionalAmountField("credited", "Credited by the run", "", func(t row) payment.Amount { return t.Credited.Amount }),
 		export.OptionalAmountField("refunded", "Refunds booked", "", func(t row) payment.Amount { return t.Refunded.Amount }),
-		export.OptionalAmountField("open", "Left to decide", "", func(t row) payment.Amount { return t.Open.Amount }),
+		export.OptionalAmountField("open", "Needs a decision", "", func(t row) payment.Amount { return t.Open.Amount }),
 	}.Table("Totals by currency", "", run.Totals)
 }

@@ -72,7 +72,7 @@ func TestBeforeACloseTheProvidersTotalStandsBesideOurs(t *testing.T) {
 	want(t, "after it", againstProvider(s, "2025-11"), "provider 40.00, ours 17.00, difference 23.00")
 	s.Admin.Get("/reports?month=2025-11").Expect(http.StatusOK, `"earlier_open_months":["2025-10"]`)
 	finance := s.As(auth.RoleFinance)
-	finance.Get("/reports?month=2025-11").Expect(http.StatusOK, "October 2025 is still open", "At shop, the provider has 40.00 USD of payments, and our books have 17.00 USD")
+	finance.Get("/reports?month=2025-11").Expect(http.StatusOK, "October 2025 is still open", "For shop, the provider reports 40.00 USD of payments, and our books have 17.00 USD")
 
 	for _, m := range s.Mismatches(mismatches.Filter{State: rules.Open}) {
 		s.Admin.Send(http.MethodPost, fmt.Sprintf("/mismatches/%d/approve", m.ID), `{"reason":"Checked."}`).Expect(http.StatusOK)

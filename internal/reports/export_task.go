@@ -38,7 +38,7 @@ func (s *Service) StartExport(ctx context.Context, actor audit.Actor, e *Export)
 	}
 	title := fmt.Sprintf("%s export of %s", strings.ToUpper(string(e.Format)), e.Title())
 	if e.SummaryOnly {
-		title += " (summary alone)"
+		title += " (summary only)"
 	}
 	return s.background.Start(ctx, actor, title, 0, e.ExportRequest)
 }

@@ -205,9 +205,9 @@ func TestALargeExportRunsInTheBackground(t *testing.T) {
 	bookMany(s, export.MaxPDFRows+1)
 	finance := s.As(auth.RoleFinance)
 	s.Admin.Get("/exports/credits.pdf").Expect(http.StatusRequestEntityTooLarge, "at most 50,000 rows", "CSV or XLSX", "summary=true")
-	finance.Get("/exports/credits.pdf?source=shop").Expect(http.StatusRequestEntityTooLarge, "Excel", "CSV", "PDF of the summary alone")
+	finance.Get("/exports/credits.pdf?source=shop").Expect(http.StatusRequestEntityTooLarge, "Excel", "CSV", "PDF summary only")
 	finance.Post("/exports/credits.pdf", nil).Expect(http.StatusRequestEntityTooLarge)
-	finance.Get("/exports/credits.csv?source=shop").Expect(http.StatusOK, "made in the background", "Source: shop")
+	finance.Get("/exports/credits.csv?source=shop").Expect(http.StatusOK, "runs in the background", "Source: shop")
 
 	task := finance.Post("/exports/credits.csv?source=shop", nil).Expect(http.StatusOK, "CSV export of Credits: shop")
 	var done dashboardtest.Page

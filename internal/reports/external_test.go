@@ -97,7 +97,7 @@ func TestReportsInBrowser(t *testing.T) {
 	browser.Click("Export")
 	browser.Follow("PDF")
 	browser.Screenshot("export-too-long", browsertest.Desktop, browsertest.Light)
-	browser.Follow("PDF of the summary alone")
+	browser.Follow("PDF summary only")
 	browser.WaitForText("-summary.pdf is ready")
 	browser.Go("/exports?month=2026-11")
 	browser.WaitForText("Download")

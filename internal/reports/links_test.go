@@ -25,7 +25,7 @@ func followFigures(t *testing.T, s *apptest.Server, visitor *dashboardtest.Visit
 		opened := apptest.Must(url.Parse(link[0]))(t)
 		switch {
 		case strings.HasSuffix(opened.Path, "/differences") && figure.Sign() == 0:
-			visitor.Get(link[0]).Expect(http.StatusOK, "No payment differs")
+			visitor.Get(link[0]).Expect(http.StatusOK, "No differences")
 		case strings.HasSuffix(opened.Path, "/differences"):
 			visitor.Get(link[0]).Expect(http.StatusOK, "by "+link[1]+" "+opened.Query().Get("currency")+" in all")
 		default:
@@ -61,7 +61,7 @@ func TestEveryFigureEqualsTheListThatItOpens(t *testing.T) {
 	const report, monthEnd = "/reports?month=2026-11", "/month-end?month=2026-11"
 	finance.Get(monthEnd).Expect(http.StatusOK,
 		"shop EUR Payments Agreed 50.00 50.00", "shop USD Payments Agreed 1,200.00 1,200.00", "shop USD Refunds Agreed -30.00 -30.00",
-		"shop USD Disputes Agreed 0.00 -200.00 -200.00 0.00", "shop USD 1 not matched 1 paid 900.00 0.00 0.00 900.00", "At shop, 1 payout is not matched to a bank line: 900.00 USD")
+		"shop USD Disputes Agreed 0.00 -200.00 -200.00 0.00", "shop USD 1 not matched 1 paid 900.00 0.00 0.00 900.00", "For shop, 1 payout is not matched to a bank line: 900.00 USD")
 
 	s.SetClock(at("2026-11-20T12:00:00Z"))
 	s.Order("short", "50.00", "USD")
@@ -83,8 +83,8 @@ func TestEveryFigureEqualsTheListThatItOpens(t *testing.T) {
 	s.UploadStatement("Main", "2026-11-20,900.00,USD,STRIPE po_1")
 	s.Admin.Send(http.MethodDelete, "/sources/coins", "")
 	want(t, "links once the payouts have changed", followed(), [2]int{open[0], open[1] - 4})
-	finance.Get(report).Expect(http.StatusOK, "As at the close, on 3 Dec 2026", "Mismatches at the close Mismatches open now", "Nov 2026 1 2", "coins (removed)")
-	finance.Get(monthEnd).Expect(http.StatusOK, "as they stood at the close, on 2026-12-03", "1 paid 900.00 0.00 0.00 900.00", "coins (removed)")
+	finance.Get(report).Expect(http.StatusOK, "At the close, on 3 Dec 2026", "Mismatches at the close Mismatches open now", "Nov 2026 1 2", "coins (removed)")
+	finance.Get(monthEnd).Expect(http.StatusOK, "frozen when the month was closed, on 2026-12-03", "1 paid 900.00 0.00 0.00 900.00", "coins (removed)")
 	for _, list := range strings.Fields("deliveries payments refunds disputes orders notifications credits mismatches payouts movements reconciliations journal exports") {
 		finance.Get("/"+list).Expect(http.StatusOK, "shop coins (removed)")
 	}

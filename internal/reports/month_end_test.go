@@ -85,14 +85,14 @@ func TestABalanceIsConfirmedByTheProvidersOwnFigures(t *testing.T) {
 	t.Parallel()
 	s, _ := november(t)
 	finance := s.As(auth.RoleFinance)
-	want(t, "from zero", balancesOf(s, "month=2026-11"), "shop USD 0.00 "+novemberFlows+" 77.60 unconfirmed")
-	finance.Get("/month-end").Expect(http.StatusOK, "Month end for November 2026", "has not stated the closing balance of shop in USD", "counts from zero")
+	want(t, "starts at zero", balancesOf(s, "month=2026-11"), "shop USD 0.00 "+novemberFlows+" 77.60 unconfirmed")
+	finance.Get("/month-end").Expect(http.StatusOK, "Month end for November 2026", "has not reported the closing balance of shop in USD", "starts at zero")
 
 	enter := func(month, when, amount string) string {
 		return finance.Post("/month-end/"+month+"/balance?source=shop&currency=usd", url.Values{"at": {when}, "amount": {amount}}).Text()
 	}
 	for saying, page := range map[string]string{
-		"as a number": enter("2026-11", "end", "plenty"), "not all been read": enter("2026-09", "end", "1"), "start of November 2026 is recorded as 1100.00 USD": enter("2026-11", "start", "$1,100.00"),
+		"as a number": enter("2026-11", "end", "plenty"), "are incomplete": enter("2026-09", "end", "1"), "start of November 2026 is recorded as 1,100.00 USD": enter("2026-11", "start", "$1,100.00"),
 	} {
 		want(t, saying, strings.Contains(page, saying), true)
 	}
@@ -166,9 +166,9 @@ func TestADifferenceOpensThePaymentsBehindIt(t *testing.T) {
 		movement(payment.MovementPayment, "pi_short", "2026-11-30T20:00:00Z", "8.50", "0"),
 		movement(payment.MovementPayment, "pi_missed", "2026-11-20T00:00:00Z", "40.00", "0"))
 	finance := s.As(auth.RoleFinance)
-	page := finance.Get("/month-end?month=2026-11").Expect(http.StatusOK, "Payments Differs by 24.50 1,224.00 1,248.50", "the provider has 1,248.50 USD of payments, and our books have 1,224.00 USD")
+	page := finance.Get("/month-end?month=2026-11").Expect(http.StatusOK, "Payments Differs by 24.50 1,224.00 1,248.50", "the provider reports 1,248.50 USD of payments, and our books have 1,224.00 USD")
 	finance.Get(links(page.Body, "/month-end/2026-11/differences")[0][0]).Expect(http.StatusOK, "4 payments differ, by 24.50 USD in all",
-		"pi_missed 0.00 40.00 40.00 USD Not in the books", "pi_captured_later 8.00 0.00 -8.00 USD The other side has it in another month",
+		"pi_missed 0.00 40.00 40.00 USD Not in the books", "pi_captured_later 8.00 0.00 -8.00 USD Booked and reported in different months",
 		"pi_unmoved 7.00 0.00 -7.00 USD No movement", "pi_short 9.00 8.50 -0.50 USD The amounts differ").Lacks("pi_kettle")
 	finance.Get("/month-end/2026-11/differences?source=shop&currency=USD&kind=dispute").Expect(http.StatusOK, "pi_teapot", "the dispute is still open")
 	finance.Get("/month-end/2026-11/differences?source=shop").Expect(http.StatusUnprocessableEntity, "must name a source, a currency and a kind")
@@ -180,11 +180,11 @@ func TestTheCloseFreezesTheMonthEnd(t *testing.T) {
 	finance := s.As(auth.RoleFinance)
 	closeMonth(s, "2026-11")
 	frozen := func() string {
-		sheet := slices.DeleteFunc(getSheet(t, s, "report.xlsx?month=2026-11", "Summary"), func(row []string) bool { return slices.Contains(row, "Made at") })
+		sheet := slices.DeleteFunc(getSheet(t, s, "report.xlsx?month=2026-11", "Summary"), func(row []string) bool { return slices.Contains(row, "Exported at") })
 		return balancesOf(s, "month=2026-11") + finance.Get("/month-end?month=2026-11").Text() + fmt.Sprint(sheet)
 	}
 	before := frozen()
-	wantParts(t, []byte(before), "as they stood at the close", "shop USD 0.00 "+novemberFlows+" 77.60", "[shop USD 0.00 1,254.00 -30.00 -200.00 -56.40 10.00 -900.00 77.60")
+	wantParts(t, []byte(before), "frozen when the month was closed", "shop USD 0.00 "+novemberFlows+" 77.60", "[shop USD 0.00 1,254.00 -30.00 -200.00 -56.40 10.00 -900.00 77.60")
 
 	readMovements(t, s, novemberStarts, novemberEnds, movement(payment.MovementFee, "", "2026-11-25T00:00:00Z", "-2.00", "0.00"))
 	s.SavePayouts("shop", apptest.Payout("po_late", "1.00", "USD", "2026-11-21"))

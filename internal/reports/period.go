@@ -86,7 +86,7 @@ func readPeriod(params *listing.Params) Query {
 	case month != "" && hasRange:
 		params.Fail("month", "Give either month, or from and to.")
 	case hasRange && query.From.Equal(query.To):
-		params.Fail("to", "to is not part of the range, so it must be later than from.")
+		params.Fail("to", "to must be later than from.")
 	}
 	if month != "" {
 		var err error

@@ -68,7 +68,7 @@ func MismatchColumns() export.Fields[*rules.Mismatch] {
 		export.TextField("source", "Source", func(m row) string { return m.Source }),
 		export.TextField("kind", "Kind", func(m row) rules.MismatchKind { return m.Kind }),
 		export.TextField("state", "State", func(m row) rules.MismatchState { return m.State }).
-			TotalOnly("The totals are of the mismatches that are open.", func(m row) bool { return m.State == rules.Open }),
+			TotalOnly("The totals include only open mismatches.", func(m row) bool { return m.State == rules.Open }),
 		export.IDField("payment_id", "Payment id", func(m row) string { return m.PaymentID }),
 		export.IDField("order_id", "Order id", func(m row) string { return m.OrderID }),
 		export.AmountField("amount", "At stake", "currency", func(m row) payment.Amount { return m.Money.Amount }),

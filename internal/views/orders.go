@@ -17,7 +17,7 @@ func OrderColumns() export.Fields[rules.Order] {
 		export.AmountField("amount", "Amount", "currency", func(o row) payment.Amount { return o.Amount }),
 		export.TextField("currency", "Currency", func(o row) string { return o.Currency }),
 		export.TextField("status", "Status", func(o row) rules.OrderStatus { return o.Status }).
-			TotalOnly("The totals are of paid and fulfilled orders.", func(o row) bool { return o.Status == rules.OrderPaid || o.Status == rules.OrderFulfilled }),
+			TotalOnly("The totals include only orders whose status is paid or fulfilled.", func(o row) bool { return o.Status == rules.OrderPaid || o.Status == rules.OrderFulfilled }),
 		export.TextField("source", "Source", func(o row) string { return o.Source }),
 		export.IDField("payment_id", "Payment id", func(o row) string { return o.PaymentID }),
 		export.IDField("customer", "Customer", func(o row) string { return o.Customer }),

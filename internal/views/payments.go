@@ -19,7 +19,7 @@ func PaymentColumns() export.Fields[*rules.Payment] {
 		export.IDField("order_id", "Order id", func(p row) string { return p.Facts.OrderID }),
 		export.TextField("state", "State", row.State),
 		export.TextField("standing", "Standing", func(p row) rules.Standing { return p.Standing }).
-			TotalOnly("The totals are of the payments that were credited, including any that were reversed later.", func(p row) bool { return !p.CreditedAt.IsZero() }),
+			TotalOnly("The totals include only payments that were credited, even if they were reversed later.", func(p row) bool { return !p.CreditedAt.IsZero() }),
 		export.AmountField("amount", "Amount", "currency", func(p row) payment.Amount { return p.Worth().Amount }),
 		export.TextField("currency", "Currency", func(p row) string { return p.Worth().Currency }),
 		export.AmountFieldWhere("credited_amount", "Credited", "currency",

@@ -64,7 +64,7 @@ func DisputeOf(d ledger.Dispute) Dispute {
 func DisputeColumns() export.Fields[ledger.Dispute] {
 	type row = ledger.Dispute
 	return append(recordColumns("dispute_id", "Dispute id", func(d row) ledger.Record[payment.DisputeStatus] { return d.Record }, payment.DisputeLost, payment.DisputeOpen),
-		export.TimeField("due_at", "Answer by", func(d row) time.Time { return postgres.OrZero(d.DueAt) }))
+		export.TimeField("due_at", "Respond by", func(d row) time.Time { return postgres.OrZero(d.DueAt) }))
 }
 
 // recordColumns repeat the amount under its status. Each of the totalled statuses has a sum, and the amounts together have none.

@@ -108,7 +108,7 @@ func bankLayout(statements bool) templ.Component {
 				}
 				return nil
 			})
-			templ_7745c5c3_Err = kit.PageHeader(kit.Header{Title: "Bank statements", Description: "What your bank booked, and the payouts that it confirms. Only finance and admins see it."}).Render(templ.WithChildren(ctx, templ_7745c5c3_Var4), templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = kit.PageHeader(kit.Header{Title: "Bank statements", Description: "Your bank transactions, and the payouts matched to them. Only finance users and admins can see this page."}).Render(templ.WithChildren(ctx, templ_7745c5c3_Var4), templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
@@ -165,7 +165,7 @@ func noBankStatements() templ.Component {
 			}
 			return nil
 		})
-		templ_7745c5c3_Err = kit.EmptyState(kit.IconList, "No bank statement yet", "Upload one as CSV, XLSX or CAMT.053, and each payout is matched to the line on which it arrived.").Render(templ.WithChildren(ctx, templ_7745c5c3_Var6), templ_7745c5c3_Buffer)
+		templ_7745c5c3_Err = kit.EmptyState(kit.IconList, "No bank statements yet", "Upload one as CSV, XLSX or CAMT.053, and each payout is matched to the line on which it arrived.").Render(templ.WithChildren(ctx, templ_7745c5c3_Var6), templ_7745c5c3_Buffer)
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}
@@ -296,7 +296,7 @@ func BankLinesPage(page listing.Page[bank.ListedLine], coverage []bank.Stretch) 
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err
 					}
-					templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 2, "\">Show those of all</a>.</p>")
+					templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 2, "\">Show all lines</a>.</p>")
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err
 					}
@@ -312,12 +312,12 @@ func BankLinesPage(page listing.Page[bank.ListedLine], coverage []bank.Stretch) 
 						return templ_7745c5c3_Err
 					}
 				case kit.IsFiltered(ctx):
-					templ_7745c5c3_Err = kit.EmptyState(kit.IconSearch, "No line matches", "Widen the dates or clear a filter.").Render(ctx, templ_7745c5c3_Buffer)
+					templ_7745c5c3_Err = kit.EmptyState(kit.IconSearch, "No results", "Widen the dates or clear a filter.").Render(ctx, templ_7745c5c3_Buffer)
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err
 					}
 				default:
-					templ_7745c5c3_Err = kit.EmptyState(kit.IconList, "The statements have no lines", "Nothing was booked on the days that they cover. Upload a statement of other days.").Render(ctx, templ_7745c5c3_Buffer)
+					templ_7745c5c3_Err = kit.EmptyState(kit.IconList, "The statements have no lines", "Nothing was booked on the days that they cover. Upload a statement for another period.").Render(ctx, templ_7745c5c3_Buffer)
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err
 					}
@@ -680,7 +680,7 @@ func BankStatementsPage(page listing.Page[bank.Statement], accounts []string) te
 					return templ_7745c5c3_Err
 				}
 				if len(page.Rows) == 0 {
-					templ_7745c5c3_Err = kit.EmptyState(kit.IconSearch, "No statement matches", "Choose another account, or clear the filter.").Render(ctx, templ_7745c5c3_Buffer)
+					templ_7745c5c3_Err = kit.EmptyState(kit.IconSearch, "No results", "Choose another account, or clear the filter.").Render(ctx, templ_7745c5c3_Buffer)
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err
 					}
@@ -801,14 +801,14 @@ func bankStatementTable(statements []bank.Statement) templ.Component {
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
-				templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 28, "</span></td><td>")
+				templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 28, "</span></td><td class=\"wrap days\">")
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
 				var templ_7745c5c3_Var33 string
 				templ_7745c5c3_Var33, templ_7745c5c3_Err = templ.JoinStringErrs(bankDays(s.FirstDay, s.LastDay))
 				if templ_7745c5c3_Err != nil {
-					return templ.Error{Err: templ_7745c5c3_Err, FileName: `web/templates/bank.templ`, Line: 192, Col: 41}
+					return templ.Error{Err: templ_7745c5c3_Err, FileName: `web/templates/bank.templ`, Line: 192, Col: 59}
 				}
 				_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ.EscapeString(templ_7745c5c3_Var33))
 				if templ_7745c5c3_Err != nil {
@@ -873,7 +873,7 @@ func bankStatementTable(statements []bank.Statement) templ.Component {
 						if templ_7745c5c3_Err != nil {
 							return templ_7745c5c3_Err
 						}
-						templ_7745c5c3_Err = kit.TextField(kit.Field{Name: "reason", ID: fmt.Sprint("reason-", s.ID), Label: "Reason", Help: "Optional. It goes into the audit log."}).Render(ctx, templ_7745c5c3_Buffer)
+						templ_7745c5c3_Err = kit.TextField(kit.Field{Name: "reason", ID: fmt.Sprint("reason-", s.ID), Label: "Reason", Help: "Optional. Kept in the audit log."}).Render(ctx, templ_7745c5c3_Buffer)
 						if templ_7745c5c3_Err != nil {
 							return templ_7745c5c3_Err
 						}

@@ -103,7 +103,7 @@ func BankUploadPage(accounts []string, chosen string) templ.Component {
 					}
 					ctx = templ.InitializeContext(ctx)
 					if len(accounts) == 0 {
-						newName.Label, newName.Required, newName.Help = "Account", true, "Your own name for the bank account. Later statements of it go under the same name."
+						newName.Label, newName.Required, newName.Help = "Account", true, "Your own name for the bank account. Use the same name for its later statements."
 						templ_7745c5c3_Err = kit.TextField(newName).Render(ctx, templ_7745c5c3_Buffer)
 						if templ_7745c5c3_Err != nil {
 							return templ_7745c5c3_Err
@@ -212,15 +212,15 @@ func (f BankForm) verdict() (tone kit.Tone, verdict, nextStep string) {
 	const confirm = "Nothing is imported until you confirm it below."
 	switch {
 	case f.Repeat:
-		return kit.Good, "This statement has been imported into " + account + " already.", "There is nothing to import."
+		return kit.Good, "This statement was already imported into " + account + ".", "There is nothing to import."
 	case f.New == 0:
-		return kit.Info, "This adds no line to " + account + ", and records the days that it covers.", confirm
+		return kit.Info, "This adds no lines to " + account + ", and records the days that it covers.", confirm
 	}
 	return kit.Info, "This adds " + kit.Plural(f.New, "line", "lines") + " to " + account + ".", confirm
 }
 
 func (f BankForm) stats() []kit.Stat {
-	stats := []kit.Stat{{Label: "New lines", Value: kit.FormatCount(f.New)}, {Label: "Already known", Value: kit.FormatCount(f.Lines - f.New), Note: "Not added again"}}
+	stats := []kit.Stat{{Label: "New lines", Value: kit.FormatCount(f.New)}, {Label: "Already imported", Value: kit.FormatCount(f.Lines - f.New), Note: "Not added again"}}
 	labels := map[bankfile.Reason]string{bankfile.NotBooked: "Not booked", bankfile.Balance: "Balances and totals", bankfile.NoMoney: "Without an amount"}
 	for _, left := range f.LeftOut {
 		one, many := "row", "rows"
@@ -457,16 +457,16 @@ func bankAccountFields(form BankForm) templ.Component {
 				return templ_7745c5c3_Err
 			}
 			if len(form.Headers) > 0 {
-				templ_7745c5c3_Err = kit.TextField(form.field("first_day", "First day covered", "date", "If before the first line.")).Render(ctx, templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = kit.TextField(form.field("first_day", "First day covered", "date", "Only if it is before the first line.")).Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
-				templ_7745c5c3_Err = kit.TextField(form.field("last_day", "Last day covered", "date", "If after the last line.")).Render(ctx, templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = kit.TextField(form.field("last_day", "Last day covered", "date", "Only if it is after the last line.")).Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
 			} else if len(form.AccountNumbers) > 1 {
-				templ_7745c5c3_Err = kit.SelectField(form.field("iban", "Account number to read", "", "The file holds statements of several."), kit.NameOptions(form.AccountNumbers)).Render(ctx, templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = kit.SelectField(form.field("iban", "Account number to read", "", "The file has statements for several accounts."), kit.NameOptions(form.AccountNumbers)).Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
@@ -561,7 +561,7 @@ func bankFormatFields(form BankForm) templ.Component {
 					return templ_7745c5c3_Err
 				}
 				templ_7745c5c3_Err = kit.SelectField(kit.Field{Name: "signs", Label: "Signs", Value: string(form.Format.Signs)}, []kit.Option{
-					{Label: "As the file shows"}, {Value: string(bankfile.AsWritten), Label: "Right as written"}, {Value: string(bankfile.Reversed), Label: "Reversed: plus is money out"},
+					{Label: "As the file shows"}, {Value: string(bankfile.AsWritten), Label: "Correct as written"}, {Value: string(bankfile.Reversed), Label: "Reversed: plus is money out"},
 				}).Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
@@ -771,7 +771,7 @@ func bankPreview(form BankForm) templ.Component {
 				}
 				return nil
 			})
-			templ_7745c5c3_Err = kit.CardWith("First lines, as they are read", kit.Text(kit.FormatCount(len(form.FirstLines))+" of "+kit.Plural(form.Lines, "line", "lines"))).Render(templ.WithChildren(ctx, templ_7745c5c3_Var27), templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = kit.CardWith("Preview of the first lines", kit.Text(kit.FormatCount(len(form.FirstLines))+" of "+kit.Plural(form.Lines, "line", "lines"))).Render(templ.WithChildren(ctx, templ_7745c5c3_Var27), templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
@@ -882,7 +882,7 @@ func bankPreviewLines(lines []bank.PreviewLine) templ.Component {
 					return templ_7745c5c3_Err
 				}
 				if line.Known {
-					templ_7745c5c3_Err = kit.Badge(kit.Neutral, "Known").Render(ctx, templ_7745c5c3_Buffer)
+					templ_7745c5c3_Err = kit.Badge(kit.Neutral, "Already imported").Render(ctx, templ_7745c5c3_Buffer)
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err
 					}
@@ -907,7 +907,7 @@ func bankPreviewLines(lines []bank.PreviewLine) templ.Component {
 			}
 			return nil
 		})
-		templ_7745c5c3_Err = kit.Table("First lines", kit.Col("Booked"), kit.NumCol("Amount"), kit.Col("Effect"), kit.Col("Description and reference")).Render(templ.WithChildren(ctx, templ_7745c5c3_Var31), templ_7745c5c3_Buffer)
+		templ_7745c5c3_Err = kit.Table("First lines", kit.Col("Booked"), kit.NumCol("Amount"), kit.Col("Status"), kit.Col("Description and reference")).Render(templ.WithChildren(ctx, templ_7745c5c3_Var31), templ_7745c5c3_Buffer)
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}

@@ -107,7 +107,7 @@ func CreditsPage(page listing.Page[rules.Entry], filter ledger.EntryFilter, choi
 				}
 				return nil
 			})
-			templ_7745c5c3_Err = kit.PageHeader(kit.Header{Title: "Credits", Description: "The books: each credit, and the refunds, reversals and corrections that follow it. An entry is never edited."}).Render(templ.WithChildren(ctx, templ_7745c5c3_Var3), templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = kit.PageHeader(kit.Header{Title: "Credits", Description: "Every entry in your books: credits, refunds, reversals and corrections. Entries are never edited."}).Render(templ.WithChildren(ctx, templ_7745c5c3_Var3), templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
@@ -155,7 +155,7 @@ func CreditsPage(page listing.Page[rules.Entry], filter ledger.EntryFilter, choi
 						}()
 					}
 					ctx = templ.InitializeContext(ctx)
-					templ_7745c5c3_Err = kit.FilterChoice("by", "By date", creditDateChoice(filter.By), creditDateOptions()).Render(ctx, templ_7745c5c3_Buffer)
+					templ_7745c5c3_Err = kit.FilterChoice("by", "Date type", creditDateChoice(filter.By), creditDateOptions()).Render(ctx, templ_7745c5c3_Buffer)
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err
 					}
@@ -212,7 +212,7 @@ func CreditsPage(page listing.Page[rules.Entry], filter ledger.EntryFilter, choi
 					return templ_7745c5c3_Err
 				}
 			case kit.IsFiltered(ctx):
-				templ_7745c5c3_Err = kit.EmptyState(kit.IconSearch, "No entry matches", "Widen the time range, choose another kind, or clear a filter.").Render(ctx, templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = kit.EmptyState(kit.IconSearch, "No results", "Widen the time range, choose another kind, or clear a filter.").Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}

@@ -39,18 +39,18 @@ func (c ExportChoice) offers() []exportOffer {
 	byMonth := reportValues("month", string(c.Month), "source", c.Source)
 	return []exportOffer{
 		{"report", "Report", "Totals by currency, source and day, for the chosen month or else this month.", "/reports", byMonth},
-		{"credits", "Credits", "Every entry in the books, by its effective date. No test payments.", "/credits", reportEntries(c.Range, c.Source)},
-		{"journal", "Journal", "Double-entry postings. Its page has the files for Xero, QuickBooks and hledger.", "/journal", byMonth},
-		{"payments", "Payments", "Paid or not, by the date first seen. No test payments.", "/payments", within("source", c.Source, "mode", "live")},
-		{"orders", "Orders", "By the date registered, in the columns that the order import reads.", "/orders", within("source", c.Source)},
-		{"refunds", "Refunds", "With those that failed, by the provider's date. No test payments.", "/refunds", within("source", c.Source, "mode", "live")},
-		{"disputes", "Disputes", "Open, won and lost, by the date opened. No test payments.", "/disputes", within("source", c.Source, "mode", "live")},
-		{"movements", "Movements", "The providers' own balance lines, with gross, fee and net.", "/movements", within("source", c.Source)},
-		{"payouts", "Payouts", "Matched or not, by the date created.", "/payouts", within("source", c.Source)},
+		{"credits", "Credits", "Every entry in the books, by effective date. Test payments are left out.", "/credits", reportEntries(c.Range, c.Source)},
+		{"journal", "Journal", "Double-entry postings. The Journal page has files for Xero, QuickBooks and hledger.", "/journal", byMonth},
+		{"payments", "Payments", "Paid and unpaid, by the date first seen. Test payments are left out.", "/payments", within("source", c.Source, "mode", "live")},
+		{"orders", "Orders", "By the date registered. You can import the file again.", "/orders", within("source", c.Source)},
+		{"refunds", "Refunds", "Including failed ones, by the provider's date. Test payments are left out.", "/refunds", within("source", c.Source, "mode", "live")},
+		{"disputes", "Disputes", "Open, won and lost, by the date opened. Test payments are left out.", "/disputes", within("source", c.Source, "mode", "live")},
+		{"movements", "Movements", "The providers' balance transactions, with gross, fee and net.", "/movements", within("source", c.Source)},
+		{"payouts", "Payouts", "Matched and unmatched, by the date created.", "/payouts", within("source", c.Source)},
 		{"mismatches", "Mismatches", "Open and decided, by the date opened.", "", within("source", c.Source)},
 		{"deliveries", "Deliveries", "Every webhook request, valid or not.", "/deliveries", within("source", c.Source)},
-		{"notifications", "Notifications", "What your app was told, and whether it answered.", "/notifications", within("source", c.Source)},
-		{"audit", "Audit log", "Who did what, whatever the source.", "/audit", within()},
+		{"notifications", "Notifications", "What was sent to your app, and how it responded.", "/notifications", within("source", c.Source)},
+		{"audit", "Audit log", "Who did what. The Source filter does not apply.", "/audit", within()},
 	}
 }
 
@@ -84,7 +84,7 @@ func ExportsPage(choice ExportChoice, recent []tasks.Task) templ.Component {
 				}()
 			}
 			ctx = templ.InitializeContext(ctx)
-			templ_7745c5c3_Err = kit.PageHeader(kit.Header{Title: "Exports", Description: "For a finer choice, filter a list and use its Export button. A run's report is on the run's page."}).Render(ctx, templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = kit.PageHeader(kit.Header{Title: "Exports", Description: "To export with other filters, open a list and use its Export button. To export a run's report, open the run."}).Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
@@ -136,7 +136,7 @@ func ExportsPage(choice ExportChoice, recent []tasks.Task) templ.Component {
 				}
 				return nil
 			})
-			templ_7745c5c3_Err = kit.Table("Datasets", kit.Col("Dataset"), kit.Col("Holds"), kit.ActionsCol()).Render(templ.WithChildren(ctx, templ_7745c5c3_Var4), templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = kit.Table("Datasets", kit.Col("Dataset"), kit.Col("Contents"), kit.ActionsCol()).Render(templ.WithChildren(ctx, templ_7745c5c3_Var4), templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
@@ -165,7 +165,7 @@ func ExportsPage(choice ExportChoice, recent []tasks.Task) templ.Component {
 					}
 					ctx = templ.InitializeContext(ctx)
 					if len(recent) == 0 {
-						templ_7745c5c3_Err = kit.EmptyState(kit.IconDownload, "None in the last day", "An export of more than "+kit.FormatCount(reports.MaxDirectRows)+" rows is made in the background. Its file waits here for a day.").Render(ctx, templ_7745c5c3_Buffer)
+						templ_7745c5c3_Err = kit.EmptyState(kit.IconDownload, "No large exports in the last 24 hours", "An export of more than "+kit.FormatCount(reports.MaxDirectRows)+" rows runs in the background. You can download its file here for 24 hours.").Render(ctx, templ_7745c5c3_Buffer)
 						if templ_7745c5c3_Err != nil {
 							return templ_7745c5c3_Err
 						}
@@ -214,7 +214,7 @@ func exportOfferRow(offer exportOffer) templ.Component {
 		}
 		ctx = templ.InitializeContext(ctx)
 		ctx = templ.ClearChildren(ctx)
-		templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 1, "<tr><th scope=\"row\">")
+		templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 1, "<tr><th scope=\"row\" class=\"dataset\">")
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}
@@ -523,7 +523,7 @@ func LargeExportPage(export *reports.Export, back string) templ.Component {
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
-				templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 14, " rows, so it is made in the background. You can leave the page, and download the file for a day afterwards.</p>")
+				templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 14, " rows, so it runs in the background. You can leave the page and download the file within 24 hours.</p>")
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
@@ -543,7 +543,7 @@ func LargeExportPage(export *reports.Export, back string) templ.Component {
 						}()
 					}
 					ctx = templ.InitializeContext(ctx)
-					templ_7745c5c3_Err = kit.PostButton(exportAddress(export, strings.TrimPrefix(path.Ext(export.File), "."), ""), kit.Button{Label: "Make the " + strings.ToUpper(string(export.Format)) + " file", Style: kit.Primary, Icon: kit.IconDownload}).Render(ctx, templ_7745c5c3_Buffer)
+					templ_7745c5c3_Err = kit.PostButton(exportAddress(export, strings.TrimPrefix(path.Ext(export.File), "."), ""), kit.Button{Label: "Start the " + strings.ToUpper(string(export.Format)) + " export", Style: kit.Primary, Icon: kit.IconDownload}).Render(ctx, templ_7745c5c3_Buffer)
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err
 					}
@@ -615,7 +615,7 @@ func ExportTooLongPage(export *reports.Export, back string) templ.Component {
 					}()
 				}
 				ctx = templ.InitializeContext(ctx)
-				templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 15, "<p>Each of these is made in the background, with the same filter.</p>")
+				templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 15, "<p>Choose another format. The export runs in the background, with the same filter.</p>")
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
@@ -643,7 +643,7 @@ func ExportTooLongPage(export *reports.Export, back string) templ.Component {
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err
 					}
-					templ_7745c5c3_Err = kit.PostButton(exportAddress(export, "pdf", "summary=true"), kit.Button{Label: "PDF of the summary alone", Icon: kit.IconDownload}).Render(ctx, templ_7745c5c3_Buffer)
+					templ_7745c5c3_Err = kit.PostButton(exportAddress(export, "pdf", "summary=true"), kit.Button{Label: "PDF summary only", Icon: kit.IconDownload}).Render(ctx, templ_7745c5c3_Buffer)
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err
 					}

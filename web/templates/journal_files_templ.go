@@ -135,7 +135,7 @@ func JournalFilesPage(query reports.JournalQuery, period reports.Period, plan jo
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err
 					}
-					templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 2, " takes these files in your base currency only, and Tallyhook never invents an exchange rate. You can <a href=\"/journal/settings\">set the base currency</a> once and for all.</p>")
+					templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 2, " imports these files in your base currency only, and Tallyhook does not convert currencies. You can <a href=\"/journal/settings\">set the base currency</a> to skip this question.</p>")
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err
 					}
@@ -308,7 +308,7 @@ func journalCautions(period reports.Period, plan journal.Import) templ.Component
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
-				templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 7, ". The plain export has them.</p>")
+				templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 7, ". The CSV and Excel exports include them.</p>")
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
@@ -382,7 +382,7 @@ func journalCautions(period reports.Period, plan journal.Import) templ.Component
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
-				templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 11, " is not closed, so its journal can still change. Import a month once, after its close.</p>")
+				templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 11, " is not closed, so its journal can still change. Import each month only once, after you close it.</p>")
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
@@ -562,7 +562,7 @@ func journalImportSteps(layout journal.Layout) templ.Component {
 			}
 			ctx = templ.InitializeContext(ctx)
 			if layout == journal.Xero {
-				templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 18, "<p>Each <a href=\"/journal/settings\">account code and the tax rate</a> must exist in Xero. Import the files as manual journals, which arrive as drafts.</p><p>Xero refuses a journal on a bank account, so payouts stop in the account for payouts in transit. Reconcile each payout in Xero's bank feed against that account.</p>")
+				templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 18, "<p>Each <a href=\"/journal/settings\">account code and the tax rate</a> must exist in Xero. Import the files as manual journals, which arrive as drafts.</p><p>Xero does not accept journals on bank accounts, so payouts stay in the account for payouts in transit. Reconcile each payout in Xero's bank feed against that account.</p>")
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}

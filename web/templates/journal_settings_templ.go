@@ -33,8 +33,8 @@ func (f JournalForm) differences() []difference {
 	return append(all,
 		difference{"Base currency", f.Newer.BaseCurrency, f.BaseCurrency},
 		difference{"Xero's tax rate", f.Newer.XeroTaxRate, f.XeroTaxRate},
-		difference{"Lines for Xero", strconv.Itoa(f.Newer.XeroLines), f.TypedXeroLines},
-		difference{"Lines for QuickBooks", strconv.Itoa(f.Newer.QuickBooksLines), f.TypedQuickBooksLines},
+		difference{"Line limit for Xero", strconv.Itoa(f.Newer.XeroLines), f.TypedXeroLines},
+		difference{"Line limit for QuickBooks", strconv.Itoa(f.Newer.QuickBooksLines), f.TypedQuickBooksLines},
 		difference{"QuickBooks' dates", kit.Humanize(f.Newer.QuickBooksDates), kit.Humanize(f.QuickBooksDates)})
 }
 
@@ -70,7 +70,7 @@ func JournalSettingsPage(form JournalForm) templ.Component {
 			ctx = templ.InitializeContext(ctx)
 			templ_7745c5c3_Err = kit.PageHeader(kit.Header{
 				Title: "Journal settings", Back: kit.Link{Label: "Journal", URL: "/journal"},
-				Description: "Use the names and codes of your own chart of accounts. Xero goes by the code, and QuickBooks and hledger by the name. An empty field goes back to its default.",
+				Description: "Use the names and codes of your own chart of accounts. Xero matches accounts by code, and QuickBooks and hledger by name. An empty field goes back to its default.",
 			}).Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
@@ -196,7 +196,7 @@ func JournalSettingsPage(form JournalForm) templ.Component {
 						}()
 					}
 					ctx = templ.InitializeContext(ctx)
-					templ_7745c5c3_Err = kit.TextField(kit.Field{Name: "base_currency", Label: "Base currency", Value: form.BaseCurrency, Help: "Such as USD. Their files then hold this currency and no other. Left empty, you are asked when a journal has several."}).Render(ctx, templ_7745c5c3_Buffer)
+					templ_7745c5c3_Err = kit.TextField(kit.Field{Name: "base_currency", Label: "Base currency", Value: form.BaseCurrency, Help: "Such as USD. Files for Xero and QuickBooks include only this currency. If you leave it empty, you choose one whenever a journal has several."}).Render(ctx, templ_7745c5c3_Buffer)
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err
 					}
@@ -216,7 +216,7 @@ func JournalSettingsPage(form JournalForm) templ.Component {
 						if templ_7745c5c3_Err != nil {
 							return templ_7745c5c3_Err
 						}
-						templ_7745c5c3_Err = kit.TextField(kit.Field{Name: "xero_lines", Label: "Most lines in a file for Xero", Type: "number", Value: form.TypedXeroLines, Help: "Xero's help says 300."}).Render(ctx, templ_7745c5c3_Buffer)
+						templ_7745c5c3_Err = kit.TextField(kit.Field{Name: "xero_lines", Label: "Line limit for Xero", Type: "number", Value: form.TypedXeroLines, Help: "Xero accepts 300 lines in a file."}).Render(ctx, templ_7745c5c3_Buffer)
 						if templ_7745c5c3_Err != nil {
 							return templ_7745c5c3_Err
 						}
@@ -238,12 +238,12 @@ func JournalSettingsPage(form JournalForm) templ.Component {
 							}()
 						}
 						ctx = templ.InitializeContext(ctx)
-						templ_7745c5c3_Err = kit.SelectField(kit.Field{Name: "quickbooks_dates", Label: "QuickBooks' dates", Value: string(form.QuickBooksDates), Help: "As your company writes them."},
+						templ_7745c5c3_Err = kit.SelectField(kit.Field{Name: "quickbooks_dates", Label: "QuickBooks' dates", Value: string(form.QuickBooksDates), Help: "The format set in your QuickBooks company."},
 							[]kit.Option{{Value: string(journal.MonthFirst), Label: "MM/DD/YYYY"}, {Value: string(journal.DayFirst), Label: "DD/MM/YYYY"}}).Render(ctx, templ_7745c5c3_Buffer)
 						if templ_7745c5c3_Err != nil {
 							return templ_7745c5c3_Err
 						}
-						templ_7745c5c3_Err = kit.TextField(kit.Field{Name: "quickbooks_lines", Label: "Most lines in a file for QuickBooks", Type: "number", Value: form.TypedQuickBooksLines, Help: "Lower it if a file is refused as too long."}).Render(ctx, templ_7745c5c3_Buffer)
+						templ_7745c5c3_Err = kit.TextField(kit.Field{Name: "quickbooks_lines", Label: "Line limit for QuickBooks", Type: "number", Value: form.TypedQuickBooksLines, Help: "Lower it if a file is refused as too long."}).Render(ctx, templ_7745c5c3_Buffer)
 						if templ_7745c5c3_Err != nil {
 							return templ_7745c5c3_Err
 						}

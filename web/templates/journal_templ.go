@@ -91,7 +91,7 @@ func JournalPage(query reports.JournalQuery, balance reports.TrialBalance, month
 		}
 		ctx = templ.InitializeContext(ctx)
 		ctx = templ.ClearChildren(ctx)
-		header := periodHeader(ctx, "Journal", journalPeriodName(balance.Period), journalBadge(balance.Period), "What this period posts to each account, in double entry, with files for your accounting software.")
+		header := periodHeader(ctx, "Journal", journalPeriodName(balance.Period), journalBadge(balance.Period), "Double-entry totals for each account, with files for your accounting software.")
 		templ_7745c5c3_Var2 := templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
 			templ_7745c5c3_W, ctx := templ_7745c5c3_Input.Writer, templ_7745c5c3_Input.Context
 			templ_7745c5c3_Buffer, templ_7745c5c3_IsBuffer := templruntime.GetBuffer(templ_7745c5c3_W)
@@ -175,7 +175,7 @@ func JournalPage(query reports.JournalQuery, balance reports.TrialBalance, month
 				return templ_7745c5c3_Err
 			}
 			if len(balance.Totals) == 0 {
-				templ_7745c5c3_Err = kit.EmptyState(kit.IconList, "Nothing is posted in this period", "Choose another period or source. A payment is posted as soon as it is credited, and its fee once a run has read the provider's movements.").Render(ctx, templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = kit.EmptyState(kit.IconList, "No postings in this period", "Choose another period or source. A payment is posted as soon as it is credited, and its fee once a run has read the provider's movements.").Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
@@ -372,7 +372,7 @@ func journalUnknown(query reports.JournalQuery, balance reports.TrialBalance) te
 					return templ_7745c5c3_Err
 				}
 			}
-			templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 9, "</p><p class=\"muted\">The money is posted once a movement or a correction states it. Run a reconciliation, or register the payment's order.</p>")
+			templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 9, "</p><p class=\"muted\">An entry is posted once a movement or a correction gives its amount. Run a reconciliation, or register the payment's order.</p>")
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
@@ -415,7 +415,7 @@ func journalRule() templ.Component {
 				}()
 			}
 			ctx = templ.InitializeContext(ctx)
-			templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 10, "<p>Each source has a clearing account, for the money that its provider holds. A movement posts its gross between that and the account for its kind, and its fee from clearing to fees.</p><p>A payout stays in transit until it is matched to a bank line.</p><p>Where a provider's movements have not been read, the entries in the books are posted in their place.</p>")
+			templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 10, "<p>Each source has a clearing account, for the money that its provider holds. A movement's gross amount is posted between clearing and the account for its kind, such as Sales. Its fee moves from clearing to the fees account.</p><p>A payout stays in transit until it is matched to a bank line.</p><p>Where a provider's movements have not been read, the entries in your books are posted instead.</p>")
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
@@ -617,35 +617,20 @@ func journalDownloads(query reports.JournalQuery, period reports.Period) templ.C
 				}()
 			}
 			ctx = templ.InitializeContext(ctx)
-			templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 19, "<p class=\"muted\">")
-			if templ_7745c5c3_Err != nil {
-				return templ_7745c5c3_Err
-			}
-			if query.Daily {
-				templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 20, "One transaction for each day, source and currency. ")
-				if templ_7745c5c3_Err != nil {
-					return templ_7745c5c3_Err
-				}
-			} else {
-				templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 21, "One transaction for each movement, entry and bank match. ")
-				if templ_7745c5c3_Err != nil {
-					return templ_7745c5c3_Err
-				}
-			}
-			templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 22, "The time zone is ")
+			templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 19, "<p class=\"muted\">A file has one transaction for each movement, entry and bank match, unless you choose “Summed by day” under Downloads. The time zone is ")
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
 			var templ_7745c5c3_Var26 string
 			templ_7745c5c3_Var26, templ_7745c5c3_Err = templ.JoinStringErrs(period.Zone.String())
 			if templ_7745c5c3_Err != nil {
-				return templ.Error{Err: templ_7745c5c3_Err, FileName: `web/templates/journal.templ`, Line: 167, Col: 42}
+				return templ.Error{Err: templ_7745c5c3_Err, FileName: `web/templates/journal.templ`, Line: 163, Col: 42}
 			}
 			_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ.EscapeString(templ_7745c5c3_Var26))
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
-			templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 23, ", and test payments are left out.</p><p><strong>To import</strong></p>")
+			templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 20, ", and test payments are left out.</p><p><strong>For accounting software</strong></p>")
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
@@ -667,7 +652,7 @@ func journalDownloads(query reports.JournalQuery, period reports.Period) templ.C
 						return templ_7745c5c3_Err
 					}
 				}
-				templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 24, " ")
+				templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 21, " ")
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
@@ -681,7 +666,7 @@ func journalDownloads(query reports.JournalQuery, period reports.Period) templ.C
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
-			templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 25, "<p><strong>To read</strong></p>")
+			templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 22, "<p><strong>As a spreadsheet or PDF</strong></p>")
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}

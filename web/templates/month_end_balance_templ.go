@@ -61,7 +61,7 @@ func BalancePage(form BalanceForm) templ.Component {
 			ctx = templ.InitializeContext(ctx)
 			templ_7745c5c3_Err = kit.PageHeader(kit.Header{
 				Title: "Enter the provider's balance", Back: kit.Link{Label: "Month end for " + form.Month.Name(), URL: MonthEndAddress(form.Month, "")},
-				Description: "The earliest balance on record fixes the opening balance. Every later one is checked against the movements, so enter both ends of your first month.",
+				Description: "The earliest balance on record sets the opening balance, and later ones are checked against the movements. For your first month, enter the balance at both the start and the end.",
 			}).Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
@@ -98,7 +98,7 @@ func BalancePage(form BalanceForm) templ.Component {
 					}
 					templ_7745c5c3_Err = kit.TextField(kit.Field{
 						Name: "amount", Label: "Balance in " + kit.Printable(form.Currency), Value: form.Amount, Required: true,
-						Help: "Such as 1250.00: available and pending funds together, at midnight " + kit.VisitOf(ctx).Zone.String() + " time. It replaces a figure that was entered for the same time.",
+						Help: "Available plus pending funds at midnight " + kit.VisitOf(ctx).Zone.String() + " time, such as 1250.00. This replaces any balance entered for the same time.",
 					}).Render(ctx, templ_7745c5c3_Buffer)
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err

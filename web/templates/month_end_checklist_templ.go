@@ -215,7 +215,7 @@ func closeWarning(steps []reports.Step) templ.Component {
 				}
 				return nil
 			})
-			templ_7745c5c3_Err = kit.Callout(kit.Warning, "These will stand on the closed report").Render(templ.WithChildren(ctx, templ_7745c5c3_Var6), templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = kit.Callout(kit.Warning, "These open items will appear on the closed report").Render(templ.WithChildren(ctx, templ_7745c5c3_Var6), templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}

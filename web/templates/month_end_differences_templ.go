@@ -21,11 +21,11 @@ import (
 // differenceCause says timing only of disputes, as the month-end page does.
 func differenceCause(kind payment.MovementKind, cause reports.Cause) string {
 	if cause == reports.OtherMonth && kind != payment.MovementDispute {
-		return "The other side has it in another month"
+		return "Booked and reported in different months"
 	}
 	return map[reports.Cause]string{
 		reports.OpenDispute:  "Timing: the dispute is still open",
-		reports.OtherMonth:   "Timing: the other side has it in another month",
+		reports.OtherMonth:   "Timing: booked and reported in different months",
 		reports.NotInBooks:   "Not in the books in this currency",
 		reports.NoMovement:   "No movement in this currency",
 		reports.OtherAmounts: "The amounts differ",
@@ -79,7 +79,7 @@ func DifferencesPage(found reports.Differences) templ.Component {
 				return templ_7745c5c3_Err
 			}
 			if found.Count == 0 {
-				templ_7745c5c3_Err = kit.EmptyState(kit.IconCheck, "No payment differs", noDifferenceWords(found.Part)).Render(ctx, templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = kit.EmptyState(kit.IconCheck, "No differences", noDifferenceWords(found.Part)).Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
@@ -145,7 +145,7 @@ func DifferencesPage(found reports.Differences) templ.Component {
 						return templ_7745c5c3_Err
 					}
 				case found.Of.Kind == payment.MovementDispute:
-					templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 8, "The month-end page splits that sum into timing and difference. ")
+					templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 8, "The month-end page splits this amount into Timing and Difference. ")
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err
 					}
@@ -153,7 +153,7 @@ func DifferencesPage(found reports.Differences) templ.Component {
 				if slices.ContainsFunc(found.Rows, func(row reports.Difference) bool {
 					return row.Cause != reports.OpenDispute && row.Cause != reports.OtherMonth
 				}) {
-					templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 9, "A run over the month reads missing movements, and opens a mismatch for what the books lack.")
+					templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 9, "Reconcile the month to fetch missing movements and to find payments that are missing from the books.")
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err
 					}
@@ -176,7 +176,7 @@ func DifferencesPage(found reports.Differences) templ.Component {
 					ctx = templ.InitializeContext(ctx)
 					for _, row := range found.Rows {
 						movements := bookProviderRows(found.Range, found.Of, "q", row.PaymentID+row.MovementID)
-						templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 11, "<tr><td>")
+						templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 11, "<tr class=\"figures\"><td>")
 						if templ_7745c5c3_Err != nil {
 							return templ_7745c5c3_Err
 						}
@@ -231,7 +231,7 @@ func DifferencesPage(found reports.Differences) templ.Component {
 					}
 					return nil
 				})
-				templ_7745c5c3_Err = kit.Table(title, kit.Col("Payment"), kit.NumCol("Our books"), kit.NumCol("Provider"), kit.NumCol("Difference"), kit.Col("Why")).Render(templ.WithChildren(ctx, templ_7745c5c3_Var6), templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = kit.Table(title, kit.Col("Payment"), kit.NumCol("Our books"), kit.NumCol("Provider"), kit.NumCol("Difference"), kit.Col("Reason")).Render(templ.WithChildren(ctx, templ_7745c5c3_Var6), templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}

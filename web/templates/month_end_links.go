@@ -115,7 +115,7 @@ func remedy(ctx context.Context, report reports.Report, set *sources.Set, kind r
 		return readAgain(ctx, report, set.Find(problem.Source), kind == reports.StepMovements)
 	case reports.StepMismatches:
 		if problem.Source == "" {
-			return kit.Link{Label: "Review those of every source", URL: openMismatchRows("")}
+			return kit.Link{Label: "Review all open mismatches", URL: openMismatchRows("")}
 		}
 		return kit.Link{Label: "Review", URL: openMismatchRows(problem.Source)}
 	case reports.StepBalances:

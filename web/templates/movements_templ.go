@@ -21,8 +21,8 @@ import (
 
 func movementTraitOptions() []kit.Option {
 	return []kit.Option{
-		{Value: string(payouts.WithFee), Label: "Fees"}, {Value: string(payouts.InOther), Label: "Counted as other"},
-		{Value: string(payouts.Adjustment), Label: "Adjustments"}, {Value: string(payouts.OnTime), Label: "No adjustments"},
+		{Value: string(payouts.WithFee), Label: "With a fee"}, {Value: string(payouts.InOther), Label: "Counted as other"},
+		{Value: string(payouts.Adjustment), Label: "Adjustments"}, {Value: string(payouts.OnTime), Label: "Not adjustments"},
 	}
 }
 
@@ -74,7 +74,7 @@ func MovementsPage(page listing.Page[payouts.Movement]) templ.Component {
 				}
 				return nil
 			})
-			templ_7745c5c3_Err = kit.PageHeader(kit.Header{Title: "Movements", Description: "Each line of a provider's own balance, with its fee and the payout that carried it."}).Render(templ.WithChildren(ctx, templ_7745c5c3_Var3), templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = kit.PageHeader(kit.Header{Title: "Movements", Description: "Each transaction in a provider's balance, with its fee and the payout that included it."}).Render(templ.WithChildren(ctx, templ_7745c5c3_Var3), templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
@@ -90,7 +90,7 @@ func MovementsPage(page listing.Page[payouts.Movement]) templ.Component {
 					}()
 				}
 				ctx = templ.InitializeContext(ctx)
-				templ_7745c5c3_Err = kit.FilterText("q", "Id", "Any of its ids").Render(ctx, templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = kit.FilterText("q", "Id", "Any related id").Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
@@ -153,7 +153,7 @@ func MovementsPage(page listing.Page[payouts.Movement]) templ.Component {
 					return templ_7745c5c3_Err
 				}
 			case kit.IsFiltered(ctx):
-				templ_7745c5c3_Err = kit.EmptyState(kit.IconSearch, "No movement matches", "Widen the time range or clear a filter. An id must be written in full.").Render(ctx, templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = kit.EmptyState(kit.IconSearch, "No results", "Widen the time range or clear a filter. An id must be written in full.").Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
@@ -475,7 +475,7 @@ func movementTable(rows []payouts.Movement, show movementColumns) templ.Componen
 			}
 			return nil
 		})
-		templ_7745c5c3_Err = kit.Table("Movements", kit.Col("Date"), kit.Col("Kind"), kit.NumCol("Gross"), kit.NumCol("Fee"), kit.NumCol("Net"), kit.Col("For").When(show.subject), kit.Col("In payout").When(show.payout), kit.Col("Source").When(show.source)).Render(templ.WithChildren(ctx, templ_7745c5c3_Var8), templ_7745c5c3_Buffer)
+		templ_7745c5c3_Err = kit.Table("Movements", kit.Col("Date"), kit.Col("Kind"), kit.NumCol("Gross"), kit.NumCol("Fee"), kit.NumCol("Net"), kit.Col("Related to").When(show.subject), kit.Col("In payout").When(show.payout), kit.Col("Source").When(show.source)).Render(templ.WithChildren(ctx, templ_7745c5c3_Var8), templ_7745c5c3_Buffer)
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}

@@ -79,7 +79,7 @@ func (d PayoutDetail) noCandidateWords() string {
 	case last.Before(d.ArrivalDate):
 		return "The bank statements in " + d.Currency + " end on " + last.Format(time.DateOnly) + ", before the payout's arrival date."
 	}
-	return "No unmatched line looks like it. The bank statements in " + d.Currency + " reach " + d.Bank.LastDay.Format(time.DateOnly) + "."
+	return "No unmatched line fits this payout. The bank statements in " + d.Currency + " end on " + d.Bank.LastDay.Format(time.DateOnly) + "."
 }
 
 // payoutBank is for the roles that may see bank lines.
@@ -196,15 +196,15 @@ func payoutBank(d PayoutDetail) templ.Component {
 
 func payoutMatchTitle(m bank.Match) string {
 	if m.Returned {
-		return "The bank line that took it back"
+		return "Bank line of the return"
 	}
-	return "Its bank line"
+	return "Bank line"
 }
 
 func payoutUnmatchWords(m bank.Match) string {
-	words := "The payout and the line of " + kit.FormatMoney(m.Line.Money) + " are free again, and this pair will not be matched automatically."
+	words := "The payout and the line of " + kit.FormatMoney(m.Line.Money) + " will be unmatched, and will not be matched to each other automatically."
 	if m.ClosedMonth != "" {
-		words += " " + reports.Month(m.ClosedMonth).Name() + " is closed and stays as it is: the journal reverses the match today."
+		words += " " + reports.Month(m.ClosedMonth).Name() + " is closed, so the journal reverses the match today."
 	}
 	return words
 }
@@ -489,7 +489,7 @@ func payoutMatch(d PayoutDetail, m bank.Match) templ.Component {
 					}
 					return nil
 				})
-				templ_7745c5c3_Err = kit.Disclosure("Reword the explanation", refused).Render(templ.WithChildren(ctx, templ_7745c5c3_Var15), templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = kit.Disclosure("Edit the explanation", refused).Render(templ.WithChildren(ctx, templ_7745c5c3_Var15), templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
@@ -521,9 +521,9 @@ func payoutCandidates(d PayoutDetail) templ.Component {
 		}
 		ctx = templ.InitializeContext(ctx)
 		ctx = templ.ClearChildren(ctx)
-		title, legend := "Match it to a bank line", "Lines that may be this payout"
+		title, legend := "Match to a bank line", "Suggested lines"
 		if d.Bank.WantsReturn {
-			title, legend = "Match the line that took it back", "Lines that may be its return"
+			title = "Match the return to a bank line"
 		}
 		if d.Search != "" {
 			legend = "Lines found"
@@ -787,7 +787,7 @@ func payoutLineSearch(d PayoutDetail) templ.Component {
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
-			templ_7745c5c3_Err = kit.TextField(kit.Field{Name: "line", Label: "Amount, date or text", Value: d.Search, Help: "A date as in " + d.ArrivalDate.Format(time.DateOnly) + ", or any part of a line's description or reference."}).Render(ctx, templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = kit.TextField(kit.Field{Name: "line", Label: "Amount, date or text", Value: d.Search, Help: "A date such as " + d.ArrivalDate.Format(time.DateOnly) + ", or any part of a line's description or reference."}).Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}

@@ -72,17 +72,17 @@ func (d PayoutDetail) verdict() (tone kit.Tone, sentence, advice string) {
 	due := d.ArrivalDate.Format(time.DateOnly)
 	switch {
 	case d.Returned:
-		return kit.Info, "It reached the bank, then failed and was taken back.", ""
+		return kit.Info, "This payout reached the bank, then failed and was returned.", ""
 	case d.Status == payment.PayoutFailed && d.Matched:
-		return kit.Bad, "It reached the bank, and then failed.", "Finance can match the line that took it back."
+		return kit.Bad, "This payout reached the bank and then failed.", "A finance user can match the bank line that returned it."
 	case d.Status == payment.PayoutFailed:
-		return kit.Bad, "It failed, and no bank line is matched to it.", "Check the bank details at the provider before the next payout."
+		return kit.Bad, "This payout failed, and no bank line is matched to it.", "Check the bank details at the provider before the next payout."
 	case d.Matched:
-		return kit.Good, "It reached the bank" + d.arrivalDifference() + ".", ""
+		return kit.Good, "This payout reached the bank" + d.arrivalDifference() + ".", ""
 	case d.Status == payment.PayoutPending:
-		return kit.Waiting, "It is on its way, and due at the bank on " + due + ".", ""
+		return kit.Waiting, "This payout is expected at the bank on " + due + ".", ""
 	}
-	return kit.Waiting, "The provider has paid it, for arrival on " + due + ".", "No bank line is matched to it yet."
+	return kit.Waiting, "The provider has sent this payout, with an arrival date of " + due + ".", "No bank line is matched to it yet."
 }
 
 // PayoutPage says whether a payout reached the bank, and what it is made of.
@@ -236,7 +236,7 @@ func PayoutPage(d PayoutDetail) templ.Component {
 					}
 					return nil
 				})
-				templ_7745c5c3_Err = kit.CardWith("Its movements", kit.TextLink("See all", d.movementsAddress())).Render(templ.WithChildren(ctx, templ_7745c5c3_Var6), templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = kit.CardWith("Movements", kit.TextLink("See all", d.movementsAddress())).Render(templ.WithChildren(ctx, templ_7745c5c3_Var6), templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
@@ -285,7 +285,7 @@ func payoutVerdicts(d PayoutDetail) templ.Component {
 						}()
 					}
 					ctx = templ.InitializeContext(ctx)
-					templ_7745c5c3_Err = kit.LinkButton(MismatchAddress(m.ID), kit.Button{Label: fmt.Sprint("Open mismatch ", m.ID)}).Render(ctx, templ_7745c5c3_Buffer)
+					templ_7745c5c3_Err = kit.LinkButton(MismatchAddress(m.ID), kit.Button{Label: fmt.Sprint("View mismatch ", m.ID)}).Render(ctx, templ_7745c5c3_Buffer)
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err
 					}
@@ -386,17 +386,17 @@ func payoutParts(d PayoutDetail) templ.Component {
 			}
 			switch {
 			case d.Manual:
-				templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 6, "<p>This is a manual payout: someone chose its amount, so the provider ties no particular payments to it.</p>")
+				templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 6, "<p>This is a manual payout, so the provider does not link it to particular payments.</p>")
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
 			case d.Announced:
-				templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 7, "<p>The provider's events do not say which payments it carried, so it is not added up. The provider's own statement of the payout lists them.</p>")
+				templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 7, "<p>The provider's events do not say which payments this payout includes, so its total is not checked. The provider's payout statement lists them.</p>")
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
 			case !d.LineTotal.Known() && len(d.Parts) > 0:
-				templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 8, "<p>Only some of its movements may have been read, so they are not compared with its amount.</p>")
+				templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 8, "<p>Some of its movements may be missing, so their total is not compared with the payout.</p>")
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
@@ -450,14 +450,14 @@ func payoutParts(d PayoutDetail) templ.Component {
 					return templ_7745c5c3_Err
 				}
 			case len(d.Parts) == 0:
-				templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 14, "<p>It carried no movements.</p>")
+				templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 14, "<p>This payout includes no movements.</p>")
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
 			}
 			return nil
 		})
-		templ_7745c5c3_Err = kit.CardWith("What it is made of", payoutPartsBadge(d.Payout)).Render(templ.WithChildren(ctx, templ_7745c5c3_Var11), templ_7745c5c3_Buffer)
+		templ_7745c5c3_Err = kit.CardWith("Summary", payoutPartsBadge(d.Payout)).Render(templ.WithChildren(ctx, templ_7745c5c3_Var11), templ_7745c5c3_Buffer)
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}
@@ -482,7 +482,7 @@ func payoutPartRow(label templ.Component, part payouts.Part) templ.Component {
 		}
 		ctx = templ.InitializeContext(ctx)
 		ctx = templ.ClearChildren(ctx)
-		templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 15, "<tr><th scope=\"row\">")
+		templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 15, "<tr class=\"figures\"><th scope=\"row\">")
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}

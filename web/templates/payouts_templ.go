@@ -169,7 +169,7 @@ func PayoutsPage(page listing.Page[payouts.Payout]) templ.Component {
 					return templ_7745c5c3_Err
 				}
 			case kit.IsFiltered(ctx):
-				templ_7745c5c3_Err = kit.EmptyState(kit.IconSearch, "No payout matches", "Widen the dates or clear a filter. An id must be written in full.").Render(ctx, templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = kit.EmptyState(kit.IconSearch, "No results", "Widen the dates or clear a filter. An id must be written in full.").Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}

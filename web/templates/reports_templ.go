@@ -23,7 +23,7 @@ func reportBadge(report reports.Report) templ.Component {
 	case report.Closing != nil:
 		return kit.Badge(kit.Good, "Closed")
 	case !report.Ended:
-		return kit.Badge(kit.Waiting, "Not ended")
+		return kit.Badge(kit.Waiting, "In progress")
 	case report.Month != "":
 		return kit.Badge(kit.Info, "Not closed")
 	}
@@ -32,8 +32,8 @@ func reportBadge(report reports.Report) templ.Component {
 
 func reportBasis(report reports.Report) string {
 	const layout = "2 Jan 2006 15:04"
-	return fmt.Sprintf("By the date on which the money moved, in %s time: from %s up to, not including, %s. Test payments are left out.",
-		report.Zone, report.From.In(report.Zone).Format(layout), report.To.In(report.Zone).Format(layout))
+	return fmt.Sprintf("Money that moved from %s and before %s, %s time. Test payments are left out.",
+		report.From.In(report.Zone).Format(layout), report.To.In(report.Zone).Format(layout), report.Zone)
 }
 
 // ReportPage shows the totals of a period.
@@ -144,7 +144,7 @@ func ReportPage(report reports.Report, months []reports.MonthState) templ.Compon
 				return templ_7745c5c3_Err
 			}
 			if report.IsEmpty() {
-				templ_7745c5c3_Err = kit.EmptyState(kit.IconChart, "No entry takes effect in this period", "Choose another period or source. A payment appears here as soon as it is credited.").Render(ctx, templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = kit.EmptyState(kit.IconChart, "No activity in this period", "Choose another period or source. A payment appears here as soon as it is credited.").Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
@@ -261,14 +261,14 @@ func reportCloseButton(report reports.Report) templ.Component {
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
-			templ_7745c5c3_Err = kit.TextField(kit.Field{Name: "signer", Label: "Your name", Autocomplete: "name", Required: true, Help: "It stands on the report, beside your e-mail address."}).Render(ctx, templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = kit.TextField(kit.Field{Name: "signer", Label: "Your name", Autocomplete: "name", Required: true, Help: "It appears on the report with your e-mail address."}).Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
 			return nil
 		})
 		templ_7745c5c3_Err = kit.ConfirmButton("close-month", "/reports/"+string(report.Month)+"/close", kit.Button{Label: "Close " + report.Name(), Style: kit.Primary, Icon: kit.IconShield},
-			"The totals, balances and journal of every source are frozen under your name, and later changes appear as adjustments in the open month. A month cannot be reopened.").Render(templ.WithChildren(ctx, templ_7745c5c3_Var7), templ_7745c5c3_Buffer)
+			"The totals, balances and journal of every source will be frozen and signed with your name. Later changes appear as adjustments in the open month. A month cannot be reopened.").Render(templ.WithChildren(ctx, templ_7745c5c3_Var7), templ_7745c5c3_Buffer)
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}
@@ -468,7 +468,7 @@ func reportLate(report reports.Report) templ.Component {
 				}
 				return nil
 			})
-			templ_7745c5c3_Err = kit.CardWith("Adjustments to closed months", reportNote("Part of the totals")).Render(templ.WithChildren(ctx, templ_7745c5c3_Var13), templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = kit.CardWith("Adjustments to closed months", reportNote("Included in the totals")).Render(templ.WithChildren(ctx, templ_7745c5c3_Var13), templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
@@ -561,14 +561,14 @@ func reportBeside(report reports.Report) templ.Component {
 					return templ_7745c5c3_Err
 				}
 				if report.Month != "" {
-					templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 18, "<p class=\"footnotes muted\">These were named with the payments themselves. The fees that providers took from their balances are under <a href=\"")
+					templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 18, "<p class=\"footnotes muted\">These amounts were reported with each payment. For the fees that providers deducted from your balance, see <a href=\"")
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err
 					}
 					var templ_7745c5c3_Var20 string
 					templ_7745c5c3_Var20, templ_7745c5c3_Err = templruntime.NewAttributeExpression(MonthEndAddress(report.Month, report.Source)).ResolveURL(ctx)
 					if templ_7745c5c3_Err != nil {
-						return templ.Error{Err: templ_7745c5c3_Err, FileName: `web/templates/reports.templ`, Line: 131, Col: 191}
+						return templ.Error{Err: templ_7745c5c3_Err, FileName: `web/templates/reports.templ`, Line: 131, Col: 192}
 					}
 					_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ_7745c5c3_Var20)
 					if templ_7745c5c3_Err != nil {
@@ -581,7 +581,7 @@ func reportBeside(report reports.Report) templ.Component {
 				}
 				return nil
 			})
-			templ_7745c5c3_Err = kit.CardWith("Fees and overpayments, where known", reportNote("Not in the totals")).Render(templ.WithChildren(ctx, templ_7745c5c3_Var17), templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = kit.CardWith("Fees and overpayments", reportNote("Not included in the totals")).Render(templ.WithChildren(ctx, templ_7745c5c3_Var17), templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
@@ -714,7 +714,7 @@ func reportClosing(closing *reports.Closing) templ.Component {
 			return nil
 		})
 		templ_7745c5c3_Err = kit.CardWith("Closed", kit.PostButton("/reports/"+string(closing.Month)+"/verify",
-			kit.Button{Label: "Verify", Icon: kit.IconShield, Hint: "Reads the month's entries again, and compares them with the digest and the signed totals."})).Render(templ.WithChildren(ctx, templ_7745c5c3_Var22), templ_7745c5c3_Buffer)
+			kit.Button{Label: "Verify", Icon: kit.IconShield, Hint: "Checks that the month's entries still match the digest and the signed totals."})).Render(templ.WithChildren(ctx, templ_7745c5c3_Var22), templ_7745c5c3_Buffer)
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}

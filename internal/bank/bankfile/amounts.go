@@ -114,7 +114,7 @@ func (a *amountReader) read(row sheet.Row) (money payment.Money, err error) {
 	case !money.Amount.Known():
 		return payment.Money{}, row.Invalid(column, "needs the amount of the line.")
 	case money.Currency == "":
-		return payment.Money{}, row.Invalid(column, "has no currency, and nothing else says which it is. Give the currency of the account (currency).")
+		return payment.Money{}, row.Invalid(column, "has no currency. Enter the currency of the account (currency).")
 	case a.reversed:
 		money.Amount = money.Amount.Neg()
 	}
@@ -165,7 +165,7 @@ func (a *amountReader) readSides(row sheet.Row) (column string, _ payment.Money,
 	case err != nil:
 		return "", debit, err
 	case debit.Amount.Sign() != 0 && credit.Amount.Sign() != 0:
-		return "", debit, row.Invalid(columnCredit, "stands beside a debit of %s. A line is either money in or money out.", debit.Amount)
+		return "", debit, row.Invalid(columnCredit, "is in the same row as a debit of %s. A line is either money in or money out.", debit.Amount)
 	case credit.Amount.Sign() != 0 || !a.table.Has(columnDebit) || (credit.Amount.Known() && !debit.Amount.Known()):
 		return columnCredit, credit, nil
 	case !a.signedDebits:

@@ -161,7 +161,7 @@ func (c *balanceCheck) report(currency string, reading *Reading) error {
 	switch {
 	case unexplained && found.with == 0:
 		return fault.New(fault.Invalid, "Row %d: the running balance moves against the amount, here and throughout. "+
-			"Say whether the amounts are right as written or reversed (signs).", found.firstAgainst)
+			"Say whether the amounts are correct as written or reversed (signs).", found.firstAgainst)
 	case unexplained && !c.hasNegative:
 		return fault.New(fault.Invalid, "Row %d: the running balance falls by the amount, but no amount in the file is negative. "+
 			"Pick the column that says debit or credit (direction_column).", found.firstAgainst)

@@ -62,10 +62,14 @@ func (r *tableReader) coveredDays() (Period, error) {
 		}
 		*end = day
 	}
-	if !days.holds(r.days) {
-		return days, fault.New(fault.Invalid, "The file has lines from %s, so the days that it covers must include those.", r.days.words())
+	if days.holds(r.days) {
+		return days, nil
 	}
-	return days, nil
+	field := "last_day"
+	if days.FirstDay.After(r.days.FirstDay) {
+		field = "first_day"
+	}
+	return days, fault.At(field, fault.New(fault.Invalid, "The file has lines from %s, so the days covered must include those dates.", r.days.words()))
 }
 
 // titledDays finds a title row with two dates around all the lines, such as "Period: 01.11.2026 - 30.11.2026".

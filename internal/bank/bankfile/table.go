@@ -147,7 +147,7 @@ func (r *tableReader) readLine(row sheet.Row, day time.Time) (*Line, error) {
 	check := r.balances[money.Currency]
 	if check == nil {
 		if len(r.balances) == maxCurrencies {
-			return nil, row.Invalid(columnCurrency, "is one currency more than the limit of %d in a file.", maxCurrencies)
+			return nil, row.Invalid(columnCurrency, "takes the file past the limit of %d currencies.", maxCurrencies)
 		}
 		check = &balanceCheck{}
 		r.balances[money.Currency] = check
