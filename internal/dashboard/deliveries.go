@@ -89,7 +89,7 @@ func (p DeliveryPages) replay(r *Request) error {
 	return actOnDelivery(r, func(id int64) (string, error) {
 		queued, err := p.Deliveries.Replay(r.Context(), r.Actor(), id)
 		if queued.ID != id {
-			return fmt.Sprintf("Under the source's present settings, this repeats delivery %d, which is queued to be processed again.", queued.ID), err
+			return fmt.Sprintf("With the source's current settings, this repeats delivery %d, which is queued to be processed again.", queued.ID), err
 		}
 		return fmt.Sprintf("Delivery %d is queued to be processed again.", id), err
 	})
@@ -98,7 +98,7 @@ func (p DeliveryPages) replay(r *Request) error {
 func (p DeliveryPages) recheck(r *Request) error {
 	return actOnDelivery(r, func(id int64) (string, error) {
 		_, err := p.Deliveries.Recheck(r.Context(), r.Actor(), id)
-		return fmt.Sprintf("Delivery %d passed the check this time.", id), err
+		return fmt.Sprintf("Delivery %d passed the re-check.", id), err
 	})
 }
 

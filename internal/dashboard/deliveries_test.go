@@ -97,7 +97,7 @@ func TestDeliveryListFiltersAndPages(t *testing.T) {
 			t.Errorf("%s lists %q, want %q", query, got, want)
 		}
 	}
-	finance.Get("/deliveries?q=nothing").Expect(http.StatusOK, "No delivery matches")
+	finance.Get("/deliveries?q=nothing").Expect(http.StatusOK, "No results")
 	finance.Get("/deliveries?code=teapot").Expect(http.StatusUnprocessableEntity, "“Code” must be an HTTP status code")
 	finance.Get("/deliveries/99").Expect(http.StatusNotFound, "There is no delivery 99.")
 }
@@ -180,7 +180,7 @@ func TestReplayAndRecheckFromThePages(t *testing.T) {
 
 	admin.Post("/deliveries/3/recheck", nil).Expect(http.StatusOK, "Delivery 3 is still rejected.")
 	admin.Post("/sources/shop/secrets", url.Values{"secret": {"next-secret"}})
-	admin.Post("/deliveries/3/recheck", nil).Expect(http.StatusOK, "passed the check", "Original verdict: Bad signature", "Passed with secret 2")
+	admin.Post("/deliveries/3/recheck", nil).Expect(http.StatusOK, "passed the re-check", "Original decision: Bad signature", "Passed with secret 2")
 	awaitTaskPage(t, admin, confirm(admin, admin.Get("/deliveries/recheck").Expect(http.StatusOK, "Re-check 1 rejected delivery?", "the whole history")), "1 delivery passed")
 	server.Settle()
 	support.Get("/deliveries/1").Expect(http.StatusOK, "Last replay", "already paid")

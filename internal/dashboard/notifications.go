@@ -81,7 +81,7 @@ func (p NotificationPages) resend(r *Request) error {
 	if destination, err := notify.GetDestination(r.Context(), p.DB, notification.Destination); err == nil && destination.Paused {
 		return r.Done(back, "The notification is queued, but %s is paused: it is sent when an admin resumes that destination.", destination.Name)
 	}
-	return r.Done(back, "The notification is being sent to %s again, under the same id.", notification.Destination)
+	return r.Done(back, "The notification is being sent to %s again, with the same id.", notification.Destination)
 }
 
 func (p NotificationPages) resendSelected(r *Request) error {
@@ -111,6 +111,6 @@ func (p NotificationPages) confirmResendAll(r *Request) error {
 		Consequence: "Each notification is sent again with its original id and body, even if it was already delivered. " +
 			"Your app can use the id to ignore duplicates. Tallyhook does not credit any payment again.",
 		LeftOut: "Notifications are left out if their destination was removed or their body is no longer stored.",
-		Filter: shown, Path: notificationsPath + "/resend", Back: kit.Link{Label: "Notifications", URL: back},
+		Filter:  shown, Path: notificationsPath + "/resend", Back: kit.Link{Label: "Notifications", URL: back},
 	}))
 }

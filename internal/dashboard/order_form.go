@@ -46,7 +46,7 @@ func (p OrderPages) save(r *Request, id string, editing bool) error {
 		order, err = p.Orders.Save(r.Context(), r.Actor(), order, form.ETag)
 	}
 	if err == nil {
-		return r.Done(templates.OrderAddress(order.ID), "Order %s is saved, for %s. Its payments are checked against it in a moment.", order.ID, order.Money)
+		return r.Done(templates.OrderAddress(order.ID), "Order %s was saved, for %s. Its payments will be checked against it in a moment.", order.ID, order.Money)
 	}
 	// What was typed is kept, and the next save goes ahead now that its author has been told.
 	if fault.KindOf(err) == fault.Stale {

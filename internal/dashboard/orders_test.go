@@ -28,7 +28,7 @@ func TestOrdersByForm(t *testing.T) {
 		t.Error("what was typed is lost, or the mistake is not beside it")
 	}
 	form.Set("amount", "30.00")
-	finance.Post("/orders/new", form).Expect(http.StatusOK, "Order 007 is saved, for 30.00 USD")
+	finance.Post("/orders/new", form).Expect(http.StatusOK, "Order 007 was saved, for 30.00 USD")
 	s.Settle()
 	finance.Get("/orders/007").Expect(http.StatusOK, "Paid 5.00 USD less than the 30.00 USD")
 
@@ -43,7 +43,7 @@ func TestOrdersByForm(t *testing.T) {
 	finance.Post("/orders/edit?id=007", form).Expect(http.StatusOK, "for 25.00 USD")
 	s.Settle()
 	finance.Get("/orders/007").Expect(http.StatusOK, "Credited 25.00 USD")
-	finance.Get("/orders?status=paid").Expect(http.StatusOK, "No order matches")
+	finance.Get("/orders?status=paid").Expect(http.StatusOK, "No results")
 }
 
 func awaitOrderTask(t *testing.T, s *apptest.Server, page dashboardtest.Page) (task tasks.Task) {
@@ -72,7 +72,7 @@ func TestOrdersByUploadPreviewAndConfirm(t *testing.T) {
 
 	const file = "same,1.00,USD\nother,2.50,USD\nfresh,0.1,BTC\n"
 	preview := upload(file).Expect(http.StatusOK, "This adds 1 order and changes 1 order.", "Unchanged 1", "3.50 USD", "0.1 BTC")
-	s.As(auth.RoleAdmin).Post(preview.Address, nil).Expect(http.StatusOK, "not one of yours")
+	s.As(auth.RoleAdmin).Post(preview.Address, nil).Expect(http.StatusOK, "belongs to another user")
 	finance.Get("/orders/fresh").Expect(http.StatusNotFound)
 	if task := awaitOrderTask(t, s, finance.Post(preview.Address, nil)); !strings.Contains(task.Sentence, "1 new, 1 changed, 1 unchanged") || task.Done != 3 {
 		t.Errorf("the task ended as %+v", task)

@@ -127,7 +127,7 @@ func (p PaymentPages) note(r *Request) error {
 	if err := p.Notes.AddToPayment(r.Context(), r.Actor(), key, r.Field("text")); err != nil {
 		return r.Refuse(r.Back("/payments"), err)
 	}
-	return r.Done(templates.PaymentAddress(key.Source, key.PaymentID), "The note is added to the timeline.")
+	return r.Done(templates.PaymentAddress(key.Source, key.PaymentID), "The note was added to the timeline.")
 }
 
 func (p PaymentPages) flag(r *Request) error {
@@ -136,5 +136,5 @@ func (p PaymentPages) flag(r *Request) error {
 	if err != nil {
 		return r.Refuse(r.Back("/payments"), err)
 	}
-	return r.Done(templates.PaymentAddress(key.Source, key.PaymentID), "Flagged. Admins see it as mismatch %d.", m.ID)
+	return r.Done(templates.PaymentAddress(key.Source, key.PaymentID), "Flagged. Mismatch %d was opened for an admin.", m.ID)
 }

@@ -40,7 +40,7 @@ func TestThePaymentPageTellsTheStoryInOrder(t *testing.T) {
 	report.State, report.Received = payment.Paid, report.Due
 	main.Send(report)
 	s.SettleNotifications()
-	page := staff.Get("/payments/main/inv_1").Expect(http.StatusOK, "Credited 25.00 USD, and the shop has been told.")
+	page := staff.Get("/payments/main/inv_1").Expect(http.StatusOK, "Credited 25.00 USD, and the shop has been notified.")
 	page = staff.Post(supportFormAction(t, page, "/payments/flag"), url.Values{"reason": {"The customer says twice."}}).Expect(http.StatusOK, "Flagged for an admin")
 	_, rest, _ := strings.Cut(page.Text(), "Timeline")
 	for _, moment := range []string{"Webhook", "Notification payment.underpaid", "Webhook", "Credit of 25.00 USD", "Notification payment.credited to shop", "Mismatch 1 opened"} {
@@ -54,7 +54,7 @@ func TestThePaymentPageTellsTheStoryInOrder(t *testing.T) {
 	}
 	s.As(auth.RoleFinance).Get("/payments/main/inv_1").Expect(http.StatusOK, "Add note").Lacks("Resend", "Check with provider")
 	staff.Get("/payments?standing=credited").Expect(http.StatusOK, "inv_1", "25.00 USD")
-	staff.Get("/payments?mode=test").Expect(http.StatusOK, "No payment matches")
+	staff.Get("/payments?mode=test").Expect(http.StatusOK, "No results")
 }
 
 func TestAnyIDHasAPageAndStaysText(t *testing.T) {

@@ -48,10 +48,10 @@ func TestAPaymentShowsItsFeeAndPayout(t *testing.T) {
 	support.Get("/payments/shop/pi_3").Expect(http.StatusOK, "Net 48.25 USD", "Refund -8.43")
 	s.Admin.Get("/payments/shop/pi_2").Expect(http.StatusOK,
 		`"settlement":{"gross":"65.00","fee":"2.19","net":"62.81","currency":"USD","rate":"0.0065","estimated":false,"payout_id":"po_1Qx7RtLk"}`)
-	support.Get("/search?q=PO_1QX7RTLK").Expect(http.StatusOK, "199.43 USD").Lacks("No results", "Ask the provider")
+	support.Get("/search?q=PO_1QX7RTLK").Expect(http.StatusOK, "199.43 USD").Lacks("No results", "Look it up at the provider")
 
 	s.Connect("new", "stripe").Send(apptest.Paid("pi_9", "B-1", "5.00", "USD"))
-	support.Get("/payments/new/pi_9").Expect(http.StatusOK, "Fees unknown", "read by the next run")
+	support.Get("/payments/new/pi_9").Expect(http.StatusOK, "Fees unknown", "next run that covers its date")
 	s.Admin.Get("/payments/new/pi_9").Expect(http.StatusOK, `"settlement":null`)
 	s.Connect("coins", "mercanpay").Send(apptest.Paid("inv_1", "C-1", "5.00", "USD"))
 	support.Get("/payments/coins/inv_1").Expect(http.StatusOK, "describes no way to read fees")

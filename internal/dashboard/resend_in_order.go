@@ -35,7 +35,7 @@ func (p NotificationPages) confirmResendInOrder(r *Request) error {
 	case err != nil:
 		return r.Refuse(back, err)
 	case tally.Count == 0:
-		return r.Inform(back, "There is nothing that "+missed.Destination+" has missed and that can be resent.")
+		return r.Inform(back, "There are no missed notifications to resend to "+missed.Destination+".")
 	}
 	return r.Render(templates.ConfirmResendInOrderPage(missed, tally, confirmation, back))
 }

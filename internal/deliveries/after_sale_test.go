@@ -72,7 +72,7 @@ func TestAFailedRefundIsTakenBack(t *testing.T) {
 		}
 	}
 	s.Admin.Get("/exports/refunds.csv?status=failed").Expect(http.StatusOK, "re_1,", ",failed,50.00,USD,,,false")
-	s.As(auth.RoleSupport).Get("/payments/shop/pi_1").Expect(http.StatusOK, "re_1", "50.00 USD Failed", "Refund of 50.00 USD taken back")
+	s.As(auth.RoleSupport).Get("/payments/shop/pi_1").Expect(http.StatusOK, "re_1", "50.00 USD Failed", "Refund of 50.00 USD reversed")
 }
 
 func TestEachDisputeTakesBackItsOwnAmount(t *testing.T) {

@@ -60,7 +60,7 @@ func (s *Service) defineBulkActions() {
 	}
 	s.BulkRecheck = &Bulk{
 		service: s, act: s.recheck, verb: "Re-check", adjective: "rejected",
-		didFormat: "%s passed the check this time.", skippedFormat: " %s stayed rejected.",
+		didFormat: "%s passed the re-check.", skippedFormat: " %s stayed rejected.",
 		narrow: func(filter *Filter) bool {
 			possible := filter.MayMatchRejected()
 			filter.Status = Rejected

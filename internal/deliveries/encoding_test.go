@@ -28,7 +28,7 @@ func TestEncodedBodies(t *testing.T) {
 			in.expectDecisions(Applied, Applied, Applied, Repeat)
 			in.expectForwarded(shop, saleA, saleB, saleC)
 			admin, id := in.As(auth.RoleAdmin), in.history()[1].ID
-			admin.Get(fmt.Sprint("/deliveries/", id)).Expect(http.StatusOK, "b@example.com", "shown unzipped")
+			admin.Get(fmt.Sprint("/deliveries/", id)).Expect(http.StatusOK, "b@example.com", "shown decompressed")
 			admin.Get(fmt.Sprint("/deliveries/", in.history()[3].ID)).Lacks("differs from the first")
 			admin.Get(fmt.Sprint("/sources/", in.name, "/edit?sample=", id)).Expect(http.StatusOK, "b@example.com")
 			if in.storedBody(1) != zip(saleB) {

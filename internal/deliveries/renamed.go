@@ -44,7 +44,7 @@ func (r *review) checkRenamedPayment(ctx context.Context, presentID string) erro
 	if id := r.presentReport(request).PaymentID; id != "" && id != presentID {
 		return nil
 	}
-	return fault.New(fault.Conflict, "Delivery %d was credited as payment %s. The source's present settings call it %s, so a replay would credit it again.",
+	return fault.New(fault.Conflict, "Delivery %d was credited as payment %s. The source's current settings call it %s, so a replay would credit it again.",
 		r.ID, r.PaymentID, presentID)
 }
 
@@ -60,7 +60,7 @@ func (r *review) checkRenamedRefund(ctx context.Context, presentID string) error
 	if err != nil || !booked {
 		return err
 	}
-	return fault.New(fault.Conflict, "The refund of delivery %d is booked under another id. The source's present settings call it %s, so a replay would book it again.",
+	return fault.New(fault.Conflict, "The refund of delivery %d is booked under another id. The source's current settings call it %s, so a replay would book it again.",
 		r.ID, presentID)
 }
 

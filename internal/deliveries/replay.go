@@ -84,7 +84,7 @@ func replay(ctx context.Context, tx pgx.Tx, set *sources.Set, d Delivery) (int64
 	}
 	v := reread(r.source, r.request.stored)
 	if v.Decision == Malformed {
-		return 0, fault.New(fault.Conflict, "Delivery %d cannot be read with the source's present settings. %s", d.ID, v.Reason)
+		return 0, fault.New(fault.Conflict, "Delivery %d cannot be read with the source's current settings. %s", d.ID, v.Reason)
 	}
 	if err := r.checkRenamed(ctx); err != nil {
 		return 0, err
@@ -115,7 +115,7 @@ func (s *Service) recheck(ctx context.Context, tx pgx.Tx, set *sources.Set, d De
 		return 0, err
 	}
 	if r.Status != Rejected {
-		return 0, fault.New(fault.Conflict, "Someone else has just done this to delivery %d.", d.ID)
+		return 0, fault.New(fault.Conflict, "Someone else has just re-checked delivery %d.", d.ID)
 	}
 	v := Verify(r.source, r.request.stored.received(), d.ReceivedAt, s.deps.MaxBody)
 	if v.Decision.Status() == Rejected {
@@ -141,7 +141,7 @@ func (s *Service) Redeliver(ctx context.Context, actor audit.Actor, id int64) er
 		return err
 	}
 	if source.Redeliverer() == nil || !d.CanReplay() {
-		return fault.New(fault.Conflict, "Only a verified delivery can be asked for again, from a provider that offers it, with an API key.")
+		return fault.New(fault.Conflict, "Redelivery needs a verified delivery, a provider that supports it, and an API key.")
 	}
 	request, err := GetRequest(ctx, s.deps.Pool, id)
 	if err != nil {

@@ -51,7 +51,7 @@ func TestReplayAndRecheck(t *testing.T) {
 			}
 			in.Admin.Send(http.MethodPut, "/sources/"+in.name, `{"provider":"cryptomerchant","secrets":["right"],"api_base_url":"http://127.0.0.1:1"}`).Expect(http.StatusOK)
 			task := apptest.Must(in.Deliveries.BulkRecheck.Start(t.Context(), audit.System, Filter{Source: in.name}))(t)
-			in.expectResult(task, "205 deliveries passed the check this time.")
+			in.expectResult(task, "205 deliveries passed the re-check.")
 			if history := in.history(); history[0].Decision != Applied || history[count-1].Decision != Repeat {
 				t.Errorf("the first is %s, and the last %s", history[0].Decision, history[count-1].Decision)
 			}
@@ -69,7 +69,7 @@ func TestReplayAndRecheck(t *testing.T) {
 			in.SetClock(time.Now())
 			in.Admin.Send(http.MethodPut, "/sources/"+in.name, `{"provider":"cryptomerchant","secrets":["right"],"api_base_url":"http://127.0.0.1:1"}`).Expect(http.StatusOK)
 			task := apptest.Must(in.Deliveries.BulkRecheck.Start(t.Context(), audit.System, Filter{Source: in.name}))(t)
-			in.expectResult(task, "2 deliveries passed the check this time. 2 deliveries stayed rejected.")
+			in.expectResult(task, "2 deliveries passed the re-check. 2 deliveries stayed rejected.")
 			in.expectDecisions(Applied, Repeat, BadSignature, BadSignature)
 			in.expectEntries(oneCredit)
 			if first := in.history()[0]; first.OriginalDecision != BadSignature || first.Code != http.StatusBadRequest {

@@ -62,12 +62,12 @@ type Result struct {
 // Sentence tells the outcome without naming the customer.
 func (r Result) Sentence() string {
 	if r.Empty() {
-		return "Nothing here names this customer, so nothing was erased."
+		return "No records were found for this customer, so nothing was erased."
 	}
-	sentence := fmt.Sprintf("The customer is erased from %s, %s and %s.", plural.Grouped(int64(len(r.Payments)), "payment", "payments"),
+	sentence := fmt.Sprintf("The customer was erased from %s, %s and %s.", plural.Grouped(int64(len(r.Payments)), "payment", "payments"),
 		plural.Grouped(int64(len(r.Orders)), "order", "orders"), plural.Grouped(int64(r.Bodies), "webhook", "webhooks"))
 	if r.Waiting > 0 {
-		sentence += fmt.Sprintf(" %s still to be processed or forwarded, and will go as soon as that is done.", plural.Grouped(int64(r.Waiting), "body is", "bodies are"))
+		sentence += fmt.Sprintf(" %s still to be processed or forwarded, and will be erased after that.", plural.Grouped(int64(r.Waiting), "body is", "bodies are"))
 	}
 	return sentence
 }
@@ -81,7 +81,7 @@ func (s *Service) Erase(ctx context.Context, actor audit.Actor, request Request)
 		return result, fault.At("reason", err)
 	}
 	if request.Digest != "" && request.Digest != result.Digest {
-		return result, fault.New(fault.Conflict, "What names this customer has changed since you looked, so nothing was erased. Check it, and confirm again.")
+		return result, fault.New(fault.Conflict, "This customer's records have changed since you reviewed them, so nothing was erased. Review them and confirm again.")
 	}
 	if result.isNamedIn(request.Reason) {
 		return result, fault.At("reason", fault.New(fault.Invalid, "The reason names the customer, and the audit log can never be erased. Give a ticket number instead."))

@@ -222,7 +222,7 @@ func TestThePageShowsWhatItErasesAndRefusesWhatItShould(t *testing.T) {
 	planField := regexp.MustCompile(`name="plan" value="(\w+)"`)
 	stale := planField.FindStringSubmatch(admin.Get(address).Expect(http.StatusOK, "Erase ida@example.com?", "1 payment", "3 webhooks").Body)[1]
 	cards.Send(byIda("pi_2", "A-2", "9.00"))
-	page := admin.Post(address, url.Values{"plan": {stale}, "reason": {"Ticket 88"}}).Expect(http.StatusConflict, "has changed since you looked", "2 payments")
+	page := admin.Post(address, url.Values{"plan": {stale}, "reason": {"Ticket 88"}}).Expect(http.StatusConflict, "have changed since you reviewed", "2 payments")
 	if !strings.Contains(page.Body, `value="Ticket 88"`) || s.Payment("cards", "pi_1").Facts.Erased {
 		t.Error("the refusal lost the reason, or erased all the same")
 	}

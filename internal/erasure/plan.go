@@ -98,7 +98,7 @@ func (s *Service) check(ctx context.Context, subject Subject) error {
 		return err
 	}
 	if (listing.Tidy(subject.Customer) == "") == (subject.PaymentID == "") || (subject.PaymentID != "" && subject.Source == "") {
-		return fault.New(fault.Invalid, "Name either a customer, by e-mail address or customer id, or one payment, by source and payment id.")
+		return fault.At("customer", fault.New(fault.Invalid, "Name either a customer, by e-mail address or customer id, or one payment, by source and payment id."))
 	}
 	filling, err := deliveries.Filling(ctx, s.pool)
 	if filling != nil {

@@ -35,7 +35,7 @@ func TestEditingAnOrderReleasesOnlyWhatOneAdminMay(t *testing.T) {
 	finance.Get("/orders/edit?id=order-small").Expect(http.StatusOK, "saving credits 70.00 USD")
 	finance.Get("/orders/edit?id=order-large").Expect(http.StatusOK, "two admins must still approve before its 7,000.00 USD is credited")
 	finance.Upload("/orders/import", nil, "file", "orders.csv", []byte("order_id,amount,currency\norder-small,70,USD\norder-large,7000,USD\n")).
-		Expect(http.StatusOK, "This releases payments that are held 7,070.00 USD, for 2 orders")
+		Expect(http.StatusOK, "This releases held payments 7,070.00 USD, for 2 orders")
 
 	d.Order("order-small", "70", "USD")
 	d.Order("order-large", "7000", "USD")

@@ -77,7 +77,7 @@ func (s *Service) AddToMismatch(ctx context.Context, actor audit.Actor, id int64
 
 func (s *Service) addStaffNote(ctx context.Context, note Note) (err error) {
 	note.Kind = Staff
-	if note.Text, err = CleanText("The note's text", note.Text); err != nil {
+	if note.Text, err = CleanText("The note", note.Text); err != nil {
 		return fault.At("text", err)
 	}
 	return pgx.BeginFunc(ctx, s.pool, func(tx pgx.Tx) error { return s.Write(ctx, tx, note) })

@@ -59,7 +59,7 @@ func (s *Service) ResendInOrder(ctx context.Context, actor audit.Actor, missed M
 		return tasks.Task{}, err
 	}
 	if tally.Count == 0 {
-		return tasks.Task{}, fault.New(fault.Conflict, "There is nothing that %s has missed and that can be resent.", missed.Destination)
+		return tasks.Task{}, fault.New(fault.Conflict, "There are no missed notifications to resend to %s.", missed.Destination)
 	}
 	missed.Last = tally.Seqs[tally.Count-1]
 	task, err := s.inOrder.StartOn(ctx, actor, missed.title(tally.Count), missed, tally.Seqs)

@@ -113,9 +113,9 @@ func TestAResendInOrderHoldsNothingUpAndStopsWhenItCannotGoOn(t *testing.T) {
 		t.Helper()
 		server.Client(auth.RoleSupport).Send(http.MethodPost, "/destinations/shop/resend"+query, "").Expect(status, texts...)
 	}
-	resend("", http.StatusConflict, "nothing that shop has missed")
+	resend("", http.StatusConflict, "no missed notifications to resend to shop")
 	missed := miss(t, server, shop, "p", 26)
-	resend("?to=2001-01-01", http.StatusConflict, "nothing that shop has missed")
+	resend("?to=2001-01-01", http.StatusConflict, "no missed notifications to resend to shop")
 	resend("?form=2001-01-01", http.StatusUnprocessableEntity, "form")
 	server.Client(auth.RoleFinance).Send(http.MethodPost, "/destinations/shop/resend", "").Expect(http.StatusForbidden)
 
@@ -132,7 +132,7 @@ func TestAResendInOrderHoldsNothingUpAndStopsWhenItCannotGoOn(t *testing.T) {
 	resend("", http.StatusAccepted, `"count":26`, `"task_id":1`)
 	shop.Await(2*26 + 1)
 	resend("", http.StatusConflict, "Task 1 is already resending")
-	server.As(auth.RoleAdmin).Get("/destinations/shop").Expect(http.StatusOK, "is being resent in order").Lacks("Resend in order")
+	server.As(auth.RoleAdmin).Get("/destinations/shop").Expect(http.StatusOK, "are being resent in order").Lacks("Resend in order")
 	enqueue(t, server, credits("new", 1)...)
 	expect.Eventually(t, "a new credit has passed the resend", func() bool { return len(server.Notifications(notify.Filter{Status: notify.Delivered})) == 1 })
 	close(gate)

@@ -25,7 +25,7 @@ func (s *Service) Resend(ctx context.Context, actor audit.Actor, id string) (not
 		case err != nil:
 			return err
 		case resent == 0 && notification.Purged:
-			return fault.New(fault.Conflict, "Retention or an erasure has dropped this event's body, so it cannot be resent.")
+			return fault.New(fault.Conflict, "This event's body was purged or erased, so it cannot be resent.")
 		case resent == 0:
 			return fault.New(fault.Conflict, "The destination %q was removed. Add one with that name to resend its notifications.", notification.Destination)
 		}

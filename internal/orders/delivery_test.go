@@ -123,7 +123,7 @@ func TestAnOverdueOrderIsFoundHoweverItCameToBeOpen(t *testing.T) {
 
 	address := m.address("pi_new")
 	m.Admin.Send(http.MethodPost, address+"/resend", "").Expect(http.StatusConflict, "No destination was notified")
-	m.wantVerdict("pi_new", support.NotFulfilled, "by hand")
+	m.wantVerdict("pi_new", support.NotFulfilled, "manually")
 	m.Admin.Send(http.MethodPost, address+"/approve", `{"reason":"Handed over at the counter."}`).Expect(http.StatusOK, "The order stays open")
 	m.put("new", order{Amount: "10.00", Source: "main"})
 	m.want("pi_new", "credited new")
@@ -211,7 +211,7 @@ func TestACancelledOrderKeepsItsCreditAndOpensAMismatch(t *testing.T) {
 	s.Admin.Send(http.MethodPost, m.address("pi_by-check")+"/approve", `{"reason":"Kept as store credit."}`).Expect(http.StatusOK, `"state":"approved"`, "Nothing is refunded.")
 	m.run()
 	m.want("pi_by-check", "credited by-check")
-	m.wantVerdict("pi_by-check", support.OrderCancelled, "decided to leave it so")
+	m.wantVerdict("pi_by-check", support.OrderCancelled, "decided to keep the credit")
 
 	returned := paid("pi_returned", "returned", "10.00")
 	m.account.Send(returned, withRefund(returned, "re_3", "10.00", payment.RefundSucceeded))

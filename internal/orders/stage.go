@@ -122,7 +122,7 @@ func dropRowsWithoutAmount(ctx context.Context, tx pgx.Tx) error {
 		WITH dropped AS (DELETE FROM staged WHERE amount IS NULL)
 		SELECT min(line) AS line, order_id FROM staged GROUP BY order_id HAVING count(amount) + count(status) = 0 ORDER BY 1 LIMIT 1`, freshPlan)
 	if err == nil && len(strays) > 0 {
-		err = fault.New(fault.Invalid, "Row %d: order %.100q has no amount, on this row or any other. Export the order whole.", strays[0].Line, strays[0].OrderID)
+		err = fault.New(fault.Invalid, "Row %d: order %.100q has no amount, on this row or any other. Export all of the order's rows.", strays[0].Line, strays[0].OrderID)
 	}
 	return err
 }

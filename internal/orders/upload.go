@@ -92,7 +92,7 @@ func (im *Importer) GetPreview(ctx context.Context, actor audit.Actor, id string
 		return preview, err
 	}
 	if stored.Owner != actor || stored.ContentType != previewType {
-		return preview, fault.New(fault.NotFound, "This preview is not one of yours. Upload the file to see your own.")
+		return preview, fault.New(fault.NotFound, "This preview belongs to another user. Upload the file to get your own.")
 	}
 	if err := json.NewDecoder(content).Decode(&preview); err != nil {
 		return preview, err
@@ -168,7 +168,7 @@ func (im *Importer) runImport(ctx context.Context, progress *tasks.Progress, upl
 	}
 	_, err = im.register(ctx, progress.Actor, file, upload.Promised, im.reportTo(ctx, progress), func(tx pgx.Tx, summary ImportSummary) error {
 		result.Link = "/orders"
-		result.Sentence = fmt.Sprintf("The orders are imported: %d new, %d changed, %d unchanged.", summary.New, summary.Changed, summary.Unchanged)
+		result.Sentence = fmt.Sprintf("The orders were imported: %d new, %d changed, %d unchanged.", summary.New, summary.Changed, summary.Unchanged)
 		return progress.Report(ctx, tx, summary.Rows, result)
 	})
 	if errors.Is(err, errOutdated) {

@@ -66,7 +66,7 @@ func TestARunRecoversMissedEventsAndForwardsThemOnce(t *testing.T) {
 		equal(t, "the order of the history", delivery.EventID, missed[i].EventID)
 	}
 	r.Admin.Get(fmt.Sprint("/deliveries/", recovered[0].ID)).Expect(http.StatusOK, `"recovered":true`, fmt.Sprint(`"recovered_by":`, run.ID))
-	r.As(auth.RoleSupport).Get(fmt.Sprint("/deliveries/", recovered[0].ID)).Expect(http.StatusOK, "since no webhook had brought it")
+	r.As(auth.RoleSupport).Get(fmt.Sprint("/deliveries/", recovered[0].ID)).Expect(http.StatusOK, "because no webhook had arrived")
 
 	account.Deliver(missed...)
 	equal(t, "a second run's count", r.complete("shop").Recovered, 0)

@@ -31,13 +31,13 @@ type Checked struct {
 
 func whyUncheckable(source *sources.Source) string {
 	if source == nil {
-		return "The source has been removed, so its provider cannot be asked."
+		return "The source has been removed, so payments cannot be checked with its provider."
 	}
 	if _, hasAPI := source.Adapter.(provider.Fetcher); !hasAPI {
-		return fmt.Sprintf("The provider of %s has no API that returns a payment, so it cannot be asked.", source.Name)
+		return fmt.Sprintf("The provider of %s has no API that returns a payment, so payments cannot be checked with it.", source.Name)
 	}
 	if !source.HasAPIKey {
-		return fmt.Sprintf("Source %s has no API key, so its provider cannot be asked. An admin can add one.", source.Name)
+		return fmt.Sprintf("Source %s has no API key, so payments cannot be checked with its provider. An admin can add one.", source.Name)
 	}
 	return ""
 }
@@ -109,12 +109,12 @@ func (s *Service) idHint(ctx context.Context, source *sources.Source, id string)
 	} else if found && order.PaymentID == "" {
 		return id + " is an order id, not a payment id. Find the payment in the provider's dashboard, and check the id that it has there.", err
 	}
-	return "A check needs the provider's own id for the payment: an order id finds nothing.", err
+	return "Make sure that this is the provider's payment id, not an order id.", err
 }
 
 // noteFailure returns the fault to show.
 func (s *Service) noteFailure(ctx context.Context, actor audit.Actor, key rules.Key, failure error) error {
-	problem := fault.New(fault.Unavailable, "The provider could not be asked: %.500s. Nothing was changed.", strings.TrimSuffix(failure.Error(), "."))
+	problem := fault.New(fault.Unavailable, "The check with the provider failed: %.500s. Nothing was changed.", strings.TrimSuffix(failure.Error(), "."))
 	if errors.Is(failure, provider.ErrCannotLookUp) {
 		problem = fault.New(fault.Conflict, "The provider's API cannot look up this id, which does not prove that it is unpaid. "+
 			"If the provider has another id for the payment, put that in the order as its payment id and check again.")
@@ -130,11 +130,11 @@ func describeAnswer(report *payment.Report) string {
 	case report == nil:
 		return "The provider has no such payment."
 	case report.State == "" && !report.FullyRefunded:
-		return fmt.Sprintf("The provider gives the status %q, which says nothing of payment.", report.Status)
+		return fmt.Sprintf("The provider gives the status %q, which does not say whether it is paid.", report.Status)
 	case report.Price.Amount.Known():
-		return fmt.Sprintf("The provider has it as %s, for %s.", report.Shown(), report.Price)
+		return fmt.Sprintf("The provider reports it as %s, for %s.", report.Shown(), report.Price)
 	}
-	return fmt.Sprintf("The provider has it as %s.", report.Shown())
+	return fmt.Sprintf("The provider reports it as %s.", report.Shown())
 }
 
 func describeFindings(findings rules.Findings) string {
@@ -152,10 +152,10 @@ func describeFindings(findings rules.Findings) string {
 		}
 	}
 	for _, m := range findings.Dismissed {
-		sentences = append(sentences, fmt.Sprintf("It still differs as in mismatch %d, which was dismissed.", m.ID))
+		sentences = append(sentences, fmt.Sprintf("The difference in dismissed mismatch %d remains.", m.ID))
 	}
 	if len(findings.Skipped) > 0 {
-		sentences = append(sentences, "The payment changed here meanwhile, so the answer was not used. Check again.")
+		sentences = append(sentences, "The payment changed here during the check, so the provider's response was not used. Check again.")
 	}
 	for _, m := range findings.Cleared {
 		sentences = append(sentences, fmt.Sprintf("Mismatch %d is cleared.", m.ID))

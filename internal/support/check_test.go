@@ -23,7 +23,7 @@ func TestCheckCreditsAPaymentNeverSeenOnce(t *testing.T) {
 
 	staff.Get("/search?q=inv_9").Expect(http.StatusOK, "No results", "Check with provider")
 	staff.Post("/payments/check", url.Values{"source": {"main"}, "payment_id": {" inv_9 "}}).
-		Expect(http.StatusOK, "The provider has it as paid, for 25.00 USDT. It is now credited.", "Provider check by support@", "Credit of 25.00 USDT")
+		Expect(http.StatusOK, "The provider reports it as paid, for 25.00 USDT. It is now credited.", "Provider check by support@", "Credit of 25.00 USDT")
 	s.Admin.Send(http.MethodPost, "/payments/main/inv_9/check", "").Expect(http.StatusOK, `"found":true`, "Nothing was booked", `"finding":"credited"`, `"via":"check"`)
 	main.Deliver(lost...)
 	s.Settle()
@@ -54,7 +54,7 @@ func TestCheckCreditsNothingWithoutGrounds(t *testing.T) {
 	check("main", "nothing", http.StatusOK, `"found":false`, `"finding":"not_on_record"`)
 	check("gone", "paid", http.StatusNotFound)
 	main.Fail(simulator.Fault{Kind: simulator.BadKey})
-	check("main", "stale", http.StatusServiceUnavailable, "could not be asked")
+	check("main", "stale", http.StatusServiceUnavailable, "check with the provider failed")
 	s.Connect("qvard", "qvard")
 	check("qvard", "A-7", http.StatusConflict, "does not prove that it is unpaid")
 	if credits := s.Credits(); len(credits) != 0 {
@@ -63,7 +63,7 @@ func TestCheckCreditsNothingWithoutGrounds(t *testing.T) {
 
 	staff := s.As(auth.RoleSupport)
 	staff.Get("/search?q=a-1").Expect(http.StatusOK, "Payment paid", "the credit awaits approval")
-	staff.Get("/payments/main/stale").Expect(http.StatusOK, "The provider has it as expired", "could not be asked")
+	staff.Get("/payments/main/stale").Expect(http.StatusOK, "The provider reports it as expired", "check with the provider failed")
 }
 
 func TestThePageSaysWhenTheProviderCannotBeAsked(t *testing.T) {
@@ -76,5 +76,5 @@ func TestThePageSaysWhenTheProviderCannotBeAsked(t *testing.T) {
 		staff.Get(templates.PaymentAddress(source, "p")).Expect(http.StatusOK, reason).Lacks("Check with provider")
 		s.Admin.Send(http.MethodPost, "/payments/"+source+"/p/check", "").Expect(http.StatusConflict, reason)
 	}
-	staff.Get("/search?q=other").Expect(http.StatusOK, "No provider can be asked")
+	staff.Get("/search?q=other").Expect(http.StatusOK, "Check with provider is not available")
 }

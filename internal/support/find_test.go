@@ -137,7 +137,7 @@ func TestSearchCoversPaymentsThatAwaitApproval(t *testing.T) {
 		staff.Get("/search?q="+url.QueryEscape(text)).Expect(http.StatusOK, "49.90 USD from ida@example.com", "the credit awaits approval")
 		staff.Get("/payments?q="+url.QueryEscape(text)).Expect(http.StatusOK, "awaiting approval here 49.90 USD from ida@example.com")
 	}
-	staff.Get("/payments?last4=4242&source=other").Expect(http.StatusOK, "No payment matches")
+	staff.Get("/payments?last4=4242&source=other").Expect(http.StatusOK, "No results")
 	staff.Get("/payments/cards/pi_lost").Expect(http.StatusOK, "Name Ida Berg", "Charge ch_pi_lost")
 	s.Admin.Get("/mismatches?q=ida@example.com").Expect(http.StatusOK, "pi_lost")
 	s.Admin.Get("/mismatches?q=bo@example.com").Expect(http.StatusOK, "pi_held")

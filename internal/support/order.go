@@ -105,9 +105,9 @@ const NoPayment Finding = "no_payment"
 
 // WithoutPayment is the verdict on an order that has no payment on record. It does not say that none arrived, since a webhook may have been rejected.
 func WithoutPayment(order rules.Order) Verdict {
-	sentence := fmt.Sprintf("The order asks for %s, and no payment for it is on record.", order.Money)
+	sentence := fmt.Sprintf("The order is for %s, and no payment for it is on record.", order.Money)
 	if order.Status != rules.OrderOpen {
-		sentence = fmt.Sprintf("The shop has the order of %s as %s, and no payment for it is on record.", order.Money, order.Status)
+		sentence = fmt.Sprintf("The shop reports the order of %s as %s, but no payment for it is on record.", order.Money, order.Status)
 	}
 	return Verdict{
 		Finding: NoPayment, Sentence: sentence,

@@ -32,7 +32,7 @@ func TestSearchFindsWhateverTheCustomerGives(t *testing.T) {
 	}
 
 	s.Order("lonely", "9.90", "EUR")
-	search("LONELY").Expect(http.StatusOK, "Order lonely", "asks for 9.90 EUR, and no payment")
+	search("LONELY").Expect(http.StatusOK, "Order lonely", "is for 9.90 EUR, and no payment")
 
 	rejected := apptest.Must(main.Change(apptest.Paid("inv_2", "lonely", "9.90", "EUR"))[0].Request(s.Now()))(t)
 	rejected.Body = append(rejected.Body, ' ')

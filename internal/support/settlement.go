@@ -82,7 +82,7 @@ func (s *Service) whyUnsettled(p *rules.Payment) string {
 	case source.Definition.AnnouncesMovements:
 		return "Its fee comes with the webhook that completes it, or with a run that covers its date."
 	case source.MovementLister() != nil:
-		return "Its fee and its payout are read by the next run that covers its date."
+		return "The next run that covers its date will fetch its fee and payout."
 	default:
 		return cmp.Or(source.Definition.BalanceNote, "The source has no API key, so its fees are known only from a statement file that lists them.")
 	}

@@ -41,7 +41,7 @@ func TestAHandlerThatMissedAnyEventHasNotBeenTold(t *testing.T) {
 		cards.SendStripeEvent("evt_1_"+id, "payment_intent.succeeded", `{"id":"`+id+`","amount":2500,"currency":"usd"}`)
 		cards.SendStripeEvent("evt_2_"+id, "charge.updated", `{"id":"ch_`+id+`","payment_intent":"`+id+`"}`)
 		s.SettleNotifications()
-		staff.Get("/payments/cards/"+id).Expect(http.StatusOK, "has not been told yet", "Every attempt to reach destination handler failed")
+		staff.Get("/payments/cards/"+id).Expect(http.StatusOK, "has not been notified yet", "Every attempt to reach destination handler failed")
 	}
 	sell("pi_1")
 	s.OpenShop("accounting")

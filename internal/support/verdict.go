@@ -61,7 +61,7 @@ const (
 // adminDecides is the next step on an open mismatch.
 func adminDecides(m *rules.Mismatch) string {
 	if m.FirstApprover != "" {
-		return fmt.Sprintf("%s has decided, and a second admin must agree.", m.FirstApprover)
+		return fmt.Sprintf("%s has made a decision, and a second admin must confirm it.", m.FirstApprover)
 	}
 	return "An admin must approve or dismiss the mismatch."
 }
@@ -99,7 +99,7 @@ func (c Case) reversed() Verdict {
 	p := c.Payment
 	verdict := Verdict{
 		Finding: Reversed, Sentence: fmt.Sprintf("The credit of %s was reversed, so this payment no longer counts.", p.Credit),
-		NextStep: "Deliver nothing for this payment. The timeline has the reason.",
+		NextStep: "Do not fulfil the order for this payment. The timeline has the reason.",
 	}
 	switch {
 	case p.CreditedAt.IsZero():
@@ -108,7 +108,7 @@ func (c Case) reversed() Verdict {
 		verdict.Sentence = "Dispute lost. " + verdict.Sentence
 	}
 	if c.Owner != nil {
-		verdict.NextStep = fmt.Sprintf("This is another id of payment %s. Go by that one.", c.Owner.PaymentID)
+		verdict.NextStep = fmt.Sprintf("This is a duplicate of payment %s under another id. Use that payment instead.", c.Owner.PaymentID)
 	}
 	if m := c.objection(rules.Open); m != nil {
 		verdict.NextStep, verdict.MismatchID = m.Summary+" "+adminDecides(m), m.ID
@@ -135,7 +135,7 @@ func (c Case) refunded() Verdict {
 	if m := c.objection(rules.Open); m != nil {
 		verdict.NextStep, verdict.MismatchID = verdict.NextStep+" A mismatch is still open for an admin.", m.ID
 	} else if n := c.refundNews().lagging; n != nil {
-		verdict.NextStep, verdict.NotificationID = verdict.NextStep+" The shop has not been told of the refund yet.", resendable(n)
+		verdict.NextStep, verdict.NotificationID = verdict.NextStep+" The shop has not been notified of the refund yet.", resendable(n)
 	}
 	return verdict
 }
@@ -159,7 +159,7 @@ func (c Case) held() Verdict {
 	case c.Payment.Facts.Instalment:
 		// The summary gives the sum of the instalments.
 		if m.Kind == rules.WrongAmount {
-			verdict.NextStep += " Instalments that add up to the order's amount are credited without that."
+			verdict.NextStep += " Instalments that add up to the order's amount are credited without approval."
 		}
 	case m.Kind == rules.WrongAmount && difference.Amount.Sign() < 0:
 		verdict.Sentence = fmt.Sprintf("Paid %s less than the %s that its order expects, so it is held.", negated(difference), m.Ours.Price)

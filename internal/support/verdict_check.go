@@ -37,9 +37,9 @@ func (c Case) recentAnswer() string {
 		if c.Payment != nil && c.Payment.FirstSeenAt.After(check.At) {
 			return ""
 		}
-		return "The provider was asked within the last hour, and had no payment with this id."
+		return "A check within the last hour found no payment with this id at the provider."
 	}
-	return "The provider was asked within the last hour, and did not have it as paid."
+	return "A check within the last hour found that the provider does not report it as paid."
 }
 
 func (c Case) howToCheck() string {

@@ -8,12 +8,12 @@ import (
 	"tallyhook/internal/payment"
 )
 
-const nothingToDo = "Nothing is left to do here. If the customer still has nothing, look in the shop."
+const nothingToDo = "Nothing is left to do here. If the customer has not received their order, check in the shop."
 
 func (c Case) credited() Verdict {
 	p, credited := c.Payment, c.creditPhrase()
 	if m := c.objection(rules.Open); m != nil {
-		return Verdict{Finding: InQuestion, Sentence: credited + ", but in question: " + clause(m.Summary), NextStep: adminDecides(m), MismatchID: m.ID}
+		return Verdict{Finding: InQuestion, Sentence: credited + ", but it needs review: " + clause(m.Summary), NextStep: adminDecides(m), MismatchID: m.ID}
 	}
 	if open := p.Disputes().With(payment.DisputeOpen); len(open) > 0 {
 		return disputed(credited, open, p.Credit)
@@ -27,7 +27,7 @@ func (c Case) credited() Verdict {
 		if told.delivered {
 			who = "destination " + n.Destination
 		}
-		return Verdict{Finding: ShopNotTold, Sentence: credited + ", but " + who + " has not been told yet.", NextStep: deliveryAdvice(n), NotificationID: resendable(n)}
+		return Verdict{Finding: ShopNotTold, Sentence: credited + ", but " + who + " has not been notified yet.", NextStep: deliveryAdvice(n), NotificationID: resendable(n)}
 	}
 	if n := c.missedEvent(); n != nil {
 		return Verdict{Finding: ShopNotTold, Sentence: credited + ", but one of its events has not reached the shop.", NextStep: deliveryAdvice(n), NotificationID: resendable(n)}
@@ -53,20 +53,20 @@ func (c Case) credited() Verdict {
 
 // settled judges a credit that nothing objects to, and that no destination is still to be told of.
 func (c Case) settled(credited string, told news) Verdict {
-	verdict := Verdict{Finding: Credited, NextStep: "Make sure that the shop has the order as paid."}
+	verdict := Verdict{Finding: Credited, NextStep: "Make sure that the order is marked as paid in the shop."}
 	if c.shopHasItPaid() {
-		verdict.NextStep = "The shop has the order as paid. " + nothingToDo
+		verdict.NextStep = "The shop reports the order as paid. " + nothingToDo
 	}
 	switch {
 	case c.isFulfilled():
 		return Verdict{Finding: Done, Sentence: credited + ", and the shop has fulfilled the order.", NextStep: nothingToDo}
 	case told.delivered:
-		return Verdict{Finding: Done, Sentence: credited + ", and the shop has been told.", NextStep: nothingToDo}
+		return Verdict{Finding: Done, Sentence: credited + ", and the shop has been notified.", NextStep: nothingToDo}
 	case told.orphaned != nil:
-		verdict.Sentence = fmt.Sprintf("%s. Destination %s was removed before it was told.", credited, told.orphaned.Destination)
+		verdict.Sentence = fmt.Sprintf("%s. Destination %s was removed before it was notified.", credited, told.orphaned.Destination)
 	case c.Payment.IsHistory():
-		verdict.Sentence = credited + ", as history."
-		verdict.NextStep = "It was paid before the source went live, so the shop was not told. If the customer has nothing, look in the shop."
+		verdict.Sentence = credited + " as a historical payment."
+		verdict.NextStep = "It was paid before the source went live, so the shop was not notified. If the customer has not received their order, check in the shop."
 	default:
 		verdict.Sentence = credited + ", with no notification of the credit on record."
 	}
@@ -81,12 +81,12 @@ func (c Case) shopHasItPaid() bool {
 func (c Case) isFulfilled() bool { return c.shopHasItPaid() && c.Order.Status == rules.OrderFulfilled }
 
 func disputed(credited string, open payment.Disputes, credit payment.Money) Verdict {
-	verdict := Verdict{Finding: Disputed, Sentence: credited + ", but the customer disputes it.", NextStep: "Respond to the dispute at the provider. The credit stands meanwhile."}
+	verdict := Verdict{Finding: Disputed, Sentence: credited + ", but the customer disputes it.", NextStep: "Respond to the dispute at the provider. The payment stays credited in the meantime."}
 	if part := (payment.Money{Amount: open.Sum(), Currency: open[0].Currency}); part.Contradicts(credit) {
 		verdict.Sentence = fmt.Sprintf("%s, but the customer disputes %s.", credited, part)
 	}
 	if slices.ContainsFunc(open, func(d payment.Dispute) bool { return !d.DueAt.IsZero() }) {
-		verdict.NextStep = "Respond to the dispute at the provider before its deadline. The credit stands meanwhile."
+		verdict.NextStep = "Respond to the dispute at the provider before its deadline. The payment stays credited in the meantime."
 	}
 	return verdict
 }

@@ -30,15 +30,15 @@ func (c Case) undelivered(credited string) (Verdict, bool) {
 	}
 	verdict := Verdict{
 		Finding: NotFulfilled, Sentence: fmt.Sprintf("%s, but the shop has not fulfilled order %s in time.", credited, c.Order.ID),
-		NextStep: "Open the mismatch to tell the shop again, or fulfil the order there by hand. The mismatch clears once the shop reports it.", MismatchID: m.ID,
+		NextStep: "Open the mismatch to notify the shop again, or fulfil the order there manually. The mismatch clears once the shop reports it.", MismatchID: m.ID,
 	}
 	switch told := c.creditNews(); {
 	case told.lagging != nil:
-		verdict.NextStep = "The shop has not been told yet. " + deliveryAdvice(told.lagging)
+		verdict.NextStep = "The shop has not been notified yet. " + deliveryAdvice(told.lagging)
 	case c.missedEvent() != nil:
 		verdict.NextStep = "One of the payment's events has not reached the shop. " + deliveryAdvice(c.missedEvent())
 	case !told.delivered:
-		verdict.NextStep = "No notification of the credit has reached the shop, so fulfil the order there by hand. The mismatch clears once the shop reports it."
+		verdict.NextStep = "No notification of the credit has reached the shop, so fulfil the order there manually. The mismatch clears once the shop reports it."
 	}
 	return verdict, true
 }
@@ -57,7 +57,7 @@ func (c Case) orderCancelled(credited string) Verdict {
 	case m.State == rules.Open:
 		verdict.NextStep, verdict.MismatchID = verdict.NextStep+" To keep the money instead, an admin approves the mismatch.", m.ID
 	default:
-		verdict.NextStep, verdict.MismatchID = fmt.Sprintf("%s decided to leave it so. The mismatch has the reason.", m.ClosedBy), m.ID
+		verdict.NextStep, verdict.MismatchID = fmt.Sprintf("%s decided to keep the credit. The mismatch has the reason.", m.ClosedBy), m.ID
 	}
 	return verdict
 }

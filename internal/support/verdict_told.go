@@ -112,7 +112,7 @@ func resendable(n *notify.Notification) string {
 func deliveryAdvice(n *notify.Notification) string {
 	switch {
 	case n.Purged:
-		return fmt.Sprintf("The event never reached destination %s, and its body is no longer stored. Update the order in the shop by hand.", n.Destination)
+		return fmt.Sprintf("The event never reached destination %s, and its body is no longer stored. Update the order in the shop manually.", n.Destination)
 	case n.Status == notify.Failed && n.Attempts == 0:
 		return fmt.Sprintf("The notification was never sent to destination %s. Resend it.", n.Destination)
 	case n.Status == notify.Failed:

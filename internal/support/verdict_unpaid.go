@@ -16,7 +16,7 @@ func (c Case) unpaid() Verdict {
 	}
 	if m := missingCredit(rules.Open); m != nil {
 		return Verdict{
-			Finding: AwaitingApproval, Sentence: fmt.Sprintf("The provider has it as paid, for %s, and the credit awaits approval.", m.Money),
+			Finding: AwaitingApproval, Sentence: fmt.Sprintf("The provider reports it as paid, for %s, and the credit awaits approval.", m.Money),
 			NextStep: adminDecides(m), MismatchID: m.ID,
 		}
 	}
@@ -28,7 +28,7 @@ func (c Case) unpaid() Verdict {
 	}
 	if d := c.lastIfRejected(); d != nil {
 		return Verdict{
-			Finding: WebhookRejected, Sentence: "Not credited: the latest webhook was rejected, so what it says proves nothing.",
+			Finding: WebhookRejected, Sentence: "Not credited: the latest webhook was rejected, so it is no proof of payment.",
 			NextStep: "To find out whether it is paid, " + c.howToCheck() + ". The delivery says why it was rejected.", DeliveryID: d.ID,
 		}
 	}
@@ -94,13 +94,13 @@ func (c Case) shortfall() (Verdict, bool) {
 	acceptOrRefund := "Ask the provider to accept or refund it. " + c.adviseCheck("After that")
 	// A transfer that was seen may never have been confirmed.
 	const refundIfHeld = "If the provider holds that money, refund what arrived there."
-	restOrRefund := "Ask the customer to send the rest if the provider still takes it, or refund them there."
+	restOrRefund := "Ask the customer to send the rest if the provider still accepts it, or refund them at the provider."
 	if !c.isStillOwed() {
-		restOrRefund = c.whyNotOwed() + " Refund what arrived at the provider."
+		restOrRefund = c.whyNotOwed() + " Go to the provider and refund what arrived."
 	}
 	switch {
 	case arrived && facts.RequestedCoin != "" && facts.Coin != "" && facts.RequestedCoin != facts.Coin:
-		sentence := fmt.Sprintf("Sent in the wrong coin: %s arrived instead of %s, and the provider has it as %s.", figures.Received, facts.RequestedCoin, state)
+		sentence := fmt.Sprintf("Sent in the wrong coin: %s arrived instead of %s, and the provider reports it as %s.", figures.Received, facts.RequestedCoin, state)
 		return Verdict{Finding: WrongCoin, Sentence: sentence, NextStep: acceptOrRefund}, true
 	case facts.NeedsAttention():
 		return Verdict{Finding: InQuestion, Sentence: "Not credited: " + clause(facts.Review), NextStep: acceptOrRefund}, true
@@ -140,7 +140,7 @@ func (c Case) refundedShortfall(verdict Verdict) Verdict {
 		verdict.NextStep = "Tell the customer about the refund. The provider's dashboard shows whether it covers all that arrived."
 	case kept.Amount.Sign() > 0:
 		verdict.Finding, verdict.Sentence = PartlyRefunded, verdict.Sentence+fmt.Sprintf(" Of that, %s was refunded.", refunded)
-		verdict.NextStep = fmt.Sprintf("Tell the customer about the refund. The other %s has not gone back.", kept)
+		verdict.NextStep = fmt.Sprintf("Tell the customer about the refund. The other %s has not been refunded.", kept)
 	default:
 		verdict.Finding, verdict.Sentence, verdict.NextStep = Refunded, verdict.Sentence+" All of it was refunded.", refundSent
 	}
@@ -156,7 +156,7 @@ func (c Case) whyNotOwed() string {
 	case c.PaidInstead != nil:
 		return fmt.Sprintf("Payment %s has been credited for the same order.", c.PaidInstead.PaymentID)
 	case c.Order != nil && c.Order.Status != rules.OrderOpen && !c.sharesOrder():
-		return fmt.Sprintf("The shop has the order as %s.", c.Order.Status)
+		return fmt.Sprintf("The shop reports the order as %s.", c.Order.Status)
 	}
 	return ""
 }

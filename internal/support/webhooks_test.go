@@ -52,7 +52,7 @@ func TestWebhooksThatDidNotGoThrough(t *testing.T) {
 
 	// An order id is no payment id.
 	s.Order("A-2", "5.00", "USD")
-	for id, hint := range map[string]string{"A-1042": "That order has payment inv_1 at source mian", "A-2": "A-2 is an order id", "A-3": "an order id finds nothing"} {
+	for id, hint := range map[string]string{"A-1042": "That order has payment inv_1 at source mian", "A-2": "A-2 is an order id", "A-3": "payment id, not an order id"} {
 		staff.Post("/payments/check", url.Values{"source": {"main"}, "payment_id": {id}}).Expect(http.StatusOK, "no such payment", hint)
 	}
 

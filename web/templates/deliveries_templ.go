@@ -90,8 +90,8 @@ func replayName(d deliveries.Delivery) string {
 }
 
 const (
-	replayHint  = "Processes this delivery again, under the source's present settings. It can never credit twice."
-	recheckHint = "Checks the signature against the source's present secrets, and processes the event if it passes."
+	replayHint  = "Processes this delivery again with the source's current settings. No payment is credited twice."
+	recheckHint = "Checks the signature against the source's current secrets, and processes the event if it passes."
 )
 
 // ReplayAction describes a bulk replay, without its count, filter and way back.
@@ -107,8 +107,8 @@ func ReplayAction() BulkAction {
 func RecheckAction() BulkAction {
 	return BulkAction{
 		Verb: "Re-check", One: "rejected delivery", Many: "rejected deliveries", Path: "/deliveries/recheck",
-		Consequence: "Each signature is checked against its source's present secrets, and its timestamp against the time of receipt. " +
-			"Those that pass are processed and may credit payments. The original verdict stays visible.",
+		Consequence: "Each signature is checked against its source's current secrets, and its timestamp against the time of receipt. " +
+			"Those that pass are processed and may credit payments. The original decision stays visible.",
 	}
 }
 
@@ -171,7 +171,7 @@ func DeliveriesPage(page listing.Page[deliveries.Delivery], choices deliveries.C
 				}
 				ctx = templ.InitializeContext(ctx)
 				if kit.Can(ctx, auth.Configure) && slices.ContainsFunc(page.Rows, deliveries.Delivery.CanRecheck) {
-					templ_7745c5c3_Err = kit.FilterButton("/deliveries/recheck", query, kit.Button{Label: "Re-check rejected…", Icon: kit.IconShield, Hint: "Counts the rejected deliveries that match, and asks first."}).Render(ctx, templ_7745c5c3_Buffer)
+					templ_7745c5c3_Err = kit.FilterButton("/deliveries/recheck", query, kit.Button{Label: "Re-check rejected…", Icon: kit.IconShield, Hint: "Shows how many match before you confirm."}).Render(ctx, templ_7745c5c3_Buffer)
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err
 					}
@@ -181,7 +181,7 @@ func DeliveriesPage(page listing.Page[deliveries.Delivery], choices deliveries.C
 					return templ_7745c5c3_Err
 				}
 				if kit.Can(ctx, auth.Replay) && slices.ContainsFunc(page.Rows, deliveries.Delivery.CanReplay) {
-					templ_7745c5c3_Err = kit.FilterButton("/deliveries/replay", query, kit.Button{Label: "Replay matching…", Icon: kit.IconRefresh, Hint: "Counts the deliveries that match, and asks first."}).Render(ctx, templ_7745c5c3_Buffer)
+					templ_7745c5c3_Err = kit.FilterButton("/deliveries/replay", query, kit.Button{Label: "Replay matching…", Icon: kit.IconRefresh, Hint: "Shows how many match before you confirm."}).Render(ctx, templ_7745c5c3_Buffer)
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err
 					}
@@ -196,7 +196,7 @@ func DeliveriesPage(page listing.Page[deliveries.Delivery], choices deliveries.C
 				}
 				return nil
 			})
-			templ_7745c5c3_Err = kit.PageHeader(kit.Header{Title: "Deliveries", Description: "Every request received, valid or not."}).Render(templ.WithChildren(ctx, templ_7745c5c3_Var4), templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = kit.PageHeader(kit.Header{Title: "Deliveries", Description: "Every webhook request received, including rejected ones."}).Render(templ.WithChildren(ctx, templ_7745c5c3_Var4), templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
@@ -212,7 +212,7 @@ func DeliveriesPage(page listing.Page[deliveries.Delivery], choices deliveries.C
 					}()
 				}
 				ctx = templ.InitializeContext(ctx)
-				templ_7745c5c3_Err = kit.FilterText("q", "Id", "Event, payment, order").Render(ctx, templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = kit.FilterText("q", "Search", "Event, payment, order").Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
@@ -319,7 +319,7 @@ func DeliveriesPage(page listing.Page[deliveries.Delivery], choices deliveries.C
 						return templ_7745c5c3_Err
 					}
 				case kit.IsFiltered(ctx) || !newest:
-					templ_7745c5c3_Err = kit.EmptyState(kit.IconSearch, "No delivery matches", "Widen the time range or clear a filter. An id must be written in full.").Render(ctx, templ_7745c5c3_Buffer)
+					templ_7745c5c3_Err = kit.EmptyState(kit.IconSearch, "No results", "Widen the time range or clear a filter. Enter an id in full.").Render(ctx, templ_7745c5c3_Buffer)
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err
 					}
@@ -647,7 +647,7 @@ func deliveryTable(rows []deliveries.Delivery) templ.Component {
 			}
 			return nil
 		})
-		templ_7745c5c3_Err = kit.Table("Deliveries", kit.SelectCol().When(acts), kit.Col("Time and source"), kit.Col("Decision"), kit.Col("Type and event"), kit.Col("Order, reported as"),
+		templ_7745c5c3_Err = kit.Table("Deliveries", kit.SelectCol().When(acts), kit.Col("Time and source"), kit.Col("Decision"), kit.Col("Type and event"), kit.Col("Order and state"),
 			kit.Col("Status"), kit.NumCol("Code"), kit.NumCol("Latency"), kit.ActionsCol().When(acts)).Render(templ.WithChildren(ctx, templ_7745c5c3_Var11), templ_7745c5c3_Buffer)
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err

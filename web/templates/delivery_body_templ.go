@@ -37,11 +37,11 @@ func deliveryBodyNote(i deliveries.Inspection) string {
 	case i.Request.Partial:
 		return "This is one part of a batch. The whole request is no longer stored, since another part was erased or purged."
 	case i.IsRestOfBatch():
-		return "These are the events that are left of a batch. The download is the whole request."
+		return "These are the unprocessed events of a batch. The download is the whole request."
 	case i.BatchID != 0:
 		return "This is the batch with only this event in it. The download is the whole request."
 	case i.Request.Zipped():
-		return "It came zipped, and is shown unzipped."
+		return "The body arrived gzipped, and is shown decompressed."
 	}
 	return ""
 }
@@ -115,7 +115,7 @@ func deliveryRequest(i deliveries.Inspection) templ.Component {
 						return templ_7745c5c3_Err
 					}
 					if i.Account != nil && sources.NeedsTrial(i.Account.Definition) {
-						templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 2, "If this is another event, correct where the source reads the event id, and replay this delivery.")
+						templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 2, "If this is a different event, correct the source's event id setting and replay this delivery.")
 						if templ_7745c5c3_Err != nil {
 							return templ_7745c5c3_Err
 						}
@@ -130,14 +130,14 @@ func deliveryRequest(i deliveries.Inspection) templ.Component {
 							return templ_7745c5c3_Err
 						}
 					} else {
-						templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 4, "<p>The two differ only in spacing, or past the part that can be shown.</p>")
+						templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 4, "<p>The two differ only in spacing, or in a part that is too long to show.</p>")
 						if templ_7745c5c3_Err != nil {
 							return templ_7745c5c3_Err
 						}
 					}
 					return nil
 				})
-				templ_7745c5c3_Err = kit.CardWith("The body differs from the first", kit.TextLink(fmt.Sprint("Delivery ", i.First), DeliveryAddress(i.First))).Render(templ.WithChildren(ctx, templ_7745c5c3_Var3), templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = kit.CardWith("The body differs from the first delivery", kit.TextLink(fmt.Sprint("Delivery ", i.First), DeliveryAddress(i.First))).Render(templ.WithChildren(ctx, templ_7745c5c3_Var3), templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}

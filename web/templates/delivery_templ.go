@@ -23,31 +23,31 @@ import (
 
 func deliveryNextStep(i deliveries.Inspection) string {
 	if i.IsRestOfBatch() {
-		return "Replay this delivery to process them."
+		return "Replay this delivery to process the remaining events."
 	}
 	if i.Request == nil && i.Status == deliveries.Rejected {
-		return "Nothing was changed. Its body is no longer stored, so it cannot be re-checked. If the provider did send it, have it sent again."
+		return "Nothing was changed. Its body is no longer stored, so it cannot be re-checked. If it is genuine, resend it from the provider."
 	}
 	switch i.Decision {
 	case deliveries.UnknownOrder:
-		return "The payment is credited by itself once its order is registered. Its page shows how it stands now."
+		return "The payment is credited automatically once its order is registered. Open the payment for its current status."
 	case deliveries.UnknownPayment:
-		return "The payment's page shows whether it has arrived since. If the id is that of the refund or the dispute itself, give this type of event a rule with its own payment id, and replay this delivery."
+		return "Open the payment to see whether it has arrived since. If this id belongs to the refund or dispute instead, add a rule that reads the payment id for this event type, then replay this delivery."
 	case deliveries.Held:
-		return "An admin approves or dismisses the mismatch. The payment's page shows how it stands now."
+		return "Held payments need an admin's decision. Open the payment for its current status."
 	case deliveries.Malformed:
 		return "If the source's settings were wrong, correct them and replay this delivery."
 	case deliveries.BadSignature:
-		return "Nothing was changed. If the provider did send this, correct the source's secret; an admin can then re-check it."
+		return "Nothing was changed. If it is genuine, an admin can correct the source's secret and re-check it."
 	case deliveries.ExpiredSignature:
 		return "Nothing was changed. If this keeps happening, check this server's clock."
 	case deliveries.TooLarge:
-		return "Nothing was changed. If the provider did send this, raise --max-body-bytes and have it sent again."
+		return "Nothing was changed. If it is genuine, raise --max-body-bytes and resend it from the provider."
 	case deliveries.UnknownSource:
-		return "Nothing was changed. Correct the URL at the provider, or add a source of this name and re-check."
+		return "Nothing was changed. Correct the URL at the provider, or add a source with this name and re-check the delivery."
 	}
 	if i.Status == deliveries.Failed {
-		return "Once the cause is put right, replay it to try at once."
+		return "Fix the cause, then replay it to try again now."
 	}
 	return ""
 }
@@ -193,7 +193,7 @@ func DeliveryPage(i deliveries.Inspection) templ.Component {
 						}
 						return nil
 					})
-					templ_7745c5c3_Err = kit.Callout(kit.Info, "Original verdict: "+kit.Humanize(i.OriginalDecision)).Render(templ.WithChildren(ctx, templ_7745c5c3_Var6), templ_7745c5c3_Buffer)
+					templ_7745c5c3_Err = kit.Callout(kit.Info, "Original decision: "+kit.Humanize(i.OriginalDecision)).Render(templ.WithChildren(ctx, templ_7745c5c3_Var6), templ_7745c5c3_Buffer)
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err
 					}
@@ -569,7 +569,7 @@ func deliveryFacts(i deliveries.Inspection) templ.Component {
 					return templ_7745c5c3_Err
 				}
 				if i.RecoveredBy == 0 {
-					templ_7745c5c3_Err = kit.TextFact("Answered", fmt.Sprint(i.Code, " in ", kit.FormatDuration(i.Latency))).Render(ctx, templ_7745c5c3_Buffer)
+					templ_7745c5c3_Err = kit.TextFact("Response", fmt.Sprint(i.Code, " in ", kit.FormatDuration(i.Latency))).Render(ctx, templ_7745c5c3_Buffer)
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err
 					}
@@ -612,7 +612,7 @@ func deliveryFacts(i deliveries.Inspection) templ.Component {
 						if templ_7745c5c3_Err != nil {
 							return templ_7745c5c3_Err
 						}
-						templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 19, "</a>, since no webhook had brought it")
+						templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 19, "</a>, because no webhook had arrived")
 						if templ_7745c5c3_Err != nil {
 							return templ_7745c5c3_Err
 						}
@@ -641,7 +641,7 @@ func deliveryFacts(i deliveries.Inspection) templ.Component {
 					ctx = templ.InitializeContext(ctx)
 					switch {
 					case i.RecoveredBy != 0:
-						templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 21, "None needed: it was read with the API key")
+						templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 21, "Not needed: fetched from the provider's API")
 						if templ_7745c5c3_Err != nil {
 							return templ_7745c5c3_Err
 						}
@@ -843,7 +843,7 @@ func deliveryLabels(i deliveries.Inspection) templ.Component {
 			}
 			ctx = templ.InitializeContext(ctx)
 			if i.Status == deliveries.Rejected {
-				templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 31, "<p class=\"muted\">Unverified: anyone could have written this.</p>")
+				templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 31, "<p class=\"muted\">This request was not verified, so anyone could have sent these values.</p>")
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
@@ -886,7 +886,7 @@ func deliveryLabels(i deliveries.Inspection) templ.Component {
 					}
 					return nil
 				})
-				templ_7745c5c3_Err = kit.Fact("Event").Render(templ.WithChildren(ctx, templ_7745c5c3_Var38), templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = kit.Fact("Event id").Render(templ.WithChildren(ctx, templ_7745c5c3_Var38), templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
@@ -953,7 +953,7 @@ func deliveryLabels(i deliveries.Inspection) templ.Component {
 			}
 			return nil
 		})
-		templ_7745c5c3_Err = kit.Card("What it says").Render(templ.WithChildren(ctx, templ_7745c5c3_Var36), templ_7745c5c3_Buffer)
+		templ_7745c5c3_Err = kit.Card("Event").Render(templ.WithChildren(ctx, templ_7745c5c3_Var36), templ_7745c5c3_Buffer)
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}

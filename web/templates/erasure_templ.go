@@ -38,7 +38,7 @@ func erasureAction(subject erasure.Subject) string {
 
 func erasureTitle(subject erasure.Subject, plan erasure.Plan) string {
 	if subject.PaymentID != "" {
-		return "Erase who made payment " + kit.Shortened(subject.PaymentID, 70) + "?"
+		return "Erase the customer of payment " + kit.Shortened(subject.PaymentID, 70) + "?"
 	}
 	return "Erase " + kit.Shortened(plan.Customer, 70) + "?"
 }
@@ -75,7 +75,7 @@ func ErasurePage(request erasure.Request, plan *erasure.Plan) templ.Component {
 			}
 			ctx = templ.InitializeContext(ctx)
 			if plan == nil || plan.Empty() {
-				templ_7745c5c3_Err = kit.PageHeader(kit.Header{Title: "Erase a customer", Description: "Removes who paid, and keeps the books as they are.", Back: back}).Render(ctx, templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = kit.PageHeader(kit.Header{Title: "Erase a customer", Description: "Removes the customer's personal details. The books do not change.", Back: back}).Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
@@ -98,7 +98,7 @@ func ErasurePage(request erasure.Request, plan *erasure.Plan) templ.Component {
 						}
 						return nil
 					})
-					templ_7745c5c3_Err = kit.Callout(kit.Info, "Nothing here names this customer").Render(templ.WithChildren(ctx, templ_7745c5c3_Var3), templ_7745c5c3_Buffer)
+					templ_7745c5c3_Err = kit.Callout(kit.Info, "No records found for this customer").Render(templ.WithChildren(ctx, templ_7745c5c3_Var3), templ_7745c5c3_Buffer)
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err
 					}
@@ -222,7 +222,7 @@ func erasurePlan(request erasure.Request, plan erasure.Plan) templ.Component {
 					}()
 				}
 				ctx = templ.InitializeContext(ctx)
-				templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 6, "<p>If one of these is the same person, erase it as well. Open it first, since nothing links the two afterwards.</p>")
+				templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 6, "<p>If one of these belongs to the same person, erase it too. Open its link before you confirm, because this list is not shown again.</p>")
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
@@ -232,7 +232,7 @@ func erasurePlan(request erasure.Request, plan erasure.Plan) templ.Component {
 				}
 				return nil
 			})
-			templ_7745c5c3_Err = kit.Callout(kit.Warning, "Also seen with other customers, and so left out").Render(templ.WithChildren(ctx, templ_7745c5c3_Var8), templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = kit.Callout(kit.Warning, "Left out, because other customers share them").Render(templ.WithChildren(ctx, templ_7745c5c3_Var8), templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
@@ -278,7 +278,7 @@ func erasurePlan(request erasure.Request, plan erasure.Plan) templ.Component {
 						return templ_7745c5c3_Err
 					}
 					if len(plan.Orders) > 0 {
-						templ_7745c5c3_Err = kit.TextFact(kit.Plural(len(plan.Orders), "order", "orders"), "The customer that each names").Render(ctx, templ_7745c5c3_Buffer)
+						templ_7745c5c3_Err = kit.TextFact(kit.Plural(len(plan.Orders), "order", "orders"), "The customer field").Render(ctx, templ_7745c5c3_Buffer)
 						if templ_7745c5c3_Err != nil {
 							return templ_7745c5c3_Err
 						}
@@ -287,7 +287,7 @@ func erasurePlan(request erasure.Request, plan erasure.Plan) templ.Component {
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err
 					}
-					templ_7745c5c3_Err = kit.TextFact(kit.Plural(plan.Bodies, "webhook", "webhooks"), "Headers, body and forwarded copies, which then cannot be replayed or resent. One that is still pending goes when it is done").Render(ctx, templ_7745c5c3_Buffer)
+					templ_7745c5c3_Err = kit.TextFact(kit.Plural(plan.Bodies, "webhook", "webhooks"), "Headers, body and forwarded copies, which then cannot be replayed or resent. A pending webhook is erased once it has been processed").Render(ctx, templ_7745c5c3_Buffer)
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err
 					}
@@ -339,7 +339,7 @@ func erasurePlan(request erasure.Request, plan erasure.Plan) templ.Component {
 					}()
 				}
 				ctx = templ.InitializeContext(ctx)
-				templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 8, "<p>Amounts, dates, payment ids and every entry in the books stay, so reports and closed months do not change.</p><p>Notes and the audit log stay as they were written. An erasure cannot reach backups, exported files, the provider or your app. Delete the customer at the provider first: its webhook about that would name them again.</p>")
+				templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 8, "<p>Amounts, dates, payment ids and every entry in the books stay, so reports and closed months do not change.</p><p>Notes and the audit log stay as they were written. An erasure cannot reach backups, exported files, the provider or your app. Delete the customer at the provider first, because the webhook for that deletion contains their details.</p>")
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
@@ -368,7 +368,7 @@ func erasurePlan(request erasure.Request, plan erasure.Plan) templ.Component {
 					}()
 				}
 				ctx = templ.InitializeContext(ctx)
-				templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 9, "You may need the customer's details to answer the bank.")
+				templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 9, "You may need the customer's details to respond to the dispute.")
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
@@ -508,7 +508,7 @@ func erasurePlan(request erasure.Request, plan erasure.Plan) templ.Component {
 						}()
 					}
 					ctx = templ.InitializeContext(ctx)
-					templ_7745c5c3_Err = kit.SubmitButton(kit.Button{Label: "Erase for good", Style: kit.Danger}).Render(ctx, templ_7745c5c3_Buffer)
+					templ_7745c5c3_Err = kit.SubmitButton(kit.Button{Label: "Erase permanently", Style: kit.Danger}).Render(ctx, templ_7745c5c3_Buffer)
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err
 					}

@@ -161,26 +161,26 @@ func notificationVerdict(n notify.Notification, target *notify.Destination) (ton
 	case n.Status == notify.Delivered:
 		return kit.Good, "Delivered to " + n.Destination + ".", "If the app did not act on it, look for the notification's id in the app's log."
 	case n.WasDelivered() && n.Status == notify.Failed:
-		return kit.Good, "Delivered to " + n.Destination + ". A later resend failed. " + n.Error, "The app has had this notification. If it did not act on it, look for the notification's id in the app's log."
+		return kit.Good, "Delivered to " + n.Destination + ". A later resend failed. " + n.Error, "The app has already received this notification. If it did not act on it, look for the notification's id in the app's log."
 	case n.WasDelivered() && n.Paused:
 		return kit.Good, "Delivered to " + n.Destination + ". A resend is waiting.", "It is sent again when an admin resumes that destination."
 	case n.WasDelivered():
-		return kit.Good, "Delivered to " + n.Destination + ". A resend is pending. " + n.Error, "This page shows the answer when it comes."
+		return kit.Good, "Delivered to " + n.Destination + ". A resend is pending. " + n.Error, "This page updates when your app responds."
 	case target == nil:
-		return kit.Bad, "Not delivered: the destination " + n.Destination + " was removed.", "An admin can add a destination with that name; then resend."
+		return kit.Bad, "Not delivered: the destination " + n.Destination + " was removed.", "To resend it, an admin must first add a destination with that name."
 	case n.Status == notify.Failed && n.Purged:
-		return kit.Bad, "Not delivered. " + n.Error, "Retention or an erasure has dropped the body, so it cannot be resent."
+		return kit.Bad, "Not delivered. " + n.Error, "It cannot be resent, because its body was purged or erased."
 	case n.Status == notify.Failed && target.AutoResend && target.FailingSince != nil:
 		return kit.Bad, "Not delivered after " + kit.Plural(n.Attempts, "attempt", "attempts") + ". " + n.Error,
-			n.Destination + " is set to get what it missed in this outage once it answers again. Resend to try now."
+			"It is resent automatically when " + n.Destination + " recovers. Resend to try now."
 	case n.Status == notify.Failed:
-		return kit.Bad, "Not delivered after " + kit.Plural(n.Attempts, "attempt", "attempts") + ". " + n.Error, "It is not tried again by itself. Once the app is fixed, resend it."
+		return kit.Bad, "Not delivered after " + kit.Plural(n.Attempts, "attempt", "attempts") + ". " + n.Error, "There are no more automatic retries. Once the app is fixed, resend it."
 	case target.Paused:
 		return kit.Warning, "Waiting: " + n.Destination + " is paused.", "It is sent when an admin resumes that destination."
 	case n.NextAttemptAt.After(time.Now()):
 		return kit.Warning, "Not delivered yet. " + n.Error, "The next attempt is " + kit.RelativeTime(*n.NextAttemptAt) + ". Resend to try now."
 	}
-	return kit.Info, "Being sent to " + n.Destination + ".", "This page shows the answer when it comes."
+	return kit.Info, "Being sent to " + n.Destination + ".", "This page updates when your app responds."
 }
 
 func notificationFacts(n notify.Notification, destinationExists bool) templ.Component {
@@ -594,13 +594,13 @@ func notificationAttempts(attempts []notify.Attempt) templ.Component {
 										}()
 									}
 									ctx = templ.InitializeContext(ctx)
-									templ_7745c5c3_Err = kit.CodeBlock(fmt.Sprint("the reply to attempt ", attempt.Number), string(attempt.Reply)).Render(ctx, templ_7745c5c3_Buffer)
+									templ_7745c5c3_Err = kit.CodeBlock(fmt.Sprint("the response to attempt ", attempt.Number), string(attempt.Reply)).Render(ctx, templ_7745c5c3_Buffer)
 									if templ_7745c5c3_Err != nil {
 										return templ_7745c5c3_Err
 									}
 									return nil
 								})
-								templ_7745c5c3_Err = kit.Disclosure("Reply", i == 0).Render(templ.WithChildren(ctx, templ_7745c5c3_Var27), templ_7745c5c3_Buffer)
+								templ_7745c5c3_Err = kit.Disclosure("Response", i == 0).Render(templ.WithChildren(ctx, templ_7745c5c3_Var27), templ_7745c5c3_Buffer)
 								if templ_7745c5c3_Err != nil {
 									return templ_7745c5c3_Err
 								}
@@ -630,7 +630,7 @@ func notificationAttempts(attempts []notify.Attempt) templ.Component {
 }
 
 func notificationMoment(attempt notify.Attempt) kit.Moment {
-	moment := kit.Moment{At: attempt.At, Tone: kit.Bad, Title: fmt.Sprintf("Attempt %d: no answer", attempt.Number)}
+	moment := kit.Moment{At: attempt.At, Tone: kit.Bad, Title: fmt.Sprintf("Attempt %d: no response", attempt.Number)}
 	if attempt.Code != 0 {
 		moment.Title = fmt.Sprintf("Attempt %d: HTTP %d", attempt.Number, attempt.Code)
 	}
@@ -671,7 +671,7 @@ func notificationBody(detail notify.Detail) templ.Component {
 			ctx = templ.InitializeContext(ctx)
 			switch {
 			case detail.Purged:
-				templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 8, "<p class=\"muted\">Retention or an erasure has dropped the body.</p>")
+				templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 8, "<p class=\"muted\">The body was purged after the retention period, or erased with its customer.</p>")
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}

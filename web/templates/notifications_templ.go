@@ -63,7 +63,7 @@ func NotificationsPage(page listing.Page[notify.Notification], choices notify.Ch
 				}
 				ctx = templ.InitializeContext(ctx)
 				if len(page.Rows) > 0 && kit.Can(ctx, auth.Replay) {
-					templ_7745c5c3_Err = kit.FilterButton("/notifications/resend", kit.FilterQuery(ctx), kit.Button{Label: "Resend matching…", Icon: kit.IconRefresh, Hint: "Shows the count first"}).Render(ctx, templ_7745c5c3_Buffer)
+					templ_7745c5c3_Err = kit.FilterButton("/notifications/resend", kit.FilterQuery(ctx), kit.Button{Label: "Resend matching…", Icon: kit.IconRefresh, Hint: "Shows how many match before you confirm."}).Render(ctx, templ_7745c5c3_Buffer)
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err
 					}
@@ -78,7 +78,7 @@ func NotificationsPage(page listing.Page[notify.Notification], choices notify.Ch
 				}
 				return nil
 			})
-			templ_7745c5c3_Err = kit.PageHeader(kit.Header{Title: "Notifications", Description: "What your app was told, and how it answered."}).Render(templ.WithChildren(ctx, templ_7745c5c3_Var3), templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = kit.PageHeader(kit.Header{Title: "Notifications", Description: "Webhooks sent to your app, and its responses."}).Render(templ.WithChildren(ctx, templ_7745c5c3_Var3), templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
@@ -101,7 +101,7 @@ func NotificationsPage(page listing.Page[notify.Notification], choices notify.Ch
 							return templ_7745c5c3_Err
 						}
 						if destination.GoneAt != nil {
-							templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 2, "answered 410 Gone, so it")
+							templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 2, "responded with 410 Gone, so it")
 							if templ_7745c5c3_Err != nil {
 								return templ_7745c5c3_Err
 							}
@@ -138,7 +138,7 @@ func NotificationsPage(page listing.Page[notify.Notification], choices notify.Ch
 					}()
 				}
 				ctx = templ.InitializeContext(ctx)
-				templ_7745c5c3_Err = kit.FilterText("q", "Id", "Payment or order").Render(ctx, templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = kit.FilterText("q", "Search", "Payment or order").Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
@@ -193,7 +193,7 @@ func NotificationsPage(page listing.Page[notify.Notification], choices notify.Ch
 					return templ_7745c5c3_Err
 				}
 			case kit.IsFiltered(ctx):
-				templ_7745c5c3_Err = kit.EmptyState(kit.IconSearch, "No notification matches", "Widen the time range or clear a filter. An id must be written in full.").Render(ctx, templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = kit.EmptyState(kit.IconSearch, "No results", "Widen the time range or clear a filter. Enter an id in full.").Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
@@ -223,7 +223,7 @@ func NotificationsPage(page listing.Page[notify.Notification], choices notify.Ch
 					}
 					return nil
 				})
-				templ_7745c5c3_Err = kit.EmptyState(kit.IconSend, "Your app is not being told", "An admin adds a destination: the URL at which your app hears of each credit.").Render(templ.WithChildren(ctx, templ_7745c5c3_Var7), templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = kit.EmptyState(kit.IconSend, "Your app is not being notified", "An admin must add a destination: the URL where your app receives notifications.").Render(templ.WithChildren(ctx, templ_7745c5c3_Var7), templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
@@ -438,7 +438,7 @@ func notificationTable(rows []notify.Notification, destinations []notify.Destina
 			return nil
 		})
 		templ_7745c5c3_Err = kit.Table("Notifications", kit.SelectCol().When(resends), kit.Col("Type and time"), kit.Col("Status and error"), kit.Col("Order or payment"), kit.Col("Destination and URL"),
-			kit.NumCol("Attempts"), kit.NumCol("Reply"), kit.ActionsCol().When(resends)).Render(templ.WithChildren(ctx, templ_7745c5c3_Var9), templ_7745c5c3_Buffer)
+			kit.NumCol("Attempts"), kit.NumCol("Response"), kit.ActionsCol().When(resends)).Render(templ.WithChildren(ctx, templ_7745c5c3_Var9), templ_7745c5c3_Buffer)
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}
@@ -455,7 +455,7 @@ func notificationTable(rows []notify.Notification, destinations []notify.Destina
 					}()
 				}
 				ctx = templ.InitializeContext(ctx)
-				templ_7745c5c3_Err = kit.SubmitButton(kit.Button{Label: "Resend selected", Style: kit.Primary, Hint: "Shows the count first"}).Render(ctx, templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = kit.SubmitButton(kit.Button{Label: "Resend selected", Style: kit.Primary, Hint: "Shows how many match before you confirm."}).Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}

@@ -44,9 +44,9 @@ func (f OrderForm) header() (header kit.Header, action string) {
 
 func orderReleaseCondition(held orders.HeldPayment) string {
 	if held.Linked {
-		return "If the order then agrees with it, or names another payment or source"
+		return "If the saved order matches it, or names another payment or source"
 	}
-	return "If the order then agrees with it"
+	return "If the saved order matches it"
 }
 
 // OrderFormPage adds or edits an order.
@@ -158,7 +158,7 @@ func OrderFormPage(form OrderForm, sources []string) templ.Component {
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err
 					}
-					templ_7745c5c3_Err = kit.SelectField(kit.Field{Name: "status", Label: "Status in the shop", Value: form.Status, Help: "A run reports a paid or fulfilled order that has no payment. Cancelling refunds nothing: a credit stands, and a mismatch opens."}, kit.WordOptions(rules.OrderStatuses())).Render(ctx, templ_7745c5c3_Buffer)
+					templ_7745c5c3_Err = kit.SelectField(kit.Field{Name: "status", Label: "Status in the shop", Value: form.Status, Help: "A run opens a mismatch for a paid or fulfilled order that has no payment. Cancelling an order does not refund it: its payment stays credited, and a mismatch is opened."}, kit.WordOptions(rules.OrderStatuses())).Render(ctx, templ_7745c5c3_Buffer)
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err
 					}
@@ -174,7 +174,7 @@ func OrderFormPage(form OrderForm, sources []string) templ.Component {
 							}()
 						}
 						ctx = templ.InitializeContext(ctx)
-						templ_7745c5c3_Err = kit.TextField(kit.Field{Name: "customer", Label: "Customer", Value: form.Customer, Help: "Search finds the order and its payments by this."}).Render(ctx, templ_7745c5c3_Buffer)
+						templ_7745c5c3_Err = kit.TextField(kit.Field{Name: "customer", Label: "Customer", Value: form.Customer, Help: "An e-mail address or customer id to search by."}).Render(ctx, templ_7745c5c3_Buffer)
 						if templ_7745c5c3_Err != nil {
 							return templ_7745c5c3_Err
 						}
@@ -281,7 +281,7 @@ func OrderFormPage(form OrderForm, sources []string) templ.Component {
 								if templ_7745c5c3_Err != nil {
 									return templ_7745c5c3_Err
 								}
-								templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 8, " and tells your app.</p>")
+								templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 8, " and notifies your app.</p>")
 								if templ_7745c5c3_Err != nil {
 									return templ_7745c5c3_Err
 								}
@@ -293,7 +293,7 @@ func OrderFormPage(form OrderForm, sources []string) templ.Component {
 							return templ_7745c5c3_Err
 						}
 					}
-					templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 9, " <p class=\"muted\">Saving checks the order's payments again: one that agrees and was waiting is credited, and one that disagrees opens a mismatch.</p>")
+					templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 9, " <p class=\"muted\">Saving checks the order's payments again. A waiting payment that matches is credited, and a mismatch is opened for one that does not.</p>")
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err
 					}

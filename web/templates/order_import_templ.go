@@ -51,7 +51,7 @@ func OrderImportPage(options sheet.Options) templ.Component {
 				}()
 			}
 			ctx = templ.InitializeContext(ctx)
-			templ_7745c5c3_Err = kit.PageHeader(kit.Header{Title: "Import orders", Description: "You see what the file would change before anything is changed.", Back: kit.Link{Label: "Orders", URL: "/orders"}}).Render(ctx, templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = kit.PageHeader(kit.Header{Title: "Import orders", Description: "You can review the changes before anything is imported.", Back: kit.Link{Label: "Orders", URL: "/orders"}}).Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
@@ -149,7 +149,7 @@ func OrderImportPage(options sheet.Options) templ.Component {
 						}()
 					}
 					ctx = templ.InitializeContext(ctx)
-					templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 1, "<p>An order export of Shopify or WooCommerce is read as it is.</p><p>A file of your own needs <code>order_id</code>, <code>amount</code> and <code>currency</code>. It may have <code>status</code>, <code>source</code>, <code>payment_id</code> and <code>customer</code>. If its headings differ, you pick the columns next.</p>")
+					templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 1, "<p>Shopify and WooCommerce order exports work without changes.</p><p>A file of your own needs <code>order_id</code>, <code>amount</code> and <code>currency</code>. It may have <code>status</code>, <code>source</code>, <code>payment_id</code> and <code>customer</code>. If its headings differ, you pick the columns next.</p>")
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err
 					}
@@ -157,7 +157,7 @@ func OrderImportPage(options sheet.Options) templ.Component {
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err
 					}
-					templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 2, "<p class=\"muted\">An empty cell leaves a registered order's value as it is. One bad row refuses the whole file.</p>")
+					templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 2, "<p class=\"muted\">An empty cell keeps the order's current value. If any row is invalid, nothing is imported.</p>")
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err
 					}
@@ -297,7 +297,7 @@ func usedOrderPreview(preview orders.ImportPreview) templ.Component {
 			return nil
 		})
 		templ_7745c5c3_Err = kit.Verdict(kit.Info, "This preview was confirmed at "+kit.FormatTime(ctx, preview.UsedBy.CreatedAt)+", and cannot be used again.",
-			"Its task says what was imported. A new preview shows what the file would change now.").Render(templ.WithChildren(ctx, templ_7745c5c3_Var11), templ_7745c5c3_Buffer)
+			"Open the task to see what was imported, or preview again to see what the file would change now.").Render(templ.WithChildren(ctx, templ_7745c5c3_Var11), templ_7745c5c3_Buffer)
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}
@@ -487,18 +487,18 @@ func orderImportEffects(preview orders.ImportPreview) templ.Component {
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err
 					}
-					templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 11, " that would then agree with what was paid, or name another payment.</p>")
+					templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 11, " that would then match what was paid, or name another payment.</p>")
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err
 					}
 				}
-				templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 12, " <p>Each is credited, unless its amount needs two admins: that one stays held until they approve.</p>")
+				templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 12, " <p>These payments are credited, except that any amount that needs two admins stays held until they approve.</p>")
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
 				return nil
 			})
-			templ_7745c5c3_Err = kit.Callout(kit.Warning, "This releases payments that are held").Render(templ.WithChildren(ctx, templ_7745c5c3_Var18), templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = kit.Callout(kit.Warning, "This releases held payments").Render(templ.WithChildren(ctx, templ_7745c5c3_Var18), templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
@@ -525,7 +525,7 @@ func orderImportEffects(preview orders.ImportPreview) templ.Component {
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
-				templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 13, ". They are stored as written. Unless such a source is yet to be added, correct them, or pick no source column below.")
+				templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 13, ". These names are stored as written. Unless you plan to add these sources, correct the file or clear the source column below.")
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
@@ -549,13 +549,13 @@ func orderImportEffects(preview orders.ImportPreview) templ.Component {
 					}()
 				}
 				ctx = templ.InitializeContext(ctx)
-				templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 14, "<p>A run reports such an order if the provider has no payment for it either. If these are older than your payments here, import the source's history first. If your provider knows them by another id, pick that column below. To import no statuses, pick no status column.</p>")
+				templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 14, "<p>A run opens a mismatch for each one that the provider has no payment for either. If the orders are older than your payments here, import the source's history first. If your provider knows them by another id, pick that column below. To skip statuses, clear the status column.</p>")
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
 				return nil
 			})
-			templ_7745c5c3_Err = kit.Callout(kit.Warning, "No payment here for "+kit.Plural(summary.PaidWithoutPayment, "order", "orders")+" that the file calls paid").Render(templ.WithChildren(ctx, templ_7745c5c3_Var23), templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = kit.Callout(kit.Warning, "No payment here for "+kit.Plural(summary.PaidWithoutPayment, "order", "orders")+" marked as paid in the file").Render(templ.WithChildren(ctx, templ_7745c5c3_Var23), templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
@@ -703,9 +703,9 @@ func orderImportVerdict(summary orders.ImportSummary) string {
 
 func nothingToImport(summary orders.ImportSummary) string {
 	if summary.LeftOut > 0 {
-		return "Every order in this file is left out, or is registered already just as it is."
+		return "Every order in this file is either left out or already up to date."
 	}
-	return "Every order in this file is registered already, just as it is."
+	return "Every order in this file is already up to date."
 }
 
 func orderImportStats(summary orders.ImportSummary) []kit.Stat {
@@ -718,7 +718,7 @@ func orderImportStats(summary orders.ImportSummary) []kit.Stat {
 		}
 	}
 	add("Repeated rows", summary.Repeated, "Counted once")
-	add("Line-item rows", summary.LineItems, "Folded into their orders")
+	add("Line-item rows", summary.LineItems, "Merged into their orders")
 	add("Rows left out", summary.LeftOut, "Because of their status")
 	return stats
 }
@@ -804,7 +804,7 @@ func orderImportForm(preview orders.ImportPreview) templ.Component {
 					return templ_7745c5c3_Err
 				}
 				if imports {
-					templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 22, "<p>Once the orders are imported, payments that wait for them are credited, and those that disagree open a mismatch. An import that fails or is cancelled changes nothing.</p>")
+					templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 22, "<p>After the import, waiting payments that match their orders are credited, and a mismatch is opened for each one that does not. An import that fails or is cancelled changes nothing.</p>")
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err
 					}

@@ -90,7 +90,7 @@ func OrdersPage(page listing.Page[rules.Order]) templ.Component {
 				}
 				return nil
 			})
-			templ_7745c5c3_Err = kit.PageHeader(kit.Header{Title: "Orders", Description: "What the shop expects to be paid. A payment is checked against its order's amount and currency."}).Render(templ.WithChildren(ctx, templ_7745c5c3_Var3), templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = kit.PageHeader(kit.Header{Title: "Orders", Description: "Each payment is checked against its order's amount and currency."}).Render(templ.WithChildren(ctx, templ_7745c5c3_Var3), templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
@@ -106,7 +106,7 @@ func OrdersPage(page listing.Page[rules.Order]) templ.Component {
 					}()
 				}
 				ctx = templ.InitializeContext(ctx)
-				templ_7745c5c3_Err = kit.FilterText("q", "Id", "Order or customer").Render(ctx, templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = kit.FilterText("q", "Search", "Order or customer").Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
@@ -135,7 +135,7 @@ func OrdersPage(page listing.Page[rules.Order]) templ.Component {
 					return templ_7745c5c3_Err
 				}
 			case kit.IsFiltered(ctx):
-				templ_7745c5c3_Err = kit.EmptyState(kit.IconSearch, "No order matches", "Widen the time range or clear a filter. An id must be written in full.").Render(ctx, templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = kit.EmptyState(kit.IconSearch, "No results", "Widen the time range or clear a filter. Enter an id in full.").Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
@@ -633,7 +633,7 @@ func orderDetails(order rules.Order) templ.Component {
 					}
 					return nil
 				})
-				templ_7745c5c3_Err = kit.Fact("Changed").Render(templ.WithChildren(ctx, templ_7745c5c3_Var22), templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = kit.Fact("Updated").Render(templ.WithChildren(ctx, templ_7745c5c3_Var22), templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}

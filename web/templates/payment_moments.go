@@ -93,7 +93,7 @@ func paymentEntryMoment(entry rules.Entry) paymentMoment {
 	ways := map[rules.Via]string{
 		rules.ViaWebhook: "a webhook", rules.ViaReplay: "a replay", rules.ViaOrder: "a change to its order", rules.ViaRun: fmt.Sprint("run ", entry.RunID),
 		rules.ViaStatement: "a statement", rules.ViaCheck: "a check with the provider", rules.ViaApproval: "an admin's approval",
-		rules.ViaHistory: "it was found to be history, of which your app is not told",
+		rules.ViaHistory: "it was found to predate the source going live, so your app is not notified",
 	}
 	detail := "Booked after " + cmp.Or(ways[entry.Via], string(entry.Via))
 	if entry.Confirmed {
@@ -104,7 +104,7 @@ func paymentEntryMoment(entry rules.Entry) paymentMoment {
 	}
 	moment := kit.Moment{At: entry.BookedAt, Title: kit.Humanize(entry.Kind) + " of " + kit.FormatMoney(entry.Money), Tone: entryTone(entry.Kind), Icon: kit.IconCard}
 	if entry.Kind == rules.EntryRefund && entry.Money.Amount.Sign() > 0 {
-		moment.Title = "Refund of " + kit.FormatMoney(entry.Money) + " taken back"
+		moment.Title = "Refund of " + kit.FormatMoney(entry.Money) + " reversed"
 	}
 	if entry.RunID != 0 {
 		moment.URL = RunAddress(entry.RunID)

@@ -122,7 +122,7 @@ func paymentPayer(c support.Case) templ.Component {
 						return templ_7745c5c3_Err
 					}
 					if c.Order != nil && c.Order.Customer != report.Customer && c.Order.Customer != report.Email() {
-						templ_7745c5c3_Err = paymentReference("In the order", c.Order.Customer).Render(ctx, templ_7745c5c3_Buffer)
+						templ_7745c5c3_Err = paymentReference("On the order", c.Order.Customer).Render(ctx, templ_7745c5c3_Buffer)
 						if templ_7745c5c3_Err != nil {
 							return templ_7745c5c3_Err
 						}
@@ -224,7 +224,7 @@ func payerDetails(details payment.Details, kind payment.DetailKind) templ.Compon
 							if templ_7745c5c3_Err != nil {
 								return templ_7745c5c3_Err
 							}
-							templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 9, "on an attempt that failed</span>")
+							templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 9, "on a failed attempt</span>")
 							if templ_7745c5c3_Err != nil {
 								return templ_7745c5c3_Err
 							}

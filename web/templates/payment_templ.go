@@ -39,7 +39,7 @@ func findingTone(finding support.Finding) kit.Tone {
 }
 
 func verdictBadge(verdict support.Verdict) templ.Component {
-	words := map[support.Finding]string{support.PartlyRefunded: "Partial refund", support.PartlyReversed: "Dispute lost", support.InQuestion: "Needs review"}
+	words := map[support.Finding]string{support.PartlyRefunded: "Partial refund", support.PartlyReversed: "Dispute lost", support.InQuestion: "Needs review", support.ShopNotTold: "Shop not notified"}
 	return kit.Badge(findingTone(verdict.Finding), cmp.Or(words[verdict.Finding], kit.Humanize(verdict.Finding)))
 }
 
@@ -65,7 +65,7 @@ func paymentStats(c support.History) []kit.Stat {
 	if figures.ByOrder {
 		expected.Note = "The order's amount"
 	} else if c.Payment.Kind() == payment.Deposit {
-		expected.Value, expected.Note = "nothing", "A deposit has no price"
+		expected.Value, expected.Note = "Any amount", "A deposit has no price"
 	}
 	received := kit.Stat{Label: "Received", Value: paymentSum(figures.Received)}
 	if figures.Due.Amount.Known() {
@@ -79,11 +79,11 @@ func paymentStats(c support.History) []kit.Stat {
 		difference.Value, difference.Note = "+"+difference.Value, "Overpaid"
 	default:
 		if c.Order != nil && c.Payment.Facts.Meets(c.Order.Money) && !c.Payment.Facts.Price.Equal(c.Order.Money) {
-			difference.Note = "Apart from tax and the customer's credit balance"
+			difference.Note = "Excluding tax and the customer's credit balance"
 		}
 	}
 	if settlement == nil {
-		return []kit.Stat{expected, received, paymentFees(figures, false), difference}
+		return []kit.Stat{expected, received, difference, paymentFees(figures, false)}
 	}
 	figures.ProviderFee = payment.Money{Amount: settlement.Fee, Currency: settlement.Currency}
 	return []kit.Stat{expected, received, difference, paymentFees(figures, settlement.Estimated), paymentNet(settlement)}
@@ -530,7 +530,7 @@ func paymentActions(c support.Case) templ.Component {
 				}
 				return nil
 			})
-			templ_7745c5c3_Err = kit.ConfirmButton("flag", paymentAction("flag", c.Key), kit.Button{Label: "Flag for an admin", Icon: kit.IconFlag}, "This opens a mismatch for an admin to look at. No money moves.").Render(templ.WithChildren(ctx, templ_7745c5c3_Var17), templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = kit.ConfirmButton("flag", paymentAction("flag", c.Key), kit.Button{Label: "Flag for an admin", Icon: kit.IconFlag}, "This opens a mismatch for an admin to review. No money moves.").Render(templ.WithChildren(ctx, templ_7745c5c3_Var17), templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
@@ -606,7 +606,7 @@ func paymentResend(id string, button kit.Button) templ.Component {
 		ctx = templ.InitializeContext(ctx)
 		ctx = templ.ClearChildren(ctx)
 		if kit.Can(ctx, auth.Replay) {
-			button.Icon, button.Hint = kit.IconSend, "Sends the same notification again, under the same id."
+			button.Icon, button.Hint = kit.IconSend, "Sends the notification again with the same id."
 			templ_7745c5c3_Err = kit.PostButton(NotificationAddress(id)+"/resend", button).Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
@@ -852,7 +852,7 @@ func paymentFacts(c support.Case, p *rules.Payment) templ.Component {
 				return templ_7745c5c3_Err
 			}
 			if p.Facts.Manual {
-				templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 7, "<span class=\"muted\">marked by hand</span>")
+				templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 7, "<span class=\"muted\">set manually at the provider</span>")
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
@@ -1095,7 +1095,7 @@ func paymentFacts(c support.Case, p *rules.Payment) templ.Component {
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}
-		templ_7745c5c3_Err = kit.TextFact("Provider's status", p.Facts.Status).Render(ctx, templ_7745c5c3_Buffer)
+		templ_7745c5c3_Err = kit.TextFact("Provider status", p.Facts.Status).Render(ctx, templ_7745c5c3_Buffer)
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}

@@ -114,7 +114,7 @@ func paymentTimeline(history support.History) templ.Component {
 					return templ_7745c5c3_Err
 				}
 			} else {
-				templ_7745c5c3_Err = kit.EmptyState(kit.IconClock, "No events", "A run or a statement brought this payment in, or its deliveries have been purged.").Render(ctx, templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = kit.EmptyState(kit.IconClock, "No events", "This payment came from a run or a statement, or its deliveries have been purged.").Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}

@@ -281,7 +281,7 @@ func PaymentsPage(list support.PaymentList) templ.Component {
 				}
 			case len(list.Awaiting) > 0:
 			case kit.IsFiltered(ctx):
-				templ_7745c5c3_Err = kit.EmptyState(kit.IconSearch, "No payment matches", "Widen the time range or clear a filter. An id, an address or a name must be written in full.").Render(ctx, templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = kit.EmptyState(kit.IconSearch, "No results", "Widen the time range or clear a filter. Enter an id, e-mail address or name in full.").Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
@@ -359,7 +359,7 @@ func fillingNotice(task *tasks.Task) templ.Component {
 					}()
 				}
 				ctx = templ.InitializeContext(ctx)
-				templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 6, "Until then, an older payment may not be found by its customer, related ids or paid date.")
+				templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 6, "Until that finishes, an older payment may not be found by its customer, related ids or paid date.")
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}

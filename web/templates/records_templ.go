@@ -129,7 +129,7 @@ func recordFilters(ids string, statuses []kit.Option) templ.Component {
 				}()
 			}
 			ctx = templ.InitializeContext(ctx)
-			templ_7745c5c3_Err = kit.FilterText("q", "Id", ids).Render(ctx, templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = kit.FilterText("q", "Search", ids).Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
@@ -215,7 +215,7 @@ func RefundsPage(page listing.Page[ledger.Refund]) templ.Component {
 				}
 				return nil
 			})
-			templ_7745c5c3_Err = kit.PageHeader(kit.Header{Title: "Refunds", Description: "Money sent back to payers, by the provider's date. One that fails is taken back in the books."}).Render(templ.WithChildren(ctx, templ_7745c5c3_Var7), templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = kit.PageHeader(kit.Header{Title: "Refunds", Description: "Money returned to customers. A refund that fails is reversed in the books."}).Render(templ.WithChildren(ctx, templ_7745c5c3_Var7), templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
@@ -230,7 +230,7 @@ func RefundsPage(page listing.Page[ledger.Refund]) templ.Component {
 					return templ_7745c5c3_Err
 				}
 			case kit.IsFiltered(ctx):
-				templ_7745c5c3_Err = kit.EmptyState(kit.IconSearch, "No refund matches", "Widen the time range or clear a filter. An id must be written in full.").Render(ctx, templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = kit.EmptyState(kit.IconSearch, "No results", "Widen the time range or clear a filter. Enter an id in full.").Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
@@ -306,7 +306,7 @@ func DisputesPage(page listing.Page[ledger.Dispute]) templ.Component {
 				}
 				return nil
 			})
-			templ_7745c5c3_Err = kit.PageHeader(kit.Header{Title: "Disputes", Description: "Chargebacks and inquiries. Answer an open one at the provider. A lost one is taken from the credit once an admin approves."}).Render(templ.WithChildren(ctx, templ_7745c5c3_Var10), templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = kit.PageHeader(kit.Header{Title: "Disputes", Description: "Respond to open disputes at the provider. A lost dispute is deducted once an admin approves."}).Render(templ.WithChildren(ctx, templ_7745c5c3_Var10), templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
@@ -321,7 +321,7 @@ func DisputesPage(page listing.Page[ledger.Dispute]) templ.Component {
 					return templ_7745c5c3_Err
 				}
 			case kit.IsFiltered(ctx):
-				templ_7745c5c3_Err = kit.EmptyState(kit.IconSearch, "No dispute matches", "Widen the time range or clear a filter. An id must be written in full.").Render(ctx, templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = kit.EmptyState(kit.IconSearch, "No results", "Widen the time range or clear a filter. Enter an id in full.").Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
@@ -532,7 +532,7 @@ func disputeTable(disputes []ledger.Dispute, ofMany bool) templ.Component {
 			}
 			return nil
 		})
-		templ_7745c5c3_Err = kit.Table("Disputes", kit.Col("Dispute"), kit.NumCol("Amount"), kit.Col("Status"), kit.Col("Answer by"), kit.Col("Payment").When(ofMany), kit.Col("Source").When(ofMany), kit.Col("Opened")).Render(templ.WithChildren(ctx, templ_7745c5c3_Var14), templ_7745c5c3_Buffer)
+		templ_7745c5c3_Err = kit.Table("Disputes", kit.Col("Dispute"), kit.NumCol("Amount"), kit.Col("Status"), kit.Col("Respond by"), kit.Col("Payment").When(ofMany), kit.Col("Source").When(ofMany), kit.Col("Opened")).Render(templ.WithChildren(ctx, templ_7745c5c3_Var14), templ_7745c5c3_Buffer)
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}

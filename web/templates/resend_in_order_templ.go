@@ -80,7 +80,7 @@ func resendOffer(o ResendOffer) templ.Component {
 				}
 				return nil
 			})
-			templ_7745c5c3_Err = kit.Verdict(kit.Info, "What "+d.Name+" missed is being resent in order.", "").Render(templ.WithChildren(ctx, templ_7745c5c3_Var2), templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = kit.Verdict(kit.Info, "The notifications that "+d.Name+" missed are being resent in order.", "").Render(templ.WithChildren(ctx, templ_7745c5c3_Var2), templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
@@ -104,7 +104,7 @@ func resendOffer(o ResendOffer) templ.Component {
 				return nil
 			})
 			templ_7745c5c3_Err = kit.Verdict(kit.Warning, fmt.Sprintf("%s is no longer failing, but it missed %s.", d.Name, o.count()),
-				"The oldest was made at "+kit.FormatTime(ctx, *o.Missed.Oldest)+".").Render(templ.WithChildren(ctx, templ_7745c5c3_Var3), templ_7745c5c3_Buffer)
+				"The oldest was created at "+kit.FormatTime(ctx, *o.Missed.Oldest)+".").Render(templ.WithChildren(ctx, templ_7745c5c3_Var3), templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
@@ -131,7 +131,7 @@ func resendInOrderButton(o ResendOffer, style kit.ButtonStyle) templ.Component {
 		ctx = templ.InitializeContext(ctx)
 		ctx = templ.ClearChildren(ctx)
 		if o.Missed.Count > 0 && o.Task == 0 && kit.Can(ctx, auth.Replay) {
-			templ_7745c5c3_Err = kit.LinkButton(resendInOrderAddress(o.Destination.Name, o.Range), kit.Button{Label: "Resend in order…", Style: style, Icon: kit.IconRefresh, Hint: "Shows the count first"}).Render(ctx, templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = kit.LinkButton(resendInOrderAddress(o.Destination.Name, o.Range), kit.Button{Label: "Resend in order…", Style: style, Icon: kit.IconRefresh, Hint: "Shows how many match before you confirm."}).Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
@@ -160,7 +160,7 @@ func ConfirmResendInOrderPage(missed notify.Missed, tally notify.MissedTally, co
 		ctx = templ.ClearChildren(ctx)
 		templ_7745c5c3_Err = ConfirmBulkPage(BulkAction{
 			Verb: "Resend", Count: tally.Count, Confirmation: confirmation, One: "notification in order", Many: "notifications in order",
-			Consequence: "Each is sent with its original id and body, oldest first and one at a time. New notifications are not held up, and no payment is credited again here.",
+			Consequence: "Each notification is sent with its original id and body, one at a time. New notifications are not delayed. Tallyhook does not credit any payment again.",
 			Facts:       missedFacts(tally),
 			Filter:      notify.Filter{Destination: missed.Destination, Range: missed.Range}.Values(), Path: resendInOrderPath, Back: kit.Link{Label: "Notifications", URL: back},
 		}).Render(ctx, templ_7745c5c3_Buffer)

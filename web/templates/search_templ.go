@@ -20,7 +20,7 @@ import (
 	"tallyhook/web/templates/kit"
 )
 
-const searchable = "an e-mail address, name, order number, card's last 4, amount, transaction hash or link, or any of the provider's ids"
+const searchable = "e-mail address, name, order number, last 4 digits, amount, transaction hash or provider id"
 
 func searchTitle(results support.Results) string {
 	if results.Query == "" {
@@ -69,7 +69,7 @@ func SearchPage(results support.Results) templ.Component {
 			}
 			switch {
 			case results.Query == "":
-				templ_7745c5c3_Err = kit.EmptyState(kit.IconSearch, "Paste what the customer gave you", "Search by "+searchable+", in any letter case.").Render(ctx, templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = kit.EmptyState(kit.IconSearch, "Paste what the customer gave you", "Search by "+searchable+". Letter case does not matter.").Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
@@ -79,7 +79,7 @@ func SearchPage(results support.Results) templ.Component {
 					return templ_7745c5c3_Err
 				}
 			case len(results.Guesses)+len(results.Unsearched.Mentions) == 0:
-				templ_7745c5c3_Err = kit.EmptyState(kit.IconSearch, "No results", "Search by "+searchable+", each in full.").Render(ctx, templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = kit.EmptyState(kit.IconSearch, "No results", "Search by "+searchable+". Enter the whole value.").Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
@@ -897,7 +897,7 @@ func unsearchedNotice(u support.Unsearched) templ.Component {
 					}()
 				}
 				ctx = templ.InitializeContext(ctx)
-				templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 29, "<p>Search may not find what they are about.</p>")
+				templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 29, "<p>Search may miss the payments in them.</p>")
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
@@ -958,13 +958,13 @@ func checkWithProviderForm(checkable []string, source, paymentID string) templ.C
 					}()
 				}
 				ctx = templ.InitializeContext(ctx)
-				templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 32, "A check needs a source with an API key, at a provider whose API returns a payment. Look in the provider's own dashboard.")
+				templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 32, "It needs a source with an API key, and a provider whose API can look up payments. Use the provider's dashboard instead.")
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
 				return nil
 			})
-			templ_7745c5c3_Err = kit.Callout(kit.Neutral, "No provider can be asked from here").Render(templ.WithChildren(ctx, templ_7745c5c3_Var42), templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = kit.Callout(kit.Neutral, "Check with provider is not available").Render(templ.WithChildren(ctx, templ_7745c5c3_Var42), templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
@@ -981,7 +981,7 @@ func checkWithProviderForm(checkable []string, source, paymentID string) templ.C
 					}()
 				}
 				ctx = templ.InitializeContext(ctx)
-				templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 33, "<p class=\"muted\">A webhook can get lost. If the provider has the payment as paid, it is credited, or left for an admin to approve if the source requires that.</p>")
+				templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 33, "<p class=\"muted\">The webhook may have been lost. If the provider reports the payment as paid, it is credited, or sent for approval if the source requires that.</p>")
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
@@ -1009,11 +1009,11 @@ func checkWithProviderForm(checkable []string, source, paymentID string) templ.C
 							}()
 						}
 						ctx = templ.InitializeContext(ctx)
-						templ_7745c5c3_Err = kit.SelectField(kit.Field{Name: "source", Label: "Source", Value: source, Help: "Sources with an API key are listed."}, kit.NameOptions(checkable)).Render(ctx, templ_7745c5c3_Buffer)
+						templ_7745c5c3_Err = kit.SelectField(kit.Field{Name: "source", Label: "Source", Value: source, Help: "Only sources with an API key are listed."}, kit.NameOptions(checkable)).Render(ctx, templ_7745c5c3_Buffer)
 						if templ_7745c5c3_Err != nil {
 							return templ_7745c5c3_Err
 						}
-						templ_7745c5c3_Err = kit.TextField(kit.Field{Name: "payment_id", Label: "Payment id", Value: paymentID, Help: "The provider's own id, as its dashboard shows it. This is not your order id.", Required: true, Mono: true}).Render(ctx, templ_7745c5c3_Buffer)
+						templ_7745c5c3_Err = kit.TextField(kit.Field{Name: "payment_id", Label: "Payment id", Value: paymentID, Help: "The id from the provider's dashboard, not your order id.", Required: true, Mono: true}).Render(ctx, templ_7745c5c3_Buffer)
 						if templ_7745c5c3_Err != nil {
 							return templ_7745c5c3_Err
 						}
@@ -1053,7 +1053,7 @@ func checkWithProviderForm(checkable []string, source, paymentID string) templ.C
 				}
 				return nil
 			})
-			templ_7745c5c3_Err = kit.Card("Ask the provider").Render(templ.WithChildren(ctx, templ_7745c5c3_Var43), templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = kit.Card("Look it up at the provider").Render(templ.WithChildren(ctx, templ_7745c5c3_Var43), templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}

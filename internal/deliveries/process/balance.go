@@ -17,7 +17,7 @@ func announcements(set *sources.Set, jobs []*job) (found []payouts.Announcement)
 		}
 		found = append(found, payouts.Announcement{Source: j.source, Movements: j.event.Movements, Payout: j.event.Payout})
 		if p := j.event.Payout; p != nil {
-			j.decide(deliveries.Applied, fmt.Sprintf("It says that payout %s of %s is %s.", p.ID, p.Money, p.Status))
+			j.decide(deliveries.Applied, fmt.Sprintf("Payout %s of %s was reported as %s.", p.ID, p.Money, p.Status))
 		}
 	}
 	return found

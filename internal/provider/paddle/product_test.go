@@ -165,7 +165,7 @@ func TestWebhooksAloneGiveTheSameBooksInEitherOrder(t *testing.T) {
 			a.expectBooks()
 			equal(t, "payout events that were applied", len(a.History(deliveries.Filter{Type: "payout.created", Decision: deliveries.Applied})), 2)
 			finance := a.As(auth.RoleFinance)
-			finance.Get("/payments/shop/txn_1").Expect(http.StatusOK, "After the fee and 20.91 USD tax", "Apart from tax").Lacks("Overpaid")
+			finance.Get("/payments/shop/txn_1").Expect(http.StatusOK, "After the fee and 20.91 USD tax", "Excluding tax").Lacks("Overpaid")
 			finance.Get("/payouts/shop/payout_1").Expect(http.StatusOK, "10374", "do not say which payments this payout includes")
 			finance.Get("/month-end?month=2026-03").Expect(http.StatusOK, "Rebates and payout fees")
 			a.Admin.Get("/deliveries?q=payout_1").Expect(http.StatusOK, "payout.paid")
