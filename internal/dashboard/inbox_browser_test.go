@@ -39,7 +39,8 @@ func TestDeliveriesInBrowser(t *testing.T) {
 	browser.WaitForText("The body differs from the first")
 	browser.Screenshots("delivery")
 
-	browser.Follow("Deliveries")
+	browser.Follow(`main a[href="/deliveries?decision=repeat"]`)
+	browser.Follow("Clear")
 	browser.Follow(`[aria-label="Replay delivery 1"]`)
 	browser.WaitForText("Delivery 1 is queued")
 	browser.Click("[data-select-all]")
