@@ -71,7 +71,7 @@ func TestAPayoutIsMatchedOnItsPage(t *testing.T) {
 	finance.Get(page).Expect(http.StatusOK, "Adds up", "Payment 3 215.00 -7.14 207.86 USD", "Total 4", "No bank statement in USD")
 
 	s.UploadStatement("main", day+",184.43,USD,<b>ACME</b> transfer", day+",170.00,EUR,Euro transfer")
-	support.Get(page).Expect(http.StatusOK, "Open mismatch").Lacks("ACME", "184.43")
+	support.Get(page).Expect(http.StatusOK, "View mismatch").Lacks("ACME", "184.43")
 	support.Post(page, url.Values{"verb": {"match"}}).Expect(http.StatusForbidden)
 	finance.Get(page).Expect(http.StatusOK, "184.43 USD: 15.00 USD short, perhaps a bank fee", "<b>ACME</b>").Lacks("Euro")
 	finance.Get(page+"?line=transfer").Expect(http.StatusOK, "ACME", "no exchange rate is known")
