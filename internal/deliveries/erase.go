@@ -70,6 +70,12 @@ func CountBodies(ctx context.Context, db postgres.Querier, ids []int64) (count i
 	return count, err
 }
 
+// Events returns the events that the deliveries carried. A rejected one is never forwarded, and is left out.
+func Events(ctx context.Context, db postgres.Querier, ids []int64) ([]notify.Event, error) {
+	return postgres.Collect(ctx, db, pgx.RowToStructByName[notify.Event], `
+		SELECT source, event_id AS id, payment_id FROM deliveries WHERE id = ANY ($1) AND status <> 'rejected' AND event_id <> ''`, postgres.FreshPlan, ids)
+}
+
 // Erase deletes the deliveries' bodies, their forwarded copies, and the search keys of who paid. It returns how many must wait
 // for EraseDue. A later repeat of one, and a later delivery that names one of the aliases, is erased too.
 func Erase(ctx context.Context, tx pgx.Tx, ids []int64, aliases []Alias) (waiting int, err error) {

@@ -133,6 +133,13 @@ func (p Plan) carryOut(ctx context.Context, tx pgx.Tx) (waiting int, err error) 
 	if err := ledger.Erase(ctx, tx, keys); err != nil {
 		return 0, err
 	}
+	events, err := deliveries.Events(ctx, tx, p.deliveries)
+	if err != nil {
+		return 0, err
+	}
+	if err := notify.LockForErasure(ctx, tx, keys, p.Orders, events); err != nil {
+		return 0, err
+	}
 	if err := notify.ErasePayers(ctx, tx, keys, p.Orders); err != nil {
 		return 0, err
 	}

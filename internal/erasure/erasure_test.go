@@ -7,6 +7,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -246,5 +247,29 @@ func TestAnOrderAloneLeadsToItsPayments(t *testing.T) {
 	if done := erase(s, `{"customer":"`+email+`"}`); fmt.Sprint(done.Payments, done.Orders, done.Bodies) != "[{coins inv_1} {coins inv_2}] [A-1 A-2] 2" {
 		t.Errorf("erased %+v", done)
 	}
+	expectNoTrace(t, s, "the erasure")
+}
+
+// A sender locks the notifications that it has sent in order, so an erasure that took them in any other could deadlock with it.
+func TestAnErasureLocksNotificationsInTheirOrder(t *testing.T) {
+	t.Parallel()
+	s := apptest.Start(t)
+	s.OpenShop("shop", func(settings *notify.Settings) { settings.Events = true })
+	cards := s.Connect("cards", "stripe")
+	cards.SendStripeEvent("evt_profile", "customer.updated", `{"id":"`+customerID+`","email":"`+email+`"}`)
+	cards.Send(byIda("pi_1", "A-1", "25.00"))
+	s.SettleNotifications()
+
+	sender := apptest.Must(s.Pool.Begin(t.Context()))(t)
+	apptest.Must(sender.Exec(t.Context(), `SELECT FROM notifications ORDER BY seq LIMIT 1 FOR NO KEY UPDATE`))(t)
+	var erasing sync.WaitGroup
+	erasing.Go(func() { erase(s, `{"customer":"`+email+`"}`) })
+	expect.Eventually(t, "the erasure waits for the sender", func() bool {
+		return s.Scalar(`SELECT count(*) FROM pg_stat_activity WHERE datname = current_database() AND wait_event = 'transactionid'`) == 1
+	})
+	_, err := sender.Exec(t.Context(), `SELECT FROM notifications ORDER BY seq FOR NO KEY UPDATE NOWAIT`)
+	expect.NoError(t, sender.Rollback(t.Context()))
+	erasing.Wait()
+	expect.NoError(t, err)
 	expectNoTrace(t, s, "the erasure")
 }

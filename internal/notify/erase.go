@@ -16,6 +16,22 @@ import (
 // Event names a provider's event that may have been forwarded.
 type Event struct{ Source, ID, PaymentID string }
 
+// LockForErasure locks, in one pass, what ErasePayers and EraseCopies will change. Senders lock notifications of both
+// kinds in the order of seq, so two passes could deadlock with one.
+func LockForErasure(ctx context.Context, tx pgx.Tx, keys []rules.Key, orderIDs []string, events []Event) error {
+	var paymentIDs, eventIDs []string
+	for _, key := range keys {
+		paymentIDs = append(paymentIDs, key.PaymentID)
+	}
+	for _, event := range events {
+		paymentIDs, eventIDs = append(paymentIDs, event.PaymentID), append(eventIDs, event.ID)
+	}
+	_, err := tx.Exec(ctx, `
+		SELECT FROM notifications WHERE payment_term = ANY ($1) OR order_term = ANY ($2) OR forwarded AND payment_id = '' AND event_id = ANY ($3)
+		ORDER BY seq FOR NO KEY UPDATE`, postgres.FreshPlan, listing.Terms(paymentIDs...), listing.Terms(orderIDs...), eventIDs)
+	return err
+}
+
 // EraseCopies drops the bodies of the events' forwarded copies, and the apps' replies to them.
 // It spares a copy that is pending, and returns the events that have one.
 func EraseCopies(ctx context.Context, tx pgx.Tx, events []Event) (unsent map[Event]bool, err error) {

@@ -3,8 +3,6 @@ package kit
 import (
 	"strings"
 
-	"github.com/shopspring/decimal"
-
 	"tallyhook/internal/payment"
 	"tallyhook/internal/platform/plural"
 )
@@ -15,11 +13,7 @@ func FormatAmount(amount payment.Amount, currency string) string {
 	if !amount.Known() {
 		return "unknown"
 	}
-	// A coin has no set number of places, so it keeps those that it was written with, unless it is zero.
-	if places, known := payment.MinorPlaces(currency); known || amount.Sign() == 0 {
-		amount = amount.Add(payment.AmountOf(decimal.New(0, -places)))
-	}
-	return plural.GroupThousands(amount.String())
+	return plural.GroupThousands(amount.Padded(currency).String())
 }
 
 // FormatMoney is FormatAmount with the currency, for a sentence or a title: 1,250.00 USD.
