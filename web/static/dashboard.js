@@ -64,27 +64,35 @@ document.addEventListener("keydown", (event) => {
   }
 });
 
+let hasPosted = false;
+
 document.addEventListener("submit", (event) => {
   const form = event.target;
   if (form.getAttribute("method") !== "post") return;
   if (form.hasAttribute("aria-busy")) return event.preventDefault();
+  hasPosted = true;
   form.setAttribute("aria-busy", "true");
   // A form that is answered with a download leaves the page in place.
   setTimeout(() => form.removeAttribute("aria-busy"), busyFor);
 });
+
+function hasTypedText(root) {
+  return [...root.querySelectorAll("input:not([type=checkbox], [type=radio]), textarea")].some((field) => field.value !== field.defaultValue);
+}
 
 // Back can return to the page exactly as it was left: with the filter that led away from it, and a busy form.
 addEventListener("pageshow", ({ persisted }) => {
   if (!persisted) return;
   document.getElementById("filters")?.reset();
   for (const form of document.querySelectorAll("form[aria-busy]")) form.removeAttribute("aria-busy");
+  // The page may still offer what has now been done, so it is reloaded unless that would lose the user's work.
+  if (hasPosted && !hasTypedText(document) && !document.querySelector(".select :checked")) location.reload();
 });
 
 // A region is left alone while replacing it would take something away from the user.
 function isInUse(region) {
   const selection = getSelection();
-  const edited = [...region.querySelectorAll("input:not([type=checkbox]), textarea")].some((field) => field.value !== field.defaultValue);
-  return edited
+  return hasTypedText(region)
     || (!selection.isCollapsed && selection.containsNode(region, true))
     || region.querySelector(":focus-visible, .select :checked, .menu[open], :popover-open, [data-sent], [aria-busy]") !== null;
 }
