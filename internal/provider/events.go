@@ -9,7 +9,7 @@ import (
 // EventLister is an Adapter whose provider keeps the events that it has sent, or has tried to.
 type EventLister interface {
 	// ListEvents yields pages of the events made from since up to until, newest first, for the webhook
-	// endpoint whose URL ends in path. It fails with ErrCannotList if the API key may not read them.
+	// endpoint whose URL ends in path. It fails with ErrCannotList if the API key is not allowed to read them.
 	ListEvents(ctx context.Context, path string, since, until time.Time) iter.Seq2[[]ListedEvent, error]
 }
 

@@ -222,7 +222,7 @@ type Lister interface {
 // RecordLister is an Adapter whose provider lists refunds and disputes by their own dates.
 type RecordLister interface {
 	// ListRecords yields pages of reports, each with one refund or one dispute made from since up to until.
-	// A report's CreatedAt is that record's. It fails with ErrCannotList if the API key may not read them.
+	// A report's CreatedAt is that record's. It fails with ErrCannotList if the API key is not allowed to read them.
 	ListRecords(ctx context.Context, since, until time.Time) iter.Seq2[[]payment.Report, error]
 }
 

@@ -39,7 +39,7 @@ type Tally struct {
 	// Imported payments were booked without a word to the merchant's app.
 	Imported      int64  `json:"imported" doc:"The payments booked as history."`
 	Recovered     int64  `json:"recovered" doc:"The events that no webhook had brought, and that were read from the provider's API."`
-	EventsRefused bool   `json:"events_refused" doc:"Whether the provider keeps events that the API key may not read."`
+	EventsRefused bool   `json:"events_refused" doc:"Whether the provider keeps events that the API key is not allowed to read."`
 	PassedOver    int64  `json:"passed_over" doc:"The listed payments that could not be read, or are of the other mode."`
 	Waiting       string `json:"waiting,omitempty" doc:"Why an import is waiting for the provider. Present only while it waits."`
 	InDays        bool   `json:"in_days,omitempty" doc:"Only for an import whose done and total count the days of its span."`
@@ -229,7 +229,7 @@ func (r Run) Notes() []string {
 		notes = append(notes, r.Recheck.note())
 	}
 	if r.EventsRefused {
-		notes = append(notes, "Missed events were not looked for, because the API key may not read this source's events. Payments were still compared.")
+		notes = append(notes, "Missed events were not looked for, because the API key is not allowed to read this source's events. Payments were still compared.")
 	}
 	notes = append(notes, r.movementNotes()...)
 	if r.History {

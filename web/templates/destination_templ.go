@@ -369,7 +369,7 @@ func destinationVerdict(d notify.Destination, offer ResendOffer) templ.Component
 				}
 				return nil
 			})
-			templ_7745c5c3_Err = kit.Verdict(kit.Bad, fmt.Sprintf("%s in a row since %s.", kit.Plural(d.Failures, "attempt has failed", "attempts have failed"), kit.FormatTime(ctx, *d.FailingSince)),
+			templ_7745c5c3_Err = kit.Verdict(kit.Bad, fmt.Sprintf("%s since %s.", kit.Plural(d.Failures, "attempt has failed", "attempts have failed in a row"), kit.FormatTime(ctx, *d.FailingSince)),
 				d.LastError+" Fix the app or the URL, then send a ping. "+afterAnOutage(d.Settings)).Render(templ.WithChildren(ctx, templ_7745c5c3_Var13), templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err

@@ -32,7 +32,7 @@ func reportBadge(report reports.Report) templ.Component {
 
 func reportBasis(report reports.Report) string {
 	const layout = "2 Jan 2006 15:04"
-	return fmt.Sprintf("Money that moved from %s and before %s, %s time. Test payments are left out.",
+	return fmt.Sprintf("Money that moved on or after %s and before %s, %s time. Test payments are left out.",
 		report.From.In(report.Zone).Format(layout), report.To.In(report.Zone).Format(layout), report.Zone)
 }
 

@@ -126,7 +126,7 @@ func (a *adapter) fetchAnywhere(ctx context.Context, id string) (payment.Report,
 	return report, err
 }
 
-// fetchIn tells apart the two meanings of 403: the key may not read invoices, or the store has no such invoice.
+// fetchIn tells apart the two meanings of 403: the key is not allowed to read invoices, or the store has no such invoice.
 // The store's list needs the same permission, so if that can be searched, its answer holds.
 func (a *adapter) fetchIn(ctx context.Context, store, id string) (payment.Report, error) {
 	report, err := a.get(ctx, store, id)

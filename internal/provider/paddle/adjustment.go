@@ -43,7 +43,7 @@ func readAdjustment(adjustment payload.Value, currency string) (report payment.R
 	action, reverses := strings.CutSuffix(adjustment.Text("action"), reverseSuffix)
 	switch {
 	case action == actionCredit:
-		return report, "A credit lowers an invoice or adds to the customer's credit with Paddle. It returns no money to the payer."
+		return report, "A credit lowers an invoice or adds to the customer's credit with Paddle. It returns no money to the customer."
 	case action == "" || id == "" || refundStatuses[status] == "":
 		adjustment.Fail("The adjustment's id, action or status is missing or not known.")
 		return report, ""

@@ -66,7 +66,7 @@ func (a *adapter) readPayouts(ctx context.Context, since, until time.Time) (page
 	}
 	for events, err := range a.events(ctx, payoutEventTypes(), since, until) {
 		if remote.IsRefused(err) {
-			err = &provider.UnavailableError{Note: "Payouts are known only from their webhooks, because the API key may not read events. Give it the permission notification.read."}
+			err = &provider.UnavailableError{Note: "Payouts are known only from their webhooks, because the API key is not allowed to read events. Give it the permission notification.read."}
 		}
 		if err != nil {
 			return page, err

@@ -18,7 +18,7 @@ import (
 // reversalNote is what PayPal writes to the payer on a reversal. Nothing else in the API tells one from a refund.
 const reversalNote = "Payment reversed"
 
-var errMayNotReadDisputes = errors.New("the app may not read disputes; turn on Customer disputes among its features in PayPal's Apps & Credentials")
+var errMayNotReadDisputes = errors.New("the app is not allowed to read disputes; turn on Customer disputes among its features in PayPal's Apps & Credentials")
 
 // afterSale gathers a paid payment's refunds, reversals and disputes. PayPal lists no refunds by payment,
 // so they are found in the payment's order, and by the ids that the books, the search or an event name.

@@ -21,7 +21,7 @@ const (
 	maxBalanceReads = 5
 )
 
-// CheckLive asks for a PaymentIntent if the key may not read the balance. Balance transactions do not state their mode.
+// CheckLive asks for a PaymentIntent if the key is not allowed to read the balance. Balance transactions do not state their mode.
 func (a *adapter) CheckLive(ctx context.Context) error {
 	reply, err := a.api.Get(ctx, "/balance", nil)
 	if remote.IsRefused(err) {
@@ -72,7 +72,7 @@ func (a *adapter) currentBalance(ctx context.Context) (map[string]payment.Amount
 	switch {
 	case remote.IsRefused(err):
 		return nil, &provider.UnavailableError{
-			Note: "Stripe's own balance was not read, because the API key may not read it. Give it the read permission Balance (balance_read).",
+			Note: "Stripe's own balance was not read, because the API key is not allowed to read it. Give it the read permission Balance (balance_read).",
 		}
 	case err != nil:
 		return nil, err

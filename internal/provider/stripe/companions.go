@@ -76,7 +76,7 @@ func (a *adapter) listCompanions(ctx context.Context, path string, extra url.Val
 	return list
 }
 
-// find returns the companion of an intent that was made at a time. It is zero if there is none, or the key may not read them.
+// find returns the companion of an intent that was made at a time. It is zero if there is none, or the key is not allowed to read them.
 func (c *companions) find(id string, created time.Time) (payment.Report, error) {
 	defer delete(c.byID, id)
 	for {

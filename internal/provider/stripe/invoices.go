@@ -129,7 +129,7 @@ func (a *adapter) askForCheckout(ctx context.Context, invoice payment.Report) (p
 	return payment.Report{}, err
 }
 
-// askAside returns the first page of a list, or nothing if the key may not read it.
+// askAside returns the first page of a list, or nothing if the key is not allowed to read it.
 func (a *adapter) askAside(ctx context.Context, path string, query url.Values) ([]payload.Value, error) {
 	reply, err := a.api.Get(ctx, path, query)
 	if remote.IsRefused(err) {

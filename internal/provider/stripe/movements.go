@@ -31,7 +31,7 @@ var sourceObjects = map[string]string{"ch": "charge", "py": "charge", "re": "ref
 func transactions() list[payment.Movement] {
 	return list[payment.Movement]{
 		path: "/balance_transactions", noun: "balance transaction", expand: "data.source", read: readTransaction,
-		refused: "Fees and payouts were not read, because the API key may not read balance transactions. " +
+		refused: "Fees and payouts were not read, because the API key is not allowed to read balance transactions. " +
 			"Give it the read permissions Balance (balance_read), Balance transaction source and Payouts.",
 		unexpanded: "Movements were read without the customer's currency. " +
 			"Give the API key the read permission Balance transaction source (balance_transaction_source_read).",

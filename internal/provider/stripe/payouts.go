@@ -22,7 +22,7 @@ func payouts() list[provider.ListedPayout] {
 	return list[provider.ListedPayout]{
 		// Only its balance transaction says when a payout failed.
 		path: "/payouts", noun: "payout", expand: "data.failure_balance_transaction", read: readPayout,
-		refused: "Payouts were not read, because the API key may not read them. Give it the read permission Payouts (payout_read).",
+		refused: "Payouts were not read, because the API key is not allowed to read them. Give it the read permission Payouts (payout_read).",
 	}
 }
 

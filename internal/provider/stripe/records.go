@@ -145,7 +145,7 @@ func (a *adapter) recordsOf(ctx context.Context, intentID, path string, read fun
 }
 
 // addRecords adds the refunds and disputes of a payment whose charge says that it has some.
-// If the key may not read them, what the charge says is all there is.
+// If the key is not allowed to read them, what the charge says is all there is.
 func (a *adapter) addRecords(ctx context.Context, report *payment.Report, wasRefunded bool) error {
 	if report.State == payment.Paid && (wasRefunded || report.RefundedTotal.Sign() > 0) {
 		read := readListedRefund
