@@ -45,7 +45,7 @@ func TestAPaymentShowsItsFeeAndPayout(t *testing.T) {
 	support := s.As(auth.RoleSupport)
 	support.Get("/payments/shop/pi_1").Expect(http.StatusOK, "Fees 3.20 USD", "Net 96.80 USD", "Payout po_1Qx7RtLk")
 	support.Get("/payments/shop/pi_2").Expect(http.StatusOK, "Net 62.81 USD", "at the rate 0.0065")
-	support.Get("/payments/shop/pi_3").Expect(http.StatusOK, "Net 48.25 USD", "Refund -8.43")
+	support.Get("/payments/shop/pi_3").Expect(http.StatusOK, "Net 48.25 USD", "before refunds", "Refund -8.43")
 	s.Admin.Get("/payments/shop/pi_2").Expect(http.StatusOK,
 		`"settlement":{"gross":"65.00","fee":"2.19","net":"62.81","currency":"USD","rate":"0.0065","estimated":false,"payout_id":"po_1Qx7RtLk"}`)
 	support.Get("/search?q=PO_1QX7RTLK").Expect(http.StatusOK, "199.43 USD").Lacks("No results", "Look it up at the provider")

@@ -10,12 +10,13 @@ import "github.com/a-h/templ"
 import templruntime "github.com/a-h/templ/runtime"
 
 import (
+	"tallyhook/internal/ledger/rules"
 	"tallyhook/internal/payment"
 	"tallyhook/internal/support"
 	"tallyhook/web/templates/kit"
 )
 
-func paymentNet(s *support.Settlement) kit.Stat {
+func paymentNet(s *support.Settlement, p *rules.Payment) kit.Stat {
 	net := kit.Stat{Label: "Net", Value: paymentSum(payment.Money{Amount: s.Net, Currency: s.Currency}), Note: "After the provider's fee"}
 	if s.Tax.Known() {
 		net.Note = "After the fee and " + paymentSum(payment.Money{Amount: s.Tax, Currency: s.Currency}) + " tax"
@@ -27,6 +28,11 @@ func paymentNet(s *support.Settlement) kit.Stat {
 	}
 	if s.Estimated {
 		net.Note += ", estimated"
+	}
+	if p.Refunded().Sign() > 0 {
+		net.Note += ", before refunds"
+	} else if len(p.Facts.Disputes) > 0 {
+		net.Note += ", before disputes"
 	}
 	return net
 }
@@ -80,7 +86,7 @@ func paymentMovements(history support.History) templ.Component {
 					var templ_7745c5c3_Var3 string
 					templ_7745c5c3_Var3, templ_7745c5c3_Err = templ.JoinStringErrs(history.Unsettled)
 					if templ_7745c5c3_Err != nil {
-						return templ.Error{Err: templ_7745c5c3_Err, FileName: `web/templates/payment_settlement.templ`, Line: 33, Col: 91}
+						return templ.Error{Err: templ_7745c5c3_Err, FileName: `web/templates/payment_settlement.templ`, Line: 39, Col: 91}
 					}
 					_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ.EscapeString(templ_7745c5c3_Var3))
 					if templ_7745c5c3_Err != nil {

@@ -86,7 +86,7 @@ func paymentStats(c support.History) []kit.Stat {
 		return []kit.Stat{expected, received, difference, paymentFees(figures, false)}
 	}
 	figures.ProviderFee = payment.Money{Amount: settlement.Fee, Currency: settlement.Currency}
-	return []kit.Stat{expected, received, difference, paymentFees(figures, settlement.Estimated), paymentNet(settlement)}
+	return []kit.Stat{expected, received, difference, paymentFees(figures, settlement.Estimated), paymentNet(settlement, c.Payment)}
 }
 
 func paymentFees(figures support.Figures, estimated bool) kit.Stat {
