@@ -117,7 +117,7 @@ func TestTheDemo(t *testing.T) {
 		finance.SignIn(user.Email, user.Password)
 		finance.Get("/month-end?month="+string(closings[len(closings)-1].Month)).
 			Expect(http.StatusOK, "Checklist at the close Agreed", "cards USD Agreed 500.00", "Yes Payouts have reached the bank", "add up to the same")
-		finance.Get("/month-end?month="+string(closings[0].Month)).Expect(http.StatusOK, "At cards, 1 payout is not matched")
+		finance.Get("/month-end?month="+string(closings[0].Month)).Expect(http.StatusOK, "For cards, 1 payout is not matched")
 		server.Admin.Get("/mismatches?kind=payout&state=open").Expect(http.StatusOK, "po_")
 	})
 	for _, user := range demo.SignIns() {

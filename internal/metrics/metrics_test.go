@@ -70,6 +70,8 @@ func TestAnUnreachableDatabaseIsReported(t *testing.T) {
 		apptest.Must(elsewhere.Exec(t.Context(), fmt.Sprint("ALTER DATABASE ", pgx.Identifier{name}.Sanitize(), " ALLOW_CONNECTIONS ", allowed)))(t)
 	}
 	visitor := dashboardtest.NewVisitor(t, server.URL)
+	// A server that loses its database while it is still starting stops instead.
+	visitor.Get("/readyz").Expect(http.StatusOK)
 	allow(false)
 	expect.Eventually(t, "its connections are gone", func() bool {
 		return apptest.Must(elsewhere.Exec(t.Context(), `SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE datname = $1`, name))(t).RowsAffected() == 0

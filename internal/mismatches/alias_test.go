@@ -205,7 +205,7 @@ func TestAPaymentCreditedUnderAnotherIDIsHeld(t *testing.T) {
 			d.t.Errorf("the charge names %s, for order %q, after %d reversals and %d credits were told",
 				named.PaymentID, named.Facts.OrderID, d.told(rules.PaymentReversed), d.told(rules.PaymentCredited))
 		}
-		d.As(auth.RoleSupport).Get("/payments/"+d.provider.Name+"/ch_lamp").Expect(http.StatusOK, "This is another id of payment pi_lamp.")
+		d.As(auth.RoleSupport).Get("/payments/"+d.provider.Name+"/ch_lamp").Expect(http.StatusOK, "This is a duplicate of payment pi_lamp under another id.")
 		d.webhook("charge.refunded", `"id":"ch_lamp","payment_intent":"pi_lamp","amount_refunded":1500`)
 		d.wantBooks(creditMoved + ", refund -15 USD")
 	}, apptest.WithoutKey)

@@ -91,7 +91,7 @@ func TestBadDestinationsAreRefusedWithTheCause(t *testing.T) {
 		url + `, "rate_limit": -1`:                          "rate limit",
 		url + `, "types": ["payment.credted"]`:              "not a type of payment notification",
 		url + `, "signature": "stripe"`:                     "standard or provider",
-		url + `, "signature": "provider", "payments": true`: "Add a second one for payment notifications",
+		url + `, "signature": "provider", "payments": true`: "Add a second destination for payment notifications",
 		url + `, "headers": {"host": "a"}`:                  "host is reserved",
 		url + `, "headers": {"Stripe-Signature": "a"}`:      "is reserved",
 		url + `, "headers": {"tallyhook-source": "a"}`:      "is reserved",

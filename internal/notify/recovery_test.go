@@ -265,7 +265,7 @@ func TestA410PausesTheDestinationAndLosesNothing(t *testing.T) {
 		t.Errorf("the pause is in the audit log %d times", logged)
 	}
 	admin.Get("/destinations/shop").Expect(http.StatusOK, "It answered 410 Gone at", "Resume")
-	admin.Get("/notifications").Expect(http.StatusOK, "answered 410 Gone, so it is paused")
+	admin.Get("/notifications").Expect(http.StatusOK, "shop responded with 410 Gone, so it is paused")
 	put := func(fields string) string { return fmt.Sprintf(`{"url": %q%s}`, shop.URL, fields) }
 	server.Admin.Send(http.MethodPut, "/destinations/shop", put(``)).Expect(http.StatusOK, `"paused":true`, `"gone_at":"2`)
 
