@@ -110,12 +110,13 @@ func (s *Service) report(ctx context.Context, db postgres.Querier, query Query, 
 
 func openMonthsBefore(ctx context.Context, db postgres.Querier, period Period) ([]Month, error) {
 	// Every time zone starts its months on a quarter of an hour, so each bucket lies in one month.
+	// OFFSET 0 keeps EXISTS as one index probe for each month. As a join, it reads every bucket.
 	return postgres.Collect(ctx, db, pgx.RowTo[Month], `
 		WITH buckets AS NOT MATERIALIZED (SELECT bucket FROM entry_sums WHERE minutes = 15 UNION ALL SELECT bucket FROM entry_sum_changes)
 		SELECT to_char(month, 'YYYY-MM')
 		FROM generate_series(date_trunc('month', (SELECT min(bucket) FROM buckets) AT TIME ZONE $1), $2::timestamptz AT TIME ZONE $1, '1 month') month
 		WHERE to_char(month, 'YYYY-MM') NOT IN (SELECT closed.month FROM closed_periods closed)
-		  AND EXISTS (SELECT FROM buckets WHERE bucket >= month AT TIME ZONE $1 AND bucket < least((month + '1 month') AT TIME ZONE $1, $2))
+		  AND EXISTS (SELECT FROM buckets WHERE bucket >= month AT TIME ZONE $1 AND bucket < least((month + '1 month') AT TIME ZONE $1, $2) OFFSET 0)
 		ORDER BY 1`, freshPlan(period.Zone.String(), period.From)...)
 }
 
