@@ -26,6 +26,8 @@ type shop struct {
 	record   *record
 
 	flaky, failing atomic.Bool
+	// The first notification is always refused, since faults can keep a short trial from sending any before it heals.
+	heardOne atomic.Bool
 	// While stall is locked, requests are read and get no answer.
 	stall sync.RWMutex
 	// outage is held by the fault that has the shop.
@@ -63,7 +65,7 @@ func (s *shop) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	}
 	s.stall.RLock()
 	defer s.stall.RUnlock()
-	accepted := !s.failing.Load() && (!s.flaky.Load() || rand.IntN(100) >= flakyPercent)
+	accepted := s.heardOne.Swap(true) && !s.failing.Load() && (!s.flaky.Load() || rand.IntN(100) >= flakyPercent)
 	data := message.Data
 	s.record.updated(key{data.Source, data.PaymentID}, message.Type, data.view, accepted)
 	if message.Type == "payment.credited" {
