@@ -1,7 +1,6 @@
 package dashboard_test
 
 import (
-	"html"
 	"net/http"
 	"net/url"
 	"regexp"
@@ -20,11 +19,11 @@ import (
 // supportFormAction is where the page's form whose address starts with prefix posts to.
 func supportFormAction(t *testing.T, page dashboardtest.Page, prefix string) string {
 	t.Helper()
-	found := regexp.MustCompile(`action="(` + regexp.QuoteMeta(prefix) + `[^"]*)"`).FindStringSubmatch(page.Body)
+	found := addressesIn(page, `action="(`+regexp.QuoteMeta(prefix)+`[^"]*)"`)
 	if found == nil {
 		t.Fatalf("%s has no form for %s: %s", page.Address, prefix, page.Text())
 	}
-	return html.UnescapeString(found[1])
+	return found[0]
 }
 
 func TestThePaymentPageTellsTheStoryInOrder(t *testing.T) {

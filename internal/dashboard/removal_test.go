@@ -1,7 +1,6 @@
 package dashboard_test
 
 import (
-	"html"
 	"net/http"
 	"regexp"
 	"testing"
@@ -14,11 +13,11 @@ import (
 // linkNamed returns the address of the page's link with this text.
 func linkNamed(t *testing.T, page dashboardtest.Page, text string) string {
 	t.Helper()
-	found := regexp.MustCompile(`<a href="([^"]+)">` + regexp.QuoteMeta(text) + `</a>`).FindStringSubmatch(page.Body)
+	found := addressesIn(page, `<a href="([^"]+)">`+regexp.QuoteMeta(text)+`</a>`)
 	if found == nil {
 		t.Fatalf("%s has no link %q: %s", page.Address, text, page.Text())
 	}
-	return html.UnescapeString(found[1])
+	return found[0]
 }
 
 func TestARemovalShowsUnfinishedWorkAndActsOnWhatItShowed(t *testing.T) {

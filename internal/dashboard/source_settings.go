@@ -17,7 +17,7 @@ import (
 func postedSettings(form url.Values) map[string]string {
 	settings := map[string]string{}
 	for field := range form {
-		if name, isSetting := strings.CutPrefix(field, templates.SettingField("")); isSetting {
+		if name, isSetting := strings.CutPrefix(field, provider.SettingField("")); isSetting {
 			settings[name] = form.Get(field)
 		}
 	}
@@ -89,11 +89,11 @@ func switchPreset(r *Request, form templates.SourceForm) error {
 	for _, setting := range form.Provider.For(form.Settings).Settings {
 		if setting.Group != custom.RulesGroup && form.Settings[setting.Name] == setting.Default {
 			delete(form.Settings, setting.Name)
-			form.Values.Del(templates.SettingField(setting.Name))
+			form.Values.Del(provider.SettingField(setting.Name))
 		}
 	}
 	form.Settings[custom.PresetSetting] = custom.FindPreset(r.Field(templates.PresetField)).Name
-	form.Values.Del(templates.SettingField(custom.PresetSetting))
+	form.Values.Del(provider.SettingField(custom.PresetSetting))
 	return r.Render(templates.SourceFormPage(form))
 }
 
@@ -121,7 +121,7 @@ func editRules(r *Request, form templates.SourceForm) error {
 	}
 	for name := range posted.Settings() {
 		delete(form.Settings, name)
-		form.Values.Del(templates.SettingField(name))
+		form.Values.Del(provider.SettingField(name))
 	}
 	renumbered := custom.Rules{}
 	for i, rule := range ordered {

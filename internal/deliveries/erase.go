@@ -70,10 +70,15 @@ func CountBodies(ctx context.Context, db postgres.Querier, ids []int64) (count i
 	return count, err
 }
 
-// Events returns the events that the deliveries carried. A rejected one is never forwarded, and is left out.
-func Events(ctx context.Context, db postgres.Querier, ids []int64) ([]notify.Event, error) {
-	return postgres.Collect(ctx, db, pgx.RowToStructByName[notify.Event], `
-		SELECT source, event_id AS id, payment_id FROM deliveries WHERE id = ANY ($1) AND status <> 'rejected' AND event_id <> ''`, postgres.FreshPlan, ids)
+// Events returns the events whose forwarded copies Erase would erase.
+func Events(ctx context.Context, db postgres.Querier, ids []int64) (events []notify.Event, err error) {
+	found, err := readErasable(ctx, db, ids)
+	for _, d := range found {
+		if d.hasEvent() {
+			events = append(events, d.event())
+		}
+	}
+	return events, err
 }
 
 // Erase deletes the deliveries' bodies, their forwarded copies, and the search keys of who paid. It returns how many must wait
@@ -103,6 +108,16 @@ type erasable struct {
 	Queued, InBatch                     bool
 }
 
+func readErasable(ctx context.Context, db postgres.Querier, ids []int64) ([]erasable, error) {
+	return postgres.Collect(ctx, db, pgx.RowToStructByName[erasable], `
+		SELECT id, source, event_id, payment_id, order_id, status, batch_id IS NOT NULL AS in_batch,
+		       EXISTS (SELECT FROM event_queue WHERE delivery_id = id OFFSET 0) AS queued
+		FROM deliveries WHERE id = ANY ($1)`, postgres.FreshPlan, ids)
+}
+
+// hasEvent is false for a rejected delivery, which is never forwarded.
+func (d erasable) hasEvent() bool { return d.Status != Rejected && d.EventID != "" }
+
 func (d erasable) event() notify.Event {
 	return notify.Event{Source: d.Source, ID: d.EventID, PaymentID: d.PaymentID}
 }
@@ -110,16 +125,13 @@ func (d erasable) event() notify.Event {
 // erase spares an event that is still to be processed, and a copy that is still to be sent, since money may hang on either.
 func erase(ctx context.Context, tx pgx.Tx, ids []int64, aliases []Alias) (waiting int, err error) {
 	// The queue is read before the copies, so that an event which is forwarded in between is seen in one of them.
-	found, err := postgres.Collect(ctx, tx, pgx.RowToStructByName[erasable], `
-		SELECT id, source, event_id, payment_id, order_id, status, batch_id IS NOT NULL AS in_batch,
-		       EXISTS (SELECT FROM event_queue WHERE delivery_id = id OFFSET 0) AS queued
-		FROM deliveries WHERE id = ANY ($1)`, postgres.FreshPlan, ids)
+	found, err := readErasable(ctx, tx, ids)
 	if err != nil {
 		return 0, err
 	}
 	var events []notify.Event
 	for _, d := range found {
-		if d.Status == Rejected || d.EventID == "" {
+		if !d.hasEvent() {
 			continue
 		}
 		// A rejected batch names no payment either, and is known by the ids of its events.

@@ -35,6 +35,9 @@ type AccountKey struct {
 	Owner string `json:"owner" doc:"The source of a clearing account, or the bank account of a bank account. Otherwise empty."`
 }
 
+// Field is the account's part in the names of form fields, such as clearing:shop in code:clearing:shop.
+func (k AccountKey) Field() string { return string(k.Role) + ":" + k.Owner }
+
 func (k AccountKey) compare(other AccountKey) int {
 	return cmp.Or(cmp.Compare(slices.Index(Roles(), k.Role), slices.Index(Roles(), other.Role)), cmp.Compare(k.Owner, other.Owner))
 }

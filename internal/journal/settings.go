@@ -170,10 +170,9 @@ func (s Settings) check() error {
 		problems = append(problems, fault.At("quickbooks_dates", fault.New(fault.Invalid, "The order of QuickBooks' dates must be %s or %s.", MonthFirst, DayFirst)))
 	}
 	for _, a := range s.Accounts {
-		key := string(a.Role) + ":" + a.Owner
 		problems = append(problems,
-			fault.At("name:"+key, checkText("The name for "+a.Label(), a.Name, maxNameRunes)),
-			fault.At("code:"+key, checkText("The code for "+a.Label(), a.Code, maxCodeRunes)))
+			fault.At("name:"+a.Field(), checkText("The name for "+a.Label(), a.Name, maxNameRunes)),
+			fault.At("code:"+a.Field(), checkText("The code for "+a.Label(), a.Code, maxCodeRunes)))
 	}
 	return cmp.Or(problems...)
 }

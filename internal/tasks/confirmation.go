@@ -89,7 +89,7 @@ func (s *Service) deleteOldConfirmations(ctx context.Context) error {
 	_, err := s.pool.Exec(ctx, `
 		DELETE FROM confirmations WHERE id IN (
 			SELECT id FROM confirmations WHERE created_at < now() - $1::interval - interval '10 minutes'
-				AND NOT EXISTS (SELECT FROM tasks WHERE confirmation_id = confirmations.id AND status IN ('queued', 'running'))
+				AND NOT EXISTS (SELECT FROM tasks WHERE confirmation_id = confirmations.id AND `+unfinished+`)
 			LIMIT 100)`, ConfirmationLifetime)
 	return err
 }

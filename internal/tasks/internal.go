@@ -35,7 +35,7 @@ func DefineInternal(s *Service, name string, workers int, run func(ctx context.C
 // Unfinished returns a task of a kind that is queued or running, or nil.
 func Unfinished(ctx context.Context, db postgres.Querier, kind string) (*Task, error) {
 	return postgres.One(ctx, db, pgx.RowToAddrOfStructByName[Task], nil,
-		`SELECT `+taskColumns+` FROM tasks WHERE kind = $1 AND status IN ('queued', 'running') LIMIT 1`, kind)
+		`SELECT `+taskColumns+` FROM tasks WHERE kind = $1 AND `+unfinished+` LIMIT 1`, kind)
 }
 
 // Start queues a task in tx for a record that has come as far as done of total, and returns the task's id.

@@ -169,7 +169,7 @@ func (s *Service) Cancel(ctx context.Context, actor audit.Actor, id int64) error
 
 // Stop marks a task as cancelled in tx, and reports whether it was still unfinished.
 func Stop(ctx context.Context, tx pgx.Tx, id int64) (bool, error) {
-	tag, err := tx.Exec(ctx, `UPDATE tasks SET status = 'cancelled', finished_at = now() WHERE id = $1 AND status IN ('queued', 'running')`, id)
+	tag, err := tx.Exec(ctx, `UPDATE tasks SET status = 'cancelled', finished_at = now() WHERE id = $1 AND `+unfinished, id)
 	return tag.RowsAffected() == 1, err
 }
 

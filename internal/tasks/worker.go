@@ -142,7 +142,7 @@ func (s *Service) sweep(ctx context.Context) error {
 	err := pgx.BeginFunc(ctx, s.pool, func(tx pgx.Tx) error {
 		abandoned, err := postgres.Collect(ctx, tx, pgx.RowToStructByName[Task], `
 			UPDATE tasks SET status = 'queued', heartbeat_at = now() WHERE id IN (
-				SELECT id FROM tasks WHERE status IN ('queued', 'running') AND heartbeat_at < now() - $1::interval
+				SELECT id FROM tasks WHERE `+unfinished+` AND heartbeat_at < now() - $1::interval
 				FOR UPDATE SKIP LOCKED)
 			RETURNING `+taskColumns, abandonedAfter)
 		if err != nil {

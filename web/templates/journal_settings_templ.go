@@ -143,7 +143,7 @@ func JournalSettingsPage(form JournalForm) templ.Component {
 					}
 					ctx = templ.InitializeContext(ctx)
 					for i, account := range form.Accounts {
-						field := string(account.Role) + ":" + account.Owner
+						field := account.Field()
 						templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 4, "<div class=\"journal-account\" role=\"group\" aria-label=\"")
 						if templ_7745c5c3_Err != nil {
 							return templ_7745c5c3_Err

@@ -23,10 +23,10 @@ import (
 
 // MismatchReview is the confirmation of a bulk decision.
 type MismatchReview struct {
-	// Reason is as typed.
-	Reason    string
 	Approve   bool
 	Proposals []MismatchProposal
+	// Reason is as typed.
+	Reason string
 	// More is set when the filter matches more than one decision covers.
 	More bool
 	Back string

@@ -40,9 +40,6 @@ type SourceForm struct {
 	Newer url.Values
 }
 
-// SettingField is the form field of a provider's setting.
-func SettingField(name string) string { return provider.SettingField(name) }
-
 func (f SourceForm) header() kit.Header {
 	if f.Existing == nil {
 		return kit.Header{Title: "Add a source: " + f.definition().Title, Back: kit.Link{Label: "Sources", URL: "/sources"}}
@@ -66,7 +63,7 @@ func (f SourceForm) definition() provider.Definition { return f.Provider.For(f.S
 
 // shown is what a setting's field holds. One that was cleared stays clear.
 func (f SourceForm) shown(setting provider.Setting) string {
-	if name := SettingField(setting.Name); f.Values.Has(name) {
+	if name := provider.SettingField(setting.Name); f.Values.Has(name) {
 		return f.Values.Get(name)
 	}
 	return setting.OnForm(f.Settings[setting.Name])

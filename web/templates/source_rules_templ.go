@@ -82,7 +82,7 @@ func sourcePresetChoice(f SourceForm) templ.Component {
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}
-		templ_7745c5c3_Err = kit.Hidden(SettingField(custom.PresetSetting), f.preset().Name).Render(ctx, templ_7745c5c3_Buffer)
+		templ_7745c5c3_Err = kit.Hidden(provider.SettingField(custom.PresetSetting), f.preset().Name).Render(ctx, templ_7745c5c3_Buffer)
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}
@@ -518,7 +518,7 @@ func sourceRuleParts(f SourceForm, number int, rule custom.Rule, parts []provide
 		}
 		for _, part := range parts {
 			field := kit.Field{
-				Name: SettingField(custom.RuleSetting(number, part.Name)), Label: part.Label, Help: part.Help, Value: rule[part.Name],
+				Name: provider.SettingField(custom.RuleSetting(number, part.Name)), Label: part.Label, Help: part.Help, Value: rule[part.Name],
 				Autofocus: number == f.FocusedRule && part.Name == custom.TypesPart,
 			}
 			if strings.HasSuffix(part.Name, "_path") && part.Name != custom.WhenPathPart {

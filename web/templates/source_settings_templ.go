@@ -259,7 +259,7 @@ func sourceSettingField(f SourceForm, setting provider.Setting) templ.Component 
 		}
 		ctx = templ.InitializeContext(ctx)
 		ctx = templ.ClearChildren(ctx)
-		field := kit.Field{Name: SettingField(setting.Name), Label: setting.Label, Help: setting.Help, Value: f.shown(setting)}
+		field := kit.Field{Name: provider.SettingField(setting.Name), Label: setting.Label, Help: setting.Help, Value: f.shown(setting)}
 		if setting.Optional && setting.Default != "" {
 			field.Placeholder = "None"
 		}
