@@ -15,6 +15,8 @@ import (
 	"github.com/riverqueue/river"
 	"github.com/riverqueue/river/riverdriver/riverpgxv5"
 	"golang.org/x/sync/errgroup"
+
+	"tallyhook/internal/platform/panics"
 )
 
 const (
@@ -99,9 +101,7 @@ func (a *App) Serve(ctx context.Context, listeners Listeners) error {
 		return err
 	}
 	var loops sync.WaitGroup
-	for _, loop := range a.loops {
-		loops.Go(func() { loop(work) })
-	}
+	loops.Go(func() { panics.Supervise(work, a.Logger, a.loops...) })
 
 	err = a.Answer(ctx, listeners)
 

@@ -3,6 +3,8 @@ package notify
 import (
 	"context"
 	"sync"
+
+	"tallyhook/internal/platform/panics"
 )
 
 // dispatch starts requests until ctx ends, and closes outcomes when the last has finished.
@@ -45,7 +47,15 @@ func (s *sender) attempt(ctx context.Context, notification outgoing) {
 	if s.gone.Load() {
 		return
 	}
-	attempt := s.post(ctx, s.endpoint.Load(), notification)
+	var attempt Attempt
+	target := s.endpoint.Load()
+	err := panics.Catch(ctx, s.options.Logger, "sending a notification", func() error {
+		attempt = s.post(ctx, target, notification)
+		return nil
+	})
+	if err != nil {
+		attempt = Attempt{At: s.options.Now(), URL: target.url, Error: describe(err, s.options.Timeout)}
+	}
 	if attempt.Code == 0 && ctx.Err() != nil {
 		return // We broke it off, which is not the destination's failure.
 	}
@@ -53,7 +63,11 @@ func (s *sender) attempt(ctx context.Context, notification outgoing) {
 		s.gone.Store(true)
 	}
 	if s.options.OnAttempt != nil {
-		s.options.OnAttempt(s.name, attempt)
+		// A panic is logged, and must not cost the record of an attempt that was made.
+		_ = panics.Catch(ctx, s.options.Logger, "counting an attempt", func() error {
+			s.options.OnAttempt(s.name, attempt)
+			return nil
+		})
 	}
 	s.outcomes <- outcome{notification, attempt}
 }

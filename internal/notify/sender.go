@@ -7,6 +7,8 @@ import (
 	"time"
 
 	"golang.org/x/time/rate"
+
+	"tallyhook/internal/platform/panics"
 )
 
 const (
@@ -69,7 +71,12 @@ func (s *sender) run(ctx context.Context) error {
 	requestCtx, abort := context.WithCancel(ctx)
 	defer abort()
 	dispatchCtx, stopDispatch := context.WithCancel(requestCtx)
-	go s.dispatch(dispatchCtx, requestCtx)
+	go func() {
+		// After a panic, outcomes is closed: the sender ends, and the next one takes up what is pending.
+		var logged error
+		defer panics.Recover(ctx, s.options.Logger, "dispatching notifications", &logged)
+		s.dispatch(dispatchCtx, requestCtx)
+	}()
 	err := s.feed(ctx)
 	stopDispatch()
 	if errors.Is(err, errLeaseLost) {

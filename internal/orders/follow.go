@@ -2,12 +2,12 @@ package orders
 
 import (
 	"context"
-	"sync"
 	"time"
 
 	"github.com/jackc/pgx/v5"
 
 	"tallyhook/internal/ledger"
+	"tallyhook/internal/platform/panics"
 	"tallyhook/internal/platform/wait"
 	"tallyhook/internal/postgres"
 )
@@ -33,11 +33,7 @@ func (s *Service) followImported(ctx context.Context) (orders int, err error) {
 
 // Run settles payments whose orders have changed or are overdue, until ctx ends.
 func (s *Service) Run(ctx context.Context) {
-	var loops sync.WaitGroup
-	loops.Go(func() { s.followChanges(ctx) })
-	loops.Go(func() { s.watchDeadlines(ctx) })
-	loops.Go(func() { s.settleUpgraded(ctx) })
-	loops.Wait()
+	panics.Supervise(ctx, s.options.Logger, s.followChanges, s.watchDeadlines, s.settleUpgraded)
 }
 
 func (s *Service) watchDeadlines(ctx context.Context) {

@@ -10,6 +10,7 @@ import (
 	"github.com/jackc/pgx/v5"
 	"golang.org/x/sync/errgroup"
 
+	"tallyhook/internal/platform/panics"
 	"tallyhook/internal/provider"
 	"tallyhook/internal/reconcile/layout"
 )
@@ -131,7 +132,11 @@ func (j *job) answerAll(ctx context.Context, batch []record, failures *atomic.In
 			if failures.Load() >= maxFailedAsks {
 				return nil
 			}
-			if batch[i], problems[i] = j.answer(ctx, batch[i]); problems[i] != nil {
+			problems[i] = panics.Catch(ctx, j.Logger, "looking up a payment for a run", func() (err error) {
+				batch[i], err = j.answer(ctx, batch[i])
+				return err
+			})
+			if problems[i] != nil {
 				failures.Add(1)
 			}
 			return nil

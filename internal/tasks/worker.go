@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"runtime/debug"
 	"sync"
 	"time"
 
@@ -12,6 +11,7 @@ import (
 	"github.com/riverqueue/river"
 
 	"tallyhook/internal/platform/fault"
+	"tallyhook/internal/platform/panics"
 	"tallyhook/internal/platform/wait"
 	"tallyhook/internal/postgres"
 )
@@ -80,16 +80,17 @@ func (w *runWorker) Work(ctx context.Context, job *river.Job[runArgs]) error {
 func (s *Service) run(ctx context.Context, progress *Progress, kind string, params []byte) (result Result, err error) {
 	ctx, stop := context.WithCancelCause(ctx)
 	var beating sync.WaitGroup
-	beating.Go(func() { stop(s.heartbeat(ctx, progress.ID, progress.fencingToken)) })
+	beating.Go(func() {
+		stop(panics.Catch(ctx, s.logger, "renewing a task's heartbeat", func() error { return s.heartbeat(ctx, progress.ID, progress.fencingToken) }))
+	})
 	defer func() {
-		if cause := recover(); cause != nil {
-			err = fmt.Errorf("panic: %v\n%s", cause, debug.Stack())
-		} else if err != nil && ctx.Err() != nil {
+		if err != nil && ctx.Err() != nil {
 			err = context.Cause(ctx)
 		}
 		stop(nil)
 		beating.Wait()
 	}()
+	defer panics.Recover(ctx, s.logger, "running a task", &err)
 	return s.kinds[kind].run(ctx, progress, params)
 }
 

@@ -13,6 +13,7 @@ import (
 	"golang.org/x/sync/semaphore"
 
 	"tallyhook/internal/deliveries"
+	"tallyhook/internal/platform/panics"
 	"tallyhook/internal/sources"
 )
 
@@ -72,10 +73,9 @@ func New(deps Dependencies, options Options) *Service {
 
 // Run stores deliveries until ctx ends. Drain the HTTP server first.
 func (s *Service) Run(ctx context.Context) {
-	var workers sync.WaitGroup
 	// A second writer on one channel would halve the groups, and each statement has a fixed cost.
-	workers.Go(func() { s.writeArrivals(ctx, s.verified) })
-	workers.Go(func() { s.writeArrivals(ctx, s.rejected) })
-	workers.Go(func() { s.maintain(ctx) })
-	workers.Wait()
+	panics.Supervise(ctx, s.options.Logger,
+		func(ctx context.Context) { s.writeArrivals(ctx, s.verified) },
+		func(ctx context.Context) { s.writeArrivals(ctx, s.rejected) },
+		s.maintain)
 }

@@ -13,6 +13,7 @@ import (
 	"tallyhook/internal/ledger"
 	"tallyhook/internal/payment"
 	"tallyhook/internal/platform/listing"
+	"tallyhook/internal/platform/panics"
 	"tallyhook/internal/platform/wait"
 	"tallyhook/internal/postgres"
 	"tallyhook/internal/provider"
@@ -35,8 +36,13 @@ var lanes = listing.Facets{Table: "event_queue", Columns: []string{"lane"}}
 func (s *Service) lookUpQueue(ctx context.Context) {
 	var workers sync.WaitGroup
 	defer workers.Wait()
+	// If this loop panics, its workers must end before it can be started again.
+	ctx, stop := context.WithCancel(ctx)
+	defer stop()
 	answers := make(chan answer, maxBatch)
-	workers.Go(func() { s.commitAnswers(ctx, answers) })
+	workers.Go(func() {
+		panics.Supervise(ctx, s.options.Logger, func(ctx context.Context) { s.commitAnswers(ctx, answers) })
+	})
 
 	wakers := map[string]wait.Signal{}
 	for ctx.Err() == nil {
@@ -51,7 +57,9 @@ func (s *Service) lookUpQueue(ctx context.Context) {
 			if wakers[name] == nil {
 				wake := wait.NewSignal()
 				wakers[name] = wake
-				workers.Go(func() { s.lookUpLane(ctx, name, wake, answers) })
+				workers.Go(func() {
+					panics.Supervise(ctx, s.options.Logger, func(ctx context.Context) { s.lookUpLane(ctx, name, wake, answers) })
+				})
 			}
 			wakers[name].Send()
 		}
@@ -107,11 +115,20 @@ func (q *question) about(source *sources.Source, event provider.Event) provider.
 	return provider.Lookup{PaymentID: report.PaymentID, Kind: report.Kind, Store: report.Store, OrderID: report.OrderID, Told: report}
 }
 
-func (s *Service) answer(ctx context.Context, q question, deadline time.Time) answer {
-	if q.thin != nil {
-		return s.expand(ctx, q, deadline)
+// answer treats a panic in a provider's code like an outage of its API: the event is tried again.
+func (s *Service) answer(ctx context.Context, q question, deadline time.Time) (found answer) {
+	err := panics.Catch(ctx, s.options.Logger, "looking up a payment", func() error {
+		if q.thin != nil {
+			found = s.expand(ctx, q, deadline)
+		} else {
+			found = q.ask(ctx, s.options.Now(), deadline)
+		}
+		return nil
+	})
+	if err != nil {
+		return answer{id: q.id, err: fmt.Errorf("the payment could not be confirmed with the provider: %w", err)}
 	}
-	return q.ask(ctx, s.options.Now(), deadline)
+	return found
 }
 
 func (s *Service) leaseQuestions(ctx context.Context, name string) (questions []question, err error) {
@@ -128,7 +145,9 @@ func (s *Service) leaseQuestions(ctx context.Context, name string) (questions []
 		lookups := make([]provider.Lookup, len(jobs))
 		for i, j := range jobs {
 			questions[i].id = j.id
-			if j.parse(set) == nil && deliveries.NeedsLookup(set.Find(name), j.event) {
+			// An event that cannot be parsed is leased all the same, or it would block its source for good.
+			err := panics.Catch(ctx, s.options.Logger, "parsing an event", func() error { return j.parse(set) })
+			if err == nil && deliveries.NeedsLookup(set.Find(name), j.event) {
 				if lookups[i] = questions[i].about(set.Find(name), j.event); j.event.Thin {
 					questions[i].thin = &j.request
 				}

@@ -15,6 +15,7 @@ import (
 	"tallyhook/internal/notify"
 	"tallyhook/internal/payment"
 	"tallyhook/internal/payouts"
+	"tallyhook/internal/platform/panics"
 	"tallyhook/internal/platform/wait"
 	"tallyhook/internal/provider"
 	"tallyhook/internal/sources"
@@ -87,11 +88,7 @@ func (s *Service) processBatch(ctx context.Context, answers map[int64]answer) (i
 func (s *Service) process(ctx context.Context, answers map[int64]answer) (jobs []*job, err error) {
 	ctx, cancel := context.WithTimeout(ctx, batchTimeout)
 	defer cancel()
-	defer func() {
-		if cause := recover(); cause != nil {
-			err = fmt.Errorf("processing crashed: %v", cause)
-		}
-	}()
+	defer panics.Recover(ctx, s.options.Logger, "processing events", &err)
 	var done []*job
 	var announced []payouts.Announcement
 	err = pgx.BeginTxFunc(ctx, s.deps.Pool, indexedTx, func(tx pgx.Tx) (err error) {

@@ -5,7 +5,6 @@ package process
 import (
 	"context"
 	"log/slog"
-	"sync"
 	"time"
 
 	"github.com/jackc/pgx/v5/pgxpool"
@@ -14,6 +13,7 @@ import (
 	"tallyhook/internal/ledger"
 	"tallyhook/internal/notify"
 	"tallyhook/internal/payouts"
+	"tallyhook/internal/platform/panics"
 	"tallyhook/internal/sources"
 )
 
@@ -53,8 +53,5 @@ func New(deps Dependencies, options Options) *Service {
 
 // Run processes events until ctx ends.
 func (s *Service) Run(ctx context.Context) {
-	var workers sync.WaitGroup
-	workers.Go(func() { s.processQueue(ctx) })
-	workers.Go(func() { s.lookUpQueue(ctx) })
-	workers.Wait()
+	panics.Supervise(ctx, s.options.Logger, s.processQueue, s.lookUpQueue)
 }

@@ -7,6 +7,7 @@ import (
 	"encoding/pem"
 	"errors"
 	"io"
+	"log/slog"
 	"net/http"
 	"net/url"
 	"slices"
@@ -15,6 +16,7 @@ import (
 
 	"golang.org/x/time/rate"
 
+	"tallyhook/internal/platform/panics"
 	"tallyhook/internal/provider"
 	"tallyhook/internal/provider/payload"
 )
@@ -97,7 +99,15 @@ func (c *certificates) start(ctx context.Context, named string) *keptCertificate
 	c.kept = append(c.kept, kept)
 	go func() {
 		defer close(kept.fetched)
-		certificate, failure := c.download(context.WithoutCancel(ctx), address)
+		var certificate *x509.Certificate
+		var failure *provider.SignatureError
+		// An adapter is given no logger.
+		if err := panics.Catch(ctx, slog.Default(), "fetching PayPal's certificate", func() error {
+			certificate, failure = c.download(context.WithoutCancel(ctx), address)
+			return nil
+		}); err != nil {
+			failure = unavailable(err.Error())
+		}
 		c.mu.Lock()
 		defer c.mu.Unlock()
 		kept.certificate, kept.failure = certificate, failure
