@@ -18,12 +18,11 @@ type commands struct {
 
 	Speed struct {
 		Duration time.Duration `default:"10s" help:"Length of each run."`
-	} `cmd:"" default:"withargs" help:"Deliveries and credits a second, beside the baseline."`
+	} `cmd:"" default:"withargs" help:"Deliveries and credits a second, beside the release."`
 	Full struct {
 		Deliveries int           `default:"10000000" help:"Deliveries stored beforehand."`
-		WarmUp     time.Duration `default:"90s" help:"Load on the full database before the runs."`
 		Duration   time.Duration `default:"10s" help:"Length of each run."`
-	} `cmd:"" help:"The rate on a full database, beside an empty one."`
+	} `cmd:"" help:"The rate on a full database from cold, beside an empty one."`
 	Pages struct {
 		Deliveries []int `default:"1000000,10000000" help:"Sizes to compare."`
 	} `cmd:"" help:"Page times at each size."`
@@ -37,9 +36,6 @@ type commands struct {
 		Movements int      `default:"1000000" help:"Movements in the month."`
 		From      []string `default:"file,api" enum:"file,api" help:"Where they are read from: file, api or both."`
 	} `cmd:"" help:"Time and memory of reading a month of movements, and the time of its month-end page."`
-	Baseline struct {
-		Listen, DatabaseURL string
-	} `cmd:"" hidden:""`
 }
 
 func main() {
@@ -52,13 +48,10 @@ func main() {
 }
 
 func (c *commands) run(ctx context.Context, command string) error {
-	if command == "baseline" {
-		return bench.ServeBaseline(ctx, c.Baseline.Listen, c.Baseline.DatabaseURL)
-	}
 	return bench.WithRig(ctx, c.DataDir, os.Stdout, func(rig *bench.Rig) error {
 		switch command {
 		case "full":
-			return rig.Full(ctx, c.Full.Deliveries, c.Full.WarmUp, c.Full.Duration)
+			return rig.Full(ctx, c.Full.Deliveries, c.Full.Duration)
 		case "pages":
 			return rig.Pages(ctx, c.Pages.Deliveries)
 		case "import":

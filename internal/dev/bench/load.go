@@ -11,6 +11,7 @@ import (
 	"net"
 	"net/http"
 	"slices"
+	"strconv"
 	"strings"
 	"sync/atomic"
 	"time"
@@ -35,10 +36,14 @@ func invoiceFields(id string) string {
 		`"overpaid_amount":"0","refunded_amount":"0","created_at":"2026-01-01T00:00:00Z"`
 }
 
-// eventBody is an event of exactly bodyBytes.
+// eventBody is an event of exactly bodyBytes. Its padding is random, so that it compresses no better than a real one.
 func eventBody(eventID, eventType, paymentID string) string {
 	start, end := `{"id":"`+eventID+`","type":"`+eventType+`","data":{`+invoiceFields(paymentID)+`,"metadata":{"note":"`, `"}}}`
-	return start + strings.Repeat("x", bodyBytes-len(start)-len(end)) + end
+	body := append(make([]byte, 0, bodyBytes+16), start...)
+	for len(body) < bodyBytes-len(end) {
+		body = strconv.AppendUint(body, rand.Uint64(), 16)
+	}
+	return string(body[:bodyBytes-len(end)]) + end
 }
 
 // load is the outcome of one spell of requests.

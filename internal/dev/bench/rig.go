@@ -21,10 +21,13 @@ import (
 
 // Rig is a private PostgreSQL and a freshly built server.
 type Rig struct {
-	out       io.Writer
-	binary    string
-	serverURL string
-	admin     *pgxpool.Pool
+	out io.Writer
+	// scratch is removed afterwards, and dataDir may be kept.
+	scratch, dataDir string
+	binary           string
+	database         *private.Server
+	serverURL        string
+	admin            *pgxpool.Pool
 }
 
 // WithRig builds the server and starts PostgreSQL in dataDir, or in a folder that is removed afterwards.
@@ -34,21 +37,39 @@ func WithRig(ctx context.Context, dataDir string, out io.Writer, measure func(*R
 		return err
 	}
 	defer func() { err = errors.Join(err, os.RemoveAll(scratch)) }()
-	rig := &Rig{out: out, binary: filepath.Join(scratch, "tallyhook")}
+	rig := &Rig{out: out, scratch: scratch, dataDir: cmp.Or(dataDir, scratch), binary: filepath.Join(scratch, "tallyhook")}
 	if err := testbed.Build(ctx, rig.binary); err != nil {
 		return err
 	}
-	database, err := private.Start(ctx, cmp.Or(dataDir, scratch), slog.New(slog.DiscardHandler))
-	if err != nil {
+	defer func() { err = errors.Join(err, rig.stopPostgres()) }()
+	if err := rig.startPostgres(ctx, rig.dataDir); err != nil {
 		return err
 	}
-	defer func() { err = errors.Join(err, database.Stop()) }()
-	rig.serverURL = database.URL()
-	if rig.admin, err = postgres.Open(ctx, rig.serverURL, 2); err != nil {
-		return err
-	}
-	defer rig.admin.Close()
 	return measure(rig)
+}
+
+// startPostgres stops the rig's PostgreSQL, if one is running, and starts the one in a data folder.
+func (r *Rig) startPostgres(ctx context.Context, dataDir string) (err error) {
+	if err := r.stopPostgres(); err != nil {
+		return err
+	}
+	if r.database, err = private.Start(ctx, dataDir, slog.New(slog.DiscardHandler)); err != nil {
+		return err
+	}
+	r.serverURL = r.database.URL()
+	r.admin, err = postgres.Open(ctx, r.serverURL, 2)
+	return err
+}
+
+func (r *Rig) stopPostgres() (err error) {
+	if r.admin != nil {
+		r.admin.Close()
+	}
+	if r.database != nil {
+		err = r.database.Stop()
+	}
+	r.admin, r.database = nil, nil
+	return err
 }
 
 func (r *Rig) printf(format string, args ...any) { _, _ = fmt.Fprintf(r.out, format, args...) }

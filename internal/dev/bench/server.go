@@ -30,7 +30,11 @@ type server struct {
 }
 
 func (r *Rig) startProduct(ctx context.Context, databaseURL string) (*server, error) {
-	process, err := testbed.Serve(ctx, os.Stderr, r.binary, databaseURL)
+	return startServer(ctx, r.binary, databaseURL)
+}
+
+func startServer(ctx context.Context, binary, databaseURL string) (*server, error) {
+	process, err := testbed.Serve(ctx, os.Stderr, binary, databaseURL)
 	if err != nil {
 		return nil, err
 	}
@@ -43,18 +47,6 @@ func (r *Rig) startOnEmpty(ctx context.Context) (*server, error) {
 		return nil, err
 	}
 	return r.startProduct(ctx, databaseURL)
-}
-
-func startBaseline(ctx context.Context, databaseURL string) (*server, error) {
-	self, err := os.Executable()
-	if err != nil {
-		return nil, err
-	}
-	process, err := testbed.Start(ctx, os.Stderr, self, databaseURL, "baseline")
-	if err != nil {
-		return nil, err
-	}
-	return connect(ctx, process, databaseURL)
 }
 
 func connect(ctx context.Context, process *testbed.Process, databaseURL string) (*server, error) {

@@ -7,9 +7,13 @@ import (
 	"io"
 	"net/http"
 	"net/http/httptest"
+	"slices"
 	"sync/atomic"
 	"time"
 
+	"golang.org/x/sync/errgroup"
+
+	"tallyhook/internal/dev/testbed"
 	"tallyhook/internal/notify"
 )
 
@@ -19,6 +23,8 @@ const rounds = 3
 type run struct {
 	load
 	credited, notified float64
+	// peakMB is the server's memory, and diskKB how much the database grew for each payment.
+	peakMB, diskKB float64
 }
 
 // contender is one thing to measure.
@@ -27,128 +33,124 @@ type contender struct {
 	measure func(context.Context, time.Duration) (run, error)
 }
 
-// medians is a contender's middle figures over the rounds.
-type medians struct {
-	acknowledged, credited, notified float64
-	p99                              time.Duration
+// figures are what is printed of a run.
+type figures struct {
+	acknowledged, p99, credited, notified, peakMB, diskKB float64
 }
 
-// Speed compares Tallyhook with the baseline, each run on an empty database.
+func (r run) figures() figures {
+	return figures{r.rate(), r.p99.Seconds() * 1000, r.credited, r.notified, r.peakMB, r.diskKB}
+}
+
+// Speed compares this build with the release, each run on an empty database.
 func (r *Rig) Speed(ctx context.Context, duration time.Duration) error {
-	results, err := r.interleave(ctx, duration,
-		contender{"baseline", r.onEmpty(measureBaseline)},
-		contender{"tallyhook", r.onEmpty(r.measureProduct)},
-		contender{"with look-ups and a destination", r.onEmpty(r.measureConnected)})
+	release, err := testbed.BuildRevision(ctx, r.scratch, testbed.Release)
 	if err != nil {
 		return err
 	}
-	baseline, product := results[0], results[1]
-	r.printf("\nacknowledged: %.2f x the baseline (target 1.5); p99 %s against %s\ncredited: %.2f x the baseline (target 1.0)\n",
-		product.acknowledged/baseline.acknowledged, product.p99.Round(time.Millisecond), baseline.p99.Round(time.Millisecond),
-		product.credited/baseline.acknowledged)
+	results, err := r.interleave(ctx, duration,
+		contender{"release", r.onEmpty(release, measurePlain)},
+		contender{"this build", r.onEmpty(r.binary, measurePlain)},
+		contender{"release, connected", r.onEmpty(release, measureConnected)},
+		contender{"this build, connected", r.onEmpty(r.binary, measureConnected)})
+	if err != nil {
+		return err
+	}
+	r.printf("\ncredited: %.2f x the release (target 1.3)\nwith look-ups and a destination: %.2f x (target 1.5)\n",
+		results[1].credited/results[0].credited, results[3].credited/results[2].credited)
 	return nil
 }
 
-// Full compares the rate on a database that holds many deliveries with the rate on an empty one.
-// The full one first takes load for warmUp, since it starts with none of its indexes in memory.
-func (r *Rig) Full(ctx context.Context, deliveries int, warmUp, duration time.Duration) error {
-	full, err := r.filledDatabase(ctx, deliveries)
-	if err != nil {
-		return err
+// interleave measures each contender in turn, round after round, so that a change in the machine's speed falls on all. It returns their medians.
+func (r *Rig) interleave(ctx context.Context, duration time.Duration, contenders ...contender) ([]figures, error) {
+	r.printf("%-7s %-22s %8s %7s %10s %11s %8s %11s %8s\n", "round", "", "acked/s", "p99 ms", "credits/s", "notified/s", "peak MB", "KB/payment", "not 200")
+	show := func(round, name string, f figures) {
+		r.printf("%-7s %-22s %8.0f %7.1f %10.0f %11.0f %8.0f %11.2f", round, name, f.acknowledged, f.p99, f.credited, f.notified, f.peakMB, f.diskKB)
 	}
-	// Dropping a database forces a checkpoint, which between rounds would make each of them rewrite every index page.
-	empties := make([]string, rounds)
-	for i := range empties {
-		if empties[i], err = r.emptyDatabase(ctx, fmt.Sprint("empty_", i)); err != nil {
-			return err
-		}
-	}
-	cold, err := r.measureProduct(ctx, full, warmUp)
-	if err != nil {
-		return err
-	}
-	r.printf("the first %s from cold: %.0f acknowledged a second, p99 %s\n", warmUp, cold.rate(), cold.p99.Round(time.Millisecond))
-	results, err := r.interleave(ctx, duration,
-		contender{"empty", func(ctx context.Context, duration time.Duration) (run, error) {
-			empty := empties[0]
-			empties = empties[1:]
-			return r.measureProduct(ctx, empty, duration)
-		}},
-		contender{fmt.Sprint(deliveries, " stored"), func(ctx context.Context, duration time.Duration) (run, error) {
-			return r.measureProduct(ctx, full, duration)
-		}})
-	if err != nil {
-		return err
-	}
-	r.printf("\nacknowledged: %.2f x the empty database; credited: %.2f x (target 0.8)\n",
-		results[1].acknowledged/results[0].acknowledged, results[1].credited/results[0].credited)
-	return nil
-}
-
-// interleave measures each contender in turn, round after round, so that a change in the machine's mood falls on all.
-func (r *Rig) interleave(ctx context.Context, duration time.Duration, contenders ...contender) ([]medians, error) {
-	const row = "%-8s %-32s %9.0f %8.1f %9.0f %9.0f"
-	r.printf("%-8s %-32s %9s %8s %9s %9s %8s\n", "round", "", "acked/s", "p99 ms", "credits/s", "told/s", "not 200")
-	runs := make([][]run, len(contenders))
+	runs := make([][]figures, len(contenders))
 	for round := range rounds {
 		for i, c := range contenders {
 			result, err := c.measure(ctx, duration)
 			if err != nil {
 				return nil, fmt.Errorf("%s: %w", c.name, err)
 			}
-			runs[i] = append(runs[i], result)
-			r.printf(row+" %8d\n", fmt.Sprint(round+1), c.name, result.rate(), result.p99.Seconds()*1000, result.credited, result.notified, result.refused)
+			runs[i] = append(runs[i], result.figures())
+			show(fmt.Sprint(round+1), c.name, result.figures())
+			r.printf(" %8d\n", result.refused)
 		}
 	}
-	results := make([]medians, len(contenders))
+	results := make([]figures, len(contenders))
 	for i, c := range contenders {
-		results[i] = medians{
-			acknowledged: median(runs[i], run.rate), p99: median(runs[i], func(r run) time.Duration { return r.p99 }),
-			credited: median(runs[i], func(r run) float64 { return r.credited }), notified: median(runs[i], func(r run) float64 { return r.notified }),
-		}
-		r.printf(row+"\n", "median", c.name, results[i].acknowledged, results[i].p99.Seconds()*1000, results[i].credited, results[i].notified)
+		results[i] = medians(runs[i])
+		show("median", c.name, results[i])
+		r.printf("\n")
 	}
 	return results, nil
 }
 
-func median[T float64 | time.Duration](runs []run, figure func(run) T) T {
-	values := make([]T, len(runs))
-	for i, r := range runs {
-		values[i] = figure(r)
+func medians(runs []figures) figures {
+	median := func(figure func(figures) float64) float64 {
+		values := make([]float64, len(runs))
+		for i, f := range runs {
+			values[i] = figure(f)
+		}
+		return percentile(values, 50)
 	}
-	return percentile(values, 50)
+	return figures{
+		acknowledged: median(func(f figures) float64 { return f.acknowledged }), p99: median(func(f figures) float64 { return f.p99 }),
+		credited: median(func(f figures) float64 { return f.credited }), notified: median(func(f figures) float64 { return f.notified }),
+		peakMB: median(func(f figures) float64 { return f.peakMB }), diskKB: median(func(f figures) float64 { return f.diskKB }),
+	}
 }
 
-func (r *Rig) onEmpty(measure func(context.Context, string, time.Duration) (run, error)) func(context.Context, time.Duration) (run, error) {
+// scenario puts a running server under load.
+type scenario func(context.Context, *server, time.Duration) (run, error)
+
+func (r *Rig) onEmpty(binary string, measure scenario) func(context.Context, time.Duration) (run, error) {
 	return func(ctx context.Context, duration time.Duration) (run, error) {
 		databaseURL, err := r.emptyDatabase(ctx, "empty")
 		if err != nil {
 			return run{}, err
 		}
-		return measure(ctx, databaseURL, duration)
+		return measureOn(ctx, binary, databaseURL, duration, measure)
 	}
 }
 
-func measureBaseline(ctx context.Context, databaseURL string, duration time.Duration) (result run, err error) {
-	s, err := startBaseline(ctx, databaseURL)
+// measureOn starts a server for one scenario, and adds its memory and the growth of its database to the result.
+func measureOn(ctx context.Context, binary, databaseURL string, duration time.Duration, measure scenario) (result run, err error) {
+	s, err := startServer(ctx, binary, databaseURL)
 	if err != nil {
 		return run{}, err
 	}
-	result.load, err = sendLoad(ctx, s.address, duration)
-	return result, errors.Join(err, s.stop())
+	defer func() { err = errors.Join(err, s.stop()) }()
+	const size = `SELECT pg_database_size(current_database())`
+	before, err := s.count(ctx, size)
+	if err != nil {
+		return run{}, err
+	}
+	loaded, finish := context.WithCancel(ctx)
+	var memory []float64
+	var sampler errgroup.Group
+	sampler.Go(func() (err error) {
+		memory, err = sampleWhile(loaded, 500*time.Millisecond, func() (float64, error) { return s.residentMB(ctx) })
+		return err
+	})
+	result, err = measure(ctx, s, duration)
+	finish()
+	if err := errors.Join(err, sampler.Wait()); err != nil {
+		return run{}, err
+	}
+	after, err := s.count(ctx, size)
+	result.peakMB, result.diskKB = slices.Max(memory), float64(after-before)/1000/float64(result.acknowledged)
+	return result, err
 }
 
-func (r *Rig) measureProduct(ctx context.Context, databaseURL string, duration time.Duration) (run, error) {
-	s, err := r.startProduct(ctx, databaseURL)
-	if err != nil {
-		return run{}, err
-	}
-	result, err := s.creditLoad(ctx, "", duration)
-	return result, errors.Join(err, s.stop())
+func measurePlain(ctx context.Context, s *server, duration time.Duration) (run, error) {
+	return s.creditLoad(ctx, "", duration)
 }
 
 // measureConnected adds a provider API that confirms every payment and a shop that accepts every notification.
-func (r *Rig) measureConnected(ctx context.Context, databaseURL string, duration time.Duration) (result run, err error) {
+func measureConnected(ctx context.Context, s *server, duration time.Duration) (result run, err error) {
 	var told atomic.Int64
 	mux := http.NewServeMux()
 	mux.HandleFunc("GET /invoices/{id}", func(w http.ResponseWriter, r *http.Request) {
@@ -159,11 +161,6 @@ func (r *Rig) measureConnected(ctx context.Context, databaseURL string, duration
 	outside := httptest.NewServer(mux)
 	defer outside.Close()
 
-	s, err := r.startProduct(ctx, databaseURL)
-	if err != nil {
-		return run{}, err
-	}
-	defer func() { err = errors.Join(err, s.stop()) }()
 	if err := s.put(ctx, "/api/v1/destinations/shop", `{"url":"`+outside.URL+`/shop","secret":"`+notify.NewSecret()+`"}`); err != nil {
 		return run{}, err
 	}
