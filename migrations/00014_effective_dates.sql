@@ -5,7 +5,6 @@ SELECT pg_advisory_xact_lock(x'74616c6c7901'::bigint);
 -- When the money moved at the provider. An entry of the first release has none, and takes effect when it was booked.
 ALTER TABLE entries ADD effective_at timestamptz,
     ADD adjusts text COLLATE "C"; -- the month in which it would have taken effect, had that been open
-CREATE INDEX entries_by_effect ON entries (source, kind, currency, test, coalesce(effective_at, booked_at), id);
 
 ALTER TABLE late_entries ADD effective_at timestamptz;
 DROP INDEX late_entries_by_time;

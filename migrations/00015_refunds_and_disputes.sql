@@ -43,10 +43,15 @@ CREATE INDEX disputes_by_provider_id ON disputes (provider_id);
 
 -- The first release kept the amounts of successful refunds by id, a running total, and the status of one dispute.
 -- It kept no dates, so the first entry that they caused stands in, or else the payment's last change.
+-- No index finds these payments, so all are read, but only once and without parsing their facts.
+CREATE TEMPORARY TABLE after_sale ON COMMIT DROP AS
+SELECT id, source, test, currency, refunded_amount, changed_at, facts FROM payments
+WHERE refunded_amount > 0 OR facts::text LIKE '%"refunds"%' OR facts::text LIKE '%"dispute"%';
+
 INSERT INTO refunds (payment, provider_id, number, source, status, test, amount, currency, created_at)
 SELECT p.id, refund.id, refund.number, source, 'succeeded', test, refund.amount, currency,
        coalesce((SELECT min(booked_at) FROM entries WHERE payment = p.id AND kind = 'refund'), changed_at)
-FROM (SELECT * FROM payments WHERE refunded_amount > 0 OR facts::text LIKE '%"refunds"%' OFFSET 0) p, LATERAL (
+FROM after_sale p, LATERAL (
     SELECT key, 0, value::numeric FROM json_each_text(facts->'refunds')
     UNION ALL
     SELECT '', 1, rest FROM (SELECT refunded_amount - coalesce(sum(value::numeric), 0) AS rest FROM json_each_text(facts->'refunds')) total WHERE rest > 0
@@ -56,5 +61,4 @@ ORDER BY p.id;
 INSERT INTO disputes (payment, provider_id, number, source, status, test, currency, created_at)
 SELECT id, '', 1, source, facts->>'dispute', test, currency,
        coalesce((SELECT min(booked_at) FROM entries WHERE payment = p.id AND kind = 'reversal'), changed_at)
-FROM (SELECT * FROM payments WHERE facts::text LIKE '%"dispute"%' OFFSET 0) p
-WHERE facts->>'dispute' IS NOT NULL ORDER BY id;
+FROM after_sale p WHERE facts->>'dispute' IS NOT NULL ORDER BY id;

@@ -13,4 +13,3 @@ ALTER TABLE runs
 
 -- The run that read the event from the provider's API, because no webhook had brought it.
 ALTER TABLE deliveries ADD recovered_by bigint;
-CREATE INDEX deliveries_recovered ON deliveries (recovered_by) WHERE recovered_by IS NOT NULL;

@@ -20,9 +20,6 @@ ALTER TABLE notifications
     -- Whether its next attempt waits for the answer to the one before it.
     ADD in_order boolean NOT NULL DEFAULT false;
 
-CREATE INDEX notifications_missed ON notifications (destination, seq)
-    WHERE (status = 'failed' OR status = 'pending' AND tries > 0) AND body IS NOT NULL;
-
 -- Headers can say as much as a body, so whatever drops the body drops them.
 -- +goose StatementBegin
 CREATE FUNCTION drop_notification_headers() RETURNS trigger LANGUAGE plpgsql AS $$

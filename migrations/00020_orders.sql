@@ -11,7 +11,7 @@ SELECT payments.source, payments.payment_id FROM orders JOIN payments USING (ord
 WHERE status = 'cancelled' AND standing = 'credited' AND state <> 'refunded'
 UNION
 SELECT payments.source, payment_id FROM orders JOIN payments USING (payment_id)
-WHERE orders.source IN ('', payments.source) AND orders.order_id <> payments.order_id;
+WHERE payment_id <> '' AND orders.source IN ('', payments.source) AND orders.order_id <> payments.order_id;
 
 -- An order that names a payment, where neither the provider nor an admin has named that order.
 CREATE TABLE order_links (

@@ -4,8 +4,6 @@ SELECT pg_advisory_xact_lock(x'74616c6c7901'::bigint);
 
 -- Null while the payment is unpaid, and until the task below has reached it.
 ALTER TABLE payments ADD paid_at timestamptz;
-CREATE INDEX payments_by_paid_date ON payments (source, standing, state, test, paid_at, id) WHERE paid_at IS NOT NULL;
-CREATE INDEX payments_by_amount ON payments (amount, source, standing, state, test, first_seen_at, id) WHERE amount IS NOT NULL;
 
 -- Search keys of a payment's details; see listing.Term. They hold the order of the list, so a page of a common one reads no more than that page.
 CREATE TABLE payment_terms (
@@ -60,9 +58,6 @@ $$;
 -- +goose StatementEnd
 CREATE TRIGGER queue_to_erase AFTER INSERT ON deliveries REFERENCING NEW TABLE AS added
     FOR EACH STATEMENT EXECUTE FUNCTION queue_deliveries_to_erase();
-
--- Finds the forwarded copy of an event that names no payment.
-CREATE INDEX notifications_by_event ON notifications (event_id) WHERE forwarded AND payment_id = '';
 
 -- What is already stored is read again in the background. With no heartbeat, the task is taken up as an abandoned one.
 INSERT INTO tasks (internal, kind, title, actor, params, fingerprint, heartbeat_at)

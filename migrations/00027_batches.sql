@@ -4,7 +4,6 @@ ALTER TABLE deliveries
     ADD batch_id       bigint,  -- the batch's first delivery
     ADD batch_position integer, -- from 1; 0 for the events past the limit, which wait together for a replay
     ADD batch_size     integer;
-CREATE INDEX deliveries_by_batch ON deliveries (batch_id) WHERE batch_id IS NOT NULL;
 
 -- With a batch_id, the body is the batch with only this delivery's event in it.
 ALTER TABLE delivery_requests ADD batch_id bigint;

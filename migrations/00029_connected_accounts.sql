@@ -8,5 +8,3 @@ CREATE TABLE connected_accounts (
 
 -- Marks the entries whose money is a connected account's, and so is in neither the source's balance nor the journal.
 ALTER TABLE entries ADD COLUMN connected boolean NOT NULL DEFAULT false;
-CREATE INDEX entries_of_connected_accounts ON entries (coalesce(effective_at, booked_at))
-    INCLUDE (effective_at, booked_at, source, kind, currency, amount, adjusts) WHERE connected AND NOT test;

@@ -47,7 +47,7 @@ func (s storage) withPool(ctx context.Context, logger *slog.Logger, use func(*pg
 			return err
 		}
 		defer pool.Close()
-		if err := postgres.Migrate(ctx, pool); err != nil {
+		if err := postgres.Migrate(ctx, pool, logger); err != nil {
 			return err
 		}
 		return use(pool)

@@ -127,9 +127,10 @@ func (a *App) connect(ctx context.Context) (err error) {
 	if a.Pool, err = postgres.Open(ctx, a.DatabaseURL, a.Config.Connections); err != nil {
 		return err
 	}
-	if err := postgres.Migrate(ctx, a.Pool); err != nil {
+	if err := postgres.Migrate(ctx, a.Pool, a.Logger); err != nil {
 		return err
 	}
+	a.loops = append(a.loops, func(ctx context.Context) { postgres.BuildIndexes(ctx, a.Pool, a.Logger) })
 	if a.intakePool, err = postgres.Open(ctx, a.DatabaseURL, intake.Connections); err != nil {
 		return err
 	}

@@ -1,6 +1,7 @@
 package postgres_test
 
 import (
+	"log/slog"
 	"os"
 	"path/filepath"
 	"strings"
@@ -29,7 +30,7 @@ func TestBackupAndRestore(t *testing.T) {
 
 	expect.NoError(t, postgres.Restore(t.Context(), target, file))
 	restored := pgtest.Open(t, target)
-	expect.NoError(t, postgres.Migrate(t.Context(), restored))
+	expect.NoError(t, postgres.Migrate(t.Context(), restored, slog.New(slog.DiscardHandler)))
 	pgtest.Expect(t, restored, `SELECT reason FROM audit_entries`, "Zoë")
 	_, err = restored.Exec(t.Context(), `DELETE FROM audit_entries`)
 	expect.Error(t, err, "append-only")

@@ -1,6 +1,7 @@
 package postgres_test
 
 import (
+	"log/slog"
 	"strings"
 	"testing"
 
@@ -17,7 +18,7 @@ func TestCopiesMigrateTogether(t *testing.T) {
 	var copies errgroup.Group
 	for range 3 {
 		pool := pgtest.Open(t, url)
-		copies.Go(func() error { return postgres.Migrate(t.Context(), pool) })
+		copies.Go(func() error { return postgres.Migrate(t.Context(), pool, slog.New(slog.DiscardHandler)) })
 	}
 	expect.NoError(t, copies.Wait())
 	pgtest.Expect(t, pgtest.Open(t, url), `SELECT count(*)::text FROM goose_db_version WHERE version_id = 1`, "1")
@@ -27,13 +28,13 @@ func TestMigrateRefusesANewerSchema(t *testing.T) {
 	t.Parallel()
 	pool := pgtest.New(t)
 	pgtest.Exec(t, pool, `INSERT INTO goose_db_version (version_id, is_applied) VALUES (99999, true)`)
-	expect.Error(t, postgres.Migrate(t.Context(), pool), "newer version of Tallyhook")
+	expect.Error(t, postgres.Migrate(t.Context(), pool, slog.New(slog.DiscardHandler)), "newer version of Tallyhook")
 }
 
 func TestMigrateRefusesAnotherEncoding(t *testing.T) {
 	t.Parallel()
 	pool := pgtest.Open(t, pgtest.Create(t, `TEMPLATE template0 ENCODING 'SQL_ASCII' LOCALE 'C'`))
-	expect.Error(t, postgres.Migrate(t.Context(), pool), "needs UTF8")
+	expect.Error(t, postgres.Migrate(t.Context(), pool, slog.New(slog.DiscardHandler)), "needs UTF8")
 }
 
 func TestCommitsAreAlwaysSynchronous(t *testing.T) {
@@ -53,4 +54,29 @@ func TestABadURLIsNotQuoted(t *testing.T) {
 	if strings.Contains(err.Error(), "hunter2") {
 		t.Fatal(err)
 	}
+}
+
+func TestAWaitingMigrationLetsWritesPass(t *testing.T) {
+	t.Parallel()
+	ctx, pool := t.Context(), pgtest.New(t)
+	pgtest.Exec(t, pool, `ALTER TABLE sources DROP mode; DELETE FROM goose_db_version WHERE version_id = 17`)
+	export, err := pool.Begin(ctx)
+	expect.NoError(t, err)
+	defer export.Rollback(ctx)
+	pgtest.Exec(t, export, `SELECT FROM sources`)
+
+	var migration errgroup.Group
+	migration.Go(func() error { return postgres.Migrate(ctx, pool, slog.New(slog.DiscardHandler)) })
+	expect.Eventually(t, "the migration waits for the export", func() bool { return isWaiting(t, pool) })
+	pgtest.Exec(t, pool, `SET LOCAL lock_timeout = '20s'; DELETE FROM sources`)
+	expect.NoError(t, export.Commit(ctx))
+	expect.NoError(t, migration.Wait())
+	pgtest.Expect(t, pool, `SELECT count(mode)::text FROM sources`, "0")
+}
+
+// isWaiting reports whether any connection to the database waits for a lock.
+func isWaiting(t *testing.T, db postgres.Querier) (waiting bool) {
+	expect.NoError(t, db.QueryRow(t.Context(), `
+		SELECT EXISTS (SELECT FROM pg_stat_activity WHERE datname = current_database() AND wait_event_type = 'Lock')`).Scan(&waiting))
+	return waiting
 }

@@ -7,6 +7,7 @@ import (
 	"crypto/sha256"
 	"fmt"
 	"io/fs"
+	"log/slog"
 	"net/url"
 	"os"
 	"strings"
@@ -153,7 +154,7 @@ func migrate(ctx context.Context, databaseURL string) error {
 		return err
 	}
 	defer pool.Close()
-	return postgres.Migrate(ctx, pool)
+	return postgres.Migrate(ctx, pool, slog.New(slog.DiscardHandler))
 }
 
 // compactCatalogs does once what every clone would otherwise do again: it drops the rows that the migrations left dead, and marks

@@ -63,7 +63,7 @@ func TestPrivateServerInAClosedFolderWithAnAwkwardPath(t *testing.T) {
 	dir := filepath.Join(closed, "Zoë's data, 100% $HOME", strings.Repeat("long", 40))
 	database := start(t, dir)
 	pool := pgtest.Open(t, database.URL())
-	expect.NoError(t, postgres.Migrate(t.Context(), pool))
+	expect.NoError(t, postgres.Migrate(t.Context(), pool, slog.New(slog.DiscardHandler)))
 	pgtest.Exec(t, pool, `CREATE TABLE kept AS SELECT 'committed' AS word`)
 	recovered := func() bool { return pool.Ping(t.Context()) == nil }
 
