@@ -82,6 +82,7 @@ type App struct {
 	Pages *dashboard.Shell
 	API   *api.Server
 
+	shares     *postgres.Shares
 	intakePool *pgxpool.Pool
 	metrics    *metrics.Metrics
 	// jobs only inserts; workers configures the client that Serve starts.
@@ -124,7 +125,8 @@ func (a *App) Close() {
 }
 
 func (a *App) connect(ctx context.Context) (err error) {
-	if a.Pool, err = postgres.Open(ctx, a.DatabaseURL, a.Config.Connections); err != nil {
+	a.shares = postgres.NewShares(a.Config.Connections)
+	if a.Pool, err = a.shares.Open(ctx, a.DatabaseURL); err != nil {
 		return err
 	}
 	if err := postgres.Migrate(ctx, a.Pool, a.Logger); err != nil {
@@ -234,6 +236,6 @@ func (a *App) wireMonitoring(context.Context) error {
 	}
 	a.Retention.Register(a.workers)
 
-	a.metrics.Watch(metrics.State{Pool: a.Pool, Sources: a.Sources, Alerts: a.Alerts, Ready: a.writable, Now: a.Now, Logger: a.Logger})
+	a.metrics.Watch(metrics.State{Pool: a.Pool, Shares: a.shares, Sources: a.Sources, Alerts: a.Alerts, Ready: a.writable, Now: a.Now, Logger: a.Logger})
 	return nil
 }

@@ -22,7 +22,7 @@ type Config struct {
 	TrustedProxies []string `placeholder:"CIDR" help:"Proxies whose X-Forwarded-For and X-Forwarded-Proto headers are trusted."`
 	TLSCert        string   `name:"tls-cert" type:"existingfile" placeholder:"FILE" and:"tls" help:"Serve HTTPS with this certificate."`
 	TLSKey         string   `name:"tls-key" type:"existingfile" placeholder:"FILE" and:"tls" help:"The certificate's private key."`
-	Connections    int32    `name:"database-connections" default:"16" help:"Maximum connections to PostgreSQL, not counting the five reserved for webhooks."`
+	Connections    int32    `name:"database-connections" default:"16" help:"Maximum connections to PostgreSQL, not counting the five reserved for webhooks and the one that listens for jobs."`
 
 	TimeZone       string          `default:"UTC" placeholder:"ZONE" help:"The business time zone, such as Europe/Istanbul."`
 	MaxBodyBytes   int64           `default:"1048576" help:"Largest webhook body accepted."`

@@ -17,6 +17,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"tallyhook/internal/platform/panics"
+	"tallyhook/internal/postgres"
 )
 
 const (
@@ -101,7 +102,7 @@ func (a *App) Serve(ctx context.Context, listeners Listeners) error {
 		return err
 	}
 	var loops sync.WaitGroup
-	loops.Go(func() { panics.Supervise(work, a.Logger, a.loops...) })
+	loops.Go(func() { panics.Supervise(postgres.For(work, postgres.Background), a.Logger, a.loops...) })
 
 	err = a.Answer(ctx, listeners)
 
@@ -130,6 +131,7 @@ func (a *App) serveHTTP(ctx context.Context, listener net.Listener, handler http
 	server := &http.Server{
 		Handler: handler, ReadHeaderTimeout: headerTimeout, ReadTimeout: requestTimeout, WriteTimeout: requestTimeout,
 		IdleTimeout: idleTimeout, MaxHeaderBytes: maxHeaderBytes, ErrorLog: slog.NewLogLogger(a.Logger.Handler(), slog.LevelWarn),
+		BaseContext: func(net.Listener) context.Context { return postgres.For(context.Background(), postgres.Requests) },
 	}
 	failed := make(chan error, 1)
 	go func() { failed <- server.Serve(listener) }()

@@ -15,6 +15,7 @@ import (
 	"tallyhook/internal/bank/bankfile"
 	"tallyhook/internal/payment"
 	"tallyhook/internal/platform/fault"
+	"tallyhook/internal/postgres"
 	"tallyhook/internal/tasks"
 )
 
@@ -145,7 +146,7 @@ func (im *Importer) store(ctx context.Context, actor audit.Actor, request Reques
 	}
 	defer func() { _ = file.Close() }()
 	run := &importRun{file: file, request: request, actor: actor, now: options.Now().In(options.Zone), outcome: Outcome{FileName: stored.Name}}
-	err = pgx.BeginFunc(ctx, options.Pool, func(tx pgx.Tx) error { return run.in(ctx, tx) })
+	err = pgx.BeginFunc(postgres.For(ctx, postgres.Bulk), options.Pool, func(tx pgx.Tx) error { return run.in(ctx, tx) })
 	run.outcome.Reading = file.Reading
 	return run.outcome, err
 }

@@ -13,6 +13,7 @@ import (
 	"tallyhook/internal/deliveries"
 	"tallyhook/internal/mismatches"
 	"tallyhook/internal/notify"
+	"tallyhook/internal/postgres"
 	"tallyhook/internal/sources"
 )
 
@@ -22,6 +23,7 @@ const readTimeout = 5 * time.Second
 // State is what gauges are read from at each scrape.
 type State struct {
 	Pool    *pgxpool.Pool
+	Shares  *postgres.Shares
 	Sources *sources.Store
 	Alerts  *alerts.Service
 	// Ready reports whether the database takes writes.
@@ -41,6 +43,9 @@ func (s *State) Collect(out chan<- prometheus.Metric) {
 	gauge, pool := gauges(out), s.Pool.Stat()
 	gauge.set("database_connections_busy", "Connections in use, without those kept for webhooks.", float64(pool.AcquiredConns()))
 	gauge.set("database_connections_max", "The limit on those connections.", float64(pool.MaxConns()))
+	for work, waiting := range s.Shares.Waiting() {
+		gauge.setFor("work", string(work), "database_connections_waiting", "Callers waiting for a connection.", float64(waiting))
+	}
 	if at := s.Alerts.EvaluatedAt(); !at.IsZero() {
 		gauge.set("alerts_evaluated_timestamp_seconds", "When this server last evaluated the alerts.", float64(at.Unix()))
 	}
@@ -49,7 +54,7 @@ func (s *State) Collect(out chan<- prometheus.Metric) {
 	if !ready {
 		return
 	}
-	ctx, cancel := context.WithTimeout(context.Background(), readTimeout)
+	ctx, cancel := context.WithTimeout(postgres.For(context.Background(), postgres.Background), readTimeout)
 	defer cancel()
 	if err := errors.Join(s.intake(ctx, gauge), s.destinations(ctx, gauge), s.attention(ctx, gauge)); err != nil {
 		s.Logger.Warn("some metrics could not be read", "error", err)

@@ -45,7 +45,7 @@ func (s *Service) StopWhenDone(ctx context.Context) {
 func (s *Service) Register(config *river.Config) {
 	river.AddWorker(config.Workers, &sendWorker{service: s})
 	river.AddWorker(config.Workers, river.WorkFunc(func(ctx context.Context, _ *river.Job[sweepArgs]) error {
-		return s.sweep(ctx)
+		return s.sweep(postgres.For(ctx, postgres.Notifying))
 	}))
 	// There is room for every destination's sender, so that none waits for another.
 	config.Queues[queueName] = river.QueueConfig{MaxWorkers: 2 * MaxDestinations, FetchCooldown: 20 * time.Millisecond}
@@ -62,6 +62,7 @@ type sendWorker struct {
 func (*sendWorker) Timeout(*river.Job[sendArgs]) time.Duration { return 2 * maxTurn }
 
 func (w *sendWorker) Work(ctx context.Context, job *river.Job[sendArgs]) error {
+	ctx = postgres.For(ctx, postgres.Notifying)
 	sender, err := w.service.takeLease(ctx, job.Args.Destination)
 	if sender == nil {
 		return err

@@ -60,6 +60,7 @@ func (s *Service) settleUpgraded(ctx context.Context) {
 }
 
 func (s *Service) followChanges(ctx context.Context) {
+	ctx = postgres.For(ctx, postgres.Crediting)
 	for ctx.Err() == nil {
 		settled, err := s.ledger.SettleQueued(ctx)
 		// An import is followed only as fast as it is settled, so that a single order never queues behind it.

@@ -18,7 +18,7 @@ import (
 const (
 	importBatch = 5000
 	previewRows = 10
-	// importsAtOnce keeps imports from taking every connection of the pool.
+	// importsAtOnce keeps imports from taking every connection that exports could use.
 	importsAtOnce = 2
 )
 
@@ -122,7 +122,7 @@ func (im *Importer) withStaged(ctx context.Context, file File, report reporter, 
 	case <-ctx.Done():
 		return summary, reader.Reading, ctx.Err()
 	}
-	err = pgx.BeginFunc(ctx, im.orders.pool, func(tx pgx.Tx) error {
+	err = pgx.BeginFunc(postgres.For(ctx, postgres.Bulk), im.orders.pool, func(tx pgx.Tx) error {
 		if summary, err = stageOrders(ctx, tx, reader, report); err != nil {
 			return err
 		}
@@ -179,7 +179,7 @@ func (im *Importer) register(ctx context.Context, actor audit.Actor, file File, 
 	halves := func(count int64) error { return report(count / 2) }
 	summary, _, err := im.withStaged(ctx, file, halves, func(tx pgx.Tx, summary *ImportSummary) error {
 		// Two imports that met each other's rows in opposite order would deadlock.
-		_, err := tx.Exec(ctx, `SELECT pg_advisory_xact_lock(hashtext('order import'), 0)`)
+		_, err := tx.Exec(ctx, `SELECT pg_advisory_xact_lock(`+importLock+`)`)
 		if err == nil && promised != nil {
 			err = promised.lockAndCheck(ctx, tx)
 		}

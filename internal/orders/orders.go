@@ -12,6 +12,7 @@ import (
 
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgxpool"
+	"golang.org/x/sync/semaphore"
 
 	"tallyhook/internal/audit"
 	"tallyhook/internal/ledger"
@@ -39,11 +40,13 @@ type Service struct {
 	options Options
 	// ordersChanged wakes Run.
 	ordersChanged wait.Signal
+	// retrying is held by the one write that is trying again for an order that an import holds.
+	retrying *semaphore.Weighted
 }
 
 // New returns a Service. Call Run to have payments follow their orders.
 func New(pool *pgxpool.Pool, store *sources.Store, books *ledger.Service, options Options) *Service {
-	return &Service{pool: pool, sources: store, ledger: books, options: options, ordersChanged: wait.NewSignal()}
+	return &Service{pool: pool, sources: store, ledger: books, options: options, ordersChanged: wait.NewSignal(), retrying: semaphore.NewWeighted(1)}
 }
 
 func normalStatus(text string) rules.OrderStatus {
@@ -117,44 +120,52 @@ func (s *Service) write(ctx context.Context, actor audit.Actor, order rules.Orde
 		return rules.Order{}, err
 	}
 	defer s.ordersChanged.Send()
-	err = pgx.BeginFunc(ctx, s.pool, func(tx pgx.Tx) error {
-		if ifMatch != etag.Any {
-			if err := Lock(ctx, tx, order.ID); err != nil {
-				return err
-			}
-		}
-		known, err := ledger.FindOrders(ctx, tx, []string{order.ID})
+	var stored rules.Order
+	err = s.afterImport(ctx, func(tx pgx.Tx) error {
+		var before *rules.Order
+		var written bool
+		err := unlessImporting(ctx, tx, func() (err error) {
+			before, written, err = s.upsert(ctx, tx, order, ifMatch)
+			return err
+		})
 		if err != nil {
 			return err
 		}
-		before, found := known[order.ID]
-		replace := ifMatch == etag.Any || (found && ifMatch == ETag(before))
-		written, err := tx.Exec(ctx, upsertOrder, append(orderSet.Args([]rules.Order{order}), s.options.Now(), replace)...)
-		if err != nil {
+		if stored, err = Get(ctx, tx, order.ID); err != nil || !written {
 			return err
 		}
-		if written.RowsAffected() == 0 && !replace {
-			return fault.New(fault.Stale, "Order %q is already registered, and was left as it is.", order.ID)
-		}
-		if order, err = Get(ctx, tx, order.ID); err != nil || written.RowsAffected() == 0 {
-			return err
-		}
-		action := audit.Action{Actor: actor, Name: "order.register", Subject: "order " + order.ID, After: audited(order)}
-		if found {
-			action.Name, action.Before = "order.update", audited(before)
+		action := audit.Action{Actor: actor, Name: "order.register", Subject: "order " + order.ID, After: audited(stored)}
+		if before != nil {
+			action.Name, action.Before = "order.update", audited(*before)
 		}
 		if err := audit.Record(ctx, tx, action); err != nil {
 			return err
 		}
 		return ledger.OrdersChanged(ctx, tx, order.ID)
 	})
-	return order, err
+	return stored, err
 }
 
-// Lock locks an order until tx ends. Take it before the lock on the books, as registering an order does.
-func Lock(ctx context.Context, tx pgx.Tx, id string) error {
-	_, err := tx.Exec(ctx, `SELECT FROM orders WHERE order_id = $1 FOR UPDATE`, id)
-	return err
+// upsert returns the order that was registered before, if any, and whether it wrote anything.
+func (s *Service) upsert(ctx context.Context, tx pgx.Tx, order rules.Order, ifMatch string) (before *rules.Order, written bool, err error) {
+	if ifMatch != etag.Any {
+		if err := lockRow(ctx, tx, order.ID); err != nil {
+			return nil, false, err
+		}
+	}
+	known, err := ledger.FindOrders(ctx, tx, []string{order.ID})
+	if err != nil {
+		return nil, false, err
+	}
+	if found, ok := known[order.ID]; ok {
+		before = &found
+	}
+	replace := ifMatch == etag.Any || (before != nil && ifMatch == ETag(*before))
+	tag, err := tx.Exec(ctx, upsertOrder, append(orderSet.Args([]rules.Order{order}), s.options.Now(), replace)...)
+	if err == nil && tag.RowsAffected() == 0 && !replace {
+		err = fault.New(fault.Stale, "Order %q is already registered, and was left as it is.", order.ID)
+	}
+	return before, tag.RowsAffected() > 0, err
 }
 
 // Reopen marks an order as open again, once an admin has agreed that nothing paid it.

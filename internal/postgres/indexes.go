@@ -145,12 +145,11 @@ func buildIndexes(ctx context.Context, pool *pgxpool.Pool, logger *slog.Logger) 
 		return err
 	}
 	logger.InfoContext(ctx, "building indexes in the background; some pages are slow until then", "indexes", len(names))
-	borrowed, err := pool.Acquire(ctx)
+	conn, err := detach(ctx, pool)
 	if err != nil {
 		return err
 	}
 	// The pool replaces this connection. Closing it releases the lock, however the build ends.
-	conn := borrowed.Hijack()
 	defer func() { _ = conn.Close(context.WithoutCancel(ctx)) }()
 	if _, err := conn.Exec(ctx, buildSettings); err != nil {
 		return err

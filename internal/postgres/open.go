@@ -34,10 +34,15 @@ const sessionSettings = `
 // broken connections by itself, so it outlives a restart of the database.
 // A maxConns of zero leaves the size to the URL's pool_max_conns.
 func Open(ctx context.Context, url string, maxConns int32) (*pgxpool.Pool, error) {
+	return open(ctx, url, maxConns, nil)
+}
+
+func open(ctx context.Context, url string, maxConns int32, tracer pgx.QueryTracer) (*pgxpool.Pool, error) {
 	config, err := parseURL(url)
 	if err != nil {
 		return nil, err
 	}
+	config.ConnConfig.Tracer = tracer
 	if maxConns > 0 {
 		config.MaxConns = maxConns
 	}

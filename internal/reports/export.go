@@ -137,7 +137,7 @@ func (s *Service) WriteExport(ctx context.Context, actor audit.Actor, e *Export,
 			return err
 		}
 		// Before the first byte, so that a download which is broken off is on record too.
-		err = audit.Record(ctx, s.pool, audit.Action{
+		err = audit.Record(postgres.For(ctx, postgres.Nested), s.pool, audit.Action{
 			Actor: actor, Name: exportAction, Subject: "export " + e.Dataset, Reason: document.Filter, After: e.ExportRequest,
 		})
 		if err == nil {

@@ -16,6 +16,7 @@ import (
 	"tallyhook/internal/export"
 	"tallyhook/internal/platform/fault"
 	"tallyhook/internal/platform/listing"
+	"tallyhook/internal/postgres"
 	"tallyhook/internal/tasks"
 )
 
@@ -56,7 +57,7 @@ func (s *Service) exportToFile(ctx context.Context, progress *tasks.Progress, re
 	defer release()
 	file := tasks.File{Name: s.FileName(e), ContentType: e.Format.ContentType(), Owner: progress.Actor}
 	file, err = s.tasks.WriteFile(ctx, file, func(out io.Writer) error {
-		return s.snapshot(ctx, func(tx pgx.Tx) (err error) {
+		return s.snapshot(postgres.For(ctx, postgres.Bulk), func(tx pgx.Tx) (err error) {
 			if progress.Total, err = e.count(ctx, tx, math.MaxInt32); err != nil {
 				return err
 			}

@@ -3,6 +3,7 @@ package reports
 
 import (
 	"context"
+	"errors"
 	"log/slog"
 	"time"
 
@@ -11,6 +12,7 @@ import (
 
 	"tallyhook/internal/export"
 	"tallyhook/internal/platform/fault"
+	"tallyhook/internal/postgres"
 	"tallyhook/internal/sources"
 	"tallyhook/internal/tasks"
 )
@@ -50,6 +52,8 @@ func New(pool *pgxpool.Pool, store *sources.Store, background *tasks.Service, op
 	return s
 }
 
+var errBusy = fault.New(fault.Unavailable, "The server is busy with other exports or imports. Try again in a minute.")
+
 // turns lets as many callers work at once as it has room for.
 type turns chan struct{}
 
@@ -59,23 +63,34 @@ func (t turns) take(ctx context.Context, giveUp <-chan time.Time) (release func(
 	case t <- struct{}{}:
 		return func() { <-t }, nil
 	case <-giveUp:
-		return nil, fault.New(fault.Unavailable, "The server is busy with other exports. Try again in a minute.")
+		return nil, errBusy
 	case <-ctx.Done():
 		return nil, ctx.Err()
 	}
 }
 
+var oneMoment = pgx.TxOptions{IsoLevel: pgx.RepeatableRead, AccessMode: pgx.ReadOnly}
+
 // snapshot runs read on the database as it stands at one moment.
 func (s *Service) snapshot(ctx context.Context, read func(pgx.Tx) error) error {
-	return pgx.BeginTxFunc(ctx, s.pool, pgx.TxOptions{IsoLevel: pgx.RepeatableRead, AccessMode: pgx.ReadOnly}, read)
+	return pgx.BeginTxFunc(ctx, s.pool, oneMoment, read)
 }
 
 // longSnapshot is snapshot for a request that may read millions of rows.
 func (s *Service) longSnapshot(ctx context.Context, read func(pgx.Tx) error) error {
+	waiting, cancel := context.WithTimeout(postgres.For(ctx, postgres.Bulk), s.options.Patience)
+	defer cancel()
 	release, err := s.longReads.take(ctx, time.After(s.options.Patience))
 	if err != nil {
 		return err
 	}
 	defer release()
-	return s.snapshot(ctx, read)
+	conn, err := s.pool.Acquire(waiting)
+	if err != nil && errors.Is(waiting.Err(), context.DeadlineExceeded) {
+		return errBusy
+	} else if err != nil {
+		return err
+	}
+	defer conn.Release()
+	return pgx.BeginTxFunc(ctx, conn, oneMoment, read)
 }

@@ -16,6 +16,7 @@ import (
 	"tallyhook/internal/deliveries"
 	"tallyhook/internal/notify"
 	"tallyhook/internal/platform/wait"
+	"tallyhook/internal/postgres"
 )
 
 const (
@@ -107,7 +108,7 @@ type purgeWorker struct {
 func (*purgeWorker) Timeout(*river.Job[purgeArgs]) time.Duration { return turnLimit }
 
 func (w *purgeWorker) Work(ctx context.Context, _ *river.Job[purgeArgs]) error {
-	purged, err := w.service.Purge(ctx)
+	purged, err := w.service.Purge(postgres.For(ctx, postgres.Background))
 	if purged != (Purged{}) {
 		w.service.Logger.InfoContext(ctx, "retention purged",
 			"deliveries", purged.Deliveries, "bodies", purged.Bodies, "notification_bodies", purged.NotificationBodies)

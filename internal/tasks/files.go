@@ -48,7 +48,7 @@ func (s *Service) WriteFile(ctx context.Context, file File, write func(io.Writer
 		return File{}, fmt.Errorf("store a file: %w", err)
 	}
 	writer := &chunkWriter{store: func(number int64, chunk []byte) error {
-		_, err := s.pool.Exec(ctx, `INSERT INTO file_chunks VALUES ($1, $2, $3)`, file.ID, number, chunk)
+		_, err := s.pool.Exec(postgres.For(ctx, postgres.Nested), `INSERT INTO file_chunks VALUES ($1, $2, $3)`, file.ID, number, chunk)
 		return err
 	}}
 	if err = write(writer); err == nil {
@@ -78,7 +78,7 @@ func (s *Service) OpenFile(ctx context.Context, id string) (File, *io.SectionRea
 		return File{}, nil, err
 	}
 	reader := &chunkReader{fetch: func(number int64) ([]byte, error) {
-		return postgres.One(ctx, s.pool, pgx.RowTo[[]byte], missingFile(),
+		return postgres.One(postgres.For(ctx, postgres.Nested), s.pool, pgx.RowTo[[]byte], missingFile(),
 			`SELECT bytes FROM file_chunks WHERE file_id = $1 AND number = $2`, id, number)
 	}}
 	return file, io.NewSectionReader(reader, 0, file.Size), nil

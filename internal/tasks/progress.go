@@ -48,7 +48,8 @@ func (p *Progress) Report(ctx context.Context, db postgres.Querier, done int64, 
 	if err != nil {
 		return fmt.Errorf("encode the cursor: %w", err)
 	}
-	tag, err := db.Exec(ctx, `
+	// An import or an export reports through the pool from inside its transaction.
+	tag, err := db.Exec(postgres.For(ctx, postgres.Nested), `
 		UPDATE tasks SET done = $3, total = $4, cursor = $5, heartbeat_at = clock_timestamp(),
 			tries = CASE WHEN $6 AND $3 > done THEN 1 ELSE tries END
 		WHERE id = $1 AND turn = $2 AND status = 'running'`, p.ID, p.fencingToken, done, p.Total, encoded, cursor != nil)

@@ -91,7 +91,7 @@ func (s *Service) run(ctx context.Context, progress *Progress, kind string, para
 		beating.Wait()
 	}()
 	defer panics.Recover(ctx, s.logger, "running a task", &err)
-	return s.kinds[kind].run(ctx, progress, params)
+	return s.kinds[kind].run(postgres.For(ctx, postgres.Background), progress, params)
 }
 
 // heartbeat returns when ctx ends or the task is no longer this server's to run.

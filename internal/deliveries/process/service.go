@@ -14,6 +14,7 @@ import (
 	"tallyhook/internal/notify"
 	"tallyhook/internal/payouts"
 	"tallyhook/internal/platform/panics"
+	"tallyhook/internal/postgres"
 	"tallyhook/internal/sources"
 )
 
@@ -53,5 +54,5 @@ func New(deps Dependencies, options Options) *Service {
 
 // Run processes events until ctx ends.
 func (s *Service) Run(ctx context.Context) {
-	panics.Supervise(ctx, s.options.Logger, s.processQueue, s.lookUpQueue)
+	panics.Supervise(postgres.For(ctx, postgres.Crediting), s.options.Logger, s.processQueue, s.lookUpQueue)
 }
