@@ -24,8 +24,9 @@ const (
 // promise. Compiling a query takes longer than running any of ours, and the
 // queues rely on index scans, which the default page cost puts at a spinning
 // disk's price. The keepalives free a vanished host's locks within a minute.
+// failUnreplicatedCommit needs warnings to be sent.
 const sessionSettings = `
-	SET jit = off; SET random_page_cost = 1.1;
+	SET jit = off; SET random_page_cost = 1.1; SET client_min_messages = warning;
 	SET tcp_keepalives_idle = 30; SET tcp_keepalives_interval = 10; SET tcp_keepalives_count = 3;
 	SELECT set_config('synchronous_commit', 'on', false)
 	WHERE current_setting('synchronous_commit') = 'off'`
@@ -55,6 +56,7 @@ func open(ctx context.Context, url string, maxConns int32, tracer pgx.QueryTrace
 	if config.ConnConfig.RuntimeParams["application_name"] == "" {
 		config.ConnConfig.RuntimeParams["application_name"] = "tallyhook"
 	}
+	config.ConnConfig.OnNotice = failUnreplicatedCommit
 	config.MaxConnLifetimeJitter = config.MaxConnLifetime / 4
 	config.AfterConnect = func(ctx context.Context, conn *pgx.Conn) error {
 		_, err := conn.Exec(ctx, sessionSettings)
