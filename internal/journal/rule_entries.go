@@ -69,13 +69,15 @@ const ownMovements = `movements WHERE payment_id = (SELECT payment_id FROM payme
 	AND source || '' = entries.source AND kind || '' = answer.kind`
 
 // byRefund is byMovement for a refund, of which a payment may have many. The movement has the entry's amount, and no other entry
-// of that amount is nearer to it in time. The books join the refunds of one day, so their movements may also add up to the entry.
+// of that amount is nearer to it in time. The books join the refunds of one day, so their movements may also add up to the entry,
+// with or without those of the refunds that failed.
 const byRefund = `
 	SELECT min(coalesce(tied_at, recorded_at)) FROM (
-		SELECT *, coalesce(charged, gross) AS asked,
-		       sum(coalesce(charged, gross)) FILTER (WHERE occurred_at BETWEEN moved_at - interval '1 day' AND moved_at + interval '1 minute') OVER (ORDER BY id) AS that_day
-		FROM ` + ownMovements + `) own
-	WHERE (entries.amount = that_day AND entries.amount <> asked) OR (entries.amount IN (own.gross, asked) AND NOT EXISTS (
+		SELECT *, sum(asked) FILTER (WHERE near) OVER (ORDER BY id) AS that_day,
+		       sum(asked) FILTER (WHERE near AND sign(asked) = sign(entries.amount)) OVER (ORDER BY id) AS one_way
+		FROM (SELECT *, coalesce(charged, gross) AS asked, occurred_at BETWEEN moved_at - interval '1 day' AND moved_at + interval '1 minute' AS near
+		      FROM ` + ownMovements + `) found) own
+	WHERE (entries.amount IN (that_day, one_way) AND entries.amount <> asked) OR (entries.amount IN (own.gross, asked) AND NOT EXISTS (
 		SELECT FROM (SELECT * FROM entries rival WHERE rival.payment = entries.payment OFFSET 0) rival
 		WHERE rival.kind = 'refund' AND rival.amount = entries.amount AND rival.adjusts IS NULL
 		  AND abs(extract(epoch FROM rival.effective_at - own.occurred_at)) < abs(extract(epoch FROM moved_at - own.occurred_at))

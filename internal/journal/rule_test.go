@@ -100,6 +100,12 @@ func TestRefundsThatTheBooksJoinedAreNotPostedBesideTheirMovements(t *testing.T)
 	b.book("shop", "refund", "-30.00", "USD", "", "", on(11, 4))
 	b.readMovements(moved("a", payment.MovementRefund, "shop-1104", "-10.00 USD", "0", on(11, 4).Add(-time.Hour)), moved("b", payment.MovementRefund, "shop-1104", "-20.00 USD", "0", on(11, 4)))
 	b.expectJournal("", "11-04 M1 clearing -10, refunds 10", "11-04 M2 clearing -20, refunds 20")
+
+	// The first of the two that were joined fails before the second is made.
+	b.book("shop", "refund", "-10.00", "USD", "", "", on(11, 8))
+	b.readMovements(moved("c", payment.MovementRefund, "shop-1108", "-5.00 USD", "0", on(11, 8)), moved("d", payment.MovementRefund, "shop-1108", "5.00 USD", "0", on(11, 8)),
+		moved("e", payment.MovementRefund, "shop-1108", "-5.00 USD", "0", on(11, 8)))
+	b.expectJournal("from=2025-11-08", "11-08 M3 clearing -5, refunds 5", "11-08 M4 clearing 5, refunds -5", "11-08 M5 clearing -5, refunds 5")
 }
 
 func TestAClosedMonthKeepsItsEntriesWhenTheirMovementsComeLate(t *testing.T) {
