@@ -5,6 +5,7 @@ package api
 
 import (
 	"cmp"
+	"errors"
 	"log/slog"
 	"net/http"
 	"slices"
@@ -12,6 +13,7 @@ import (
 	"time"
 
 	"tallyhook/internal/auth"
+	"tallyhook/internal/platform/fault"
 	"tallyhook/internal/platform/route"
 )
 
@@ -104,7 +106,11 @@ func (s *Server) handle(w http.ResponseWriter, r *http.Request, target Route) (e
 			writeProblem(w, http.StatusUnauthorized, "Send an API token in the header Authorization: Bearer TOKEN.")
 			return nil
 		}
-		if request.Principal, err = s.config.Accounts.Bearer(r.Context(), strings.TrimSpace(secret)); err != nil {
+		request.Principal, err = s.config.Accounts.Bearer(r.Context(), strings.TrimSpace(secret))
+		if errors.Is(err, auth.ErrTokenExpired) {
+			writeProblem(w, http.StatusUnauthorized, fault.Message(err))
+			return nil
+		} else if err != nil {
 			return err
 		}
 		if request.Principal.IsZero() {

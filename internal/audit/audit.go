@@ -10,11 +10,16 @@ import (
 	"tallyhook/internal/postgres"
 )
 
-// Actor is who acted: a user's e-mail address, "token:" and a token's name, or System.
+// Actor identifies who acted, and never passes to anyone else. For a user it is the e-mail address, which is
+// unique and cannot be changed. For a token it is "token:shop", or "token:shop (id 7)" if an earlier one had that name.
 type Actor string
 
-// System is the actor of what the server does by itself or from the command line.
-const System Actor = "system"
+const (
+	// System is the actor of what the server does by itself or from the command line.
+	System Actor = "system"
+	// Anonymous is the actor of a failed sign-in.
+	Anonymous Actor = "anonymous"
+)
 
 // Action is one thing that an actor did.
 type Action struct {

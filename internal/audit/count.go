@@ -8,7 +8,10 @@ import (
 
 // Count returns how many entries match, up to limit.
 func Count(ctx context.Context, db postgres.Querier, filter Filter, limit int) (count int64, err error) {
-	where := filter.where()
+	where, err := filter.where(ctx, db)
+	if err != nil {
+		return 0, err
+	}
 	query := `SELECT count(*) FROM (SELECT FROM audit_entries` + where.SQL() + ` LIMIT ` + where.Arg(limit) + `) counted`
 	err = db.QueryRow(ctx, query, where.Args()...).Scan(&count)
 	return count, err

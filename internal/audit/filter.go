@@ -43,24 +43,24 @@ func userSubjects(email string) (subjects []string) {
 	return subjects
 }
 
-func (f Filter) where() *listing.Where {
+func (f Filter) where(ctx context.Context, db postgres.Querier) (*listing.Where, error) {
 	var where listing.Where
 	if f.User != "" {
 		where.Add("actor = ANY (?) OR subject = ANY (?)", spellings(f.User), userSubjects(f.User))
 	}
-	if strings.Contains(f.Actor, "@") {
+	if strings.Contains(f.Actor, "@") && !strings.HasPrefix(f.Actor, "token:") {
 		where.Add("actor = ANY (?)", spellings(f.Actor))
-	} else {
-		where.Equal("actor", f.Actor)
+	} else if err := Match(ctx, db, &where, "actor", "at", f.Actor); err != nil {
+		return nil, err
 	}
 	where.Equal("action", f.Action)
-	if strings.Contains(f.Subject, "@") {
+	if strings.Contains(f.Subject, "@") && !strings.HasPrefix(f.Subject, "token ") {
 		where.Add("subject = ANY (?)", append(userSubjects(f.Subject), f.Subject))
-	} else {
-		where.Equal("subject", f.Subject)
+	} else if err := Match(ctx, db, &where, "subject", "at", f.Subject); err != nil {
+		return nil, err
 	}
 	where.Within("at", f.Range)
-	return &where
+	return &where, nil
 }
 
 // Choices are the values in the log that a Filter can ask for.
@@ -73,6 +73,11 @@ func FilterChoices(ctx context.Context, db postgres.Querier) (choices Choices, e
 	if choices.Actors, err = distinct(ctx, db, "actor"); err != nil {
 		return Choices{}, err
 	}
+	reused, err := postgres.Collect(ctx, db, pgx.RowTo[string], `SELECT meant FROM reused_token_names WHERE recorded = ANY ($1)`, choices.Actors)
+	if err != nil {
+		return Choices{}, err
+	}
+	choices.Actors = slices.Compact(slices.Sorted(slices.Values(append(choices.Actors, reused...))))
 	choices.Actions, err = distinct(ctx, db, "action")
 	return choices, err
 }

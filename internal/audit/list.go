@@ -27,11 +27,16 @@ type Entry struct {
 }
 
 const selectEntries = `
-	SELECT id, at, actor, action, subject, reason, coalesce(before::text, '') AS before, coalesce(after::text, '') AS after FROM audit_entries`
+	SELECT id, at, meant_by(actor, at) AS actor, action, CASE WHEN action LIKE 'token.%' THEN meant_by(subject, at) ELSE subject END AS subject,
+		reason, coalesce(before::text, '') AS before, coalesce(after::text, '') AS after
+	FROM audit_entries`
 
 // List returns a page of entries, newest first.
 func List(ctx context.Context, db postgres.Querier, filter Filter, request listing.Request) (listing.Page[Entry], error) {
-	where := filter.where()
+	where, err := filter.where(ctx, db)
+	if err != nil {
+		return listing.Page[Entry]{}, err
+	}
 	query := selectEntries + where.Paged("at", "id", request)
 	entries, err := postgres.Collect(ctx, db, pgx.RowToStructByName[Entry], query, where.Args()...)
 	if err != nil {

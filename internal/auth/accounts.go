@@ -57,14 +57,16 @@ func New(pool *pgxpool.Pool, keys *keyring.Keyring, config Config) (*Accounts, e
 // Cookies returns the signed and encrypted cookies of this server.
 func (a *Accounts) Cookies() *Cookies { return a.cookies }
 
-// Sweep deletes what has expired. Nothing depends on how often it runs.
+// Sweep deletes what has expired, and audits the failed sign-ins that were only counted.
 func (a *Accounts) Sweep(ctx context.Context) error {
 	for _, table := range []string{"sign_ins", "invitations", "sign_in_attempts", "submissions", "kept_forms"} {
 		if _, err := a.pool.Exec(ctx, "DELETE FROM "+table+" WHERE expires_at < now()"); err != nil {
 			return fmt.Errorf("sweep %s: %w", table, err)
 		}
 	}
-	return nil
+	return pgx.BeginFunc(ctx, a.pool, func(tx pgx.Tx) error {
+		return closeFailureWindows(ctx, tx, "started_at < now() - $1::interval", failureWindow)
+	})
 }
 
 // digest is how a random secret is stored. Unlike a password, it is too long to guess.

@@ -128,7 +128,7 @@ func TestSweepDropsOnlyWhatHasExpired(t *testing.T) {
 	if _, err := pool.Exec(t.Context(), `UPDATE invitations SET expires_at = now() WHERE user_id = 1`); err != nil {
 		t.Fatal(err)
 	}
-	if _, err := accounts.Invitee(t.Context(), tokens[0]); fault.KindOf(err) != fault.NotFound {
+	if _, err := accounts.Invitation(t.Context(), tokens[0]); fault.KindOf(err) != fault.NotFound {
 		t.Errorf("the expired invitation gave %v", err)
 	}
 	if err := accounts.Sweep(t.Context()); err != nil {
@@ -138,7 +138,7 @@ func TestSweepDropsOnlyWhatHasExpired(t *testing.T) {
 	if err := pool.QueryRow(t.Context(), `SELECT count(*) FROM invitations`).Scan(&left); err != nil || left != 1 {
 		t.Errorf("%d invitations are left, %v", left, err)
 	}
-	if user, err := accounts.Invitee(t.Context(), tokens[1]); err != nil || user.Email != "new@example.com" {
+	if user, err := accounts.Invitation(t.Context(), tokens[1]); err != nil || user.Email != "new@example.com" {
 		t.Errorf("the live invitation gave %+v, %v", user, err)
 	}
 }

@@ -34,7 +34,7 @@ func (a *Accounts) EnsureAdmin(ctx context.Context, email, password string) (set
 		case err != nil || found:
 			return err
 		case email == "" && password == "":
-			setUpLink, err = issueLink(ctx, tx, SetUpPath, nil, setUpLife)
+			setUpLink, err = issueLink(ctx, tx, SetUpPath, nil, setUpLife, false)
 			return err
 		case email == "" || password == "":
 			return errors.New("set both TALLYHOOK_ADMIN_EMAIL and TALLYHOOK_ADMIN_PASSWORD, or neither")
@@ -108,7 +108,7 @@ func (a *Accounts) ResetAdmin(ctx context.Context, email string) (password strin
 		if err != nil {
 			return err
 		}
-		if err := resetCredentials(ctx, tx, user, hash); err != nil {
+		if err := resetCredentials(ctx, tx, user, hash, false); err != nil {
 			return err
 		}
 		_, err = tx.Exec(ctx, `

@@ -16,15 +16,22 @@ import (
 type Profile struct {
 	User
 	SignIns, RecoveryCodes int
+	// Link is set while a reset link for the account works.
+	Link *Link `db:"-"`
 }
 
 // Profile returns a user with the number of their sign-ins and unused recovery codes.
 func (a *Accounts) Profile(ctx context.Context, id int64) (Profile, error) {
-	return postgres.One(ctx, a.pool, pgx.RowToStructByName[Profile], fault.New(fault.NotFound, "There is no such user."), `
+	profile, err := postgres.One(ctx, a.pool, pgx.RowToStructByName[Profile], fault.New(fault.NotFound, "There is no such user."), `
 		SELECT `+userColumns+`,
 			(SELECT count(*) FROM sign_ins WHERE user_id = $1 AND NOT awaits_code AND expires_at > now()) AS sign_ins,
 			(SELECT count(*) FROM recovery_codes WHERE user_id = $1) AS recovery_codes
 		FROM users WHERE id = $1`, id)
+	if err != nil {
+		return Profile{}, err
+	}
+	profile.Link, err = postgres.One(ctx, a.pool, pgx.RowToAddrOfStructByName[Link], nil, `SELECT `+linkColumns+` FROM live_links WHERE user_id = $1`, id)
+	return profile, err
 }
 
 // ChangePassword also ends every sign-in but that of r's browser, and any link that would reset the password.
@@ -34,12 +41,12 @@ func (a *Accounts) ChangePassword(r *http.Request, who Principal, current, repla
 	if err != nil {
 		return err
 	}
-	return a.withPassword(ctx, who, current, func(tx pgx.Tx, user User) error {
-		_, err := tx.Exec(ctx, `
-			WITH withdrawn AS (DELETE FROM invitations WHERE user_id = $1)
-			UPDATE users SET password_hash = $2 WHERE id = $1`, user.ID, hash)
-		if err != nil {
+	return a.withPassword(r, who, current, func(tx pgx.Tx, user User) error {
+		if _, err := tx.Exec(ctx, `UPDATE users SET password_hash = $2 WHERE id = $1`, user.ID, hash); err != nil {
 			return fmt.Errorf("change password: %w", err)
+		}
+		if _, err := cancelLinks(ctx, tx, user.actor(), "The user changed their password.", "user_id = $1", user.ID); err != nil {
+			return err
 		}
 		return a.endOtherSignIns(r, tx, user, "user.change_password")
 	})
@@ -62,13 +69,14 @@ func (a *Accounts) endOtherSignIns(r *http.Request, tx pgx.Tx, user User, action
 }
 
 // withPassword makes a change only for the user's password, so that an unattended browser is not enough.
-func (a *Accounts) withPassword(ctx context.Context, who Principal, password string, change func(pgx.Tx, User) error) error {
+func (a *Accounts) withPassword(r *http.Request, who Principal, password string, change func(pgx.Tx, User) error) error {
+	ctx := r.Context()
 	err := a.throttled(ctx, []allowance{{"confirmation " + who.Name, failuresPerClient}}, func() error {
 		_, err := a.checkPassword(ctx, who.Name, password, fault.At("current_password", fault.New(fault.Invalid, "The current password is wrong, so nothing was changed.")))
 		return err
 	})
 	if err != nil {
-		return err
+		return a.auditFailure(r, who.Name, byCurrentPassword, err)
 	}
 	return a.changeUser(ctx, who.UserID, change)
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/rand"
 	"fmt"
+	"net/http"
 	"strings"
 
 	"github.com/jackc/pgx/v5"
@@ -20,8 +21,9 @@ const (
 )
 
 // RenewRecoveryCodes replaces the user's recovery codes.
-func (a *Accounts) RenewRecoveryCodes(ctx context.Context, who Principal, password string) (codes []string, err error) {
-	err = a.withPassword(ctx, who, password, func(tx pgx.Tx, user User) error {
+func (a *Accounts) RenewRecoveryCodes(r *http.Request, who Principal, password string) (codes []string, err error) {
+	ctx := r.Context()
+	err = a.withPassword(r, who, password, func(tx pgx.Tx, user User) error {
 		if !user.TOTP {
 			return fault.New(fault.Conflict, "Turn two-step sign-in on first.")
 		}

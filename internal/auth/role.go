@@ -82,6 +82,8 @@ type Principal struct {
 	// Name is the user's e-mail address or the token's name.
 	Name string
 	Role Role
+	// tokenActor is set for a token. Unlike its name, no other token ever has it.
+	tokenActor audit.Actor
 }
 
 // IsZero reports whether nobody is signed in.
@@ -98,10 +100,10 @@ func (p Principal) Require(permission Permission) error {
 	return fault.New(fault.Forbidden, "The %s role may not %s.", p.Role, permission)
 }
 
-// Actor is the principal's name in the audit log.
+// Actor identifies the principal in the audit log, and as the owner of tasks and files.
 func (p Principal) Actor() audit.Actor {
 	if p.UserID == 0 {
-		return audit.Actor("token:" + p.Name)
+		return p.tokenActor
 	}
 	return audit.Actor(p.Name)
 }

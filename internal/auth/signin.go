@@ -14,7 +14,6 @@ import (
 
 	"tallyhook/internal/audit"
 	"tallyhook/internal/platform/fault"
-	"tallyhook/internal/postgres"
 )
 
 const (
@@ -54,9 +53,9 @@ func (a *Accounts) SignIn(w http.ResponseWriter, r *http.Request, email, passwor
 		return err
 	})
 	if err != nil {
-		return false, err
+		return false, a.auditFailure(r, email, byPassword, err)
 	}
-	err = a.startSignIn(w, r, "password", func(tx pgx.Tx) (User, bool, error) {
+	err = a.startSignIn(w, r, byPassword, func(tx pgx.Tx) (User, bool, error) {
 		// The password may have been changed while it was being hashed.
 		user, err := findUser(ctx, tx, "email = $1 AND password_hash = $2 AND NOT disabled FOR UPDATE", email, hash)
 		if fault.KindOf(err) == fault.NotFound {
@@ -65,7 +64,7 @@ func (a *Accounts) SignIn(w http.ResponseWriter, r *http.Request, email, passwor
 		needsCode = user.TOTP
 		return user, needsCode, err
 	})
-	return needsCode, err
+	return needsCode, a.auditFailure(r, email, byPassword, err)
 }
 
 func wrongPassword() error {
@@ -121,9 +120,13 @@ func (a *Accounts) startSignIn(w http.ResponseWriter, r *http.Request, method st
 	return a.cookies.Set(w, r, signInCookie, secret, signInLife)
 }
 
-func recordSignIn(ctx context.Context, tx postgres.Querier, user User, method string, address netip.Addr) error {
+func recordSignIn(ctx context.Context, tx pgx.Tx, user User, method string, address netip.Addr) error {
 	if _, err := tx.Exec(ctx, `UPDATE users SET last_sign_in_at = now() WHERE id = $1`, user.ID); err != nil {
 		return fmt.Errorf("note the sign-in: %w", err)
+	}
+	// The log then shows how many failures came before this success.
+	if err := closeFailureWindows(ctx, tx, "subject = $1", user.subject()); err != nil {
+		return err
 	}
 	return user.record(ctx, tx, audit.Action{Actor: user.actor(), Name: "user.sign_in", After: struct {
 		Method  string     `json:"method"`

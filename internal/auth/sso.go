@@ -39,6 +39,8 @@ type singleSignOn struct {
 
 type ssoIdentity struct {
 	subject, email string
+	// verified is whether the issuer vouches for email.
+	verified bool
 }
 
 func newSingleSignOn(config SSOConfig) (*singleSignOn, error) {
@@ -69,27 +71,35 @@ func (a *Accounts) BeginSSO(w http.ResponseWriter, r *http.Request, returnURL, n
 
 // FinishSSO signs in the user whom the issuer vouches for. It never creates a user.
 func (a *Accounts) FinishSSO(w http.ResponseWriter, r *http.Request, returnURL string) (next string, needsCode bool, err error) {
-	ctx, query := r.Context(), r.URL.Query()
+	identity, next, err := a.returningIdentity(w, r, returnURL)
+	if err == nil && !identity.verified {
+		err = fault.New(fault.Forbidden, "The identity provider has not verified your e-mail address.")
+	}
+	if err == nil {
+		err = a.startSignIn(w, r, bySSO, func(tx pgx.Tx) (User, bool, error) {
+			user, err := bindIdentity(r.Context(), tx, identity)
+			needsCode = user.TOTP
+			return user, needsCode, err
+		})
+	}
+	return next, needsCode, a.auditFailure(r, identity.email, bySSO, err)
+}
+
+// returningIdentity checks that r ends a sign-in that its browser began, and asks the issuer whose it is.
+func (a *Accounts) returningIdentity(w http.ResponseWriter, r *http.Request, returnURL string) (identity ssoIdentity, next string, err error) {
+	query := r.URL.Query()
 	var begun [4]string
 	copy(begun[:], strings.SplitN(a.cookies.Get(r, ssoCookie), " ", len(begun)))
 	state, nonce, verifier, next := begun[0], begun[1], begun[2], begun[3]
 	if state == "" || query.Get("state") != state {
-		return "", false, fault.New(fault.Invalid, "This sign-in did not start in this browser, or took too long. Try again.")
+		return ssoIdentity{}, "", fault.New(fault.Invalid, "This sign-in did not start in this browser, or took too long. Try again.")
 	}
 	a.cookies.Clear(w, r, ssoCookie)
 	if refusal := query.Get("error"); refusal != "" {
-		return "", false, fault.New(fault.Forbidden, "The identity provider refused the sign-in: %.100s.", refusal)
+		return ssoIdentity{}, "", fault.New(fault.Forbidden, "The identity provider refused the sign-in: %.100s.", refusal)
 	}
-	identity, err := a.sso.identify(ctx, returnURL, query.Get("code"), nonce, verifier)
-	if err != nil {
-		return "", false, err
-	}
-	err = a.startSignIn(w, r, "single sign-on", func(tx pgx.Tx) (User, bool, error) {
-		user, err := bindIdentity(ctx, tx, identity)
-		needsCode = user.TOTP
-		return user, needsCode, err
-	})
-	return next, needsCode, err
+	identity, err = a.sso.identify(r.Context(), returnURL, query.Get("code"), nonce, verifier)
+	return identity, next, err
 }
 
 // bindIdentity ties a user to the first subject that signs in with their
@@ -104,8 +114,11 @@ func bindIdentity(ctx context.Context, tx pgx.Tx, identity ssoIdentity) (User, e
 	}
 	_, err = postgres.One(ctx, tx, pgx.RowTo[bool],
 		fault.New(fault.Forbidden, "%s is linked to another account at the identity provider. Ask an admin to reset your sign-in.", user.Email), `
-		WITH used AS (DELETE FROM invitations WHERE user_id = $1)
 		UPDATE users SET sso_subject = $2 WHERE id = $1 AND coalesce(sso_subject = $2, true) RETURNING true`, user.ID, identity.subject)
+	if err != nil {
+		return User{}, err
+	}
+	_, err = cancelLinks(ctx, tx, user.actor(), "The user signed in with single sign-on.", "user_id = $1", user.ID)
 	return user, err
 }
 
@@ -145,18 +158,14 @@ func (s *singleSignOn) identify(ctx context.Context, returnURL, code, nonce, ver
 	if token.Nonce != nonce {
 		return ssoIdentity{}, issuerFailed(errors.New("the ID token has another sign-in's nonce"))
 	}
-	claims := &oidc.UserInfo{}
-	if err = token.Claims(claims); err != nil || claims.Email == "" {
-		// The standard lets an issuer keep the address out of the ID token.
-		claims, err = provider.UserInfo(ctx, oauth2.StaticTokenSource(grant))
-	}
+	claims, err := readEmailClaims(ctx, provider, token, grant)
 	if err != nil {
 		return ssoIdentity{}, issuerFailed(err)
 	}
-	if claims.Subject != token.Subject || !claims.EmailVerified {
-		return ssoIdentity{}, fault.New(fault.Forbidden, "The identity provider has not verified your e-mail address.")
+	if claims.Email == "" {
+		return ssoIdentity{}, fault.New(fault.Forbidden, "The identity provider did not send your e-mail address.")
 	}
-	return ssoIdentity{subject: token.Issuer + " " + token.Subject, email: foldEmail(claims.Email)}, nil
+	return ssoIdentity{subject: token.Issuer + " " + token.Subject, email: postgres.Storable(foldEmail(claims.Email)), verified: claims.isVerified()}, nil
 }
 
 func issuerFailed(cause error) error {

@@ -43,8 +43,9 @@ func wrongCode() error {
 }
 
 // BeginTOTP makes a secret, which has no effect until ConfirmTOTP.
-func (a *Accounts) BeginTOTP(ctx context.Context, who Principal, password string) error {
-	return a.withPassword(ctx, who, password, func(tx pgx.Tx, user User) error {
+func (a *Accounts) BeginTOTP(r *http.Request, who Principal, password string) error {
+	ctx := r.Context()
+	return a.withPassword(r, who, password, func(tx pgx.Tx, user User) error {
 		if user.TOTP {
 			return fault.New(fault.Conflict, "Two-step sign-in is already on.")
 		}
@@ -84,14 +85,19 @@ func (a *Accounts) ConfirmTOTP(r *http.Request, who Principal, code string) (rec
 		if recoveryCodes, err = replaceRecoveryCodes(ctx, tx, user.ID); err != nil {
 			return err
 		}
+		// A link from before would turn it off again.
+		if _, err := cancelLinks(ctx, tx, user.actor(), "The user turned two-step sign-in on.", "user_id = $1", user.ID); err != nil {
+			return err
+		}
 		return a.endOtherSignIns(r, tx, user, "user.enable_two_step")
 	})
 	return recoveryCodes, err
 }
 
 // DisableTOTP turns two-step sign-in off.
-func (a *Accounts) DisableTOTP(ctx context.Context, who Principal, password string) error {
-	return a.withPassword(ctx, who, password, func(tx pgx.Tx, user User) error {
+func (a *Accounts) DisableTOTP(r *http.Request, who Principal, password string) error {
+	ctx := r.Context()
+	return a.withPassword(r, who, password, func(tx pgx.Tx, user User) error {
 		_, err := tx.Exec(ctx, `
 			WITH dropped AS (DELETE FROM recovery_codes WHERE user_id = $1)
 			UPDATE users SET totp_secret = NULL, totp_enabled = false WHERE id = $1`, user.ID)
@@ -112,11 +118,11 @@ func (a *Accounts) SubmitCode(w http.ResponseWriter, r *http.Request, code strin
 	if user.ID == 0 || !user.TOTP {
 		return fault.New(fault.Invalid, "This sign-in has timed out. Start again with your password.")
 	}
-	method := "two-step code"
+	method := byCode
 	if len(code) == recoveryCodeLength {
-		method = "recovery code"
+		method = byRecoveryCode
 	}
-	return a.throttled(ctx, []allowance{{"code " + user.Email, failuresPerCode}}, func() error {
+	err = a.throttled(ctx, []allowance{{"code " + user.Email, failuresPerCode}}, func() error {
 		return a.startSignIn(w, r, method, func(tx pgx.Tx) (User, bool, error) {
 			if len(code) == recoveryCodeLength {
 				return user, false, useRecoveryCode(ctx, tx, user.ID, code)
@@ -124,6 +130,7 @@ func (a *Accounts) SubmitCode(w http.ResponseWriter, r *http.Request, code strin
 			return user, false, a.useTOTPCode(ctx, tx, user.ID, true, code)
 		})
 	})
+	return a.auditFailure(r, user.Email, method, err)
 }
 
 // useTOTPCode accepts the code of this time step or the one on either side, if it is later than the last one used.

@@ -30,18 +30,17 @@ type User struct {
 	TOTP        bool
 	// LastSignIn is nil for a user who never signed in.
 	LastSignIn *time.Time
-	// LinkExpiresAt is set while the user has an invitation or a reset link that still works.
-	LinkExpiresAt *time.Time
 }
 
 const userColumns = `id, email, role, disabled, password_hash IS NULL AND sso_subject IS NULL AS invited,
-	password_hash IS NOT NULL AS has_password, totp_enabled AS totp, last_sign_in_at AS last_sign_in,
-	(SELECT expires_at FROM invitations WHERE user_id = users.id AND expires_at > now()) AS link_expires_at`
+	password_hash IS NOT NULL AS has_password, totp_enabled AS totp, last_sign_in_at AS last_sign_in`
 
 func (u User) record(ctx context.Context, tx postgres.Querier, action audit.Action) error {
-	action.Subject = "user " + u.Email
+	action.Subject = u.subject()
 	return audit.Record(ctx, tx, action)
 }
+
+func (u User) subject() string { return "user " + u.Email }
 
 func (u User) actor() audit.Actor { return audit.Actor(u.Email) }
 
@@ -94,63 +93,75 @@ func insertUser(ctx context.Context, tx pgx.Tx, actor audit.Actor, email string,
 	return user, user.record(ctx, tx, audit.Action{Actor: actor, Name: "user.create", After: roleState{role}})
 }
 
-// SetRole changes a user's role, with effect from their next request.
-func (a *Accounts) SetRole(ctx context.Context, actor audit.Actor, id int64, role Role) error {
+// SetRole changes a user's role, with effect from their next request. If it does change, it revokes
+// those of tokenIDs that the user created.
+func (a *Accounts) SetRole(ctx context.Context, actor audit.Actor, id int64, role Role, tokenIDs ...int64) error {
 	if err := checkRole(role, UserRoles()); err != nil {
 		return err
 	}
-	return a.changeUser(ctx, id, func(tx pgx.Tx, user User) error {
+	return a.manageUser(ctx, actor, id, func(tx pgx.Tx, user User) error {
 		if user.Role == role {
 			return nil
 		}
+		if err := a.removeAdmin(ctx, tx, actor, user, tokenIDs); err != nil {
+			return err
+		}
 		if _, err := tx.Exec(ctx, `UPDATE users SET role = $2 WHERE id = $1`, id, role); err != nil {
 			return fmt.Errorf("change role: %w", err)
-		}
-		if err := a.removeAdmin(ctx, tx, actor, user); err != nil {
-			return err
 		}
 		return user.record(ctx, tx, audit.Action{Actor: actor, Name: "user.change_role", Before: roleState{user.Role}, After: roleState{role}})
 	})
 }
 
 // SetDisabled disables a user, which ends their sign-ins and their invitation, or enables them again.
-func (a *Accounts) SetDisabled(ctx context.Context, actor audit.Actor, id int64, disabled bool) error {
-	return a.changeUser(ctx, id, func(tx pgx.Tx, user User) error {
+// Disabling revokes those of tokenIDs that the user created.
+func (a *Accounts) SetDisabled(ctx context.Context, actor audit.Actor, id int64, disabled bool, tokenIDs ...int64) error {
+	return a.manageUser(ctx, actor, id, func(tx pgx.Tx, user User) error {
 		if user.Disabled == disabled {
 			return nil
-		}
-		_, err := tx.Exec(ctx, `
-			WITH ended AS (DELETE FROM sign_ins WHERE user_id = $1), withdrawn AS (DELETE FROM invitations WHERE user_id = $1)
-			UPDATE users SET disabled = $2 WHERE id = $1`, id, disabled)
-		if err != nil {
-			return fmt.Errorf("disable or enable user: %w", err)
 		}
 		name := "user.enable"
 		if disabled {
 			name = "user.disable"
-			if err := a.removeAdmin(ctx, tx, actor, user); err != nil {
+			if _, err := cancelLinks(ctx, tx, actor, "The user was disabled.", "user_id = $1", id); err != nil {
 				return err
 			}
+			if err := a.removeAdmin(ctx, tx, actor, user, tokenIDs); err != nil {
+				return err
+			}
+		}
+		_, err := tx.Exec(ctx, `
+			WITH ended AS (DELETE FROM sign_ins WHERE user_id = $1)
+			UPDATE users SET disabled = $2 WHERE id = $1`, id, disabled)
+		if err != nil {
+			return fmt.Errorf("disable or enable user: %w", err)
 		}
 		return user.record(ctx, tx, audit.Action{Actor: actor, Name: name})
 	})
 }
 
-// removeAdmin ends what rested on a user's being an admin, if they were one.
-func (a *Accounts) removeAdmin(ctx context.Context, tx pgx.Tx, actor audit.Actor, user User) error {
-	if user.Role != RoleAdmin || a.onAdminRemoved == nil {
-		return nil
+// removeAdmin ends what rests on a user's being an admin, if they are one. Call it before the change, while their links are still live.
+func (a *Accounts) removeAdmin(ctx context.Context, tx pgx.Tx, actor audit.Actor, user User, tokenIDs []int64) error {
+	// A former admin may still have tokens.
+	_, err := revokeTokens(ctx, tx, actor, user.Email+" created it, and is no longer an admin.", "created_by = $1 AND id = ANY ($2)", user.Email, tokenIDs)
+	if err != nil || user.Role != RoleAdmin {
+		return err
+	}
+	_, err = cancelLinks(ctx, tx, actor, user.Email+" made the link, and is no longer an admin.", "created_by = $1", user.Email)
+	if err != nil || a.onAdminRemoved == nil {
+		return err
 	}
 	return a.onAdminRemoved(ctx, tx, actor, user.actor())
 }
 
-// HoldAdmin keeps a user an admin until tx ends, and fails for one who no longer is, as may be by the time that a task runs.
-func HoldAdmin(ctx context.Context, tx pgx.Tx, actor audit.Actor) error {
-	removed, err := postgres.Collect(ctx, tx, pgx.RowTo[bool], `SELECT disabled OR role <> 'admin' FROM users WHERE email = $1 FOR SHARE`, actor)
-	if slices.Contains(removed, true) {
-		return fault.New(fault.Forbidden, "%s is no longer an admin.", actor)
-	}
-	return err
+// manageUser is changeUser for an admin. A request is authorised before its form has arrived, and they may have been removed since.
+func (a *Accounts) manageUser(ctx context.Context, actor audit.Actor, id int64, change func(pgx.Tx, User) error) error {
+	return a.changeUser(ctx, id, func(tx pgx.Tx, user User) error {
+		if err := HoldAdmin(ctx, tx, actor); err != nil {
+			return err
+		}
+		return change(tx, user)
+	})
 }
 
 // changeUser runs change in a transaction, and undoes it if it removed the last admin.

@@ -24,6 +24,7 @@ func (p accountPages) Routes() []Route {
 		{Pattern: "GET /account", Permission: auth.Read, Handler: p.show},
 		{Pattern: "POST /account/password", Permission: auth.Read, Handler: p.changePassword},
 		{Pattern: "POST /account/sign-out-elsewhere", Permission: auth.Read, Handler: p.signOutElsewhere},
+		{Pattern: "POST /account/cancel-link", Permission: auth.Read, Handler: p.cancelLink},
 		{Pattern: "POST /account/two-step/begin", Permission: auth.Read, Handler: p.beginTOTP},
 		{Pattern: "GET /account/two-step", Permission: auth.Read, Handler: p.showEnrolment},
 		{Pattern: "POST /account/two-step", Permission: auth.Read, Handler: p.confirmTOTP},
@@ -68,8 +69,15 @@ func (p accountPages) signOutElsewhere(r *Request) error {
 	return r.Done(accountPath, "Every other browser is signed out.")
 }
 
+func (p accountPages) cancelLink(r *Request) error {
+	if err := p.accounts.CancelLink(r.Context(), r.Actor(), r.Principal.UserID, shownLink(r)); err != nil {
+		return r.Refuse(accountPath, err)
+	}
+	return r.Done(accountPath, "The reset link is cancelled.")
+}
+
 func (p accountPages) beginTOTP(r *Request) error {
-	if err := p.accounts.BeginTOTP(r.Context(), r.Principal, currentPassword(r)); err != nil {
+	if err := p.accounts.BeginTOTP(r.Request, r.Principal, currentPassword(r)); err != nil {
 		return p.refuse(r, err)
 	}
 	return r.Redirect(twoStepPath)
@@ -95,14 +103,14 @@ func (p accountPages) confirmTOTP(r *Request) error {
 }
 
 func (p accountPages) disableTOTP(r *Request) error {
-	if err := p.accounts.DisableTOTP(r.Context(), r.Principal, currentPassword(r)); err != nil {
+	if err := p.accounts.DisableTOTP(r.Request, r.Principal, currentPassword(r)); err != nil {
 		return p.refuse(r, err)
 	}
 	return r.Done(accountPath, "Two-step sign-in is off.")
 }
 
 func (p accountPages) renewRecoveryCodes(r *Request) error {
-	codes, err := p.accounts.RenewRecoveryCodes(r.Context(), r.Principal, currentPassword(r))
+	codes, err := p.accounts.RenewRecoveryCodes(r.Request, r.Principal, currentPassword(r))
 	if err != nil {
 		return p.refuse(r, err)
 	}

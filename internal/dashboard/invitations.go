@@ -45,25 +45,29 @@ func (p invitationPages) setUp(r *Request) error {
 
 func (p invitationPages) showInvitation(r *Request) error {
 	token := r.Form.Get("token")
-	user, err := p.accounts.Invitee(r.Context(), token)
+	invitation, err := p.accounts.Invitation(r.Context(), token)
 	if err != nil {
 		return err
 	}
-	return r.Render(templates.InvitationPage(token, user, p.accounts.HasSSO()))
+	return r.Render(templates.InvitationPage(token, invitation, p.accounts.HasSSO()))
 }
 
 func (p invitationPages) accept(r *Request) error {
 	token := r.Form.Get("token")
-	user, err := p.accounts.Invitee(r.Context(), token)
+	invitation, err := p.accounts.Invitation(r.Context(), token)
 	if err != nil {
 		return err
 	}
+	var needsCode bool
 	password, err := repeatedPassword(r)
 	if err == nil {
-		err = p.accounts.AcceptInvitation(r.Writer, r.Request, token, password)
+		needsCode, err = p.accounts.AcceptInvitation(r.Writer, r.Request, token, password)
 	}
 	if err != nil {
-		return r.RenderProblem(err, templates.InvitationPage(token, user, p.accounts.HasSSO()))
+		return r.RenderProblem(err, templates.InvitationPage(token, invitation, p.accounts.HasSSO()))
+	}
+	if needsCode {
+		return r.Done("/login/code", "Your password is set.")
 	}
 	return r.Done("/", "Your password is set, and you are signed in.")
 }

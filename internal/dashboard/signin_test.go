@@ -2,11 +2,13 @@ package dashboard_test
 
 import (
 	"errors"
+	"fmt"
 	"net/http"
 	"net/http/httptest"
 	"net/url"
 	"regexp"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -97,7 +99,7 @@ func TestSignInLeadsOnlyToThisSiteAndSecuresCookies(t *testing.T) {
 func TestThrottleIsSharedAndSparesTheOwnersBrowser(t *testing.T) {
 	t.Parallel()
 	pool := pgtest.New(t)
-	site, otherCopy := dashboardtest.New(t, pool), dashboardtest.New(t, pool)
+	site, otherCopy := dashboardtest.New(t, pool, dashboard.AuditPages{DB: pool}), dashboardtest.New(t, pool)
 	email, password := site.User(auth.RoleAdmin)
 	owner := site.As(auth.RoleAdmin)
 	owner.Post("/logout", nil)
@@ -111,11 +113,60 @@ func TestThrottleIsSharedAndSparesTheOwnersBrowser(t *testing.T) {
 	}
 	owner.SignIn(email, password)
 	site.As(auth.RoleSupport)
+	// The owner's sign-in has the six failures that were only counted written before it.
+	owner.Get("/audit?action=user.sign_in_failed").Expect(200, "The failures after the first 5 in one hour", "failures: 6")
+	owner.Get("/users").Expect(200, "admin@example.com 11")
 
 	if _, err := pool.Exec(t.Context(), `UPDATE sign_in_attempts SET expires_at = now()`); err != nil {
 		t.Fatal(err)
 	}
 	site.Anonymous().SignIn(email, password)
+}
+
+func TestFailedSignInsAreAuditedWithinABound(t *testing.T) {
+	t.Parallel()
+	pool := pgtest.New(t)
+	site := dashboardtest.New(t, pool, dashboard.AuditPages{DB: pool})
+	admin := site.As(auth.RoleAdmin)
+	email, _ := site.User(auth.RoleFinance)
+	const typed = "a password in the wrong field"
+	site.Anonymous().Post("/login", credentials(typed, typed)).Expect(422)
+	// From here on this address is throttled, which spares the test the hashing.
+	if _, err := pool.Exec(t.Context(), `UPDATE sign_in_attempts SET attempts = 100`); err != nil {
+		t.Fatal(err)
+	}
+	var flood sync.WaitGroup
+	for i := range 4 {
+		flood.Go(func() {
+			for j := range 10 {
+				site.Anonymous().Post("/login", credentials(fmt.Sprint(typed, i, j), typed)).Expect(429)
+			}
+			site.Anonymous().Post("/login", credentials(email, typed)).Expect(429)
+		})
+	}
+	flood.Wait()
+
+	expectLog := func(want string) {
+		t.Helper()
+		var got string
+		err := pool.QueryRow(t.Context(), `
+			SELECT string_agg(concat(subject, ' ', after->>'failures'), ', ' ORDER BY subject, id) FROM audit_entries entry
+			WHERE action = 'user.sign_in_failed' AND entry::text NOT LIKE '%wrong field%'`).Scan(&got)
+		if got != strings.TrimSuffix(want, ", ") || err != nil {
+			t.Errorf("the log has %s, %v", got, err)
+		}
+		admin.Get("/users").Expect(200, "No known user 41", "finance@example.com 4")
+	}
+	unknown, known := strings.Repeat("unknown user 1, ", 5), strings.Repeat("user finance@example.com 1, ", 4)
+	expectLog(unknown + known)
+	if _, err := pool.Exec(t.Context(), `UPDATE failed_sign_ins SET started_at = started_at - interval '1 hour'`); err != nil {
+		t.Fatal(err)
+	}
+	if err := site.Accounts.Sweep(t.Context()); err != nil {
+		t.Fatal(err)
+	}
+	expectLog(unknown + "unknown user 36, " + known)
+	admin.Get("/audit?actor=anonymous").Expect(200, "127.0.0.1", "address or the password is wrong")
 }
 
 func TestPasswordChangeEndsOtherSignIns(t *testing.T) {
@@ -159,7 +210,8 @@ func awaitingCode(t *testing.T, site *dashboardtest.Site) *dashboardtest.Visitor
 
 func TestTwoStepSignIn(t *testing.T) {
 	t.Parallel()
-	site := dashboardtest.New(t, pgtest.New(t))
+	pool := pgtest.New(t)
+	site := dashboardtest.New(t, pool, dashboard.AuditPages{DB: pool})
 	owner := site.As(auth.RoleAdmin)
 	key, used, recoveryCodes := turnOnTwoStep(t, owner)
 	owner.Get("/account/two-step").Lacks(key)
@@ -182,7 +234,8 @@ func TestTwoStepSignIn(t *testing.T) {
 
 	owner.Post("/account/two-step/disable", nil).Expect(422, "current password is wrong")
 	owner.Post("/account/two-step/disable", newPassword("")).Expect(200, "Two-step sign-in is off")
-	site.As(auth.RoleAdmin)
+	site.As(auth.RoleAdmin).Get("/audit?action=user.sign_in_failed").
+		Expect(200, "method: two-step code", "method: recovery code", "method: current password", "Too many attempts").Lacks(recoveryCodes[1])
 }
 
 func TestTwoStepSurvivesKeyRotationAndYieldsToReset(t *testing.T) {

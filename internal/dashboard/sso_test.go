@@ -19,7 +19,9 @@ import (
 
 	"tallyhook/internal/audit"
 	"tallyhook/internal/auth"
+	"tallyhook/internal/dashboard"
 	"tallyhook/internal/dev/authtest"
+	"tallyhook/internal/dev/dashboardtest"
 	"tallyhook/internal/dev/pgtest"
 )
 
@@ -32,7 +34,9 @@ type localIssuer struct {
 
 	mutex   sync.Mutex
 	changes idClaims
-	asked   url.Values
+	// userInfo is the answer of that endpoint, which fails if it is empty.
+	userInfo string
+	asked    url.Values
 }
 
 func newLocalIssuer(t *testing.T) *localIssuer {
@@ -47,8 +51,13 @@ func newLocalIssuer(t *testing.T) *localIssuer {
 		_, _ = fmt.Fprintf(w, `{"issuer":"%[1]s","authorization_endpoint":"%[1]s/auth","token_endpoint":"%[1]s/token",
 			"userinfo_endpoint":"%[1]s/userinfo","jwks_uri":"%[1]s/keys"}`, "http://"+r.Host)
 	})
-	mux.HandleFunc("/userinfo", func(w http.ResponseWriter, _ *http.Request) {
-		_, _ = fmt.Fprint(w, `{"sub":"1","email":"finance@example.com","email_verified":"true"}`)
+	mux.HandleFunc("/userinfo", func(w http.ResponseWriter, r *http.Request) {
+		issuer.mutex.Lock()
+		defer issuer.mutex.Unlock()
+		if issuer.userInfo == "" || r.Header.Get("Authorization") != "Bearer access" {
+			w.WriteHeader(http.StatusServiceUnavailable)
+		}
+		_, _ = fmt.Fprint(w, issuer.userInfo)
 	})
 	mux.HandleFunc("/auth", issuer.authorize)
 	mux.HandleFunc("/token", issuer.grant)
@@ -57,10 +66,10 @@ func newLocalIssuer(t *testing.T) *localIssuer {
 	return issuer
 }
 
-func (i *localIssuer) claim(changes idClaims) {
+func (i *localIssuer) claim(changes idClaims, userInfo string) {
 	i.mutex.Lock()
 	defer i.mutex.Unlock()
-	i.changes = changes
+	i.changes, i.userInfo = changes, userInfo
 }
 
 func (i *localIssuer) authorize(w http.ResponseWriter, r *http.Request) {
@@ -83,6 +92,7 @@ func (i *localIssuer) grant(w http.ResponseWriter, r *http.Request) {
 		"nonce": i.asked.Get("nonce"), "email": "Finance@example.com", "email_verified": true,
 	}
 	maps.Copy(claims, i.changes)
+	maps.DeleteFunc(claims, func(_ string, value any) bool { return value == nil })
 	encoded, _ := json.Marshal(claims)
 	w.Header().Set("Content-Type", "application/json")
 	_, _ = fmt.Fprintf(w, `{"access_token":"access","token_type":"Bearer","id_token":%q}`, oidctest.SignIDToken(i.key, "key", oidc.RS256, string(encoded)))
@@ -91,7 +101,9 @@ func (i *localIssuer) grant(w http.ResponseWriter, r *http.Request) {
 func TestSingleSignOn(t *testing.T) {
 	t.Parallel()
 	issuer := newLocalIssuer(t)
-	site := siteOf(t, authtest.New(t, pgtest.New(t), auth.Config{SSO: auth.SSOConfig{Issuer: issuer.URL, ClientID: "tallyhook", ClientSecret: "client-secret"}}))
+	pool := pgtest.New(t)
+	accounts := authtest.New(t, pool, auth.Config{SSO: auth.SSOConfig{Issuer: issuer.URL, ClientID: "tallyhook", ClientSecret: "client-secret"}})
+	site := dashboardtest.NewWith(t, dashboard.Config{Accounts: accounts}, dashboard.AuditPages{DB: pool})
 	const start = "/login/sso?next=/account"
 	site.Anonymous().Get(start).Expect(200, "finance@example.com is not a user here", "Use single sign-on")
 
@@ -103,29 +115,49 @@ func TestSingleSignOn(t *testing.T) {
 	site.Anonymous().Get(link).Expect(404)
 	site.Anonymous().Get("/login/sso/return?code=granted&state=").Expect(200, "did not start in this browser")
 
-	for _, test := range []struct {
-		changes idClaims
-		text    string
+	const (
+		signedIn = "Your account"
+		verified = `{"sub":"1","email":"finance@example.com","email_verified":true}`
+	)
+	unstated := idClaims{"email_verified": nil}
+	for name, test := range map[string]struct {
+		changes        idClaims
+		userInfo, text string
 	}{
-		{idClaims{"email_verified": false}, "has not verified"},
-		{idClaims{"email_verified": nil}, "has not verified"},
-		{idClaims{"email": nil, "sub": "2"}, "has not verified"},
-		{idClaims{"sub": "2"}, "linked to another account"},
-		{idClaims{"nonce": "another"}, "no usable answer"},
-		{idClaims{"aud": "another"}, "no usable answer"},
-		{idClaims{"exp": 1}, "no usable answer"},
+		"Okta's defaults":           {unstated, verified, signedIn},
+		"neither claim in token":    {idClaims{"email": nil, "email_verified": nil}, verified, signedIn},
+		"only the address in info":  {idClaims{"email": nil}, `{"sub":"1","email":"finance@example.com"}`, signedIn},
+		"only the verdict in info":  {unstated, `{"sub":"1","email_verified":"true"}`, signedIn},
+		"a string in the token":     {idClaims{"email_verified": "true"}, "", signedIn},
+		"Entra with xms_edov":       {idClaims{"email_verified": nil, "xms_edov": true}, "", signedIn},
+		"Entra's defaults":          {unstated, `{"sub":"1","email":"finance@example.com"}`, "has not verified"},
+		"Entra, domain unverified":  {idClaims{"email_verified": nil, "xms_edov": false}, verified, "has not verified"},
+		"unverified in the token":   {idClaims{"email_verified": false}, verified, "has not verified"},
+		"unverified in info":        {unstated, `{"sub":"1","email":"finance@example.com","email_verified":false}`, "has not verified"},
+		"another address verified":  {unstated, `{"sub":"1","email":"other@example.com","email_verified":true}`, "other@example.com is not a user"},
+		"no address anywhere":       {idClaims{"email": nil}, `{"sub":"1"}`, "did not send your e-mail address"},
+		"info of another subject":   {unstated, `{"sub":"2","email":"finance@example.com","email_verified":true}`, "no usable answer"},
+		"info without a subject":    {unstated, `{"email":"finance@example.com","email_verified":true}`, "no usable answer"},
+		"UserInfo is down":          {unstated, "", "no usable answer"},
+		"the address was passed on": {idClaims{"sub": "2"}, "", "linked to another account"},
+		"another sign-in's nonce":   {idClaims{"nonce": "another"}, "", "no usable answer"},
+		"another client's token":    {idClaims{"aud": "another"}, "", "no usable answer"},
+		"an expired token":          {idClaims{"exp": 1}, "", "no usable answer"},
 	} {
-		issuer.claim(test.changes)
+		t.Log(name)
+		issuer.claim(test.changes, test.userInfo)
 		visitor := site.Anonymous()
 		visitor.Get(start).Expect(200, test.text)
-		expectSignedOut(t, visitor)
+		if test.text != signedIn {
+			expectSignedOut(t, visitor)
+		}
 	}
 
-	issuer.claim(idClaims{"email": nil, "email_verified": nil})
-	site.Anonymous().Get(start).Expect(200, "Your account")
-
-	turnOnTwoStep(t, site.As(auth.RoleAdmin))
-	issuer.claim(idClaims{"email": "admin@example.com", "sub": "3"})
+	admin := site.As(auth.RoleAdmin)
+	admin.Get("/users").Expect(200, "No known user 10", "finance@example.com 5")
+	admin.Get("/audit?action=user.sign_in_failed&user=finance@example.com").Expect(200, "linked to another account", "method: single sign-on")
+	turnOnTwoStep(t, admin)
+	issuer.claim(idClaims{"email": "admin@example.com", "sub": "3"}, "")
 	visitor := site.Anonymous()
 	visitor.Get(start).Expect(200, "Enter your code")
 	expectSignedOut(t, visitor)

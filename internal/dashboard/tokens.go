@@ -1,6 +1,9 @@
 package dashboard
 
 import (
+	"cmp"
+	"strconv"
+
 	"tallyhook/internal/auth"
 	"tallyhook/web/templates"
 )
@@ -24,20 +27,24 @@ func (p tokenPages) list(r *Request) error {
 	if err != nil {
 		return err
 	}
-	return r.Render(templates.TokensPage(tokens, p.accounts.HasAdminToken(), "", auth.RoleOrders))
+	return r.Render(templates.TokensPage(tokens, p.accounts.HasAdminToken(), templates.TokenForm{Role: auth.RoleOrders, Days: "90"}))
 }
 
 func (p tokenPages) create(r *Request) error {
-	name, role := r.Field("name"), auth.Role(r.Field("role"))
-	secret, problem := p.accounts.CreateToken(r.Context(), r.Actor(), name, role)
+	form := templates.TokenForm{Name: r.Field("name"), Role: auth.Role(r.Field("role")), Days: cmp.Or(r.Field("days"), "0")}
+	days, err := strconv.Atoi(form.Days)
+	if err != nil {
+		days = -1 // It is refused with the limits, like any other number out of range.
+	}
+	secret, problem := p.accounts.CreateExpiringToken(r.Context(), r.Actor(), form.Name, form.Role, days)
 	if problem == nil {
-		return r.Reveal(tokensPath, secret, "Copy the token %s now. It is not shown again.", name)
+		return r.Reveal(tokensPath, secret, "Copy the token %s now. It is not shown again.", form.Name)
 	}
 	tokens, err := p.accounts.Tokens(r.Context())
 	if err != nil {
 		return err
 	}
-	return r.RenderProblem(problem, templates.TokensPage(tokens, p.accounts.HasAdminToken(), name, role))
+	return r.RenderProblem(problem, templates.TokensPage(tokens, p.accounts.HasAdminToken(), form))
 }
 
 func (p tokenPages) revoke(r *Request) error {

@@ -46,8 +46,8 @@ func TestInviteChangeRoleAndDisable(t *testing.T) {
 	if _, err := pool.Exec(t.Context(), `UPDATE invitations SET expires_at = now()`); err != nil {
 		t.Fatal(err)
 	}
-	admin.Get("/users").Expect(200, "Invitation expired", "New link").Lacks("Invited", "Link expires")
-	link := invitationPattern.FindString(admin.Post("/users/2/link", nil).Expect(200, "Invited", "Link expires").Lacks("Invitation expired").Text())
+	admin.Get("/users").Expect(200, "Needs a new link", "New link").Lacks("Invited", "Open links")
+	link := invitationPattern.FindString(admin.Post("/users/2/link", nil).Expect(200, "Invited", "Open links").Lacks("Needs a new link").Text())
 
 	user := site.Anonymous()
 	user.Post("/login", credentials("new@example.com", "")).Expect(422)

@@ -9,6 +9,7 @@ import (
 	"github.com/jackc/pgx/v5"
 
 	"tallyhook/internal/audit"
+	"tallyhook/internal/auth"
 	"tallyhook/internal/platform/fault"
 	"tallyhook/internal/platform/listing"
 	"tallyhook/internal/platform/plural"
@@ -67,8 +68,8 @@ func (s *Service) defineBulkActions() {
 			return possible
 		},
 	}
-	s.BulkReplay.kind = tasks.Define(s.deps.Tasks, replayKind, s.BulkReplay.run)
-	s.BulkRecheck.kind = tasks.Define(s.deps.Tasks, recheckKind, s.BulkRecheck.run)
+	s.BulkReplay.kind = tasks.Define(s.deps.Tasks, replayKind, auth.Replay, s.BulkReplay.run)
+	s.BulkRecheck.kind = tasks.Define(s.deps.Tasks, recheckKind, auth.Configure, s.BulkRecheck.run)
 }
 
 // find returns the ids of the deliveries that filter matches and the action applies to, oldest first.

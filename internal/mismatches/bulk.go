@@ -10,6 +10,7 @@ import (
 	"github.com/jackc/pgx/v5"
 
 	"tallyhook/internal/audit"
+	"tallyhook/internal/auth"
 	"tallyhook/internal/ledger"
 	"tallyhook/internal/ledger/rules"
 	"tallyhook/internal/notes"
@@ -49,7 +50,7 @@ type BulkDecider struct {
 // NewBulkDecider defines its task in runner.
 func NewBulkDecider(service *Service, runner *tasks.Service) *BulkDecider {
 	decider := &BulkDecider{service: service}
-	decider.kind = tasks.Define(runner, BulkDecisionTask, decider.run)
+	decider.kind = tasks.Define(runner, BulkDecisionTask, auth.DecideMismatches, decider.run)
 	return decider
 }
 

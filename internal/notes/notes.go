@@ -105,7 +105,7 @@ func (s *Service) Write(ctx context.Context, tx pgx.Tx, note Note) error {
 	return audit.Record(ctx, tx, action)
 }
 
-const noteQuery = `SELECT source, payment_id, coalesce(mismatch_id, 0) AS mismatch_id, kind, actor, text, at, found FROM notes `
+const noteQuery = `SELECT source, payment_id, coalesce(mismatch_id, 0) AS mismatch_id, kind, meant_by(actor, at) AS actor, text, at, found FROM notes `
 
 // OfPayment returns a payment's notes, oldest first.
 func OfPayment(ctx context.Context, db postgres.Querier, key rules.Key) ([]Note, error) {

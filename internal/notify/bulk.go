@@ -8,6 +8,7 @@ import (
 	"github.com/jackc/pgx/v5"
 
 	"tallyhook/internal/audit"
+	"tallyhook/internal/auth"
 	"tallyhook/internal/platform/fault"
 	"tallyhook/internal/platform/listing"
 	"tallyhook/internal/platform/plural"
@@ -76,7 +77,7 @@ type BulkResend struct {
 // NewBulkResend defines the kind of task, so it must come before the Register of runner.
 func NewBulkResend(service *Service, runner *tasks.Service) *BulkResend {
 	bulk := &BulkResend{service: service}
-	bulk.kind = tasks.Define(runner, "notification.resend_all", bulk.run)
+	bulk.kind = tasks.Define(runner, "notification.resend_all", auth.Replay, bulk.run)
 	return bulk
 }
 

@@ -15,6 +15,7 @@ import (
 	"github.com/jackc/pgx/v5/pgxpool"
 	"github.com/riverqueue/river"
 
+	"tallyhook/internal/auth"
 	"tallyhook/internal/platform/keyring"
 	"tallyhook/internal/provider"
 	"tallyhook/internal/sources"
@@ -82,6 +83,6 @@ func New(pool *pgxpool.Pool, keys *keyring.Keyring, store *sources.Store, runner
 		pool: pool, keys: keys, sources: store, jobs: jobs,
 		client: newClient(options.Timeout), options: options, stopping: make(chan struct{}),
 	}
-	s.inOrder = tasks.Define(runner, "notification.resend_in_order", s.runInOrder)
+	s.inOrder = tasks.Define(runner, "notification.resend_in_order", auth.Replay, s.runInOrder)
 	return s
 }

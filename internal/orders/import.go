@@ -9,6 +9,7 @@ import (
 	"github.com/jackc/pgx/v5"
 
 	"tallyhook/internal/audit"
+	"tallyhook/internal/auth"
 	"tallyhook/internal/payment"
 	"tallyhook/internal/postgres"
 	"tallyhook/internal/sheet"
@@ -79,8 +80,8 @@ type Importer struct {
 // NewImporter defines the tasks that preview and import uploads.
 func NewImporter(orders *Service, runner *tasks.Service) *Importer {
 	im := &Importer{orders: orders, tasks: runner, slots: make(chan struct{}, importsAtOnce)}
-	im.previewTask = tasks.Define(runner, "order.preview_file", im.runPreview)
-	im.importTask = tasks.Define(runner, "order.import_file", im.runImport)
+	im.previewTask = tasks.Define(runner, "order.preview_file", auth.ImportFiles, im.runPreview)
+	im.importTask = tasks.Define(runner, "order.import_file", auth.RegisterOrders, im.runImport)
 	return im
 }
 

@@ -88,7 +88,7 @@ type Run struct {
 func (r Run) Finished() bool { return r.Status != Queued && r.Status != Running }
 
 // A run's progress is its task's. The run's own done and total are those that the first release wrote.
-const runColumns = `id, source, method, since, until, dry_run, actor, due_at IS NOT NULL AS scheduled, statement,
+const runColumns = `id, source, method, since, until, dry_run, meant_by(actor, created_at) AS actor, due_at IS NOT NULL AS scheduled, statement,
 	statement IS NOT NULL AND NOT EXISTS (SELECT FROM files WHERE files.id = statement->>'file_id' AND expires_at > now() OFFSET 0) AS statement_expired,
 	history, requests_per_second, coalesce(reached, since) AS reached, status, stage, cause, tally, created_at, finished_at,
 	coalesce((SELECT done FROM tasks WHERE tasks.id = task_id), done) AS done,

@@ -10,6 +10,7 @@ import (
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgxpool"
 
+	"tallyhook/internal/auth"
 	"tallyhook/internal/export"
 	"tallyhook/internal/platform/fault"
 	"tallyhook/internal/postgres"
@@ -48,7 +49,8 @@ func New(pool *pgxpool.Pool, store *sources.Store, background *tasks.Service, op
 		pool: pool, sources: store, tasks: background, options: options,
 		longReads: make(turns, max(1, pool.Config().MaxConns/4)), pdfs: make(turns, 1),
 	}
-	s.background = tasks.Define(background, exportAction, s.exportToFile)
+	// Every role that exports has this permission. The dataset's own is checked at the download.
+	s.background = tasks.Define(background, exportAction, auth.ExportDeliveries, s.exportToFile)
 	return s
 }
 

@@ -38,3 +38,16 @@ func (s *Service) CancelFor(ctx context.Context, principal auth.Principal, id in
 	}
 	return s.Cancel(ctx, principal.Actor(), id)
 }
+
+// checkRights returns a Forbidden fault once the actor of a task could no longer start it.
+func (s *Service) checkRights(ctx context.Context, progress *Progress, kind string) error {
+	permission := s.kinds[kind].permission
+	if permission == "" {
+		return nil
+	}
+	err := auth.CheckRights(ctx, s.pool, progress.Actor, permission)
+	if fault.KindOf(err) == fault.Forbidden {
+		return fault.New(fault.Forbidden, "The task was stopped, because %s What it had done stays done.", fault.Message(err))
+	}
+	return err
+}

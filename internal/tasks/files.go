@@ -72,8 +72,8 @@ func (s *Service) WriteFile(ctx context.Context, file File, write func(io.Writer
 // while it fetches a chunk, and needs no closing.
 func (s *Service) OpenFile(ctx context.Context, id string) (File, *io.SectionReader, error) {
 	file, err := postgres.One(ctx, s.pool, pgx.RowToStructByName[File], missingFile(), `
-		SELECT id, name, content_type, owner, size, expires_at FROM files
-		WHERE id = $1 AND size IS NOT NULL AND expires_at > now()`, postgres.Storable(id))
+		SELECT id, name, content_type, meant_by(owner, expires_at - $2::interval) AS owner, size, expires_at FROM files
+		WHERE id = $1 AND size IS NOT NULL AND expires_at > now()`, postgres.Storable(id), FileLifetime)
 	if err != nil {
 		return File{}, nil, err
 	}

@@ -14,6 +14,7 @@ import (
 	"github.com/riverqueue/river"
 
 	"tallyhook/internal/audit"
+	"tallyhook/internal/auth"
 	"tallyhook/internal/platform/fault"
 	"tallyhook/internal/postgres"
 )
@@ -28,7 +29,9 @@ const (
 // definition is how the tasks of one kind are run.
 type definition struct {
 	workers int
-	run     func(ctx context.Context, progress *Progress, encodedParams []byte) (Result, error)
+	// permission is what a task's actor must keep for it to go on. An internal kind has none.
+	permission auth.Permission
+	run        func(ctx context.Context, progress *Progress, encodedParams []byte) (Result, error)
 }
 
 // Service starts, runs and cancels tasks.
@@ -73,12 +76,12 @@ type Kind[P any] struct {
 }
 
 // Define adds a kind. Its name, such as "notification.resend_all", is also the
-// action in the audit log.
+// action in the audit log. A task fails once its actor has lost permission.
 //
 // run may be called again after a crash, so it must resume from its cursor or be
 // safe to repeat. A fault fails the task with that message; other errors are retried.
-func Define[P any](s *Service, name string, run func(ctx context.Context, progress *Progress, params P) (Result, error)) *Kind[P] {
-	s.kinds[name] = definition{workers: workersPerKind, run: decodingParams(run)}
+func Define[P any](s *Service, name string, permission auth.Permission, run func(ctx context.Context, progress *Progress, params P) (Result, error)) *Kind[P] {
+	s.kinds[name] = definition{workers: workersPerKind, permission: permission, run: decodingParams(run)}
 	return &Kind[P]{service: s, name: name}
 }
 

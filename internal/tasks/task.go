@@ -63,7 +63,7 @@ func (t Task) Finished() bool { return t.Status != Queued && t.Status != Running
 // Percent is how much of the task is done, or 0 while that is unknown.
 func (t Task) Percent() int64 { return 100 * t.Done / max(t.Total, t.Done, 1) }
 
-const taskColumns = `id, kind, title, actor, status, done, total, result, link, error, created_at, finished_at,
+const taskColumns = `id, kind, title, meant_by(actor, created_at) AS actor, status, done, total, result, link, error, created_at, finished_at,
 	file_id, (SELECT expires_at FROM files WHERE files.id = file_id AND expires_at > now()) AS expires_at`
 
 // scanTask replaces an expired result, so that no page or reply offers what is gone.
@@ -85,7 +85,9 @@ func Get(ctx context.Context, db postgres.Querier, id int64) (Task, error) {
 func List(ctx context.Context, db postgres.Querier, actor audit.Actor, request listing.Request) (listing.Page[Task], error) {
 	var where listing.Where
 	where.Add("NOT internal")
-	where.Equal("actor", string(actor))
+	if err := audit.Match(ctx, db, &where, "actor", "created_at", string(actor)); err != nil {
+		return listing.Page[Task]{}, err
+	}
 	sql := `SELECT ` + taskColumns + ` FROM tasks` + where.Paged("created_at", "id", request)
 	rows, err := postgres.Collect(ctx, db, scanTask, sql, where.Args()...)
 	return listing.NewPage(rows, request, func(t Task) listing.Cursor {

@@ -16,6 +16,9 @@ import (
 	"github.com/riverqueue/river/riverdriver/riverpgxv5"
 
 	"tallyhook/internal/audit"
+	"tallyhook/internal/auth"
+	"tallyhook/internal/dev/authtest"
+	"tallyhook/internal/dev/expect"
 	"tallyhook/internal/dev/pgtest"
 	"tallyhook/internal/platform/fault"
 	"tallyhook/internal/platform/listing"
@@ -46,7 +49,7 @@ func startServer(t *testing.T, pool *pgxpool.Pool, run work) *server {
 	inserter, err := river.NewClient(riverpgxv5.New(pool), &river.Config{Logger: quiet})
 	check(t, err)
 	s := &server{Service: New(pool, inserter, quiet), t: t}
-	s.kind = Define(s.Service, "test.count", run)
+	s.kind = Define(s.Service, "test.count", auth.Replay, run)
 	config := &river.Config{
 		Logger: quiet, Workers: river.NewWorkers(), Queues: map[string]river.QueueConfig{},
 		FetchCooldown: 10 * time.Millisecond, FetchPollInterval: 20 * time.Millisecond, SoftStopTimeout: 10 * time.Millisecond,
@@ -248,5 +251,41 @@ func TestAFaultFailsAtOnceAndOtherErrorsAreRetried(t *testing.T) {
 		if got := string(task.Status) + " " + task.Error; !strings.HasPrefix(got, want) {
 			t.Errorf("%q ended as %q", how, got)
 		}
+	}
+}
+
+func TestATaskStopsWithItsActorsRights(t *testing.T) {
+	t.Parallel()
+	pool, ctx := pgtest.New(t), t.Context()
+	accounts := authtest.New(t, pool, auth.Config{})
+	user := audit.Actor(authtest.QuickUser(t, pool, accounts, auth.RoleSupport))
+	running := make(chan struct{})
+	s := startServer(t, pool, func(ctx context.Context, _ *Progress, _ string) (Result, error) {
+		close(running) // Only one task may get this far.
+		<-ctx.Done()
+		return Result{}, ctx.Err()
+	})
+	for _, name := range []string{"revoked", "expired"} {
+		_, err := accounts.CreateExpiringToken(ctx, audit.System, name, auth.RoleSupport, 1)
+		check(t, err)
+	}
+	_, err := pool.Exec(ctx, `UPDATE api_tokens SET expires_at = now() WHERE name = 'expired'`)
+	check(t, err)
+	check(t, accounts.SetRole(ctx, audit.System, 1, auth.RoleFinance))
+
+	causes := map[audit.Actor]string{"token:revoked": "has been revoked", "token:expired": "has expired", user: "may no longer replay"}
+	started := map[audit.Actor]Task{}
+	for actor := range causes {
+		started[actor], err = s.kind.Start(ctx, actor, "Count", 0, "")
+		check(t, err)
+	}
+	<-running
+	_, err = accounts.RevokeToken(ctx, audit.System, 1)
+	check(t, err)
+	for actor, cause := range causes {
+		expect.Eventually(t, string(actor)+" "+cause, func() bool {
+			task, err := Get(ctx, pool, started[actor].ID)
+			return err == nil && task.Status == Failed && strings.Contains(task.Error, cause)
+		})
 	}
 }

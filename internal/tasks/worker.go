@@ -61,7 +61,7 @@ func (w *runWorker) Work(ctx context.Context, job *river.Job[runArgs]) error {
 	task, err := postgres.Row[takenTask](ctx, s.pool, `
 		UPDATE tasks SET status = 'running', turn = turn + 1, tries = tries + 1, heartbeat_at = now()
 		WHERE id = $1 AND status = 'queued'
-		RETURNING id, kind, internal, params, tries, actor, created_at, done, total, turn AS fencing_token, cursor`, job.Args.TaskID)
+		RETURNING id, kind, internal, params, tries, meant_by(actor, created_at) AS actor, created_at, done, total, turn AS fencing_token, cursor`, job.Args.TaskID)
 	if errors.Is(err, pgx.ErrNoRows) {
 		return nil
 	} else if err != nil {
@@ -78,10 +78,13 @@ func (w *runWorker) Work(ctx context.Context, job *river.Job[runArgs]) error {
 
 // run calls the kind's function while a heartbeat shows that this server is alive.
 func (s *Service) run(ctx context.Context, progress *Progress, kind string, params []byte) (result Result, err error) {
+	if err := s.checkRights(ctx, progress, kind); err != nil {
+		return Result{}, err
+	}
 	ctx, stop := context.WithCancelCause(ctx)
 	var beating sync.WaitGroup
 	beating.Go(func() {
-		stop(panics.Catch(ctx, s.logger, "renewing a task's heartbeat", func() error { return s.heartbeat(ctx, progress.ID, progress.fencingToken) }))
+		stop(panics.Catch(ctx, s.logger, "renewing a task's heartbeat", func() error { return s.heartbeat(ctx, progress, kind) }))
 	})
 	defer func() {
 		if err != nil && ctx.Err() != nil {
@@ -94,16 +97,19 @@ func (s *Service) run(ctx context.Context, progress *Progress, kind string, para
 	return s.kinds[kind].run(postgres.For(ctx, postgres.Background), progress, params)
 }
 
-// heartbeat returns when ctx ends or the task is no longer this server's to run.
-func (s *Service) heartbeat(ctx context.Context, id int64, fencingToken int) error {
+// heartbeat returns when ctx ends, the task is no longer this server's to run, or its actor may no longer run it.
+func (s *Service) heartbeat(ctx context.Context, progress *Progress, kind string) error {
 	for {
 		if err := wait.For(ctx, heartbeatInterval); err != nil {
 			return err
 		}
 		tag, err := s.pool.Exec(ctx, `
-			UPDATE tasks SET heartbeat_at = clock_timestamp() WHERE id = $1 AND turn = $2 AND status = 'running'`, id, fencingToken)
+			UPDATE tasks SET heartbeat_at = clock_timestamp() WHERE id = $1 AND turn = $2 AND status = 'running'`, progress.ID, progress.fencingToken)
 		if err == nil && tag.RowsAffected() == 0 {
 			return ErrStopped
+		}
+		if err := s.checkRights(ctx, progress, kind); fault.KindOf(err) == fault.Forbidden {
+			return err
 		}
 	}
 }

@@ -121,6 +121,13 @@ func (r *recorder) addPeople() {
 	r.facts.TOTPKey = regexp.MustCompile(`\b[A-Z2-7]{32}\b`).FindString(enrolment.Text())
 	code := apptest.Must(totp.GenerateCode(r.facts.TOTPKey, time.Now()))(r.t)
 	admin.Post("/account/two-step", url.Values{"code": {code}}).Expect(http.StatusOK, "Two-step sign-in is on")
+	// A reset link, an expiring token with a revoked one's name, and a failed sign-in.
+	admin.Post("/users/2/link", url.Values{"two_step": {"keep"}}).Expect(http.StatusOK, "Send this link")
+	for _, id := range []string{"2", "3"} {
+		admin.Post("/tokens", url.Values{"name": {"script"}, "role": {"finance"}, "days": {"30"}}).Expect(http.StatusOK, "Copy the token")
+		admin.Post("/tokens/"+id+"/revoke", nil).Expect(http.StatusOK, "is revoked")
+	}
+	admin.Post("/login", url.Values{"email": {"nobody@example.com"}}).Expect(http.StatusUnprocessableEntity)
 }
 
 // addSourcesAndShop names each source after its provider.
