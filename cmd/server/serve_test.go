@@ -31,7 +31,7 @@ func TestMain(m *testing.M) {
 	m.Run()
 }
 
-func program(t *testing.T, args ...string) *exec.Cmd {
+func program(t testing.TB, args ...string) *exec.Cmd {
 	// The process outlives the test's context, so that clean-up can stop it gently.
 	command := exec.CommandContext(context.WithoutCancel(t.Context()), apptest.Must(os.Executable())(t), args...)
 	command.Dir = t.TempDir()
@@ -54,7 +54,7 @@ type process struct {
 	output *bufio.Scanner
 }
 
-func serve(t *testing.T, dataDir string, args ...string) process {
+func serve(t testing.TB, dataDir string, args ...string) process {
 	t.Helper()
 	p := process{Cmd: program(t, append([]string{"serve", "--listen=127.0.0.1:0", "--log-level=warn", "--data-dir=" + dataDir}, args...)...)}
 	p.output, p.Stderr = bufio.NewScanner(apptest.Must(p.StdoutPipe())(t)), os.Stderr

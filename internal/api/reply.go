@@ -4,6 +4,8 @@ import (
 	"encoding/json"
 	"fmt"
 	"net/http"
+
+	"tallyhook/internal/platform/route"
 )
 
 func (r *Request) writeJSON(value any) error {
@@ -23,6 +25,12 @@ type Problem struct {
 	Title  string `json:"title"`
 	Status int    `json:"status"`
 	Detail string `json:"detail" doc:"The cause, in a sentence."`
+}
+
+// Refuse answers a request that has not reached its route.
+func Refuse(w http.ResponseWriter, cause error) {
+	status, detail := route.Explain(cause)
+	writeProblem(w, status, detail)
 }
 
 func writeProblem(w http.ResponseWriter, status int, detail string) {

@@ -45,11 +45,8 @@ func (r *Request) ID() (int64, error) { return route.ID(r.Request, "id") }
 // body counts as {}. An unknown field is refused, since it is usually a misspelt one.
 func (r *Request) readJSON(target any) error {
 	body, err := io.ReadAll(r.Body)
-	if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge {
-		return err
-	}
 	if err != nil {
-		return fault.New(fault.Invalid, "The body did not arrive whole.")
+		return err
 	}
 	body = bytes.TrimSpace(bytes.TrimPrefix(body, []byte("\uFEFF")))
 	if len(body) == 0 {

@@ -33,6 +33,7 @@ import (
 	"tallyhook/internal/notify"
 	"tallyhook/internal/orders"
 	"tallyhook/internal/payouts"
+	"tallyhook/internal/platform/admission"
 	"tallyhook/internal/platform/keyring"
 	"tallyhook/internal/postgres"
 	"tallyhook/internal/provider"
@@ -85,6 +86,7 @@ type App struct {
 	shares     *postgres.Shares
 	intakePool *pgxpool.Pool
 	metrics    *metrics.Metrics
+	guard      *admission.Guard
 	// jobs only inserts; workers configures the client that Serve starts.
 	jobs    *river.Client[pgx.Tx]
 	workers *river.Config
@@ -175,7 +177,8 @@ func (a *App) wireDeliveries(context.Context) error {
 	queued := deliveries.NewSignals()
 	a.Intake = intake.New(
 		intake.Dependencies{Pool: a.Pool, IntakePool: a.intakePool, Sources: a.Sources, Queued: queued},
-		intake.Options{Logger: a.Logger, Now: a.Now, MaxBody: a.Config.MaxBodyBytes, RejectedBytes: a.Config.RejectedMiB << 20, OnAnswer: a.metrics.Answered})
+		intake.Options{Logger: a.Logger, Now: a.Now, MaxBody: a.Config.MaxBodyBytes, RejectedBytes: a.Config.RejectedMiB << 20, OnAnswer: a.metrics.Answered, OnRefusal: a.metrics.Refused})
+	a.guard = a.newGuard()
 	balance := payouts.NewQueue(a.Pool, a.Logger, a.Now)
 	processor := process.New(
 		process.Dependencies{Pool: a.Pool, Sources: a.Sources, Ledger: a.Ledger, Outbox: a.Notify, Balance: balance, Queued: queued},

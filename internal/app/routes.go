@@ -4,9 +4,13 @@ import (
 	"context"
 	"io"
 	"net/http"
+	"strings"
 	"time"
 
+	"tallyhook/internal/api"
+	"tallyhook/internal/deliveries"
 	"tallyhook/internal/deliveries/intake"
+	"tallyhook/internal/platform/admission"
 )
 
 const readyTimeout = 2 * time.Second
@@ -20,14 +24,16 @@ func (a *App) handler(site, webhooks bool) http.Handler {
 		mux.Handle("/", a.site)
 	}
 	if webhooks {
-		mux.HandleFunc(intake.Pattern, a.webhook)
+		mux.Handle(intake.Pattern, a.Intake)
 		mux.HandleFunc(intake.CheckPattern, a.Intake.ServeCheck)
-		mux.HandleFunc("/webhooks/", func(w http.ResponseWriter, _ *http.Request) {
+		mux.HandleFunc(intake.PathPrefix, func(w http.ResponseWriter, r *http.Request) {
+			a.Intake.CountRefusal(r.URL.Path, deliveries.WrongMethod)
 			w.Header().Set("Allow", "GET, HEAD, POST")
 			http.Error(w, "This address takes webhooks by POST.", http.StatusMethodNotAllowed)
 		})
 	} else {
-		mux.HandleFunc("/webhooks/", func(w http.ResponseWriter, _ *http.Request) {
+		mux.HandleFunc(intake.PathPrefix, func(w http.ResponseWriter, r *http.Request) {
+			a.Intake.CountRefusal(r.URL.Path, deliveries.WrongAddress)
 			http.Error(w, "Webhooks are served on another address.", http.StatusNotFound)
 		})
 	}
@@ -35,10 +41,21 @@ func (a *App) handler(site, webhooks bool) http.Handler {
 	return behindProxies(proxies, logRequests(a.Logger, mux))
 }
 
-func (a *App) webhook(w http.ResponseWriter, r *http.Request) {
-	// Every connection of this server supports deadlines.
-	_ = http.NewResponseController(w).SetReadDeadline(time.Now().Add(webhookTimeout))
-	a.Intake.ServeHTTP(w, r)
+// newGuard keeps room for webhooks, and for the health checks, whose failure would have a busy server restarted.
+func (a *App) newGuard() *admission.Guard {
+	return admission.New(admission.Options{
+		MaxBody: a.Config.MaxBodyBytes, OnRefusal: a.Intake.CountRefusal,
+		HasPriority: func(path string) bool {
+			return strings.HasPrefix(path, intake.PathPrefix) || path == "/healthz" || path == "/readyz"
+		},
+		Refuse: func(w http.ResponseWriter, r *http.Request) {
+			if strings.HasPrefix(r.URL.Path, api.Prefix+"/") {
+				api.Refuse(w, admission.ErrNoRoom)
+			} else {
+				http.Error(w, admission.ErrNoRoom.Error(), http.StatusServiceUnavailable)
+			}
+		},
+	})
 }
 
 func (a *App) ready(w http.ResponseWriter, r *http.Request) {

@@ -22,9 +22,10 @@ import (
 
 const (
 	headerTimeout = 10 * time.Second
-	// requestTimeout leaves room for uploads and exports; webhooks get webhookTimeout.
-	requestTimeout = 15 * time.Minute
-	webhookTimeout = 30 * time.Second
+	// readTimeout is for a whole request to arrive. Uploads get longer, and the forms of strangers less.
+	readTimeout = 30 * time.Second
+	// writeTimeout leaves room for slow reports.
+	writeTimeout   = 15 * time.Minute
 	idleTimeout    = 2 * time.Minute
 	maxHeaderBytes = 32 << 10
 	drainTimeout   = 10 * time.Second
@@ -129,12 +130,12 @@ func (a *App) Answer(ctx context.Context, listeners Listeners) error {
 
 func (a *App) serveHTTP(ctx context.Context, listener net.Listener, handler http.Handler) error {
 	server := &http.Server{
-		Handler: handler, ReadHeaderTimeout: headerTimeout, ReadTimeout: requestTimeout, WriteTimeout: requestTimeout,
+		Handler: handler, ReadHeaderTimeout: headerTimeout, ReadTimeout: readTimeout, WriteTimeout: writeTimeout,
 		IdleTimeout: idleTimeout, MaxHeaderBytes: maxHeaderBytes, ErrorLog: slog.NewLogLogger(a.Logger.Handler(), slog.LevelWarn),
 		BaseContext: func(net.Listener) context.Context { return postgres.For(context.Background(), postgres.Requests) },
 	}
 	failed := make(chan error, 1)
-	go func() { failed <- server.Serve(listener) }()
+	go func() { failed <- a.guard.Serve(server, listener) }()
 	select {
 	case err := <-failed:
 		return err

@@ -37,7 +37,7 @@ func (a *App) mountFeatures() {
 
 	a.Pages.Mount(
 		dashboard.OverviewPage{DB: a.Pool, Sources: a.Sources, Reports: a.Reports, Now: a.Now},
-		dashboard.DeliveryPages{DB: a.Pool, Deliveries: a.Deliveries},
+		dashboard.DeliveryPages{DB: a.Pool, Deliveries: a.Deliveries, Now: a.Now},
 		dashboard.PaymentPages{DB: a.Pool, Decisions: a.Decisions, Notes: a.Notes, Support: supportDesk},
 		dashboard.PayoutPages{DB: a.Pool, Sources: a.Sources, Bank: a.Bank},
 		dashboard.ErasurePages{Erasure: a.Erasure},

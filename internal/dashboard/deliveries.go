@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"net/url"
 	"strconv"
+	"time"
 
 	"tallyhook/internal/auth"
 	"tallyhook/internal/deliveries"
@@ -19,6 +20,7 @@ const deliveriesPath = "/deliveries"
 type DeliveryPages struct {
 	DB         postgres.Querier
 	Deliveries *deliveries.Service
+	Now        func() time.Time
 }
 
 // Routes lists the pages.
@@ -26,6 +28,7 @@ func (p DeliveryPages) Routes() []Route {
 	service := p.Deliveries
 	return []Route{
 		{Pattern: "GET /deliveries", Permission: auth.Read, Handler: Filtered(p.list)},
+		{Pattern: "GET /deliveries/refused", Permission: auth.Read, Handler: p.refused},
 		{Pattern: "GET /deliveries/{id}", Permission: auth.Read, Handler: p.show},
 		{Pattern: "GET /deliveries/{id}/body", Permission: auth.Read, Handler: p.download},
 		{Pattern: "POST /deliveries/{id}/replay", Permission: auth.Replay, Handler: p.replay},
@@ -48,8 +51,20 @@ func (p DeliveryPages) list(r *Request) error {
 	if err != nil {
 		return err
 	}
+	refused, err := deliveries.RefusedLastDay(r.Context(), p.DB, p.Now())
+	if err != nil {
+		return err
+	}
 	newest := r.URL.Query().Get("cursor") == ""
-	return r.Render(templates.DeliveriesPage(page, choices, newest))
+	return r.Render(templates.DeliveriesPage(page, choices, refused, newest))
+}
+
+func (p DeliveryPages) refused(r *Request) error {
+	counts, err := deliveries.ListRefused(r.Context(), p.DB, p.Now())
+	if err != nil {
+		return err
+	}
+	return r.Render(templates.RefusedPage(counts))
 }
 
 func (p DeliveryPages) show(r *Request) error {

@@ -44,7 +44,7 @@ func (p OverviewPage) show(r *Request) error {
 	}
 	ctx := r.Context()
 	var overview templates.Overview
-	var errs [7]error
+	var errs [8]error
 	overview.Alerts, errs[0] = alerts.ListOpen(ctx, p.DB)
 	overview.Credited, errs[1] = p.Reports.Recent(ctx)
 	overview.AtStake, errs[2] = mismatches.Totals(ctx, p.DB, mismatches.Filter{State: rules.Open})
@@ -52,6 +52,7 @@ func (p OverviewPage) show(r *Request) error {
 	overview.Traffic, errs[4] = deliveries.FindTraffic(ctx, p.DB, period, p.Now().In(r.Zone))
 	overview.Latency, errs[5] = deliveries.RecentLatency(ctx, p.DB)
 	overview.Waiting, errs[6] = p.waiting(ctx)
+	overview.Refused, errs[7] = deliveries.RefusedLastDay(ctx, p.DB, p.Now())
 	err := errors.Join(errs[:]...)
 	if err != nil {
 		return err

@@ -6,6 +6,7 @@ import (
 	"cmp"
 	"context"
 	"log/slog"
+	"mime"
 	"net/http"
 	"net/url"
 	"slices"
@@ -31,8 +32,19 @@ type Route struct {
 	Permission auth.Permission
 	// Handler's error becomes an error page, through route.Explain.
 	Handler func(*Request) error
-	// MaxBody is set by a route that takes a file. Zero means 1 MiB.
+	// MaxBody is set by a route that takes a file. Zero means 1 MiB, or 32 KiB on a route that is open to anyone.
 	MaxBody int64
+}
+
+func (target Route) maxBodyOf(r *http.Request) int64 {
+	if target.Permission == auth.Anyone {
+		return route.MaxPublicForm
+	}
+	// Only a multipart form is streamed. Any other would be held whole.
+	if mediaType, _, _ := mime.ParseMediaType(r.Header.Get("Content-Type")); mediaType != "multipart/form-data" {
+		return min(target.MaxBody, route.DefaultMaxBody)
+	}
+	return target.MaxBody
 }
 
 // Feature is a group of routes.
@@ -138,7 +150,7 @@ func (s *Shell) handle(r *Request, target Route) (err error) {
 	if err := r.Principal.Require(target.Permission); err != nil {
 		return err
 	}
-	if err := route.Admit(r.Writer, r.Request, target.MaxBody); err != nil {
+	if err := route.Admit(r.Writer, r.Request, target.maxBodyOf(r.Request)); err != nil {
 		return err
 	}
 	if err := r.openKept(); err != nil {

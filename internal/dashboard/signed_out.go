@@ -29,10 +29,9 @@ func (r *Request) askToSignIn() error {
 	}
 	page := r.formPage()
 	if owner := r.shell.config.Accounts.LastUser(r.Request); owner != "" && r.isBrowserForm() {
-		// ParseForm leaves an upload unread, so nothing reaches the disk.
-		r.Body = http.MaxBytesReader(r.Writer, r.Body, route.DefaultMaxBody)
 		kept := keptForm{Owner: owner, refusal: refusal{Status: http.StatusOK, Message: nothingDoneSignedOut + " You can try again now."}}
-		if r.ParseForm() == nil && route.RequireText(r.PostForm) == nil {
+		// ParseForm leaves a file unread, so nothing reaches the disk.
+		if route.Admit(r.Writer, r.Request, 0) == nil && r.ParseForm() == nil && route.RequireText(r.PostForm) == nil {
 			kept.Sent = r.sentForm()
 		}
 		var err error

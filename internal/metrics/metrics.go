@@ -2,6 +2,7 @@
 package metrics
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"crypto/subtle"
 	"net/http"
@@ -18,6 +19,7 @@ import (
 
 	"tallyhook/internal/deliveries"
 	"tallyhook/internal/notify"
+	"tallyhook/internal/platform/admission"
 )
 
 // unknownSource is the label of every source that does not exist. No source can have this name.
@@ -25,9 +27,9 @@ const unknownSource = "(unknown)"
 
 // Metrics counts what one server does.
 type Metrics struct {
-	registry                     *prometheus.Registry
-	answers, decisions, attempts *prometheus.CounterVec
-	answerTime, attemptTime      *prometheus.HistogramVec
+	registry                               *prometheus.Registry
+	answers, refusals, decisions, attempts *prometheus.CounterVec
+	answerTime, attemptTime                *prometheus.HistogramVec
 
 	// bySource holds each source's series, because finding one by its labels allocates.
 	mu       sync.RWMutex
@@ -56,6 +58,7 @@ func New(version string) *Metrics {
 	return &Metrics{
 		registry: registry, bySource: map[string]*sourceSeries{},
 		answers:     counter("tallyhook_deliveries_total", "Webhooks answered.", "source", "code"),
+		refusals:    counter("tallyhook_refused_requests_total", "Requests to webhook URLs that were refused before they became deliveries.", "source", "reason"),
 		answerTime:  seconds("tallyhook_delivery_duration_seconds", "Time to answer a webhook, commit included.", "source"),
 		decisions:   counter("tallyhook_events_total", "Events processed.", "source", "decision"),
 		attempts:    counter("tallyhook_notification_attempts_total", "Attempts to send a notification.", "destination", "outcome"),
@@ -70,6 +73,11 @@ func (m *Metrics) Answered(source string, code int, took time.Duration) {
 		counter.Inc()
 	}
 	series.answerTime.Observe(took.Seconds())
+}
+
+// Refused counts a request that did not become a delivery. source is empty if it does not exist.
+func (m *Metrics) Refused(source string, reason admission.Reason) {
+	m.refusals.WithLabelValues(cmp.Or(source, unknownSource), string(reason)).Inc()
 }
 
 // Decided counts a processed event.

@@ -28,6 +28,8 @@ type Overview struct {
 	Sources []SourceStanding
 	Traffic deliveries.Traffic
 	Latency deliveries.Latency
+	// Refused is how many requests to webhook URLs were refused in the last 24 hours.
+	Refused int64
 	Waiting WaitingWork
 	// Setup is nil once the first steps are behind.
 	Setup *Setup

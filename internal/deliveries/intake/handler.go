@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"tallyhook/internal/deliveries"
+	"tallyhook/internal/platform/admission"
 	"tallyhook/internal/postgres"
 	"tallyhook/internal/provider"
 	"tallyhook/internal/sources"
@@ -20,8 +21,8 @@ const (
 	storeTimeout = 2500 * time.Millisecond
 	// oversizeSample is how much of a body that is too large is kept, to show what it was.
 	oversizeSample = 4096
-	// bodyAllowance is the most memory that a Content-Length reserves before its bytes arrive.
-	bodyAllowance = 64 << 10
+	// maxInLine keeps the requests that wait for their turn to be classified from taking every connection.
+	maxInLine = 256
 )
 
 // Pattern is the route that ServeHTTP expects. It takes the rest of the path, so
@@ -44,15 +45,23 @@ func (s *Service) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		source: sourceName(r), remoteAddr: r.RemoteAddr,
 		receivedAt: s.options.Now(), started: time.Now(),
 	}
-	body := bytes.NewBuffer(make([]byte, 0, min(max(r.ContentLength, 0), bodyAllowance)+bytes.MinRead))
-	if _, err := body.ReadFrom(io.LimitReader(r.Body, s.options.MaxBody+1)); err != nil {
+	body, err := admission.ReadBody(w, r, s.options.MaxBody+1)
+	if errors.Is(err, admission.ErrNoRoom) {
+		s.CountRefusal(r.URL.Path, admission.NoRoom)
+		http.Error(w, err.Error(), http.StatusServiceUnavailable)
+		return
+	} else if err != nil {
+		s.CountRefusal(r.URL.Path, admission.Incomplete)
 		http.Error(w, "The request's body did not arrive whole.", http.StatusBadRequest)
 		return
 	}
-	in.Request = provider.Request{Header: r.Header, Body: body.Bytes()}
+	in.Request = provider.Request{Header: r.Header, Body: body}
 
 	code, answer := http.StatusServiceUnavailable, "The delivery could not be stored. Send it again.\n"
 	if stored, err := s.receive(r.Context(), in); err != nil {
+		if errors.Is(err, admission.ErrNoRoom) {
+			s.CountRefusal(r.URL.Path, admission.NoRoom)
+		}
 		w.Header().Set("Retry-After", "5")
 	} else if code, answer = stored.Code, "ok\n"; code != http.StatusOK {
 		answer = string(stored.Decision) + "\n"
@@ -103,16 +112,24 @@ func (s *Service) receive(ctx context.Context, in incoming) (*arrival, error) {
 	}
 }
 
-// classifyInTurn has zipped bodies wait for each other unless they are signed as they came. A few bytes from
-// a stranger can ask for a whole MaxBody of work and memory, and must take no more than one core and one buffer.
+// classifyInTurn has large bodies wait for each other, and zipped ones unless they are signed as they came. Even a forgery
+// is unzipped and parsed, which takes many times its size in memory, and strangers must get no more than one core for that.
 func (s *Service) classifyInTurn(ctx context.Context, set *sources.Set, in incoming) (*arrival, error) {
-	if source := set.Find(in.source); source != nil && in.IsZipped() {
-		if _, err := source.Verify(in.Request, in.receivedAt); err != nil {
-			if err := s.unzipping.Acquire(ctx, 1); err != nil {
-				return nil, err
-			}
-			defer s.unzipping.Release(1)
+	source := set.Find(in.source)
+	isCostly := source != nil && len(in.Body) > admission.SmallBody
+	if source != nil && !isCostly && in.IsZipped() {
+		_, err := source.Verify(in.Request, in.receivedAt)
+		isCostly = err != nil
+	}
+	if isCostly {
+		if !s.inLine.TryAcquire(1) {
+			return nil, admission.ErrNoRoom
 		}
+		defer s.inLine.Release(1)
+		if s.classifying.Acquire(ctx, 1) != nil {
+			return nil, admission.ErrNoRoom
+		}
+		defer s.classifying.Release(1)
 	}
 	return s.classify(set, in), nil
 }

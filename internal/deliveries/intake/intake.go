@@ -13,6 +13,7 @@ import (
 	"golang.org/x/sync/semaphore"
 
 	"tallyhook/internal/deliveries"
+	"tallyhook/internal/platform/admission"
 	"tallyhook/internal/platform/panics"
 	"tallyhook/internal/sources"
 )
@@ -36,6 +37,8 @@ type Options struct {
 	RejectedBytes int64
 	// OnAnswer, if set, is told of each answer, concurrently.
 	OnAnswer func(source string, code int, took time.Duration)
+	// OnRefusal, if set, is told of each request that CountRefusal counts. The source is empty if it does not exist.
+	OnRefusal func(source string, reason admission.Reason)
 }
 
 // Dependencies are what the Service works through.
@@ -54,8 +57,11 @@ type Service struct {
 	// Each of these has its own writer, so that forgeries cannot hold up verified webhooks.
 	verified, rejected chan *arrival
 	flood              *floodGuard
-	// One request at a time has each of these: to unzip an unverified body, and to store a batch.
-	unzipping, batching *semaphore.Weighted
+	refusals           refusalCounts
+	// One request at a time has each of these: to classify a large or zipped body, and to store a batch.
+	classifying, batching *semaphore.Weighted
+	// inLine counts the requests that have or wait for classifying.
+	inLine *semaphore.Weighted
 	// checking is held by the check of a URL that is reading the sources.
 	checking sync.Mutex
 }
@@ -67,7 +73,8 @@ func New(deps Dependencies, options Options) *Service {
 	return &Service{
 		deps: deps, options: options, flood: newFloodGuard(options.RejectedBytes),
 		verified: make(chan *arrival, maxWaiting), rejected: make(chan *arrival, maxWaiting),
-		unzipping: semaphore.NewWeighted(1), batching: semaphore.NewWeighted(1),
+		classifying: semaphore.NewWeighted(1), batching: semaphore.NewWeighted(1), inLine: semaphore.NewWeighted(maxInLine),
+		refusals: refusalCounts{counts: map[refusalKey]deliveries.Refused{}},
 	}
 }
 

@@ -23,11 +23,12 @@ func (s *Service) maintain(ctx context.Context) {
 		// Rejections that are only counted never reach the version check, so the cache is refreshed here too.
 		_, err := s.deps.Sources.Current(ctx)
 		if err == nil {
-			err = s.countUnstored(ctx)
+			err = errors.Join(s.countUnstored(ctx), s.storeRefusals(ctx))
 		}
 		if time.Since(folded) > foldEvery {
 			folded = time.Now()
-			wait.LogError(ctx, s.options.Logger, "tidying the delivery history", errors.Join(err, s.foldCounts(ctx), s.measureRejected(ctx)))
+			wait.LogError(ctx, s.options.Logger, "tidying the delivery history", errors.Join(
+				err, s.foldCounts(ctx), s.measureRejected(ctx), deliveries.ForgetRefused(ctx, s.deps.Pool, s.options.Now())))
 		}
 		_ = wait.For(ctx, time.Second)
 	}

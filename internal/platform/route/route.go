@@ -8,16 +8,10 @@ import (
 	"net/url"
 	"strconv"
 	"strings"
-	"time"
 	"unicode/utf8"
 
 	"tallyhook/internal/platform/fault"
 )
-
-// DefaultMaxBody is the largest form or JSON body, unless its route says otherwise.
-const DefaultMaxBody = 1 << 20
-
-const uploadTime = 30 * time.Minute
 
 // Serve runs handle and passes its error to explain. If the reply has begun, it
 // breaks the connection instead, so that a cut download never looks whole.
@@ -60,35 +54,6 @@ func (w *watchedWriter) Write(data []byte) (int, error) {
 }
 
 func (w *watchedWriter) Unwrap() http.ResponseWriter { return w.ResponseWriter }
-
-// Admit checks the address of r and limits its body to maxBody bytes, or to
-// DefaultMaxBody if that is zero. An upload gets more time than other requests.
-func Admit(w http.ResponseWriter, r *http.Request, maxBody int64) error {
-	query, err := url.ParseQuery(r.URL.RawQuery)
-	if err != nil {
-		return fault.New(fault.Invalid, "The address cannot be read: %v.", err)
-	}
-	if !IsText(r.URL.Path) {
-		return fault.New(fault.Invalid, "The address holds bytes that are not text.")
-	}
-	if maxBody == 0 {
-		maxBody = DefaultMaxBody
-	} else {
-		// A writer that has no deadlines has none to extend.
-		controller, deadline := http.NewResponseController(w), time.Now().Add(uploadTime)
-		_ = controller.SetReadDeadline(deadline)
-		_ = controller.SetWriteDeadline(deadline)
-	}
-	if r.ContentLength > maxBody {
-		return bodyTooLarge(maxBody)
-	}
-	r.Body = http.MaxBytesReader(w, r.Body, maxBody)
-	return RequireText(query)
-}
-
-func bodyTooLarge(limit int64) error {
-	return fault.New(fault.TooLarge, "The request is larger than the limit of %.4g MiB.", float64(limit)/(1<<20))
-}
 
 // IsText reports whether PostgreSQL can store text.
 func IsText(text string) bool { return utf8.ValidString(text) && !strings.ContainsRune(text, 0) }
