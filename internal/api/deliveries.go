@@ -29,7 +29,7 @@ func (d Deliveries) Routes() []Route {
 		{Name: "received_at", Schema: huma.Schema{Format: "date-time"}},
 		{Name: "batch_id", Doc: "The events that came in one request.", Schema: huma.Schema{Type: huma.TypeInteger}},
 		{Name: "code", Schema: huma.Schema{Type: huma.TypeInteger}},
-		{Name: "latency_ms", Doc: "An exact latency. This filter has no index, so it may be slow.", Schema: huma.Schema{Type: huma.TypeNumber}},
+		{Name: "latency_ms", Doc: "An exact latency.", Schema: huma.Schema{Type: huma.TypeNumber}},
 	}
 	return []Route{
 		{

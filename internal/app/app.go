@@ -35,6 +35,7 @@ import (
 	"tallyhook/internal/payouts"
 	"tallyhook/internal/platform/admission"
 	"tallyhook/internal/platform/keyring"
+	"tallyhook/internal/platform/listing"
 	"tallyhook/internal/postgres"
 	"tallyhook/internal/provider"
 	"tallyhook/internal/reconcile"
@@ -218,6 +219,9 @@ func (a *App) wireBookkeeping(context.Context) (err error) {
 	}
 	a.Reports = reports.New(a.Pool, a.Sources, a.Tasks, options)
 	a.loops = append(a.loops, a.Runs.Run, a.Bank.Run, a.Reports.Run)
+	for _, blocks := range []listing.Blocks{deliveries.Blocks(), ledger.EntryBlocks()} {
+		a.loops = append(a.loops, func(ctx context.Context) { blocks.Run(ctx, a.Pool, a.Logger) })
+	}
 	return nil
 }
 

@@ -82,7 +82,7 @@ func (b *Bulk) find(ctx context.Context, filter Filter) (bulkParams, []int64, er
 		filter.To = now
 	}
 	var where listing.Where
-	query := facets.OldestFirst(&where, filter.restrict(&where), filter.Range, MaxBulk+1)
+	query := facets.OldestFirst(&where, filter.restrict(&where, listing.Request{Limit: MaxBulk + 1}), filter.Range, MaxBulk+1)
 	ids, err := postgres.Collect(ctx, b.service.deps.Pool, pgx.RowTo[int64], query, where.Args()...)
 	if len(ids) > MaxBulk {
 		return bulkParams{}, nil, fault.New(fault.TooLarge, "The filter matches more than %d deliveries. Narrow it, for example by time.", MaxBulk)

@@ -2,6 +2,7 @@ package deliveries
 
 import (
 	"context"
+	"math"
 	"net/url"
 	"strconv"
 	"time"
@@ -14,18 +15,22 @@ import (
 
 var facets = listing.Facets{Table: "deliveries", Columns: []string{"source", "type", "status", "decision", "code"}, Time: "received_at"}
 
+// Blocks finds deliveries by their latency.
+func Blocks() listing.Blocks {
+	return listing.Blocks{Table: "deliveries", Summary: "delivery_blocks", Values: "ARRAY[latency_us]", Times: map[string]string{"received": "received_at"}}
+}
+
 // Undecided selects, in a Filter, the deliveries whose event is pending or keeps failing.
 const Undecided Decision = "undecided"
 
 // Filter selects deliveries. Range goes by when they were received.
 type Filter struct {
-	IDs      []int64  `json:"ids,omitempty"`
-	Source   string   `json:"source,omitempty"`
-	Type     string   `json:"type,omitempty"`
-	Status   Status   `json:"status,omitempty"`
-	Decision Decision `json:"decision,omitempty"`
-	Code     int      `json:"code,omitempty"`
-	// Latency has no index, so alone it reads the whole history.
+	IDs       []int64       `json:"ids,omitempty"`
+	Source    string        `json:"source,omitempty"`
+	Type      string        `json:"type,omitempty"`
+	Status    Status        `json:"status,omitempty"`
+	Decision  Decision      `json:"decision,omitempty"`
+	Code      int           `json:"code,omitempty"`
 	Latency   time.Duration `json:"latency,omitempty"`
 	EventID   string        `json:"event_id,omitempty"`
 	PaymentID string        `json:"payment_id,omitempty"`
@@ -99,7 +104,8 @@ func ParseExactFilter(query url.Values, zone *time.Location) (Filter, error) {
 	return listing.Parse(query, zone, ReadFilter)
 }
 
-func (f Filter) restrict(where *listing.Where) (narrow bool) {
+// restrict adds the conditions for the rows of one request.
+func (f Filter) restrict(where *listing.Where, request listing.Request) (narrow bool) {
 	where.Equal("source", f.Source)
 	where.Equal("type", f.Type)
 	where.Equal("status", string(f.Status))
@@ -139,13 +145,18 @@ func (f Filter) restrict(where *listing.Where) (narrow bool) {
 	if f.Search != "" {
 		where.Add("id = ANY (ARRAY(SELECT delivery_id FROM delivery_terms WHERE term = ANY (?)))", listing.SearchTerms(f.Search))
 	}
-	return f.Search != "" || len(terms)+len(f.IDs) > 0 || f.Latency != 0 || f.Recovered || f.RecoveredBy != 0 || f.BatchID != 0
+	narrow = f.Search != "" || len(terms)+len(f.IDs) > 0 || f.Recovered || f.RecoveredBy != 0 || f.BatchID != 0
+	if f.Latency == 0 || narrow {
+		return narrow
+	}
+	Blocks().Narrow(where, "ARRAY["+where.Arg(min(f.Latency.Microseconds(), math.MaxInt32))+"::integer]", "received", f.Range, request)
+	return true
 }
 
 // List returns a page of deliveries, newest first.
 func List(ctx context.Context, db postgres.Querier, filter Filter, request listing.Request) (listing.Page[Delivery], error) {
 	var where listing.Where
-	narrow := filter.restrict(&where)
+	narrow := filter.restrict(&where, request)
 	query := `SELECT ` + deliveryColumns + ` FROM deliveries` + facets.Page(&where, narrow, filter.Range, request)
 	rows, err := postgres.Collect(ctx, db, pgx.RowToStructByName[Delivery], query, where.Args()...)
 	return listing.NewPage(rows, request, Delivery.position), err
@@ -156,7 +167,7 @@ func (d Delivery) position() listing.Cursor { return listing.Cursor{Time: d.Rece
 // Count returns how many deliveries match, up to limit.
 func Count(ctx context.Context, db postgres.Querier, filter Filter, limit int) (count int64, err error) {
 	var where listing.Where
-	narrow := filter.restrict(&where)
+	narrow := filter.restrict(&where, listing.Request{Limit: limit})
 	query := facets.Count(&where, narrow, filter.Range, limit)
 	err = db.QueryRow(ctx, query, where.Args()...).Scan(&count)
 	return count, err

@@ -1,8 +1,10 @@
 package ledger
 
 import (
+	"cmp"
 	"context"
 	"fmt"
+	"strings"
 	"time"
 
 	"tallyhook/internal/ledger/rules"
@@ -14,6 +16,22 @@ import (
 // EntryFacets reaches the entries of a stretch of time through the indexes that the books have.
 func EntryFacets() listing.Facets {
 	return listing.Facets{Table: "entries", Columns: []string{"source", "kind", "currency", "test"}}
+}
+
+// EntryBlocks finds entries by their fees and overpayments, in any unit or in one.
+func EntryBlocks() listing.Blocks {
+	var values []string
+	for _, trait := range EntryTraits() {
+		if unit := trait.unitColumn(); unit != "" {
+			for _, wanted := range []string{"''", unit} {
+				values = append(values, "CASE WHEN "+trait.hasExtra()+" THEN "+trait.blockValue(wanted)+" END")
+			}
+		}
+	}
+	return listing.Blocks{
+		Table: "entries", Summary: "entry_blocks", Values: "ARRAY[" + strings.Join(values, ", ") + "]",
+		Times: map[string]string{string(ByBooking): ByBooking.column(), string(ByEffect): ByEffect.column()},
+	}
 }
 
 // AnyEntryKind is the kind parameter that selects adjustments as well as credits.
@@ -38,6 +56,20 @@ const (
 // EntryTraits lists every trait.
 func EntryTraits() []EntryTrait {
 	return []EntryTrait{KnownAmount, UnknownAmount, StillUnknown, KnownLater, LateChange, HasNetworkFee, HasOverpayment, HasProviderFee}
+}
+
+// unitColumn holds the coin or currency of a fee or overpayment. It is empty for the other traits.
+func (t EntryTrait) unitColumn() string {
+	return map[EntryTrait]string{HasNetworkFee: "coin", HasOverpayment: "coin", HasProviderFee: "provider_fee_currency"}[t]
+}
+
+// hasExtra is the condition for a trait that has a unit. Those are named after their columns.
+func (t EntryTrait) hasExtra() string { return string(t) + " <> 0 AND " + t.unitColumn() + " <> ''" }
+
+// blockValue is the SQL for what EntryBlocks holds of a trait in a unit. It includes the facet, so
+// that a fee which one source has on every entry, and another on none, is as quick to find for both.
+func (t EntryTrait) blockValue(unit string) string {
+	return "hashtextextended(concat_ws(' ', source, kind, currency, test, '" + string(t) + "', " + unit + "), 0)"
 }
 
 // EntryDate is one of an entry's two dates.
@@ -104,7 +136,7 @@ func ReadEntryFilter(params *listing.Params) EntryFilter {
 		By:        listing.Choice(params, "by", EntryDates()),
 		Range:     params.Range(),
 	}
-	if unit := params.Text("unit"); filter.With == HasNetworkFee || filter.With == HasOverpayment || filter.With == HasProviderFee {
+	if unit := params.Text("unit"); filter.With.unitColumn() != "" {
 		filter.Unit = payment.NormalCurrency(unit)
 	}
 	switch {
@@ -128,8 +160,8 @@ func HasLaterAmount(also string) string {
 		WHERE later.id > entries.id AND kind = 'correction' AND amount IS NOT NULL AND currency <> '' AND (` + also + `))`
 }
 
-// matching returns a query for the date and id of the entries that match. tail ends each index scan.
-func (f EntryFilter) matching(where *listing.Where, tail func() string) string {
+// matching returns a query for the date and id of the entries that match, or at least of those that request asks for. tail ends each index scan.
+func (f EntryFilter) matching(where *listing.Where, request listing.Request, tail func() string) string {
 	narrow := matchPayment(where, f.PaymentID, f.OrderID, f.Search)
 	if narrow {
 		where.Add(takePayments(where))
@@ -145,9 +177,16 @@ func (f EntryFilter) matching(where *listing.Where, tail func() string) string {
 	if f.Movement != "" {
 		where.Add("kind = ANY (?)", EntryKindsOf(f.Movement))
 	}
+	if f.With == KnownAmount {
+		where.Add("currency <> ''")
+	}
 	scan := "SELECT " + f.By.column() + " AS date, id FROM entries %s"
-	var facets string
-	if !narrow && !f.wantsLate() && !f.wantsUnknown() {
+	var facets, blockValues string
+	switch {
+	case narrow || f.wantsLate() || f.wantsUnknown():
+	case f.With.unitColumn() != "":
+		blockValues = "ARRAY(" + EntryFacets().With() + " SELECT " + f.With.blockValue(where.Arg(f.Unit)+"::text") + " FROM facets" + where.SQL() + ")"
+	default:
 		facets = EntryFacets().With() + " SELECT hit.* FROM (SELECT * FROM facets" + where.Take() + " OFFSET 0) facets, LATERAL "
 		scan = "(" + scan + ") hit"
 		where.Add(EntryFacets().Same())
@@ -155,6 +194,9 @@ func (f EntryFilter) matching(where *listing.Where, tail func() string) string {
 	f.restrictTrait(where)
 	if f.Movement != "" {
 		where.Add("adjusts IS NULL AND NOT connected AND "+MovementKind+" = ?", f.Movement)
+	}
+	if blockValues != "" {
+		EntryBlocks().Narrow(where, blockValues, string(cmp.Or(f.By, ByBooking)), f.Range, request)
 	}
 	where.Within(f.By.column(), f.Range)
 	return facets + fmt.Sprintf(scan, tail())
@@ -166,17 +208,14 @@ func (f EntryFilter) restrictTrait(where *listing.Where) {
 	}
 	switch f.With {
 	case KnownAmount:
-		where.Add("amount IS NOT NULL AND currency <> ''")
+		where.Add("amount IS NOT NULL")
 	case StillUnknown:
 		where.Add("NOT " + HasLaterAmount("true"))
 	case KnownLater:
 		where.Add(HasLaterAmount("true"))
-	case HasNetworkFee, HasOverpayment:
-		where.Add(string(f.With) + " <> 0 AND coin <> ''") // These traits are named after their columns.
-		where.Equal("coin", f.Unit)
-	case HasProviderFee:
-		where.Add("provider_fee <> 0 AND provider_fee_currency <> ''")
-		where.Equal("provider_fee_currency", f.Unit)
+	case HasNetworkFee, HasOverpayment, HasProviderFee:
+		where.Add(f.With.hasExtra())
+		where.Equal(f.With.unitColumn(), f.Unit)
 	default:
 	}
 }
@@ -184,7 +223,7 @@ func (f EntryFilter) restrictTrait(where *listing.Where) {
 // ListEntries returns a page of entries, newest first.
 func ListEntries(ctx context.Context, db postgres.Querier, filter EntryFilter, request listing.Request) (listing.Page[rules.Entry], error) {
 	var where listing.Where
-	matching := filter.matching(&where, func() string { return where.Paged(filter.By.column(), "id", request) })
+	matching := filter.matching(&where, request, func() string { return where.Paged(filter.By.column(), "id", request) })
 	rows, err := postgres.Collect(ctx, db, scanEntry, selectEntries+fmt.Sprintf(`
 		WHERE id = ANY (ARRAY(SELECT id FROM (%s) matching ORDER BY date DESC, id DESC LIMIT %d))
 		ORDER BY %s DESC, id DESC`, matching, request.Size()+1, filter.By.column()), where.Args()...)
@@ -194,7 +233,7 @@ func ListEntries(ctx context.Context, db postgres.Querier, filter EntryFilter, r
 // CountEntries returns how many entries match, up to limit.
 func CountEntries(ctx context.Context, db postgres.Querier, filter EntryFilter, limit int) (count int64, err error) {
 	var where listing.Where
-	matching := filter.matching(&where, func() string { return where.SQL() + " OFFSET 0" })
+	matching := filter.matching(&where, listing.Request{Limit: limit}, func() string { return where.SQL() + " OFFSET 0" })
 	err = db.QueryRow(ctx, fmt.Sprintf(`SELECT count(*) FROM (SELECT FROM (%s) matching LIMIT %d) counted`, matching, limit), where.Args()...).Scan(&count)
 	return count, err
 }

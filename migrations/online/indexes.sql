@@ -17,6 +17,7 @@ CREATE INDEX notifications_missed ON notifications (destination, seq)
 CREATE INDEX notifications_by_event ON notifications (event_id) WHERE forwarded AND payment_id = '';
 
 CREATE INDEX deliveries_recovered ON deliveries (recovered_by) WHERE recovered_by IS NOT NULL;
+CREATE INDEX deliveries_recovered_by_time ON deliveries (received_at, id) WHERE recovered_by IS NOT NULL;
 CREATE INDEX deliveries_by_batch ON deliveries (batch_id) WHERE batch_id IS NOT NULL;
 
 CREATE INDEX payments_by_paid_date ON payments (source, standing, state, test, paid_at, id) WHERE paid_at IS NOT NULL;

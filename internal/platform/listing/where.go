@@ -80,10 +80,14 @@ func (w *Where) Take() string {
 
 // Paged is the WHERE, ORDER BY and LIMIT of one page, with a row to spare for NewPage.
 func (w *Where) Paged(timeColumn, idColumn string, request Request) string {
-	if !request.After.IsZero() {
-		w.Add(fmt.Sprintf("(%s, %s) < (?, ?)", timeColumn, idColumn), request.After.Time, request.After.ID)
-	}
+	w.after(timeColumn, idColumn, request.After)
 	return w.SQL() + fmt.Sprintf(" ORDER BY %s DESC, %s DESC LIMIT %d", timeColumn, idColumn, request.Size()+1)
+}
+
+func (w *Where) after(timeColumn, idColumn string, cursor Cursor) {
+	if !cursor.IsZero() {
+		w.Add(fmt.Sprintf("(%s, %s) < (?, ?)", timeColumn, idColumn), cursor.Time, cursor.ID)
+	}
 }
 
 // Args are the query's arguments. They ask for a fresh plan each time, because
