@@ -5,6 +5,7 @@ import (
 	"context"
 	"os"
 	"os/signal"
+	"regexp"
 	"syscall"
 	"time"
 
@@ -24,8 +25,14 @@ type commands struct {
 		Duration   time.Duration `default:"10s" help:"Length of each run."`
 	} `cmd:"" help:"The rate on a full database from cold, beside an empty one."`
 	Pages struct {
-		Deliveries []int `default:"1000000,10000000" help:"Sizes to compare."`
+		Deliveries []int          `default:"1000000,10000000" help:"Sizes to compare."`
+		Only       *regexp.Regexp `default:"." help:"Time only the addresses that match this regular expression."`
+		Samples    int            `default:"20" help:"Requests for each address."`
 	} `cmd:"" help:"Page times at each size."`
+	Upgrade struct {
+		Deliveries int      `default:"10000000" help:"Deliveries stored by the release."`
+		Way        []string `default:"beside,restart" enum:"beside,restart" help:"Start this build beside the release, or stop the release and PostgreSQL first. Each way fills the database anew."`
+	} `cmd:"" help:"The pause and the background work of an upgrade from the release. It replaces the stored database of that size."`
 	Soak struct {
 		Duration time.Duration `default:"10m" help:"Length of the load."`
 	} `cmd:"" help:"The server's memory under steady load."`
@@ -53,7 +60,9 @@ func (c *commands) run(ctx context.Context, command string) error {
 		case "full":
 			return rig.Full(ctx, c.Full.Deliveries, c.Full.Duration)
 		case "pages":
-			return rig.Pages(ctx, c.Pages.Deliveries)
+			return rig.Pages(ctx, c.Pages.Deliveries, c.Pages.Only, c.Pages.Samples)
+		case "upgrade":
+			return rig.Upgrade(ctx, c.Upgrade.Deliveries, c.Upgrade.Way)
 		case "import":
 			return rig.Import(ctx, c.Import.Payments)
 		case "month":

@@ -3,11 +3,11 @@ package bench
 import (
 	"fmt"
 	"io"
+	"math"
 	"math/rand/v2"
 	"strings"
 	"time"
 
-	"tallyhook/internal/ledger"
 	"tallyhook/internal/platform/listing"
 )
 
@@ -15,8 +15,8 @@ const historySpan = 365 * 24 * time.Hour
 
 var historySources = []string{"shop", "marketplace", "subscriptions", "donations"}
 
-// history is a year of made-up traffic. Each payment has two deliveries, a credit
-// and a notification; one in five has a registered order, one in 2,000 a mismatch.
+// history is a year of made-up traffic. Each payment has two deliveries, a credit and a notification.
+// One in five has a registered order, one in 50 a refund, one in 1,000 a dispute and one in 2,000 a mismatch.
 type history struct {
 	deliveries int
 	end        time.Time
@@ -54,6 +54,50 @@ func (h history) payment(n int) storedPayment {
 func (p storedPayment) email() string { return fmt.Sprintf("customer%d@example.com", p.n/3) }
 
 func (p storedPayment) last4() string { return fmt.Sprintf("%04d", scatter(p.n/3)%10_000) }
+
+func (p storedPayment) refunded() bool { return p.n%50 == 2 }
+
+func (p storedPayment) refundID() string { return "re" + strings.TrimPrefix(p.id, "inv") }
+
+// dispute is the status of the payment's dispute, or empty.
+func (p storedPayment) dispute() string {
+	switch {
+	case p.n%20_000 == 4:
+		return "open"
+	case p.n%1000 == 4:
+		return "won"
+	}
+	return ""
+}
+
+// afterSale is the end of the payment's facts as the release wrote them, and its refunded amount.
+func (p storedPayment) afterSale() (facts, refunded string) {
+	switch {
+	case p.refunded():
+		return `,"refunds":{"` + p.refundID() + `":"10.00"}`, "10.00"
+	case p.dispute() != "":
+		return `,"dispute":"` + p.dispute() + `"`, "0"
+	}
+	return "", "0"
+}
+
+// extras are a credit's coin, network fee, overpayment, provider fee and that fee's currency.
+func (p storedPayment) extras() string {
+	switch {
+	case p.source == "marketplace":
+		return `|\N|\N|1.75|USD`
+	case p.n%5000 == 5:
+		return `BTC|0.00001|\N|\N|`
+	case p.n%2000 == 6:
+		return `USDT|0.50|1.20|\N|`
+	}
+	return `USDT|0.50|\N|\N|`
+}
+
+// storedLatency is in microseconds. It is log-normal, with a median of 3 ms and a 99th percentile of 19.
+func storedLatency(delivery int) int {
+	return int(3000 * math.Exp(0.8*rand.New(rand.NewPCG(uint64(delivery), 2)).NormFloat64()))
+}
 
 // storedDelivery is one of a payment's two deliveries.
 type storedDelivery struct {
@@ -107,12 +151,17 @@ func every(n int, write func(io.Writer, storedPayment)) func(io.Writer, storedPa
 	}
 }
 
+// releaseTables are written in the release's columns, which every later schema accepts too.
+func releaseTables(withPaidAt bool) []table {
+	return append(deliveryTables(), bookTables(withPaidAt)...)
+}
+
 func deliveryTables() []table {
 	return []table{
 		{"deliveries", "id, received_at, source, type, status, decision, code, secret, latency_us, size, reason, event_id, payment_id, order_id, reported_state, terms",
 			perDelivery(func(w io.Writer, p storedPayment, d storedDelivery) {
-				row(w, "%d|%s|%s|%s|%s|%s|%d|1|1500|860|Credited 49.90 USD.|%s|%s|%s|paid|{%d,%d,%d}", d.id, p.at, p.source, d.eventType, d.status,
-					d.decision, d.code, d.eventID, p.id, p.orderID, listing.Term(d.eventID), listing.Term(p.id), listing.Term(p.orderID))
+				row(w, "%d|%s|%s|%s|%s|%s|%d|1|%d|860|Credited 49.90 USD.|%s|%s|%s|paid|{%d,%d,%d}", d.id, p.at, p.source, d.eventType, d.status,
+					d.decision, d.code, storedLatency(d.id), d.eventID, p.id, p.orderID, listing.Term(d.eventID), listing.Term(p.id), listing.Term(p.orderID))
 			})},
 		{"delivery_requests", "delivery_id, remote_addr, headers, body", perDelivery(func(w io.Writer, p storedPayment, d storedDelivery) {
 			row(w, `%d|127.0.0.1:50000|Content-Type: application/json\nCm-Signature: t=1767225600,v1=%064d\n|%s`, d.id, 0, eventBody(d.eventID, d.eventType, p.id))
@@ -130,22 +179,32 @@ func deliveryTables() []table {
 	}
 }
 
-func bookTables() []table {
+// paymentTable can add the one column that an upgrade would fill in.
+func paymentTable(withPaidAt bool) table {
+	columns := `id, source, payment_id, facts, standing, credited_amount, credited_currency, credited_at, via, event_key, confirmed, holds_order,
+		version, first_seen_at, changed_at, order_id, state, test, amount, currency, refunded_amount, booked_refund, created_at, payment_term, order_term`
+	format := `%d|%s|%s|{"payment_id":"%[3]s","order_id":"%[4]s","state":"paid","status":"paid","price":{"amount":"49.90","currency":"USD"},` +
+		`"coin":"USDT","due":"50.40","received":"50.40","network_fee":"0.50"%[9]s}|credited|49.90|USD|%[5]s|webhook|%[6]s|f|t|1|%[5]s|%[5]s|%[4]s|paid|f|` +
+		`49.90|USD|%[10]s|%[10]s|%[5]s|%[7]d|%[8]d`
+	if withPaidAt {
+		columns, format = columns+", paid_at", format+"|%[5]s"
+	}
+	return table{"payments", columns, func(w io.Writer, p storedPayment) {
+		facts, refunded := p.afterSale()
+		row(w, format, p.n, p.source, p.id, p.orderID, p.at, storedEventID(2*p.n), listing.Term(p.id), listing.Term(p.orderID), facts, refunded)
+	}}
+}
+
+func bookTables(withPaidAt bool) []table {
 	return []table{
-		{"payments", `id, source, payment_id, facts, standing, credited_amount, credited_currency, credited_at, via, event_key, confirmed, holds_order,
-			version, first_seen_at, changed_at, order_id, state, test, amount, currency, refunded_amount, created_at, paid_at, payment_term, order_term`,
+		paymentTable(withPaidAt),
+		{"entries", `payment, source, kind, amount, currency, test, booked_at, via, event_key, confirmed, notifications,
+			coin, network_fee, overpaid, provider_fee, provider_fee_currency`,
 			func(w io.Writer, p storedPayment) {
-				row(w, `%d|%s|%s|{"payment_id":"%[3]s","order_id":"%[4]s","state":"paid","status":"paid","price":{"amount":"49.90","currency":"USD"},`+
-					`"coin":"USDT","due":"50.40","received":"50.40","network_fee":"0.50"}|credited|49.90|USD|%[5]s|webhook|%[6]s|f|t|1|%[5]s|%[5]s|%[4]s|paid|f|49.90|USD|0|%[5]s|%[5]s|%[7]d|%[8]d`,
-					p.n, p.source, p.id, p.orderID, p.at, storedEventID(2*p.n), listing.Term(p.id), listing.Term(p.orderID))
-			}},
-		{"payment_terms", "term, first_seen_at, payment", func(w io.Writer, p storedPayment) {
-			row(w, "%d|%s|%d", listing.Term(p.email()), p.at, p.n)
-			row(w, "%d|%s|%d", ledger.Last4Term(p.last4()), p.at, p.n)
-		}},
-		{"entries", "payment, source, kind, amount, currency, test, booked_at, via, event_key, confirmed, coin, network_fee, provider_fee_currency, notifications",
-			func(w io.Writer, p storedPayment) {
-				row(w, "%d|%s|credit|49.90|USD|f|%s|webhook|%s|f|USDT|0.50||1", p.n, p.source, p.at, storedEventID(2*p.n))
+				row(w, "%d|%s|credit|49.90|USD|f|%s|webhook|%s|f|1|"+p.extras(), p.n, p.source, p.at, storedEventID(2*p.n))
+				if p.refunded() {
+					row(w, `%d|%s|refund|-10.00|USD|f|%s|webhook||f|0||\N|\N|\N|`, p.n, p.source, p.at)
+				}
 			}},
 		{"notifications", "id, created_at, destination, source, type, payment_id, order_id, event_id, payment_term, order_term, forwarded, status, next_attempt_at, attempts, url, code",
 			func(w io.Writer, p storedPayment) {
