@@ -3,6 +3,7 @@ package alerts_test
 import (
 	"crypto/tls"
 	"encoding/json"
+	"encoding/pem"
 	"errors"
 	"io"
 	"mime/quotedprintable"
@@ -10,6 +11,8 @@ import (
 	"net/http"
 	"net/http/httptest"
 	netmail "net/mail"
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
@@ -17,10 +20,13 @@ import (
 
 	"github.com/emersion/go-sasl"
 	"github.com/emersion/go-smtp"
-	"github.com/wneessen/go-mail"
 
 	"tallyhook/internal/alerts"
+	"tallyhook/internal/app"
+	"tallyhook/internal/auth"
 	"tallyhook/internal/dev/apptest"
+	"tallyhook/internal/dev/expect"
+	"tallyhook/internal/provider"
 )
 
 // inbox is what a channel has been sent. It refuses as many messages as it is told to.
@@ -126,31 +132,64 @@ func startSMTP(t *testing.T, secure *tls.Config, implicit bool) (in *inbox, addr
 	return in, listener.Addr().String()
 }
 
-func TestEmailUsesTLSUnlessToldNotTo(t *testing.T) {
-	t.Parallel()
+// ownCertificate returns a mail server's TLS config for 127.0.0.1, and the query that makes a client trust it.
+func ownCertificate(t *testing.T) (secure *tls.Config, trust string) {
 	issuer := httptest.NewTLSServer(nil)
 	issuer.Close()
-	secure := &tls.Config{Certificates: issuer.TLS.Certificates}
-	trust := mail.WithTLSConfig(&tls.Config{RootCAs: issuer.Client().Transport.(*http.Transport).TLSClientConfig.RootCAs, ServerName: "127.0.0.1"})
+	file := filepath.Join(t.TempDir(), "mail ca.pem")
+	expect.NoError(t, os.WriteFile(file, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: issuer.Certificate().Raw}), 0o600))
+	return &tls.Config{Certificates: issuer.TLS.Certificates}, "?ca=" + strings.ReplaceAll(file, " ", "%20")
+}
+
+func TestEmailUsesTLSUnlessToldNotTo(t *testing.T) {
+	t.Parallel()
+	secure, trust := ownCertificate(t)
 	for name, c := range map[string]struct {
-		scheme, account, query string
-		secure                 *tls.Config
-		trust                  mail.Option
-		refusal                string
+		scheme, account, host, query string
+		secure                       *tls.Config
+		refusal                      string
 	}{
-		"STARTTLS":              {"smtp", smtpAccount, "", secure, trust, ""},
-		"TLS from the start":    {"smtps", smtpAccount, "", secure, trust, ""},
-		"plain by choice":       {"smtp", smtpAccount, "?tls=off", nil, nil, ""},
-		"no STARTTLS on offer":  {"smtp", smtpAccount, "", nil, nil, "STARTTLS"},
-		"untrusted certificate": {"smtp", smtpAccount, "", secure, nil, "certificate"},
-		"wrong password":        {"smtp", "alerts:wrong@", "", secure, trust, "535"},
+		"STARTTLS":                   {"smtp", smtpAccount, "127.0.0.1", trust, secure, ""},
+		"TLS from the start":         {"smtps", smtpAccount, "127.0.0.1", trust, secure, ""},
+		"plain by choice":            {"smtp", smtpAccount, "127.0.0.1", "?tls=off", nil, ""},
+		"no STARTTLS on offer":       {"smtp", smtpAccount, "127.0.0.1", trust, nil, "STARTTLS"},
+		"untrusted, STARTTLS":        {"smtp", smtpAccount, "127.0.0.1", "", secure, "certificate"},
+		"untrusted, from the start":  {"smtps", smtpAccount, "127.0.0.1", "", secure, "certificate"},
+		"another name's certificate": {"smtps", smtpAccount, "localhost", trust, secure, "not localhost"},
+		"wrong password":             {"smtp", "alerts:wrong@", "127.0.0.1", trust, secure, "535"},
 	} {
 		in, address := startSMTP(t, c.secure, c.scheme == "smtps")
-		email := apptest.Must(alerts.NewEmail(c.scheme+"://"+c.account+address+c.query, "tallyhook@example.com", []string{"ops@example.com"}, c.trust))(t)
+		server := c.scheme + "://" + c.account + strings.Replace(address, "127.0.0.1", c.host, 1) + c.query
+		email := apptest.Must(alerts.NewEmail(server, "tallyhook@example.com", []string{"ops@example.com"}))(t)
 		err := email.Send(t.Context(), alerts.Message{Title: "Hello"})
 		if arrived := len(in.holding("[Tallyhook] Hello")) == 1; arrived != (c.refusal == "") || (err == nil) != arrived || err != nil && !strings.Contains(err.Error(), c.refusal) {
 			t.Errorf("%s: arrived is %v, with the error %v", name, arrived, err)
 		}
+	}
+	for file, refusal := range map[string]string{"absent.pem": "no such file", "email.go": "no PEM certificate"} {
+		_, err := alerts.NewEmail("smtp://127.0.0.1?ca="+file, "tallyhook@example.com", []string{"ops@example.com"})
+		expect.Error(t, err, refusal)
+	}
+}
+
+func TestAnAlertIsMailedOverTLS(t *testing.T) {
+	t.Parallel()
+	secure, trust := ownCertificate(t)
+	for _, scheme := range []string{"smtp", "smtps"} {
+		t.Run(scheme, func(t *testing.T) {
+			t.Parallel()
+			// This server takes a password only over TLS, and mail only after a password.
+			letters, address := startSMTP(t, secure, scheme == "smtps")
+			s := apptest.Start(t, func(config *app.Config, _ *app.Environment) {
+				config.AlertSMTPURL, config.AlertRunLength = scheme+"://"+smtpAccount+address+trust, 1
+				config.AlertEmailFrom, config.AlertEmailTo = "tallyhook@example.com", []string{"ops@example.com"}
+			})
+			s.As(auth.RoleAdmin).Post("/alerts/test", nil).Expect(http.StatusOK, "Every channel accepted the test")
+			s.Connect("shop", "mercanpay")
+			s.Post("shop", provider.Request{Body: []byte("{}")})
+			expect.NoError(t, s.Alerts.Evaluate(t.Context()))
+			expect.Eventually(t, "the alert is mailed", func() bool { return len(letters.holding("[Tallyhook] Alert: ")) == 1 })
+		})
 	}
 }
 

@@ -2,9 +2,12 @@ package alerts
 
 import (
 	"context"
+	"crypto/tls"
+	"crypto/x509"
 	"errors"
 	"fmt"
 	"net/url"
+	"os"
 	"strconv"
 	"strings"
 
@@ -24,8 +27,9 @@ type Email struct {
 }
 
 // NewEmail checks the addresses. server is smtp://user:password@host:port for STARTTLS, smtps://… for TLS from the
-// start, or smtp://…?tls=off for a relay on a trusted network.
-func NewEmail(server, from string, to []string, extra ...mail.Option) (*Email, error) {
+// start, or smtp://…?tls=off for a relay on a trusted network. With ?ca=FILE, the server's certificate must
+// come from that file's authorities instead of the system's.
+func NewEmail(server, from string, to []string) (*Email, error) {
 	host, options, err := parseSMTP(server)
 	if err != nil {
 		return nil, err
@@ -37,7 +41,7 @@ func NewEmail(server, from string, to []string, extra ...mail.Option) (*Email, e
 	if _, err := email.letter(Message{}); err != nil {
 		return nil, err
 	}
-	email.client, err = mail.NewClient(host, append(options, extra...)...)
+	email.client, err = mail.NewClient(host, options...)
 	return email, err
 }
 
@@ -48,6 +52,14 @@ func parseSMTP(server string) (host string, options []mail.Option, err error) {
 		parsed = &url.URL{}
 	}
 	port, authentication := submissionPort, mail.SMTPAuthAutoDiscover
+	if file, private := strings.CutPrefix(parsed.RawQuery, "ca="); private {
+		authorities, err := readAuthorities(file)
+		if err != nil {
+			return "", nil, err
+		}
+		parsed.RawQuery = ""
+		options = append(options, mail.WithTLSConfig(&tls.Config{RootCAs: authorities, ServerName: parsed.Hostname(), MinVersion: mail.DefaultTLSMinVersion}))
+	}
 	switch parsed.Scheme + "?" + parsed.RawQuery {
 	case "smtp?":
 		options = append(options, mail.WithTLSPolicy(mail.TLSMandatory))
@@ -66,6 +78,22 @@ func parseSMTP(server string) (host string, options []mail.Option, err error) {
 		options = append(options, mail.WithSMTPAuth(authentication), mail.WithUsername(parsed.User.Username()), mail.WithPassword(password))
 	}
 	return parsed.Hostname(), append(options, mail.WithPort(port), mail.WithTimeout(sendTimeout)), nil
+}
+
+func readAuthorities(escapedPath string) (*x509.CertPool, error) {
+	path, err := url.PathUnescape(escapedPath)
+	if err != nil {
+		return nil, fmt.Errorf("the path after ca= is not valid: %w", err)
+	}
+	content, err := os.ReadFile(path)
+	if err != nil {
+		return nil, fmt.Errorf("read the mail server's certificate authority: %w", err)
+	}
+	authorities := x509.NewCertPool()
+	if !authorities.AppendCertsFromPEM(content) {
+		return nil, fmt.Errorf("%s holds no PEM certificate", path)
+	}
+	return authorities, nil
 }
 
 // Name implements Channel.
