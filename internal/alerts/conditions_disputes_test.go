@@ -35,13 +35,12 @@ func TestAnOpenDisputeIsToldWithItsDeadlineAndAgainBeforeIt(t *testing.T) {
 	if w.wait(2 * 24 * time.Hour); daysUntold() != 0 {
 		t.Error("nobody was reminded two days before the deadline")
 	}
+	support := w.As(auth.RoleSupport)
+	support.Get("/disputes").Expect(http.StatusOK).Lacks("The deadline has passed")
 	w.wait(3 * 24 * time.Hour)
 	if late := w.expectOpen(alerts.Disputes)[0]; late.Detail != "1 dispute is open. The deadline has passed for 1 dispute." {
 		t.Errorf("after the deadline the alert says %q", late.Detail)
 	}
-	support := w.As(auth.RoleSupport)
-	support.Get("/disputes").Expect(http.StatusOK).Lacks("The deadline has passed")
-	w.Exec(`UPDATE disputes SET due_at = now()`)
 	support.Get("/disputes").Expect(http.StatusOK, "The deadline has passed")
 
 	sale.Disputes = payment.Disputes{{Status: payment.DisputeWon}}

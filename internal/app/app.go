@@ -52,7 +52,8 @@ type Environment struct {
 	Keys        *keyring.Keyring
 	Logger      *slog.Logger
 	Version     string
-	// Now is the clock of deliveries and the books; time.Now if nil.
+	// Now is the clock of sources, deliveries, the books and the pages; time.Now if nil.
+	// Queues, leases, sign-ins and the audit log go by the database's clock, which all copies share.
 	Now         func() time.Time
 	DemoSignIns []templates.DemoSignIn
 }
@@ -157,7 +158,7 @@ func (a *App) wireCore(context.Context) (err error) {
 	if err != nil {
 		return fmt.Errorf("--second-approval: %w", err)
 	}
-	a.Sources = sources.NewStore(a.Pool, a.Keys)
+	a.Sources = sources.NewStore(a.Pool, a.Keys, a.Now)
 	a.Tasks = tasks.New(a.Pool, a.jobs, a.Logger)
 	a.Notify = notify.New(a.Pool, a.Keys, a.Sources, a.Tasks, a.jobs, notify.Options{
 		Logger: a.Logger, Now: a.Now, RetrySchedule: a.Config.NotifyRetries, OnAttempt: a.metrics.Attempted,

@@ -14,7 +14,7 @@ import (
 
 func (a *App) wireSite(ctx context.Context) error {
 	a.Pages = dashboard.NewShell(dashboard.Config{
-		Accounts: a.Accounts, Log: a.Logger, Zone: a.Zone, PublicURL: a.Config.PublicURL, DemoSignIns: a.DemoSignIns,
+		Accounts: a.Accounts, Log: a.Logger, Zone: a.Zone, Now: a.Now, PublicURL: a.Config.PublicURL, DemoSignIns: a.DemoSignIns,
 		Sources:        a.Sources,
 		OpenMismatches: func(ctx context.Context) (int, error) { return mismatches.CountOpen(ctx, a.Pool) },
 	})

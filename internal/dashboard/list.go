@@ -5,7 +5,6 @@ import (
 	"net/http"
 	"net/url"
 	"slices"
-	"time"
 
 	"github.com/a-h/templ"
 
@@ -28,7 +27,7 @@ func Filtered(handler func(*Request) error) func(*Request) error {
 		}
 		r.Request = withQuery(r.Request, query)
 
-		expanded, err := listing.ExpandPresets(query, time.Now().In(r.Zone))
+		expanded, err := listing.ExpandPresets(query, r.Now().In(r.Zone))
 		var page templ.Component
 		if err == nil {
 			page, err = r.pageFor(handler, expanded)

@@ -99,7 +99,7 @@ func (r *Request) draw(visit kit.Visit, page templ.Component) ([]byte, error) {
 		set := store.Cached()
 		visit.Sources, visit.RemovedSources = set.Names(), set.Removed
 	}
-	visit.Lists = r.recentLists()
+	visit.Now, visit.Lists = r.Now(), r.recentLists()
 	var body bytes.Buffer
 	if err := page.Render(kit.WithVisit(r.Context(), visit), &body); err != nil {
 		return nil, fmt.Errorf("render page: %w", err)

@@ -29,6 +29,8 @@ type Request struct {
 	Principal auth.Principal
 	// Zone is the business time zone.
 	Zone *time.Location
+	// Now is the server's clock.
+	Now func() time.Time
 	// PublicURL has no trailing slash.
 	PublicURL string
 

@@ -58,6 +58,8 @@ type Config struct {
 	Log      *slog.Logger
 	// Zone is the business time zone; UTC if nil.
 	Zone *time.Location
+	// Now is the server's clock; time.Now if nil.
+	Now func() time.Time
 	// PublicURL is where people reach the dashboard. If empty, each request's own address is used.
 	PublicURL string
 	// OpenMismatches, if set, gives the count in the side bar. It runs for every
@@ -81,6 +83,9 @@ type Shell struct {
 // NewShell returns a Shell with the pages for signing in, the account, users and tokens.
 func NewShell(config Config) *Shell {
 	config.Zone = cmp.Or(config.Zone, time.UTC)
+	if config.Now == nil {
+		config.Now = time.Now
+	}
 	shell := &Shell{config: config, mux: http.NewServeMux(), origins: http.NewCrossOriginProtection()}
 	if public, err := url.Parse(config.PublicURL); err == nil && public.Host != "" {
 		// For proxies that rewrite Host. It fails only without a scheme, and then nothing is trusted.
@@ -134,7 +139,7 @@ func (s *Shell) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 }
 
 func (s *Shell) newRequest(w http.ResponseWriter, r *http.Request) *Request {
-	return &Request{Request: r, Writer: w, Zone: s.config.Zone, PublicURL: route.PublicURL(r, s.config.PublicURL), shell: s}
+	return &Request{Request: r, Writer: w, Zone: s.config.Zone, Now: s.config.Now, PublicURL: route.PublicURL(r, s.config.PublicURL), shell: s}
 }
 
 func (s *Shell) handle(r *Request, target Route) (err error) {

@@ -26,7 +26,7 @@ func (p SourcePages) add(r *Request, providerName string) error {
 	for _, policy := range sources.AllPolicies() {
 		form.Values.Set(policy.Name, cmp.Or(policy.FormDefault, policy.Default))
 		if policy.IsTime() {
-			form.Values.Set(policy.Name, kit.InputTimeIn(r.Zone, time.Now()))
+			form.Values.Set(policy.Name, kit.InputTimeIn(r.Zone, r.Now()))
 		}
 	}
 	return r.Render(templates.SourceFormPage(form))
@@ -151,7 +151,7 @@ func trySource(r *Request, form templates.SourceForm, name string, spec sources.
 	if err != nil {
 		return refuseSourceForm(r, form, err)
 	}
-	trial, err := source.Try(sources.Paste{Headers: r.PostForm.Get("sample_headers"), Body: r.PostForm.Get("sample_body")}, time.Now())
+	trial, err := source.Try(sources.Paste{Headers: r.PostForm.Get("sample_headers"), Body: r.PostForm.Get("sample_body")}, r.Now())
 	if err != nil {
 		return refuseSourceForm(r, form, err)
 	}

@@ -2,6 +2,7 @@ package ledger
 
 import (
 	"context"
+	"time"
 
 	"github.com/jackc/pgx/v5"
 
@@ -32,21 +33,21 @@ const paymentsOfWritten = `
 
 // OrdersChanged queues the payments of orders just written in tx, for SettleQueued. Under the shared lock, every
 // change to the books has either committed, and is seen here, or will see these orders. Call it last in tx.
-func OrdersChanged(ctx context.Context, tx pgx.Tx, orderIDs ...string) error {
+func OrdersChanged(ctx context.Context, tx pgx.Tx, now time.Time, orderIDs ...string) error {
 	if err := lockShared(ctx, tx); err != nil {
 		return err
 	}
 	// One order keeps a cached plan. A plan made for a few orders would be ruinous for an import's thousands.
-	ids, args := "SELECT $1::text", []any{orderIDs[0]}
+	ids, args := "SELECT $1::text", []any{orderIDs[0], now}
 	if len(orderIDs) > 1 {
-		ids, args = "SELECT unnest($1::text[])", []any{postgres.FreshPlan, orderIDs}
+		ids, args = "SELECT unnest($1::text[])", []any{postgres.FreshPlan, orderIDs, now}
 	}
 	cleared, err := postgres.Collect(ctx, tx, scanMismatch, `
 		WITH written (order_id) AS (`+ids+`), queued AS (
 			INSERT INTO payments_to_settle (source, payment_id)
 			SELECT source, payment_id FROM (`+paymentsOfWritten+`) touched ORDER BY turn, id
 		), cleared AS (
-			UPDATE mismatches SET state = 'cleared', closed_at = now(), closed_by = 'system', reason = 'The order is no longer marked paid.',
+			UPDATE mismatches SET state = 'cleared', closed_at = $2, closed_by = 'system', reason = 'The order is no longer marked paid.',
 				first_approver = '', agreed_plan = ''
 			FROM written JOIN orders USING (order_id)
 			WHERE subject = 'order/' || written.order_id AND kind = 'not_paid' AND state = 'open' AND orders.status NOT IN ('paid', 'fulfilled') RETURNING mismatches.*)

@@ -26,7 +26,7 @@ func (s *Service) followImported(ctx context.Context) (orders int, err error) {
 		if orders = len(ids); err != nil || orders == 0 {
 			return err
 		}
-		return ledger.OrdersChanged(ctx, tx, ids...)
+		return ledger.OrdersChanged(ctx, tx, s.options.Now(), ids...)
 	})
 	return orders, err
 }

@@ -141,7 +141,7 @@ func (s *Service) write(ctx context.Context, actor audit.Actor, order rules.Orde
 		if err := audit.Record(ctx, tx, action); err != nil {
 			return err
 		}
-		return ledger.OrdersChanged(ctx, tx, order.ID)
+		return ledger.OrdersChanged(ctx, tx, s.options.Now(), order.ID)
 	})
 	return stored, err
 }

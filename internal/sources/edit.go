@@ -88,11 +88,11 @@ func (s *Store) save(ctx context.Context, actor audit.Actor, name string, specif
 			return err
 		}
 		action := audit.Action{Actor: actor, Name: "source.create", Subject: "source " + name}
-		before := &Source{CreatedAt: time.Now().Truncate(time.Microsecond)} // As the database keeps it.
+		before := &Source{CreatedAt: s.now().Truncate(time.Microsecond)} // As the database keeps it.
 		if existing := set.Find(name); existing != nil {
 			before, action.Name, action.Before = existing, "source.update", existing
 		}
-		if saved, err = build(name, spec, before, time.Now()); err != nil {
+		if saved, err = build(name, spec, before, s.now()); err != nil {
 			return err
 		}
 		saved.CreatedAt, action.After = before.CreatedAt, saved

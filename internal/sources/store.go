@@ -70,12 +70,13 @@ func (s *Set) Names() []string { return slices.Sorted(maps.Keys(s.byName)) }
 type Store struct {
 	pool   *pgxpool.Pool
 	keys   *keyring.Keyring
+	now    func() time.Time
 	cached atomic.Pointer[Set]
 }
 
-// NewStore returns a Store that has read nothing yet.
-func NewStore(pool *pgxpool.Pool, keys *keyring.Keyring) *Store {
-	store := &Store{pool: pool, keys: keys}
+// NewStore returns a Store that has read nothing yet. now dates new sources, and so their scheduled runs.
+func NewStore(pool *pgxpool.Pool, keys *keyring.Keyring, now func() time.Time) *Store {
+	store := &Store{pool: pool, keys: keys, now: now}
 	store.cached.Store(&Set{})
 	return store
 }

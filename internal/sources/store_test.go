@@ -3,6 +3,7 @@ package sources_test
 import (
 	"strings"
 	"testing"
+	"time"
 
 	"tallyhook/internal/audit"
 	"tallyhook/internal/dev/pgtest"
@@ -50,7 +51,7 @@ func TestSecretsRotateAndAreNeverStoredInTheClear(t *testing.T) {
 		}
 		return source
 	}
-	store := sources.NewStore(pool, keys)
+	store := sources.NewStore(pool, keys, time.Now)
 	must(store.Put(ctx, audit.System, "shop", spec(func(s *sources.Spec) {
 		s.APIKey, s.Settings = "hunter-key", map[string]string{"email": "shop@example.com", "password": "hunter-password"}
 	})))
@@ -62,7 +63,7 @@ func TestSecretsRotateAndAreNeverStoredInTheClear(t *testing.T) {
 		t.Errorf("retiring the last secret: %v", err)
 	}
 
-	source := must(sources.NewStore(pool, keys).Get(ctx, "shop"))
+	source := must(sources.NewStore(pool, keys, time.Now).Get(ctx, "shop"))
 	if len(source.Secrets) != 1 || source.Secrets[0].Number != 2 || source.Fetcher() == nil || !source.HasSecretSetting("password") {
 		t.Errorf("read back as %+v", source)
 	}

@@ -15,6 +15,7 @@ import (
 	"net/url"
 	"slices"
 	"strings"
+	"time"
 
 	"tallyhook/internal/notify"
 	"tallyhook/internal/sources"
@@ -251,7 +252,7 @@ func destinationSecret(d notify.Destination) templ.Component {
 					var templ_7745c5c3_Var10 string
 					templ_7745c5c3_Var10, templ_7745c5c3_Err = templ.JoinStringErrs(kit.FormatTime(ctx, *d.PreviousSecretUntil))
 					if templ_7745c5c3_Err != nil {
-						return templ.Error{Err: templ_7745c5c3_Err, FileName: `web/templates/destination.templ`, Line: 57, Col: 123}
+						return templ.Error{Err: templ_7745c5c3_Err, FileName: `web/templates/destination.templ`, Line: 58, Col: 123}
 					}
 					_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ.EscapeString(templ_7745c5c3_Var10))
 					if templ_7745c5c3_Err != nil {
@@ -315,7 +316,7 @@ func destinationRotation(d notify.Destination) string {
 func destinationLastDelivered(d notify.Destination) kit.Stat {
 	stat := kit.Stat{Label: "Last delivered", Value: "Never", Note: "See its notifications", URL: kit.Address("/notifications", url.Values{"destination": {d.Name}})}
 	if d.DeliveredAt != nil {
-		stat.Value = kit.RelativeTime(*d.DeliveredAt)
+		stat.Value = kit.RelativeTime(*d.DeliveredAt, time.Now())
 	}
 	return stat
 }
@@ -428,7 +429,7 @@ func destinationWarnings(d notify.Destination, set *sources.Set) templ.Component
 					var templ_7745c5c3_Var16 string
 					templ_7745c5c3_Var16, templ_7745c5c3_Err = templ.JoinStringErrs(name)
 					if templ_7745c5c3_Err != nil {
-						return templ.Error{Err: templ_7745c5c3_Err, FileName: `web/templates/destination.templ`, Line: 112, Col: 38}
+						return templ.Error{Err: templ_7745c5c3_Err, FileName: `web/templates/destination.templ`, Line: 113, Col: 38}
 					}
 					_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ.EscapeString(templ_7745c5c3_Var16))
 					if templ_7745c5c3_Err != nil {

@@ -178,7 +178,7 @@ func notificationVerdict(n notify.Notification, target *notify.Destination) (ton
 	case target.Paused:
 		return kit.Warning, "Waiting: " + n.Destination + " is paused.", "It is sent when an admin resumes that destination."
 	case n.NextAttemptAt.After(time.Now()):
-		return kit.Warning, "Not delivered yet. " + n.Error, "The next attempt is " + kit.RelativeTime(*n.NextAttemptAt) + ". Resend to try now."
+		return kit.Warning, "Not delivered yet. " + n.Error, "The next attempt is " + kit.RelativeTime(*n.NextAttemptAt, time.Now()) + ". Resend to try now."
 	}
 	return kit.Info, "Being sent to " + n.Destination + ".", "This page updates when your app responds."
 }

@@ -84,7 +84,7 @@ func disputeDeadline(dispute ledger.Dispute) templ.Component {
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
-			if dispute.DueAt != nil && dispute.DueAt.Before(time.Now()) {
+			if dispute.DueAt != nil && dispute.DueAt.Before(kit.VisitOf(ctx).Now) {
 				templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 2, "<p class=\"muted\">The deadline has passed</p>")
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err

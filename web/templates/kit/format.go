@@ -71,8 +71,8 @@ func Printable(text string) string {
 }
 
 // RelativeTime writes a time as "5 min ago" or "in 2 h".
-func RelativeTime(moment time.Time) string {
-	switch age := time.Since(moment); {
+func RelativeTime(moment, now time.Time) string {
+	switch age := now.Sub(moment); {
 	case age <= -10*time.Second:
 		return "in " + FormatDuration(-age)
 	case age < 0:

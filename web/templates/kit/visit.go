@@ -18,7 +18,9 @@ import (
 type Visit struct {
 	Principal auth.Principal
 	// Zone is the business time zone.
-	Zone           *time.Location
+	Zone *time.Location
+	// Now is when the page is drawn, by the server's clock.
+	Now            time.Time
 	URL            *url.URL
 	Flash          Flash
 	OpenMismatches int
@@ -52,7 +54,7 @@ func VisitOf(ctx context.Context) Visit {
 	if visit, ok := ctx.Value(visitKey{}).(Visit); ok {
 		return visit
 	}
-	return Visit{Zone: time.UTC, URL: &url.URL{Path: "/"}}
+	return Visit{Zone: time.UTC, Now: time.Now(), URL: &url.URL{Path: "/"}}
 }
 
 // Can reports whether the user has a permission, so that a page offers only what will work.
@@ -64,7 +66,7 @@ func Can(ctx context.Context, permission auth.Permission) bool {
 // are given as from and to, so that an export or a bulk action keeps to the days that it was asked for.
 func FilterQuery(ctx context.Context) url.Values {
 	visit := VisitOf(ctx)
-	query, _ := listing.ExpandPresets(visit.URL.Query(), time.Now().In(visit.Zone)) // The FilterBar shows an unknown preset.
+	query, _ := listing.ExpandPresets(visit.URL.Query(), visit.Now.In(visit.Zone)) // The FilterBar shows an unknown preset.
 	for name := range query {
 		if name == "cursor" || name == "limit" || query.Get(name) == "" {
 			delete(query, name)
