@@ -7,6 +7,7 @@ import (
 	"log/slog"
 
 	"tallyhook/internal/app"
+	"tallyhook/internal/postgres"
 	"tallyhook/internal/postgres/private"
 )
 
@@ -25,12 +26,20 @@ func (c *serveCommand) Run(ctx context.Context, logger *slog.Logger) error {
 		if err != nil {
 			return err
 		}
-		server, err := app.New(ctx, c.Config, app.Environment{DatabaseURL: url, Keys: keys, Logger: logger, Version: version})
+		environment := app.Environment{DatabaseURL: url, Keys: keys, Logger: logger, Version: version}
+		if c.Storage.DatabaseURL == "" {
+			environment.DatabaseDir = private.Dir(c.Storage.DataDir)
+		}
+		server, err := app.New(ctx, c.Config, environment)
 		if err != nil {
 			return err
 		}
 		defer server.Close()
-		setUpLink, err := server.Accounts.EnsureAdmin(ctx, c.Config.AdminEmail, c.Config.AdminPassword)
+		var setUpLink string
+		err = postgres.RetryOutages(ctx, logger, func() (err error) {
+			setUpLink, err = server.Accounts.EnsureAdmin(ctx, c.Config.AdminEmail, c.Config.AdminPassword)
+			return err
+		})
 		if err != nil {
 			return err
 		}

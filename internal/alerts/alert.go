@@ -31,6 +31,8 @@ const (
 	Mismatches         Kind = "mismatches"
 	Repaired           Kind = "repaired"
 	Disputes           Kind = "disputes"
+	Database           Kind = "database"
+	DiskLow            Kind = "disk_low"
 )
 
 // Kinds lists every kind.
@@ -38,12 +40,13 @@ func Kinds() []Kind {
 	return []Kind{
 		Rejected, UnknownSource, Malformed, Failed, Unprocessed, Silent,
 		DestinationFailing, DestinationGone, Undelivered, RunIncomplete, RunOverdue, Mismatches, Repaired, Disputes,
+		Database, DiskLow,
 	}
 }
 
 // Urgent reports whether payments may be going uncredited, or untold, right now.
 func (k Kind) Urgent() bool {
-	return slices.Contains([]Kind{Rejected, Malformed, Failed, Unprocessed, DestinationFailing, DestinationGone, Undelivered}, k)
+	return slices.Contains([]Kind{Rejected, Malformed, Failed, Unprocessed, DestinationFailing, DestinationGone, Undelivered, Database}, k)
 }
 
 // State says whether an alert has ended. Its Outcome says how.

@@ -77,6 +77,8 @@ func (v *survey) ending(ctx context.Context, alert Alert) (Ending, error) {
 		return closed("No further mismatch has been repaired for an hour."), nil
 	case Disputes:
 		return fixed("No dispute is open any more: each was either won or lost."), nil
+	case DiskLow:
+		return v.diskEnding(), nil
 	}
 	return closed("This version of Tallyhook does not check this condition."), nil
 }

@@ -18,7 +18,10 @@ import (
 
 const (
 	queueName   = "alerts"
+	alertsPath  = "/alerts"
 	sendTimeout = 15 * time.Second
+	// noteTimeout bounds the writes that an alert can do without, since the database may be what is wrong.
+	noteTimeout = 2 * time.Second
 	// sendAttempts span some 17 hours on River's schedule, which waits n⁴ seconds after attempt n.
 	sendAttempts = 13
 	// rescueAfter is how long a message stays with a server that died while sending it.
@@ -75,6 +78,7 @@ func (s *Service) Register(config *river.Config) {
 }
 
 func (s *Service) work(ctx context.Context, job *river.Job[sendArgs]) error {
+	ctx = postgres.For(ctx, postgres.Background)
 	index := slices.IndexFunc(s.options.Channels, func(channel Channel) bool { return channel.Name() == job.Args.Channel })
 	if index < 0 {
 		return fmt.Errorf("the %s channel is not set up on this server", job.Args.Channel)
@@ -121,7 +125,9 @@ func (s *Service) send(ctx context.Context, channel Channel, message Message) er
 		err = errors.New(problem)
 	}
 	// Failing to note a success must not send the message again.
-	if _, noteErr := s.pool.Exec(ctx, `
+	noting, cancel := context.WithTimeout(ctx, noteTimeout)
+	defer cancel()
+	if _, noteErr := s.pool.Exec(noting, `
 		INSERT INTO alert_channels VALUES ($1, now(), $2)
 		ON CONFLICT (name) DO UPDATE SET attempted_at = now(), error = $2`, channel.Name(), problem); noteErr != nil {
 		s.options.Logger.WarnContext(ctx, "noting an alert channel's state", "error", noteErr)
@@ -137,7 +143,7 @@ func (s *Service) SendTest(ctx context.Context, actor audit.Actor) error {
 	if err := audit.Record(ctx, s.pool, audit.Action{Actor: actor, Name: "alert.test", Subject: "alert channels"}); err != nil {
 		return err
 	}
-	message := Message{Title: "Test alert", Text: "Alerts from Tallyhook will arrive here. Nothing is wrong.", URL: s.options.PublicURL + "/alerts"}
+	message := Message{Title: "Test alert", Text: "Alerts from Tallyhook will arrive here. Nothing is wrong.", URL: s.options.PublicURL + alertsPath}
 	var refusals []string
 	for _, channel := range s.options.Channels {
 		if err := s.send(ctx, channel, message); err != nil {

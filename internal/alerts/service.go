@@ -12,6 +12,7 @@ import (
 	"github.com/riverqueue/river"
 
 	"tallyhook/internal/platform/wait"
+	"tallyhook/internal/postgres"
 	"tallyhook/internal/sources"
 )
 
@@ -24,7 +25,7 @@ const (
 	newsEvery = 15 * time.Minute
 )
 
-// Options are the Service's settings. All but Channels and PublicURL are required.
+// Options are the Service's settings. Logger, Now, Zone, RunLength, Patience and Health are required.
 type Options struct {
 	Logger *slog.Logger
 	Now    func() time.Time
@@ -37,6 +38,13 @@ type Options struct {
 	RunLength int64
 	// Patience is how long an event may be pending, or a destination failing, before anyone is told.
 	Patience time.Duration
+	Health   *postgres.Health
+	// Server names this copy in the alert about the database.
+	Server string
+	// DatabaseDir is the private database's folder, if there is one.
+	DatabaseDir string
+	// LeastFree is the free space, in bytes, below which that folder's disk raises an alert. Zero chooses it from the disk's size.
+	LeastFree uint64
 }
 
 // Service opens and ends alerts, and tells the channels.
@@ -47,6 +55,8 @@ type Service struct {
 	options Options
 
 	evaluatedAt atomic.Pointer[time.Time]
+	// outage is the open alert about the database, which cannot be stored.
+	outage atomic.Pointer[Alert]
 }
 
 // New returns a Service. It evaluates while Run runs, and sends once a River client that it was registered with has started.

@@ -10,6 +10,7 @@ import (
 
 	"tallyhook/internal/deliveries"
 	"tallyhook/internal/notify"
+	"tallyhook/internal/platform/disk"
 	"tallyhook/internal/platform/plural"
 	"tallyhook/internal/reconcile"
 	"tallyhook/internal/sources"
@@ -43,6 +44,7 @@ type survey struct {
 	failing            int64
 	destinationsByName map[string]notify.Destination
 	finishedRuns       map[string]reconcile.Run
+	space              disk.Space
 }
 
 func (s *Service) survey(ctx context.Context, tx pgx.Tx) (*survey, error) {
@@ -58,7 +60,7 @@ func (s *Service) survey(ctx context.Context, tx pgx.Tx) (*survey, error) {
 	for _, alert := range open {
 		v.open[alert.Subject] = alert
 	}
-	for _, look := range []func(context.Context) error{v.mismatches, v.disputes, v.runs, v.destinations, v.intake, v.backlog} {
+	for _, look := range []func(context.Context) error{v.mismatches, v.disputes, v.runs, v.destinations, v.intake, v.backlog, v.disk} {
 		if err := look(ctx); err != nil {
 			return nil, err
 		}

@@ -7,7 +7,9 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"net"
 	"net/http"
+	"os"
 	"time"
 
 	"github.com/jackc/pgx/v5"
@@ -49,6 +51,8 @@ import (
 // Environment is what the server runs on.
 type Environment struct {
 	DatabaseURL string
+	// DatabaseDir is the folder of the private database, whose disk is watched. It is empty for any other.
+	DatabaseDir string
 	Keys        *keyring.Keyring
 	Logger      *slog.Logger
 	Version     string
@@ -86,6 +90,7 @@ type App struct {
 	API   *api.Server
 
 	shares     *postgres.Shares
+	health     *postgres.Health
 	intakePool *pgxpool.Pool
 	metrics    *metrics.Metrics
 	guard      *admission.Guard
@@ -133,11 +138,12 @@ func (a *App) connect(ctx context.Context) (err error) {
 	if a.Pool, err = a.shares.Open(ctx, a.DatabaseURL); err != nil {
 		return err
 	}
-	if err := postgres.Migrate(ctx, a.Pool, a.Logger); err != nil {
+	if err := postgres.RetryOutages(ctx, a.Logger, func() error { return postgres.Migrate(ctx, a.Pool, a.Logger) }); err != nil {
 		return err
 	}
 	a.loops = append(a.loops, func(ctx context.Context) { postgres.BuildIndexes(ctx, a.Pool, a.Logger) })
-	if a.intakePool, err = postgres.Open(ctx, a.DatabaseURL, intake.Connections); err != nil {
+	a.health = postgres.NewHealth(a.Pool)
+	if a.intakePool, err = a.health.WatchedPool(ctx, intake.Connections); err != nil {
 		return err
 	}
 	quiet := slog.New(warningsOnly{a.Logger.Handler()})
@@ -193,6 +199,10 @@ func (a *App) wireDeliveries(context.Context) error {
 
 // useKey refuses a wrong secret key, and completes a rotation to a new one.
 func (a *App) useKey(ctx context.Context) error {
+	return postgres.RetryOutages(ctx, a.Logger, func() error { return a.checkAndRotateKey(ctx) })
+}
+
+func (a *App) checkAndRotateKey(ctx context.Context) error {
 	err := a.Keys.Check(ctx, a.Pool)
 	if errors.Is(err, keyring.ErrWrongKey) {
 		return fmt.Errorf("%w: set TALLYHOOK_SECRET_KEY to the right one, or to change keys put the old one in TALLYHOOK_PREVIOUS_SECRET_KEYS", err)
@@ -231,12 +241,15 @@ func (a *App) wireMonitoring(context.Context) error {
 	if err != nil {
 		return err
 	}
+	host, _ := os.Hostname() // Without it, the port alone names this copy.
+	_, port, _ := net.SplitHostPort(a.Config.Listen)
 	a.Alerts = alerts.New(a.Pool, a.Sources, a.jobs, alerts.Options{
 		Logger: a.Logger, Now: a.Now, Zone: a.Zone, PublicURL: cmp.Or(a.Config.PublicURL, a.Config.localURL()),
 		Channels: channels, RunLength: a.Config.AlertRunLength, Patience: a.Config.AlertPatience,
+		Health: a.health, Server: net.JoinHostPort(host, port), DatabaseDir: a.DatabaseDir, LeastFree: uint64(a.Config.AlertFreeMiB) << 20,
 	})
 	a.Alerts.Register(a.workers)
-	a.loops = append(a.loops, a.Alerts.Run)
+	a.loops = append(a.loops, a.health.Run, a.Alerts.Run, a.Alerts.WatchDatabase)
 
 	a.Retention = &retention.Service{
 		BodyDays: a.Config.KeepBodiesDays, DeliveryDays: a.Config.KeepDeliveriesDays,
@@ -244,6 +257,9 @@ func (a *App) wireMonitoring(context.Context) error {
 	}
 	a.Retention.Register(a.workers)
 
-	a.metrics.Watch(metrics.State{Pool: a.Pool, Shares: a.shares, Sources: a.Sources, Alerts: a.Alerts, Ready: a.writable, Now: a.Now, Logger: a.Logger})
+	a.metrics.Watch(metrics.State{
+		Pool: a.Pool, Shares: a.shares, Sources: a.Sources, Alerts: a.Alerts,
+		Health: a.health, DatabaseDir: a.DatabaseDir, Now: a.Now, Logger: a.Logger,
+	})
 	return nil
 }

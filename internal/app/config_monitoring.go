@@ -16,6 +16,7 @@ type MonitoringConfig struct {
 	AlertEmailTo   []string      `group:"Monitoring" placeholder:"ADDRESS" help:"Who gets alert e-mails."`
 	AlertRunLength int64         `group:"Monitoring" default:"5" help:"This many rejected or malformed deliveries in 15 minutes raise an alert."`
 	AlertPatience  time.Duration `group:"Monitoring" default:"5m" help:"An event pending, or a destination failing, for this long raises an alert."`
+	AlertFreeMiB   uint32        `group:"Monitoring" name:"alert-free-mib" placeholder:"MIB" help:"Less free space than this on the private database's disk raises an alert. By default it is a fifth of the disk, up to 20 GiB."`
 	MetricsToken   string        `group:"Monitoring" placeholder:"TEXT" help:"The bearer token for /metrics, of 16 characters or more."`
 
 	KeepBodiesDays     int `group:"Retention" placeholder:"DAYS" help:"Delete the headers and bodies of deliveries after this many days. By default they are kept."`

@@ -1,19 +1,15 @@
 package app
 
 import (
-	"context"
 	"io"
 	"net/http"
 	"strings"
-	"time"
 
 	"tallyhook/internal/api"
 	"tallyhook/internal/deliveries"
 	"tallyhook/internal/deliveries/intake"
 	"tallyhook/internal/platform/admission"
 )
-
-const readyTimeout = 2 * time.Second
 
 // handler serves the site, the webhook endpoint or both, and always the health checks.
 func (a *App) handler(site, webhooks bool) http.Handler {
@@ -59,16 +55,9 @@ func (a *App) newGuard() *admission.Guard {
 }
 
 func (a *App) ready(w http.ResponseWriter, r *http.Request) {
-	if !a.writable(r.Context()) {
-		http.Error(w, "The database cannot be written to.", http.StatusServiceUnavailable)
+	if problem := a.health.Check(r.Context()); problem != "" {
+		http.Error(w, "The database cannot be written to. "+problem.Sentence(), http.StatusServiceUnavailable)
 		return
 	}
 	_, _ = io.WriteString(w, "ok\n")
-}
-
-// writable reports whether a webhook could be stored now.
-func (a *App) writable(ctx context.Context) (writable bool) {
-	ctx, cancel := context.WithTimeout(ctx, readyTimeout)
-	defer cancel()
-	return a.intakePool.QueryRow(ctx, `SELECT NOT pg_is_in_recovery()`).Scan(&writable) == nil && writable
 }

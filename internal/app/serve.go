@@ -12,11 +12,13 @@ import (
 	"sync"
 	"time"
 
+	"github.com/jackc/pgx/v5"
 	"github.com/riverqueue/river"
 	"github.com/riverqueue/river/riverdriver/riverpgxv5"
 	"golang.org/x/sync/errgroup"
 
 	"tallyhook/internal/platform/panics"
+	"tallyhook/internal/platform/wait"
 	"tallyhook/internal/postgres"
 )
 
@@ -99,10 +101,8 @@ func (a *App) Serve(ctx context.Context, listeners Listeners) error {
 	}
 	work, stopWork := context.WithCancel(context.WithoutCancel(ctx))
 	defer stopWork()
-	if err := worker.Start(work); err != nil {
-		return err
-	}
 	var loops sync.WaitGroup
+	loops.Go(func() { a.runJobs(work, worker) })
 	loops.Go(func() { panics.Supervise(postgres.For(work, postgres.Background), a.Logger, a.loops...) })
 
 	err = a.Answer(ctx, listeners)
@@ -110,12 +110,23 @@ func (a *App) Serve(ctx context.Context, listeners Listeners) error {
 	// Whatever a worker leaves unfinished is still in its queue for the next start.
 	stopWork()
 	loops.Wait()
+	return err
+}
+
+// runJobs works the job queue until ctx ends. River cannot start while the database is away, and the rest of the server does not wait for it.
+func (a *App) runJobs(ctx context.Context, worker *river.Client[pgx.Tx]) {
+	for err := worker.Start(ctx); err != nil; err = worker.Start(ctx) {
+		wait.LogError(ctx, a.Logger, "starting background jobs", err)
+		if wait.For(ctx, time.Second) != nil {
+			return
+		}
+	}
+	<-ctx.Done()
 	select {
 	case <-worker.Stopped():
 	case <-time.After(drainTimeout):
 		a.Logger.Warn("background jobs did not stop in time")
 	}
-	return err
 }
 
 // Answer serves requests on the listeners until ctx ends. It needs the workers that Serve runs.

@@ -9,6 +9,7 @@ import (
 	"tallyhook/internal/mismatches"
 	"tallyhook/internal/notify"
 	"tallyhook/internal/orders"
+	"tallyhook/internal/postgres"
 	"tallyhook/internal/support"
 )
 
@@ -24,8 +25,10 @@ func (a *App) wireSite(ctx context.Context) error {
 	a.site.Handle("GET "+api.OpenAPIPath, a.API.OpenAPI())
 	a.site.Handle("GET /metrics", a.metrics.Handler(a.Config.MetricsToken, a.Config.AdminToken))
 	a.mountFeatures()
-	_, err := a.Sources.Current(ctx)
-	return err
+	return postgres.RetryOutages(ctx, a.Logger, func() error {
+		_, err := a.Sources.Current(ctx)
+		return err
+	})
 }
 
 func (a *App) mountFeatures() {
@@ -36,7 +39,7 @@ func (a *App) mountFeatures() {
 	supportDesk := support.New(a.Pool, a.Sources, a.Ledger, a.Notes, a.Now)
 
 	a.Pages.Mount(
-		dashboard.OverviewPage{DB: a.Pool, Sources: a.Sources, Reports: a.Reports, Now: a.Now},
+		dashboard.OverviewPage{DB: a.Pool, Sources: a.Sources, Reports: a.Reports, Alerts: a.Alerts, Now: a.Now},
 		dashboard.DeliveryPages{DB: a.Pool, Deliveries: a.Deliveries, Now: a.Now},
 		dashboard.PaymentPages{DB: a.Pool, Decisions: a.Decisions, Notes: a.Notes, Support: supportDesk},
 		dashboard.PayoutPages{DB: a.Pool, Sources: a.Sources, Bank: a.Bank},

@@ -28,7 +28,7 @@ func (p AlertPages) list(r *Request) error {
 		return err
 	}
 	view := templates.AlertsView{EvaluatedAt: p.Alerts.EvaluatedAt()}
-	if view.Open, err = alerts.ListOpen(r.Context(), p.DB); err != nil {
+	if view.Open, err = p.Alerts.ListOpen(r.Context()); err != nil {
 		return err
 	}
 	if view.Past, err = alerts.List(r.Context(), p.DB, alerts.Filter{State: alerts.Resolved}, request); err != nil {

@@ -28,6 +28,7 @@ type OverviewPage struct {
 	DB      postgres.Querier
 	Sources *sources.Store
 	Reports *reports.Service
+	Alerts  *alerts.Service
 	Now     func() time.Time
 }
 
@@ -45,7 +46,7 @@ func (p OverviewPage) show(r *Request) error {
 	ctx := r.Context()
 	var overview templates.Overview
 	var errs [8]error
-	overview.Alerts, errs[0] = alerts.ListOpen(ctx, p.DB)
+	overview.Alerts, errs[0] = p.Alerts.ListOpen(ctx)
 	overview.Credited, errs[1] = p.Reports.Recent(ctx)
 	overview.AtStake, errs[2] = mismatches.Totals(ctx, p.DB, mismatches.Filter{State: rules.Open})
 	overview.Sources, errs[3] = p.standings(ctx)

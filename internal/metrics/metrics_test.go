@@ -62,26 +62,49 @@ func TestMetricsCountWhatHappensUnderBoundedLabels(t *testing.T) {
 	scrape(t, server.Another(), "").Expect(http.StatusUnauthorized)
 }
 
-func TestAnUnreachableDatabaseIsReported(t *testing.T) {
+func TestADatabaseThatTakesNoWritesIsReported(t *testing.T) {
 	t.Parallel()
 	server, elsewhere := apptest.Start(t, withToken), pgtest.New(t)
 	name := strings.TrimPrefix(apptest.Must(url.Parse(server.DatabaseURL))(t).Path, "/")
-	allow := func(allowed bool) {
-		apptest.Must(elsewhere.Exec(t.Context(), fmt.Sprint("ALTER DATABASE ", pgx.Identifier{name}.Sanitize(), " ALLOW_CONNECTIONS ", allowed)))(t)
+	alter := func(change string) {
+		pgtest.Exec(t, elsewhere, "ALTER DATABASE "+pgx.Identifier{name}.Sanitize()+" "+change)
 	}
 	visitor := dashboardtest.NewVisitor(t, server.URL)
-	// A server that loses its database while it is still starting stops instead.
+	expectProblem := func(problem, sentence string) {
+		t.Helper()
+		visitor.Get("/readyz").Expect(http.StatusServiceUnavailable, sentence)
+		visitor.Get("/healthz").Expect(http.StatusOK)
+		scrape(t, server, token).Expect(http.StatusOK, "tallyhook_database_up 0", `tallyhook_database_problem{problem="`+problem+`"} 1`)
+	}
 	visitor.Get("/readyz").Expect(http.StatusOK)
-	allow(false)
+
+	alter("ALLOW_CONNECTIONS false")
 	expect.Eventually(t, "its connections are gone", func() bool {
 		return apptest.Must(elsewhere.Exec(t.Context(), `SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE datname = $1`, name))(t).RowsAffected() == 0
 	})
 	server.Post("nobody", provider.Request{})
-	expectLines(t, server, "database_up 0", `deliveries_total{code="503",source="(unknown)"} 1`)
-	visitor.Get("/readyz").Expect(http.StatusServiceUnavailable)
-	visitor.Get("/healthz").Expect(http.StatusOK)
-	allow(true)
-	expectLines(t, server, "database_up 1")
+	expectProblem("unreachable", "cannot be reached")
+	expectLines(t, server, `deliveries_total{code="503",source="(unknown)"} 1`)
+
+	alter("SET default_transaction_read_only = on")
+	alter("ALLOW_CONNECTIONS true")
+	expectProblem("read_only", "read-only")
+	alter("RESET default_transaction_read_only")
+	visitor.Get("/readyz").Expect(http.StatusOK)
+
+	// The sessions that began while it was read-only stay so, and must be replaced.
+	expect.Eventually(t, "the pool can write", func() bool {
+		_, err := server.Pool.Exec(t.Context(), `
+			CREATE FUNCTION fail() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN RAISE disk_full; END';
+			CREATE TRIGGER fail BEFORE INSERT ON deliveries EXECUTE FUNCTION fail()`)
+		return err == nil
+	})
+	// The probe's own writes succeed here, as they do when only the deliveries' tablespace is full.
+	expect.Eventually(t, "a webhook finds the disk full", func() bool {
+		server.Post("nobody", provider.Request{})
+		return strings.Contains(visitor.Get("/readyz").Body, "disk is full")
+	})
+	expectProblem("disk_full", "disk is full")
 }
 
 func TestCountingAWebhookAllocatesNothing(t *testing.T) {

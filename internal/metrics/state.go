@@ -13,6 +13,7 @@ import (
 	"tallyhook/internal/deliveries"
 	"tallyhook/internal/mismatches"
 	"tallyhook/internal/notify"
+	"tallyhook/internal/platform/disk"
 	"tallyhook/internal/postgres"
 	"tallyhook/internal/sources"
 )
@@ -26,10 +27,11 @@ type State struct {
 	Shares  *postgres.Shares
 	Sources *sources.Store
 	Alerts  *alerts.Service
-	// Ready reports whether the database takes writes.
-	Ready  func(context.Context) bool
-	Now    func() time.Time
-	Logger *slog.Logger
+	Health  *postgres.Health
+	// DatabaseDir is the private database's folder, if there is one.
+	DatabaseDir string
+	Now         func() time.Time
+	Logger      *slog.Logger
 }
 
 // Watch adds the gauges of state.
@@ -49,9 +51,16 @@ func (s *State) Collect(out chan<- prometheus.Metric) {
 	if at := s.Alerts.EvaluatedAt(); !at.IsZero() {
 		gauge.set("alerts_evaluated_timestamp_seconds", "When this server last evaluated the alerts.", float64(at.Unix()))
 	}
-	ready := s.Ready(context.Background())
-	gauge.set("database_up", "1 if the database takes writes.", oneIf(ready))
-	if !ready {
+	if space, err := disk.Measure(s.DatabaseDir); s.DatabaseDir != "" && err == nil {
+		gauge.set("database_disk_free_bytes", "Free space on the private database's disk.", float64(space.Free))
+		gauge.set("database_disk_size_bytes", "The size of that disk.", float64(space.Size))
+	}
+	found := s.Health.Check(context.Background())
+	gauge.set("database_up", "1 if the database takes writes.", oneIf(found == ""))
+	for _, problem := range postgres.Problems() {
+		gauge.setFor("problem", string(problem), "database_problem", "1 for the reason why the database takes no writes.", oneIf(problem == found))
+	}
+	if found == postgres.Unreachable || found == postgres.Stalled {
 		return
 	}
 	ctx, cancel := context.WithTimeout(postgres.For(context.Background(), postgres.Background), readTimeout)
@@ -101,7 +110,7 @@ func (s *State) attention(ctx context.Context, gauge gauges) error {
 		return err
 	}
 	gauge.set("mismatches_open", "Open mismatches, up to 10,000.", float64(mismatches))
-	open, err := alerts.ListOpen(ctx, s.Pool)
+	open, err := s.Alerts.ListOpen(ctx)
 	if err != nil {
 		return err
 	}

@@ -8,6 +8,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net"
 	"time"
 
 	"github.com/jackc/pgx/v5"
@@ -32,7 +33,7 @@ const sessionSettings = `
 	WHERE current_setting('synchronous_commit') = 'off'`
 
 // Open returns a pool that has reached the database once. The pool replaces
-// broken connections by itself, so it outlives a restart of the database.
+// broken connections by itself, so it outlives a restart or a failover.
 // A maxConns of zero leaves the size to the URL's pool_max_conns.
 func Open(ctx context.Context, url string, maxConns int32) (*pgxpool.Pool, error) {
 	return open(ctx, url, maxConns, nil)
@@ -58,17 +59,25 @@ func open(ctx context.Context, url string, maxConns int32, tracer pgx.QueryTrace
 	}
 	config.ConnConfig.OnNotice = failUnreplicatedCommit
 	config.MaxConnLifetimeJitter = config.MaxConnLifetime / 4
+	config.ConnConfig.OnPgError = closingReadOnly(config.ConnConfig.OnPgError)
+	// pgx keeps a broken connection's place in the pool while it dials the same host to cancel its statement.
+	config.ConnConfig.DialFunc = (&net.Dialer{Timeout: config.ConnConfig.ConnectTimeout}).DialContext
+	current := &primary{conns: map[*pgx.Conn]serverLink{}}
+	config.PrepareConn = current.isCurrent
 	config.AfterConnect = func(ctx context.Context, conn *pgx.Conn) error {
-		_, err := conn.Exec(ctx, sessionSettings)
-		return err
+		ctx, cancel := context.WithTimeout(ctx, config.ConnConfig.ConnectTimeout)
+		defer cancel()
+		if _, err := conn.Exec(ctx, sessionSettings); err != nil {
+			return err
+		}
+		return current.admit(ctx, conn)
+	}
+	if err := refuseSharedSessions(ctx, config.ConnConfig); err != nil {
+		return nil, err
 	}
 	pool, err := pgxpool.NewWithConfig(ctx, config)
 	if err != nil {
 		return nil, fmt.Errorf("open the database: %w", err)
-	}
-	if err := pool.Ping(ctx); err != nil {
-		pool.Close()
-		return nil, fmt.Errorf("reach the database: %w", err)
 	}
 	return pool, nil
 }

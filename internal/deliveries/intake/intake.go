@@ -24,8 +24,8 @@ const (
 	DefaultRejectedBytes = 512 << 20
 )
 
-// Connections serve the two writers, batches, the reading of changed sources and the readiness check.
-const Connections = 5
+// Connections serve the two writers, batches and the reading of changed sources. The readiness check has the fifth that is reserved.
+const Connections = 4
 
 // Options are the Service's settings. Logger and Now are required.
 type Options struct {

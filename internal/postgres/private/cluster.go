@@ -15,6 +15,7 @@ import (
 	"syscall"
 	"time"
 
+	"tallyhook/internal/platform/disk"
 	"tallyhook/internal/platform/fsync"
 	"tallyhook/internal/platform/wait"
 	"tallyhook/internal/postgres/pgbin"
@@ -116,13 +117,17 @@ func (c cluster) writeSettings() error {
 	if err != nil {
 		return fmt.Errorf("read the size of memory: %w", err)
 	}
+	space, err := disk.Measure(c.dir)
+	if err != nil {
+		return err
+	}
 	// The folder belongs to a lesser account, whose links root must not follow.
 	root, err := os.OpenRoot(c.dir)
 	if err != nil {
 		return err
 	}
 	defer root.Close()
-	if err := root.WriteFile(settingsFile, []byte(settings(memory)), 0o600); err != nil {
+	if err := root.WriteFile(settingsFile, []byte(settings(memory, space.Size)), 0o600); err != nil {
 		return err
 	}
 	return c.account.Own(filepath.Join(c.dir, settingsFile))

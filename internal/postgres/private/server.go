@@ -38,6 +38,9 @@ type Server struct {
 	halt func(syscall.Signal) error
 }
 
+// Dir is where a data folder keeps its database.
+func Dir(dataDir string) string { return filepath.Join(dataDir, clusterFolder) }
+
 // Start runs the database kept in dataDir, creating both if need be, and
 // restarts it whenever it dies. The context bounds only the start: the server
 // runs until Stop, so that it outlasts the draining of requests.
@@ -56,7 +59,7 @@ func Start(ctx context.Context, dataDir string, logger *slog.Logger) (*Server, e
 		return nil, fmt.Errorf("open the data folder: %w", err)
 	}
 	s := &Server{logger: logger, owned: true, releases: []func() error{lock.Close}}
-	if s.cluster, err = openCluster(ctx, filepath.Join(dataDir, clusterFolder), logger); err == nil {
+	if s.cluster, err = openCluster(ctx, Dir(dataDir), logger); err == nil {
 		err = s.locateSocket(s.cluster.dir)
 	}
 	if err == nil {
@@ -71,7 +74,7 @@ func Start(ctx context.Context, dataDir string, logger *slog.Logger) (*Server, e
 // Attach reaches the existing database of a data folder. If another process is
 // running it, Stop leaves it running; if not, it runs until Stop.
 func Attach(ctx context.Context, dataDir string, logger *slog.Logger) (*Server, error) {
-	dir, err := filepath.Abs(filepath.Join(dataDir, clusterFolder))
+	dir, err := filepath.Abs(Dir(dataDir))
 	if err != nil {
 		return nil, err
 	}

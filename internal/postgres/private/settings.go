@@ -10,7 +10,7 @@ const (
 
 // settings suits a steady stream of small writes to large tables, on a machine
 // shared with Tallyhook itself.
-func settings(memoryBytes uint64) string {
+func settings(memoryBytes, diskBytes uint64) string {
 	share := func(divisor, leastMB, mostMB uint64) uint64 {
 		return min(max(memoryBytes>>20/divisor, leastMB), mostMB)
 	}
@@ -35,7 +35,8 @@ min_dynamic_shared_memory = %dMB
 
 # Each checkpoint makes the next write to every index page cost a whole page. With
 # a log smaller than the indexes, those pages alone would bring on the next checkpoint.
-max_wal_size = 16GB
+# On a small disk it gets a quarter, since PostgreSQL stops when the log has no room.
+max_wal_size = %dMB
 checkpoint_timeout = 15min
 
 # The defaults wait for a fifth of a table to change.
@@ -52,5 +53,6 @@ log_min_messages = log
 log_min_error_statement = panic
 log_error_verbosity = terse
 log_line_prefix = ''
-`, privatePort, share(4, 32, 8192), share(2, 64, 1<<20), share(32, 16, 512), share(512, 4, 32), share(64, 8, 256))
+`, privatePort, share(4, 32, 8192), share(2, 64, 1<<20), share(32, 16, 512), share(512, 4, 32), share(64, 8, 256),
+		min(max(diskBytes>>20/4, 32), 16384))
 }
