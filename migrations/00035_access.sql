@@ -46,6 +46,7 @@ ALTER TABLE invitations ADD keeps_two_step boolean NOT NULL DEFAULT false;
 
 -- The links to users' accounts that work. A link's maker is read from the audit entry that is written with it,
 -- which is the only record that the first release keeps, also while it runs beside this one.
+-- Saying action || '' keeps the search on the index by subject.
 CREATE VIEW live_links AS
 SELECT link.user_id, link.secret_hash, link.expires_at, link.keeps_two_step, made.actor AS created_by, made.at AS created_at
 FROM invitations link JOIN users ON users.id = link.user_id, LATERAL (

@@ -33,6 +33,7 @@ const (
 	Disputes           Kind = "disputes"
 	Database           Kind = "database"
 	DiskLow            Kind = "disk_low"
+	TokensExpiring     Kind = "tokens_expiring"
 )
 
 // Kinds lists every kind.
@@ -40,7 +41,7 @@ func Kinds() []Kind {
 	return []Kind{
 		Rejected, UnknownSource, Malformed, Failed, Unprocessed, Silent,
 		DestinationFailing, DestinationGone, Undelivered, RunIncomplete, RunOverdue, Mismatches, Repaired, Disputes,
-		Database, DiskLow,
+		Database, DiskLow, TokensExpiring,
 	}
 }
 

@@ -79,6 +79,8 @@ func (v *survey) ending(ctx context.Context, alert Alert) (Ending, error) {
 		return fixed("No dispute is open any more: each was either won or lost."), nil
 	case DiskLow:
 		return v.diskEnding(), nil
+	case TokensExpiring:
+		return v.tokensEnding(ctx, alert)
 	}
 	return closed("This version of Tallyhook does not check this condition."), nil
 }

@@ -60,7 +60,7 @@ func (s *Service) survey(ctx context.Context, tx pgx.Tx) (*survey, error) {
 	for _, alert := range open {
 		v.open[alert.Subject] = alert
 	}
-	for _, look := range []func(context.Context) error{v.mismatches, v.disputes, v.runs, v.destinations, v.intake, v.backlog, v.disk} {
+	for _, look := range []func(context.Context) error{v.mismatches, v.disputes, v.runs, v.destinations, v.intake, v.backlog, v.disk, v.tokens} {
 		if err := look(ctx); err != nil {
 			return nil, err
 		}

@@ -11,6 +11,7 @@ import (
 
 	"tallyhook/internal/audit"
 	"tallyhook/internal/platform/fault"
+	"tallyhook/internal/platform/plural"
 	"tallyhook/internal/postgres"
 )
 
@@ -112,7 +113,7 @@ func closeFailureWindows(ctx context.Context, tx pgx.Tx, condition string, args 
 	}
 	actions := make([]audit.Action, len(closed))
 	for i, rest := range closed {
-		actions[i] = rest.action(fmt.Sprintf("The failures after the first %d in one hour.", failureEntries))
+		actions[i] = rest.action(fmt.Sprintf("%s after the first %d in one hour.", plural.Count(rest.Failures, "more failure", "more failures"), failureEntries))
 	}
 	return audit.Record(ctx, tx, actions...)
 }

@@ -25,6 +25,8 @@ const (
 	tokenEndingLength  = 4
 	// MaxTokenDays is the longest life of a token that expires.
 	MaxTokenDays = 3650
+	// ExpiryWarning is how long before its expiry a token is marked, and raises an alert.
+	ExpiryWarning = 14 * 24 * time.Hour
 
 	// tokenExpired is the condition on a token that expired before anyone revoked it.
 	tokenExpired = `coalesce(expires_at <= least(revoked_at, now()), false)`
@@ -69,6 +71,13 @@ func (a *Accounts) Tokens(ctx context.Context) ([]Token, error) {
 	return postgres.Collect(ctx, a.pool, pgx.RowToStructByName[Token], `
 		SELECT `+tokenColumns+` FROM api_tokens
 		ORDER BY CASE WHEN `+tokenExpired+` THEN expires_at ELSE revoked_at END DESC NULLS FIRST, id DESC`)
+}
+
+// UsedTokensExpiring returns the tokens that have been used and expire between from and to, unless they were revoked first. The earliest is first.
+func UsedTokensExpiring(ctx context.Context, db postgres.Querier, from, to time.Time) ([]Token, error) {
+	return postgres.Collect(ctx, db, pgx.RowToStructByName[Token], `
+		SELECT `+tokenColumns+` FROM api_tokens
+		WHERE last_used_at IS NOT NULL AND expires_at > $1 AND expires_at <= $2 AND coalesce(revoked_at >= expires_at, true) ORDER BY expires_at`, from, to)
 }
 
 // HasAdminToken reports whether the provisioning token is set.

@@ -114,7 +114,7 @@ func TestThrottleIsSharedAndSparesTheOwnersBrowser(t *testing.T) {
 	owner.SignIn(email, password)
 	site.As(auth.RoleSupport)
 	// The owner's sign-in has the six failures that were only counted written before it.
-	owner.Get("/audit?action=user.sign_in_failed").Expect(200, "The failures after the first 5 in one hour", "failures: 6")
+	owner.Get("/audit?action=user.sign_in_failed").Expect(200, "6 more failures after the first 5 in one hour", "failures: 6")
 	owner.Get("/users").Expect(200, "admin@example.com 11")
 
 	if _, err := pool.Exec(t.Context(), `UPDATE sign_in_attempts SET expires_at = now()`); err != nil {
