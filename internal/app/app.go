@@ -182,14 +182,14 @@ func (a *App) wireCore(context.Context) (err error) {
 }
 
 func (a *App) wireDeliveries(context.Context) error {
-	queued := deliveries.NewSignals()
+	queued, recent, answers := deliveries.NewSignals(), deliveries.NewRecent(), deliveries.NewAnswers()
 	a.Intake = intake.New(
-		intake.Dependencies{Pool: a.Pool, IntakePool: a.intakePool, Sources: a.Sources, Queued: queued},
+		intake.Dependencies{Pool: a.Pool, IntakePool: a.intakePool, Sources: a.Sources, Queued: queued, Recent: recent, Answers: answers},
 		intake.Options{Logger: a.Logger, Now: a.Now, MaxBody: a.Config.MaxBodyBytes, RejectedBytes: a.Config.RejectedMiB << 20, OnAnswer: a.metrics.Answered, OnRefusal: a.metrics.Refused})
 	a.guard = a.newGuard()
 	balance := payouts.NewQueue(a.Pool, a.Logger, a.Now)
 	processor := process.New(
-		process.Dependencies{Pool: a.Pool, Sources: a.Sources, Ledger: a.Ledger, Outbox: a.Notify, Balance: balance, Queued: queued},
+		process.Dependencies{Pool: a.Pool, Sources: a.Sources, Ledger: a.Ledger, Outbox: a.Notify, Balance: balance, Queued: queued, Recent: recent, Answers: answers},
 		process.Options{Logger: a.Logger, Now: a.Now, RetryWaits: a.Config.EventRetries, OnDecision: a.metrics.Decided})
 	a.Deliveries = deliveries.New(deliveries.Dependencies{Pool: a.Pool, Sources: a.Sources, Ledger: a.Ledger, Tasks: a.Tasks, Queued: queued, Now: a.Now, MaxBody: a.Config.MaxBodyBytes})
 	a.Erasure = erasure.New(a.Pool, a.Sources, a.Logger)

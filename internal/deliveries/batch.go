@@ -67,7 +67,9 @@ func readBatch(source *sources.Source, header http.Header, split *provider.Batch
 	}
 	for i, event := range events {
 		one := split.RequestOf(event, header)
-		batch.Events = append(batch.Events, BatchEvent{Verdict: readOne(source, one), Body: one.Body, Position: i + 1})
+		v := readOne(source, one)
+		v.Event = nil // Thousands of them would take more memory than parsing them again saves.
+		batch.Events = append(batch.Events, BatchEvent{Verdict: v, Body: one.Body, Position: i + 1})
 	}
 	if left := split.Size - len(events); left > 0 {
 		reason := fmt.Sprintf("Only %s of one request are read at once. This delivery holds the other %s, still unprocessed.",
@@ -145,7 +147,7 @@ type batchPlace struct {
 
 func insertBatch(ctx context.Context, db postgres.Querier, events []BatchEvent, request BatchRequest, place batchPlace) (first int64, err error) {
 	err = db.QueryRow(ctx, insertBatchEvents, append(batchEventSet.Args(events),
-		request.Source, request.RemoteAddr, request.ReceivedAt, request.Latency.Microseconds(), request.Code, request.Secret,
+		request.Source, request.RemoteAddr, request.ReceivedAt, LatencyMicroseconds(request.Latency), request.Code, request.Secret,
 		request.Headers, request.Body, request.SourcesVersion,
 		postgres.Null(place.id), place.size, place.forward, postgres.Null(place.overturned.Decision), postgres.Null(place.overturned.Reason), place.replay,
 	)...).Scan(&first)
@@ -191,8 +193,7 @@ var insertBatchEvents = `
 		       CASE WHEN repeated THEN 'processed' ELSE status END,
 		       CASE WHEN repeated THEN 'repeat' ELSE decision END,
 		       CASE WHEN repeated THEN '` + RepeatReason + `' ELSE reason END,
-		       code, secret, latency_us + CASE WHEN known_id IS NULL THEN date_part('epoch', clock_timestamp() - statement_timestamp()) * 1e6 ELSE 0 END,
-		       length(headers) + length(body), event_id, payment_id,
+		       code, secret, latency_us, length(headers) + length(body), event_id, payment_id,
 		       order_id, reported_state, terms, original_decision, original_reason, batch_id, position, batch_size
 		FROM judged, request, batch
 	)

@@ -33,7 +33,7 @@ func envelope(events ...string) string {
 func (in inbox) storeWhole(events ...string) {
 	in.t.Helper()
 	in.post(envelope(events[0]))
-	in.Exec(`UPDATE delivery_requests SET body = $2 WHERE delivery_id = $1`, in.history()[0].ID, []byte(envelope(events...)))
+	in.Exec(`UPDATE delivery_requests SET headers = '', body = $2, packed = NULL WHERE delivery_id = $1`, in.history()[0].ID, []byte(envelope(events...)))
 }
 
 func TestBatches(t *testing.T) {
@@ -135,7 +135,7 @@ func TestBatches(t *testing.T) {
 			in.post(array(saleB, ida))
 			in.expectCode(http.StatusBadRequest, forged)
 			expect.Eventually(t, "no body names the customer", func() bool {
-				return in.Scalar(`SELECT count(*) FROM (SELECT body FROM delivery_requests UNION SELECT body FROM delivery_batches) b WHERE position('ida@' IN body) > 0`) == 0
+				return !in.HasStoredRequest("ida@") && in.Scalar(`SELECT count(*) FROM delivery_batches WHERE position('ida@' IN body) > 0`) == 0
 			})
 			if in.act("replay", 2); in.storedBody(0) != array(saleA) || in.Payment(in.name, "a").Facts.Customer != "cus_a" {
 				t.Error("another customer's event was erased too")

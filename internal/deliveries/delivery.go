@@ -2,11 +2,8 @@ package deliveries
 
 import (
 	"cmp"
-	"slices"
 	"time"
 
-	"tallyhook/internal/payment"
-	"tallyhook/internal/platform/listing"
 	"tallyhook/internal/provider"
 )
 
@@ -77,7 +74,7 @@ type Delivery struct {
 	Reason   string
 	// Code is 0 for a recovered event, which was no request.
 	Code int
-	// Latency runs from the request's headers to its row being written. The commit that follows cannot be part of the row.
+	// Latency runs from the request's headers to its answer. Like Code, it is completed just after the commit: see Answers.
 	Latency time.Duration
 	// Secret is the number of the secret that passed, or 0.
 	Secret int
@@ -116,23 +113,12 @@ func (d Delivery) WasRechecked() bool { return d.OriginalDecision.Status() == Re
 // IsRestOfBatch reports whether the delivery holds the events of a batch that were past the limit.
 func (d Delivery) IsRestOfBatch() bool { return d.BatchID != 0 && d.BatchPosition == 0 }
 
-// label returns what an event is about, and the terms under which search finds it.
-func label(event provider.Event) (Labels, []int64) {
+func labelsOf(event provider.Event) Labels {
 	report := event.Report
-	labels := Labels{
+	return Labels{
 		Type: event.Type, EventID: event.Key, PaymentID: report.PaymentID, OrderID: report.OrderID,
 		ReportedState: cmp.Or(report.Status, string(report.State)),
 	}
-	// Other related ids are left to the payment's own terms, since each is one more index entry for every webhook.
-	related := report.Details.All(payment.InvoiceID)
-	if report.PaymentID == "" {
-		related = report.RelatedIDs()
-	}
-	if event.Payout != nil {
-		related = append(related, event.Payout.ID)
-	}
-	ids := []string{event.Key, report.PaymentID, report.OrderID, report.Customer, report.TxHash, report.Address}
-	return labels, listing.Terms(slices.Concat(ids, report.Details.All(payment.Email), related)...)
 }
 
 const deliveryColumns = `id, received_at, source, type, event_id, payment_id, order_id, reported_state, status, decision, reason, code,

@@ -128,15 +128,16 @@ type stored struct {
 // as a rejected one may, is visited for each of its events.
 func readStored(ctx context.Context, db postgres.Querier, set *sources.Set, visit func(stored), ids string, args ...any) error {
 	rows, _ := db.Query(ctx, `
-		SELECT id, source, payment_id, status, headers, body, batch_id IS NOT NULL FROM (`+ids+`) wanted (delivery)
+		SELECT id, source, payment_id, status, `+RequestColumns+` FROM (`+ids+`) wanted (delivery)
 		CROSS JOIN LATERAL (SELECT id, source, payment_id, status FROM deliveries WHERE id = wanted.delivery OFFSET 0) delivery
-		LEFT JOIN LATERAL (SELECT headers, body, batch_id FROM delivery_requests WHERE delivery_id = wanted.delivery OFFSET 0) request ON true`,
+		LEFT JOIN LATERAL (SELECT * FROM delivery_requests WHERE delivery_id = wanted.delivery OFFSET 0) request ON true`,
 		args...) // ForEachRow returns the query's error.
 	var row stored
 	var request StoredRequest
-	_, err := pgx.ForEachRow(rows, []any{&row.ID, &row.Source, &row.PaymentID, &row.Status, &request.Headers, &request.Body, &request.InBatch}, func() error {
+	_, err := pgx.ForEachRow(rows, []any{&row.ID, &row.Source, &row.PaymentID, &row.Status, &request.Headers, &request.Body, &request.Packed, &request.InBatch}, func() error {
 		source := set.Find(row.Source)
-		if source == nil || request.Body == nil {
+		// One damaged body must not hold up the events that are only related to it.
+		if source == nil || request.Open() != nil || request.Body == nil {
 			visit(row)
 			return nil
 		}

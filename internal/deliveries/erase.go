@@ -33,7 +33,7 @@ func Mentions(ctx context.Context, db postgres.Querier, set *sources.Set, custom
 		}
 		mention := Mention{DeliveryID: d.ID, Source: d.Source}
 		// Of several events in one body, only the customer's own may lead to a payment.
-		if _, terms := label(d.event); d.trusted && (!d.amongOthers || slices.Contains(terms, term)) {
+		if terms, _ := searchTerms(d.event); d.trusted && (!d.amongOthers || slices.Contains(terms, term)) {
 			mention.Report = d.event.Report
 		} else if len(found) > 0 && found[len(found)-1].DeliveryID == d.ID {
 			return
@@ -59,7 +59,7 @@ func OfPayments(ctx context.Context, db postgres.Querier, keys []rules.Key, alia
 		aliases = append(aliases, Alias{key.Source, key.PaymentID})
 	}
 	return postgres.Collect(ctx, db, pgx.RowTo[int64], `
-		SELECT delivery_id FROM `+aliasSet.From()+`, LATERAL (SELECT delivery_id FROM delivery_terms WHERE term = input.term OFFSET 0) named
+		SELECT delivery_id FROM `+aliasSet.From()+`, LATERAL (`+withPaymentTerm("input.term", "0")+`) named
 		WHERE EXISTS (SELECT FROM deliveries WHERE id = delivery_id AND source = input.source AND payment_id IN ('', input.id) OFFSET 0)`,
 		aliasSet.Args(aliases)...)
 }

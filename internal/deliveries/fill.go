@@ -88,7 +88,7 @@ func (s *Service) fillFromBodies(ctx context.Context, tx pgx.Tx, first, last int
 	var events []Told
 	var ids, terms []int64
 	err = readStored(ctx, tx, set, func(d stored) {
-		_, found := label(d.event)
+		found, _ := searchTerms(d.event)
 		for _, term := range found {
 			ids, terms = append(ids, d.ID), append(terms, term)
 		}

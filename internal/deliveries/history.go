@@ -140,10 +140,10 @@ func (f Filter) restrict(where *listing.Where, request listing.Request) (narrow 
 	where.Equal("order_id", f.OrderID)
 	terms := listing.Terms(f.EventID, f.PaymentID, f.OrderID)
 	for _, term := range terms {
-		where.Add("id = ANY (ARRAY(SELECT delivery_id FROM delivery_terms WHERE term = ?))", term)
+		where.Add("id = ANY (ARRAY(" + withTerms(where.Arg([]int64{term})+"::bigint[]") + "))")
 	}
 	if f.Search != "" {
-		where.Add("id = ANY (ARRAY(SELECT delivery_id FROM delivery_terms WHERE term = ANY (?)))", listing.SearchTerms(f.Search))
+		where.Add("id = ANY (ARRAY(" + withTerms(where.Arg(listing.SearchTerms(f.Search))+"::bigint[]") + "))")
 	}
 	narrow = f.Search != "" || len(terms)+len(f.IDs) > 0 || f.Recovered || f.RecoveredBy != 0 || f.BatchID != 0
 	if f.Latency == 0 || narrow {

@@ -94,7 +94,7 @@ func TestIntake(t *testing.T) {
 			request := signed(secret, time.Now(), invoice("e", "paid", "p", "", ""))
 			request.Header.Set("Authorization", "Basic cHJveHk=")
 			in.expectCode(http.StatusOK, request)
-			if in.Scalar(`SELECT count(*) FROM delivery_requests WHERE position('cHJveHk'::bytea IN headers) > 0`) != 0 {
+			if in.HasStoredRequest("cHJveHk") || !in.HasStoredRequest("Authorization: ") {
 				t.Error("a credential was stored")
 			}
 		},

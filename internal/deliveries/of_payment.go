@@ -19,7 +19,7 @@ func OfPayment(ctx context.Context, db postgres.Querier, key rules.Key, aliases 
 	found, err := postgres.Collect(ctx, db, pgx.RowToStructByName[Delivery], `
 		SELECT * FROM (
 			SELECT `+deliveryColumns+` FROM (
-				SELECT * FROM deliveries WHERE id = ANY (ARRAY(SELECT delivery_id FROM delivery_terms WHERE term = ANY ($3::bigint[] || $4::bigint))) OFFSET 0) named
+				SELECT * FROM deliveries WHERE id = ANY (ARRAY(`+withTerms("$3::bigint[] || $4::bigint")+`)) OFFSET 0) named
 			WHERE source = $1 AND (payment_id = $2 OR payment_id = '' AND (terms && $3 OR status = 'rejected' AND event_id = ''))
 			ORDER BY status = 'rejected', received_at DESC, id DESC LIMIT $5) newest
 		ORDER BY received_at, id`, postgres.FreshPlan, key.Source, key.PaymentID, listing.Terms(aliases...), listing.Term(key.PaymentID), limit)

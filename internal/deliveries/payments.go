@@ -14,7 +14,7 @@ import (
 func InFlight(ctx context.Context, db postgres.Querier, source string, paymentIDs []string) (map[string]bool, error) {
 	found, err := postgres.Collect(ctx, db, pgx.RowTo[string], `
 		SELECT payment_id FROM unnest($2::bigint[]) wanted (term),
-		     LATERAL (SELECT delivery_id AS id FROM delivery_terms WHERE term = wanted.term OFFSET 0) named,
+		     LATERAL (`+withPaymentTerm("wanted.term", "(SELECT min(delivery_id) FROM event_queue)")+`) named (id),
 		     LATERAL (SELECT delivery_id FROM event_queue WHERE delivery_id = named.id AND attempts = 0 AND due_at < 'infinity' OFFSET 0) queued,
 		     LATERAL (SELECT source, payment_id FROM deliveries WHERE id = queued.delivery_id OFFSET 0) delivery
 		WHERE source = $1`, source, termsOf(paymentIDs))
@@ -34,7 +34,7 @@ func Causes(ctx context.Context, db postgres.Querier, source string, paymentIDs 
 	rows, _ := db.Query(ctx, `
 		SELECT wanted.id, bool_and(status = 'rejected')
 		FROM unnest($2::bigint[], $3::text[]) wanted (term, id),
-		     LATERAL (SELECT delivery_id FROM delivery_terms WHERE term = wanted.term OFFSET 0) named,
+		     LATERAL (`+withPaymentTerm("wanted.term", "0")+`) named,
 		     LATERAL (SELECT source, payment_id, event_id, status FROM deliveries WHERE id = delivery_id OFFSET 0) delivery
 		WHERE source = $1 AND status <> 'processed'
 		AND (payment_id = wanted.id OR status = 'rejected' AND event_id = '' AND payment_id = '') -- A rejected batch has only search keys.

@@ -48,6 +48,7 @@ func deleteDeliveries(ctx context.Context, db postgres.Querier, where string, ar
 			SELECT date_bin('15 minutes', received_at, 'epoch'), source, decision, -count(*), count(*) FROM gone GROUP BY 1, 2, 3),
 		requests AS (DELETE FROM delivery_requests WHERE delivery_id = ANY (ARRAY(SELECT id FROM gone))),
 		replays AS (DELETE FROM event_queue WHERE delivery_id = ANY (ARRAY(SELECT id FROM gone))),
+		keys AS (`+deleteKeys("gone")+`),
 		terms AS (DELETE FROM delivery_terms WHERE (term, delivery_id) IN (SELECT unnest(terms), id FROM gone))
 		SELECT count(*) FROM gone`, args...).Scan(&count)
 	return count, err

@@ -15,6 +15,8 @@ const (
 	WrongMethod admission.Reason = "wrong_method"
 	// WrongAddress is the dashboard's address, when webhooks have one of their own.
 	WrongAddress admission.Reason = "wrong_address"
+	// NotConfirmed is a request whose commit failed or took too long. If the commit went through after all, it is a delivery too.
+	NotConfirmed admission.Reason = "not_confirmed"
 )
 
 // RefusalsKeptDays is how long the counts of refused requests are kept.

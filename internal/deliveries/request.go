@@ -19,7 +19,21 @@ const maxSampleBytes = 1 << 20
 // StoredRequest is a delivery's row in delivery_requests. Its Body is nil once it has been purged.
 type StoredRequest struct {
 	Headers, Body []byte
-	InBatch       bool
+	// Packed stands for both until Open is called.
+	Packed  []byte
+	InBatch bool
+}
+
+// RequestColumns select a StoredRequest.
+const RequestColumns = `headers, body, packed, batch_id IS NOT NULL AS in_batch`
+
+// Open unpacks the request, if it is packed.
+func (r *StoredRequest) Open() (err error) {
+	if r.Packed != nil {
+		r.Headers, r.Body, err = Unpack(r.Packed)
+		r.Packed = nil
+	}
+	return err
 }
 
 func (r StoredRequest) received() provider.Request {
@@ -61,8 +75,10 @@ func getRequest(ctx context.Context, db postgres.Querier, id int64, whole, lock 
 		RemoteAddr string
 		Whole      []byte
 	}], fault.New(fault.NotFound, "The body of delivery %d is no longer stored.", id), `
-		SELECT remote_addr, headers, body, batch_id IS NOT NULL AS in_batch, `+whole+` AS whole
-		FROM delivery_requests WHERE delivery_id = $1 `+lock, id)
+		SELECT remote_addr, `+RequestColumns+`, `+whole+` AS whole FROM delivery_requests WHERE delivery_id = $1 `+lock, id)
+	if err == nil {
+		err = row.Open()
+	}
 	request := Request{RemoteAddr: row.RemoteAddr, Headers: shownHeaders(DecodeHeaders(row.Headers)), Body: row.Whole, stored: row.StoredRequest}
 	if row.Whole == nil {
 		request.Body, request.Partial = row.Body, row.InBatch

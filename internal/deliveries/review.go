@@ -158,6 +158,8 @@ func (r *review) relabel(ctx context.Context, v Verdict) error {
 				terms = ARRAY(SELECT DISTINCT unnest(terms || $7::bigint[]))
 			WHERE id = $1 AND ((type, event_id, payment_id, order_id, reported_state) <> ($2, $3, $4, $5, $6) OR NOT terms @> $7)
 			RETURNING id, terms, source, payment_id
+		), keys AS (
+			`+deleteKeys("relabelled")+`
 		), erased AS (
 			INSERT INTO deliveries_to_erase (delivery_id) SELECT id FROM relabelled JOIN erased_payments USING (payment_id, source) ON CONFLICT DO NOTHING)
 		INSERT INTO delivery_terms SELECT unnest(terms), id FROM relabelled ON CONFLICT DO NOTHING`,
@@ -185,7 +187,8 @@ func (r *review) split(ctx context.Context, v Verdict) (Verdict, error) {
 		place.overturned = Verdict{Decision: r.Decision, Reason: r.Reason}
 	}
 	var batch pgx.Batch
-	batch.Queue(`UPDATE delivery_requests SET body = $2, batch_id = $3 WHERE delivery_id = $1`, r.ID, events[0].Body, place.id)
+	batch.Queue(`UPDATE delivery_requests SET headers = $4, body = $2, packed = NULL, batch_id = $3 WHERE delivery_id = $1`, r.ID, events[0].Body, place.id, stored.Headers)
+	batch.Queue(deleteKeys("deliveries WHERE id = $1"), r.ID)
 	batch.Queue(`DELETE FROM delivery_terms WHERE delivery_id = $1 AND term = ANY (ARRAY(SELECT unnest(terms) FROM deliveries WHERE id = $1))`, r.ID)
 	batch.Queue(`UPDATE deliveries SET terms = '{}', size = $2, batch_id = $3, batch_position = $4, batch_size = $5 WHERE id = $1`,
 		r.ID, len(stored.Headers)+len(events[0].Body), place.id, events[0].Position, place.size)

@@ -52,13 +52,16 @@ func FindUnread(ctx context.Context, db postgres.Querier, text string) ([]Delive
 		words = append(words, bytes.ToLower([]byte(reading)))
 	}
 	rows, _ := db.Query(ctx, `
-		SELECT delivery_id, substring(body FOR $2::integer) FROM delivery_requests WHERE delivery_id = ANY ($1) ORDER BY delivery_id DESC`,
+		SELECT delivery_id, substring(body FOR $2::integer), packed FROM delivery_requests WHERE delivery_id = ANY ($1) ORDER BY delivery_id DESC`,
 		postgres.FreshPlan, slices.Collect(maps.Keys(candidates)), MaxUnreadBytes) // ForEachRow returns the query's error.
 	var found []Delivery
 	var id int64
-	var body []byte
-	_, err := pgx.ForEachRow(rows, []any{&id, &body}, func() error {
-		if lower := bytes.ToLower(body); slices.ContainsFunc(words, func(word []byte) bool { return hasWord(lower, word) }) {
+	var request StoredRequest
+	_, err := pgx.ForEachRow(rows, []any{&id, &request.Body, &request.Packed}, func() error {
+		if err := request.Open(); err != nil {
+			return err
+		}
+		if lower := bytes.ToLower(request.Body[:min(len(request.Body), MaxUnreadBytes)]); slices.ContainsFunc(words, func(word []byte) bool { return hasWord(lower, word) }) {
 			found = append(found, candidates[id])
 		}
 		return nil

@@ -19,6 +19,10 @@ type Verdict struct {
 	Labels
 	// Terms are what search finds the delivery by.
 	Terms []int64
+	// Keys is how many of the first Terms go in delivery_keys, if the event is queued as it arrives.
+	Keys int
+	// Event is set for a single event that is to be processed.
+	Event *provider.Event
 	Code  int
 	// Decision is empty when the event is to be processed, unless it proves to be a repeat.
 	Decision Decision
@@ -123,11 +127,11 @@ func read(source *sources.Source, request provider.Request, limit int) Verdict {
 
 func readOne(source *sources.Source, request provider.Request) Verdict {
 	event, err := source.Parse(request)
-	v := Verdict{Code: http.StatusOK}
-	v.Labels, v.Terms = label(event)
+	v := Verdict{Code: http.StatusOK, Labels: labelsOf(event)}
+	v.Terms, v.Keys = searchTerms(event)
 	if err != nil {
 		v.Decision, v.Reason = Malformed, Sentence(err)
-	} else if NeedsLookup(source, event) {
+	} else if v.Event = &event; NeedsLookup(source, event) {
 		v.Lane = source.Name
 	}
 	return v

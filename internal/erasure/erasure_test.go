@@ -47,6 +47,9 @@ func traces(t *testing.T, s *apptest.Server) (tables []string) {
 	}
 	all := apptest.Must(postgres.Collect(t.Context(), s.Pool, pgx.RowTo[string], `SELECT tablename FROM pg_tables WHERE schemaname = 'public' ORDER BY 1`))(t)
 	return slices.DeleteFunc(all, func(table string) bool {
+		if table == "delivery_requests" {
+			return !s.HasStoredRequest(email, name, last4, customerID)
+		}
 		return s.Scalar(`SELECT count(*) FROM `+table+` whole WHERE whole::text ~ $1`, strings.Join(words, "|")) == 0
 	})
 }

@@ -142,7 +142,7 @@ func (l lookUp) require(where *listing.Where, inDetails string) {
 		conditions = append(conditions, hasOrder("?"))
 	}
 	for _, column := range l.columns {
-		conditions = append(conditions, column+" = ANY (?)")
+		conditions = append(conditions, hasTerm(column, "?"))
 	}
 	where.Add(strings.ReplaceAll(strings.Join(conditions, " OR "), "?", where.Arg(l.terms)))
 }

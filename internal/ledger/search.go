@@ -36,6 +36,15 @@ func idColumns() []string {
 	return []string{"payment_term", "order_term", "customer_term", "tx_term", "address_term"}
 }
 
+// hasTerm is the condition that one of the idColumns holds one of an array of terms. Every payment enters the indexes of the first two, so those are dated.
+func hasTerm(column, terms string) string {
+	condition := column + " = ANY (" + terms + ")"
+	if column == "payment_term" || column == "order_term" {
+		return "dated_term(" + column + ", id) = ANY (" + listing.DatedTerms(terms+"::bigint[]", "payments", "0") + ") AND " + condition
+	}
+	return condition
+}
+
 // hasDetail is the condition that a payment has one of an array of terms.
 func hasDetail(terms string) string {
 	return "id = ANY (ARRAY(SELECT payment FROM payment_terms WHERE term = ANY (" + terms + ")))"
@@ -48,7 +57,7 @@ func hasRecordTerm(terms string) string {
 
 // hasOrder is the condition that a payment's registered order has one of an array of terms as its customer or, if only the order names the payment, as its id.
 func hasOrder(terms string) string {
-	return `order_term = ANY (ARRAY(SELECT order_term FROM orders WHERE customer_term = ANY (` + terms + `))) OR id = ANY (ARRAY(
+	return hasTerm("order_term", `ARRAY(SELECT order_term FROM orders WHERE customer_term = ANY (`+terms+`))`) + ` OR id = ANY (ARRAY(
 		SELECT linked.id FROM (SELECT order_id FROM orders WHERE customer_term = ANY (` + terms + `) OR order_term = ANY (` + terms + `) OFFSET 0) named,
 		LATERAL (SELECT payment_id, source FROM order_links WHERE order_id = named.order_id OFFSET 0) link,
 		LATERAL (SELECT id FROM payments WHERE payment_id = link.payment_id AND source || '' = link.source OFFSET 0) linked))`
@@ -61,8 +70,7 @@ func matchPayment(where *listing.Where, paymentID, orderID, search string) bool 
 		where.Add("order_id = ? AND order_id <> ''", orderID)
 	}
 	if search != "" {
-		terms := where.Arg(listing.SearchTerms(search))
-		where.Search(search, idColumns(), hasDetail(terms), hasOrder(terms))
+		lookUp{terms: listing.SearchTerms(search), columns: idColumns(), inOrder: true}.require(where, hasDetail("?"))
 	}
 	return paymentID+orderID+search != ""
 }

@@ -22,3 +22,9 @@ CREATE INDEX deliveries_by_batch ON deliveries (batch_id) WHERE batch_id IS NOT 
 
 CREATE INDEX payments_by_paid_date ON payments (source, standing, state, test, paid_at, id) WHERE paid_at IS NOT NULL;
 CREATE INDEX payments_by_amount ON payments (amount, source, standing, state, test, first_seen_at, id) WHERE amount IS NOT NULL;
+
+-- Dated, so that a new payment does not touch a random page of each.
+CREATE INDEX payments_by_dated_payment_term ON payments (dated_term(payment_term, id));
+DROP INDEX payments_by_payment_term;
+CREATE INDEX payments_by_dated_order_term ON payments (dated_term(order_term, id)) WHERE order_term IS NOT NULL;
+DROP INDEX payments_by_order_term;

@@ -19,10 +19,13 @@ func (s *Service) storeBatch(ctx context.Context, a *arrival) (err error) {
 		return err
 	}
 	defer s.batching.Release(1)
+	a.latency = time.Since(a.started)
 	a.id, err = a.Batch.Store(ctx, s.deps.IntakePool, deliveries.BatchRequest{
-		Source: a.source, RemoteAddr: a.remoteAddr, ReceivedAt: a.receivedAt, Latency: time.Since(a.started),
+		Source: a.source, RemoteAddr: a.remoteAddr, ReceivedAt: a.receivedAt, Latency: a.latency,
 		Code: a.Code, Secret: a.Secret, Headers: a.headers, Body: a.Body, SourcesVersion: a.sourcesVersion,
 	})
+	a.unconfirmed = mayHaveCommitted(err)
+	s.finish(a)
 	if err != nil {
 		wait.LogError(ctx, s.options.Logger, "storing a batch", err)
 		return err

@@ -58,10 +58,13 @@ func (s *Service) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	in.Request = provider.Request{Header: r.Header, Body: body}
 
 	code, answer := http.StatusServiceUnavailable, "The delivery could not be stored. Send it again.\n"
-	if stored, err := s.receive(r.Context(), in); err != nil {
+	stored, err := s.receive(r.Context(), in)
+	if err != nil {
+		reason := deliveries.NotConfirmed
 		if errors.Is(err, admission.ErrNoRoom) {
-			s.CountRefusal(r.URL.Path, admission.NoRoom)
+			reason = admission.NoRoom
 		}
+		s.CountRefusal(r.URL.Path, reason)
 		w.Header().Set("Retry-After", "5")
 	} else if code, answer = stored.Code, "ok\n"; code != http.StatusOK {
 		answer = string(stored.Decision) + "\n"
@@ -69,6 +72,9 @@ func (s *Service) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	w.Header().Set("Content-Type", "text/plain; charset=utf-8")
 	w.WriteHeader(code)
 	_, _ = io.WriteString(w, answer)
+	if stored != nil {
+		s.answered(stored, code)
+	}
 	if s.options.OnAnswer != nil {
 		if s.deps.Sources.Cached().Find(in.source) == nil {
 			in.source = ""

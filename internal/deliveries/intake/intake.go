@@ -48,6 +48,8 @@ type Dependencies struct {
 	IntakePool *pgxpool.Pool
 	Sources    *sources.Store
 	Queued     deliveries.Signals
+	Recent     *deliveries.Recent
+	Answers    *deliveries.Answers
 }
 
 // Service is the webhook endpoint.
@@ -84,5 +86,5 @@ func (s *Service) Run(ctx context.Context) {
 	panics.Supervise(ctx, s.options.Logger,
 		func(ctx context.Context) { s.writeArrivals(ctx, s.verified) },
 		func(ctx context.Context) { s.writeArrivals(ctx, s.rejected) },
-		s.maintain)
+		s.writeAnswers, s.maintain)
 }

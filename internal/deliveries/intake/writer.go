@@ -3,12 +3,11 @@ package intake
 import (
 	"context"
 	"errors"
-	"math"
 	"slices"
+	"sync/atomic"
 	"time"
 
 	"github.com/jackc/pgx/v5"
-	"github.com/jackc/pgx/v5/pgconn"
 
 	"tallyhook/internal/deliveries"
 	"tallyhook/internal/platform/wait"
@@ -32,8 +31,19 @@ type arrival struct {
 	sourcesVersion int64
 	unknownSource  bool
 
-	// id is set by the writer before it answers on done.
-	id        int64
+	// packed replaces the headers and body in the database, if it is set.
+	packed []byte
+
+	// The writer sets these before it answers on done. latency is what it wrote, and unconfirmed
+	// is set if the statement failed in a way that leaves open whether it was committed.
+	id                  int64
+	latency             time.Duration
+	queued, unconfirmed bool
+	// answer is set by the handler.
+	answer deliveries.Answer
+	// finished counts the handler and the writer, either of which may be the last.
+	finished atomic.Int32
+
 	position  int
 	abandoned <-chan struct{}
 	done      chan error
@@ -43,6 +53,11 @@ func (a *arrival) size() int { return len(a.headers) + len(a.Body) + a.ExtraByte
 
 // store hands the arrival to a writer and waits for its commit.
 func (a *arrival) store(ctx context.Context, writer chan<- *arrival) error {
+	if a.Decision == "" {
+		a.packed = deliveries.Pack(a.headers, a.Body)
+	} else {
+		a.Keys = 0
+	}
 	a.abandoned, a.done = ctx.Done(), make(chan error, 1)
 	select {
 	case writer <- a:
@@ -82,7 +97,7 @@ func (s *Service) writeArrivals(ctx context.Context, writer <-chan *arrival) {
 
 func (s *Service) writeGroup(ctx context.Context, group []*arrival) {
 	err := s.insert(ctx, group)
-	if refusal, ok := errors.AsType[*pgconn.PgError](err); ok && refusal.SeverityUnlocalized == "ERROR" && len(group) > 1 {
+	if isRefusal(err) && len(group) > 1 {
 		// One bad row must not fail its neighbours.
 		for _, a := range group {
 			s.writeGroup(ctx, []*arrival{a})
@@ -91,6 +106,17 @@ func (s *Service) writeGroup(ctx context.Context, group []*arrival) {
 	}
 	wait.LogError(ctx, s.options.Logger, "storing deliveries", err)
 	for _, a := range group {
+		if err != nil {
+			a.id, a.queued, a.unconfirmed = 0, false, mayHaveCommitted(err)
+		} else if a.queued && a.ExtraBytes == 0 {
+			s.deps.Recent.Put(a.id, &deliveries.Parsed{
+				Source: a.source, EventID: a.EventID, ReceivedAt: a.receivedAt, Request: deliveries.StoredRequest{Headers: a.headers, Body: a.Body},
+				Event: *a.Event, SourcesVersion: a.sourcesVersion,
+			})
+		}
+	}
+	for _, a := range group {
+		s.finish(a)
 		switch {
 		case err != nil:
 			a.done <- err
@@ -98,9 +124,9 @@ func (s *Service) writeGroup(ctx context.Context, group []*arrival) {
 		case a.id == 0:
 			a.done <- errSourcesChanged
 			continue
-		case a.Decision == "" && a.Lane == "":
+		case a.queued && a.Lane == "":
 			s.deps.Queued.Events.Send()
-		case a.Decision == "":
+		case a.queued:
 			s.deps.Queued.Lookups.Send()
 		}
 		a.done <- nil
@@ -111,13 +137,14 @@ func (s *Service) insert(ctx context.Context, group []*arrival) error {
 	ctx, cancel := context.WithTimeout(ctx, writeTimeout)
 	defer cancel()
 	for i, a := range group {
-		a.position, a.id = i, 0
+		a.position, a.id, a.latency = i, 0, time.Since(a.started)
 	}
 	rows, _ := s.deps.IntakePool.Query(ctx, insertArrivals, arrivalSet.Args(group)...) // ForEachRow returns the query's error.
 	var position int
 	var id int64
-	_, err := pgx.ForEachRow(rows, []any{&position, &id}, func() error {
-		group[position].id = id
+	var queued bool
+	_, err := pgx.ForEachRow(rows, []any{&position, &id, &queued}, func() error {
+		group[position].id, group[position].queued = id, queued
 		return nil
 	})
 	return err
@@ -132,17 +159,18 @@ var insertArrivals = `
 		INSERT INTO events (key, source, delivery_id)
 		SELECT event_id, source, id FROM arrived WHERE decision = '' ORDER BY event_id COLLATE "C", source COLLATE "C", id
 		ON CONFLICT DO NOTHING RETURNING delivery_id
-	), judged AS (
-		SELECT id, received_at, source, type, status, decision, code, secret, latency_us, size, reason, event_id, payment_id,
-		       order_id, reported_state, terms, recovered_by, lane, decision = '' AND id NOT IN (SELECT delivery_id FROM claimed) AS repeated
-		FROM arrived
+	), judged AS NOT MATERIALIZED (
+		SELECT *, decision = '' AND id NOT IN (SELECT delivery_id FROM claimed) AS repeated FROM arrived
 	), queued AS (
-		INSERT INTO event_queue (delivery_id, due_at, forward, replay, lane)
-		SELECT id, now(), true, false, lane FROM judged WHERE decision = '' AND NOT repeated
+		INSERT INTO event_queue (delivery_id, due_at, forward, replay, lane, size)
+		SELECT id, now(), true, false, lane, size FROM judged WHERE decision = '' AND NOT repeated
 	), requests AS (
-		INSERT INTO delivery_requests SELECT id, remote_addr, headers, body FROM arrived
+		INSERT INTO delivery_requests (delivery_id, remote_addr, headers, body, packed) SELECT id, remote_addr, headers, body, packed FROM arrived
+	), keys AS (
+		INSERT INTO delivery_keys
+		SELECT id, dated_term(terms[1], id), dated_term(terms[2], id), CASE WHEN keys > 2 THEN dated_term(terms[3], id) END FROM arrived WHERE keys > 0
 	), terms AS (
-		INSERT INTO delivery_terms SELECT unnest(terms), id FROM arrived
+		INSERT INTO delivery_terms SELECT unnest(terms[keys + 1:]), id FROM arrived WHERE keys < cardinality(terms)
 	), history AS (
 		INSERT INTO deliveries (id, received_at, source, type, status, decision, reason, code, secret, latency_us, size,
 		                        event_id, payment_id, order_id, reported_state, terms, recovered_by)
@@ -150,11 +178,10 @@ var insertArrivals = `
 		       CASE WHEN repeated THEN 'processed' ELSE status END,
 		       CASE WHEN repeated THEN 'repeat' ELSE decision END,
 		       CASE WHEN repeated THEN '` + deliveries.RepeatReason + `' ELSE reason END,
-		       code, secret, latency_us + date_part('epoch', clock_timestamp() - statement_timestamp()) * 1e6, size,
-		       event_id, payment_id, order_id, reported_state, terms, recovered_by
+		       code, secret, latency_us, size, event_id, payment_id, order_id, reported_state, terms, recovered_by
 		FROM judged
 	)
-	SELECT position, id FROM arrived`
+	SELECT position, id, decision = '' AND NOT repeated FROM judged`
 
 var arrivalSet = postgres.Set[*arrival]{
 	postgres.Col("position", "integer", func(a *arrival) int { return a.position }),
@@ -167,16 +194,25 @@ var arrivalSet = postgres.Set[*arrival]{
 	postgres.Col("reason", "text", func(a *arrival) string { return a.Reason }),
 	postgres.Col("code", "smallint", func(a *arrival) int { return a.Code }),
 	postgres.Col("secret", "integer", func(a *arrival) int { return a.Secret }),
-	postgres.Col("latency_us", "integer", func(a *arrival) int64 { return min(time.Since(a.started).Microseconds(), math.MaxInt32/2) }),
+	postgres.Col("latency_us", "integer", func(a *arrival) int64 { return deliveries.LatencyMicroseconds(a.latency) }),
 	postgres.Col("size", "integer", (*arrival).size),
 	postgres.Col("event_id", "text", func(a *arrival) string { return a.EventID }),
 	postgres.Col("payment_id", "text", func(a *arrival) string { return a.PaymentID }),
 	postgres.Col("order_id", "text", func(a *arrival) string { return a.OrderID }),
 	postgres.Col("reported_state", "text", func(a *arrival) string { return a.ReportedState }),
 	postgres.Col("term_list", "text", func(a *arrival) string { return a.TermList() }),
+	postgres.Col("keys", "integer", func(a *arrival) int { return a.Keys }),
 	postgres.Col("recovered_by", "bigint", func(a *arrival) *int64 { return postgres.Null(a.recoveredBy) }),
 	postgres.Col("lane", "text", func(a *arrival) string { return a.Lane }),
 	postgres.Col("remote_addr", "text", func(a *arrival) string { return a.remoteAddr }),
-	postgres.Col("headers", "bytea", func(a *arrival) []byte { return a.headers }),
-	postgres.Col("body", "bytea", func(a *arrival) []byte { return a.Body }),
+	postgres.Col("headers", "bytea", func(a *arrival) []byte { return a.unlessPacked(a.headers) }),
+	postgres.Col("body", "bytea", func(a *arrival) []byte { return a.unlessPacked(a.Body) }),
+	postgres.Col("packed", "bytea", func(a *arrival) []byte { return a.packed }),
+}
+
+func (a *arrival) unlessPacked(part []byte) []byte {
+	if a.packed != nil {
+		return nil
+	}
+	return part
 }

@@ -24,6 +24,8 @@ const (
 	// lookupsPerSource is how many requests one server has open at one provider account.
 	lookupsPerSource = 16
 	leaseBatch       = 64
+	// maxCarriedBytes bounds the memory of the answers that wait to be committed.
+	maxCarriedBytes = 8 << 10
 	// lease hides an event from other servers while its look-up runs outside any
 	// transaction. If this server dies, the event comes back when the lease ends.
 	lease = ledger.FetchTimeout + 5*time.Second
@@ -105,6 +107,8 @@ type question struct {
 	onlyForHistory bool
 	// thin is the webhook of a thin event, whose payment is not known yet.
 	thin *provider.Request
+	// parsed goes on to processing with the answer. It is nil for a large body.
+	parsed *deliveries.Parsed
 }
 
 // about sets what an event's own words decide, and returns its look-up.
@@ -128,6 +132,7 @@ func (s *Service) answer(ctx context.Context, q question, deadline time.Time) (f
 	if err != nil {
 		return answer{id: q.id, err: fmt.Errorf("the payment could not be confirmed with the provider: %w", err)}
 	}
+	found.parsed = q.parsed
 	return found
 }
 
@@ -137,7 +142,7 @@ func (s *Service) leaseQuestions(ctx context.Context, name string) (questions []
 		if err != nil {
 			return err
 		}
-		jobs, err := claimJobs(ctx, tx, `UPDATE event_queue SET due_at = now() + $3 WHERE `+dueIn, name, leaseBatch, lease)
+		jobs, err := claimJobs(ctx, tx, s.deps.Recent.Take, `UPDATE event_queue SET due_at = now() + $3 WHERE `+dueIn, name, leaseBatch, lease)
 		if err != nil {
 			return err
 		}
@@ -150,6 +155,11 @@ func (s *Service) leaseQuestions(ctx context.Context, name string) (questions []
 			if err == nil && deliveries.NeedsLookup(set.Find(name), j.event) {
 				if lookups[i] = questions[i].about(set.Find(name), j.event); j.event.Thin {
 					questions[i].thin = &j.request
+				}
+				if len(j.request.Body) <= maxCarriedBytes {
+					questions[i].parsed = &deliveries.Parsed{
+						Source: j.source, EventID: j.eventID, ReceivedAt: j.receivedAt, Request: j.stored, Event: j.event, SourcesVersion: set.Version,
+					}
 				}
 			}
 		}

@@ -40,6 +40,8 @@ type answer struct {
 	err     error
 	// expanded replaces a thin event.
 	expanded *provider.Event
+	// parsed is what the look-up read of the delivery.
+	parsed *deliveries.Parsed
 }
 
 func (s *Service) processQueue(ctx context.Context) {
@@ -72,7 +74,9 @@ func (s *Service) processBatch(ctx context.Context, answers map[int64]answer) (i
 		return len(jobs), err
 	}
 	for _, j := range jobs {
-		_, err := s.process(ctx, map[int64]answer{j.id: answers[j.id]})
+		alone := answers[j.id]
+		alone.parsed = nil // The failed attempt may have changed it.
+		_, err := s.process(ctx, map[int64]answer{j.id: alone})
 		if err == nil {
 			continue
 		}
@@ -93,10 +97,10 @@ func (s *Service) process(ctx context.Context, answers map[int64]answer) (jobs [
 	var announced []payouts.Announcement
 	err = pgx.BeginTxFunc(ctx, s.deps.Pool, indexedTx, func(tx pgx.Tx) (err error) {
 		if answers == nil {
-			jobs, err = claimJobs(ctx, tx, `DELETE FROM event_queue WHERE `+dueIn, "", maxBatch)
+			jobs, err = claimJobs(ctx, tx, s.deps.Recent.Take, `DELETE FROM event_queue WHERE `+dueIn, "", maxBatch)
 		} else {
-			jobs, err = claimJobs(ctx, tx, `DELETE FROM event_queue WHERE delivery_id = ANY (ARRAY(
-				SELECT delivery_id FROM event_queue WHERE delivery_id = ANY ($1) FOR UPDATE SKIP LOCKED))`, slices.Collect(maps.Keys(answers)))
+			lookedUp := func(id int64) *deliveries.Parsed { return answers[id].parsed }
+			jobs, err = claimJobs(ctx, tx, lookedUp, `DELETE FROM event_queue WHERE `+among, slices.Collect(maps.Keys(answers)))
 		}
 		if err != nil || len(jobs) == 0 {
 			return err
@@ -123,17 +127,28 @@ func (s *Service) process(ctx context.Context, answers map[int64]answer) (jobs [
 		if err := s.deps.Balance.Add(ctx, tx, announced); err != nil {
 			return err
 		}
+		for _, j := range jobs {
+			j.answered = s.deps.Answers.Find(j.id)
+		}
 		return finish(ctx, tx, jobs, again, s.options.Now())
 	})
 	if len(announced) > 0 {
 		s.deps.Balance.Wake()
 	}
-	if err == nil && s.options.OnDecision != nil {
+	if err != nil {
+		return jobs, err
+	}
+	for _, j := range jobs {
+		if j.answered.Code != 0 {
+			s.deps.Answers.Forget(j.id)
+		}
+	}
+	if s.options.OnDecision != nil {
 		for _, j := range done {
 			s.options.OnDecision(j.source, j.decision)
 		}
 	}
-	return jobs, err
+	return jobs, nil
 }
 
 // indexedTx keeps the planner off sequential scans, which a plan cached while the
@@ -174,10 +189,17 @@ func (j *job) parse(set *sources.Set) error {
 	if err != nil {
 		return err
 	}
-	if j.request.Body == nil {
+	if err := j.stored.Open(); err != nil {
+		return err
+	}
+	if j.request = j.stored.Unzipped(); j.request.Body == nil {
 		return errors.New("its body has been purged")
 	}
-	j.event, err = source.Parse(j.request)
+	if j.parsed != nil && j.parsed.SourcesVersion == set.Version {
+		j.event = j.parsed.Event
+	} else {
+		j.event, err = source.Parse(j.request)
+	}
 	// The app behind a live source must not take a test for a sale, whichever way it hears of it.
 	j.forward = j.forward && source.OtherMode(j.event.Report) == ""
 	if batcher, can := source.Adapter.(provider.Batcher); can && j.request.InBatch {

@@ -27,6 +27,7 @@ type job struct {
 	forward, replay bool
 	lane            string
 	source, eventID string
+	stored          deliveries.StoredRequest
 	request         provider.Request
 	receivedAt      time.Time
 	// The delivery's status, decision and reason; processing changes them.
@@ -35,52 +36,17 @@ type job struct {
 	reason       string
 	replayReason string
 
+	// parsed is what an earlier step read, which is used if the sources have not changed since.
+	parsed *deliveries.Parsed
+	// answered is the zero Answer unless the delivery's row still lacks it.
+	answered deliveries.Answer
+
 	event provider.Event
 	// expanded is set once event is the whole one that a thin event stands for.
 	expanded bool
 	// wait is how long until the next attempt, when there is to be one; nil is never.
 	wait *time.Duration
 }
-
-// jobRow is a row that claimJobs selects.
-type jobRow struct {
-	DeliveryID                    int64
-	Attempts                      int
-	Forward, Replay               bool
-	Lane, Source, EventID, Reason string
-	Status                        deliveries.Status
-	Decision                      deliveries.Decision
-	ReceivedAt                    time.Time
-	deliveries.StoredRequest
-}
-
-func scanJob(row pgx.CollectableRow) (*job, error) {
-	r, err := pgx.RowToStructByName[jobRow](row)
-	return &job{
-		id: r.DeliveryID, attempts: r.Attempts, forward: r.Forward, replay: r.Replay, lane: r.Lane, source: r.Source, eventID: r.EventID,
-		receivedAt: r.ReceivedAt, status: r.Status, decision: r.Decision, reason: r.Reason, request: r.Unzipped(),
-	}, err
-}
-
-// claimJobs reads the queue rows that a statement returns, with their deliveries, in order of arrival.
-func claimJobs(ctx context.Context, db postgres.Querier, statement string, args ...any) ([]*job, error) {
-	return postgres.Collect(ctx, db, scanJob, `
-		WITH claimed AS (`+statement+` RETURNING delivery_id, attempts, forward, replay, lane)
-		SELECT claimed.*, source, event_id, status, decision, reason, received_at, headers, body, batch_id IS NOT NULL AS in_batch
-		FROM (SELECT * FROM claimed ORDER BY delivery_id) claimed
-		CROSS JOIN LATERAL (SELECT source, event_id, status, decision, reason, received_at FROM deliveries WHERE id = claimed.delivery_id OFFSET 0) delivery
-		LEFT JOIN LATERAL (SELECT headers, body, batch_id FROM delivery_requests WHERE delivery_id = claimed.delivery_id OFFSET 0) request ON true`, args...)
-}
-
-// dueIn selects up to $2 due events of lane $1, fewer when their bodies are large, that nobody else has taken.
-var dueIn = fmt.Sprintf(`
-	delivery_id = ANY (ARRAY(
-		SELECT delivery_id FROM (
-			SELECT delivery_id, sum(size) OVER (ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING) AS bytes_before
-			FROM (
-				SELECT delivery_id, (SELECT size FROM deliveries WHERE id = delivery_id) FROM event_queue
-				WHERE lane = $1 AND due_at <= now() ORDER BY due_at, delivery_id LIMIT $2 FOR UPDATE SKIP LOCKED) due) sized
-		WHERE coalesce(bytes_before, 0) < %d))`, maxBatchBytes)
 
 // decide records the outcome. A replay that changes nothing leaves the first decision standing.
 func (j *job) decide(decision deliveries.Decision, reason string) {
@@ -116,7 +82,8 @@ func finish(ctx context.Context, tx pgx.Tx, jobs, again []*job, now time.Time) e
 	var batch pgx.Batch
 	batch.Queue(`
 		UPDATE deliveries SET status = input.status, decision = input.decision, reason = input.reason,
-			replayed_at = CASE WHEN input.replay_reason = '' THEN replayed_at ELSE $6 END,
+			replayed_at = CASE WHEN input.replay_reason = '' THEN replayed_at ELSE $8 END,
+			code = coalesce(input.code, deliveries.code), latency_us = coalesce(input.latency_us, deliveries.latency_us),
 			replay_reason = coalesce(nullif(input.replay_reason, ''), deliveries.replay_reason)
 		FROM `+outcomeSet.From()+` WHERE deliveries.id = input.id AND deliveries.id = ANY ($1)`, append(outcomeSet.Args(jobs), now)...)
 	queueLabels(&batch, jobs)
@@ -134,6 +101,8 @@ var outcomeSet = postgres.Set[*job]{
 	postgres.Col("decision", "text", func(j *job) string { return string(j.decision) }),
 	postgres.Col("reason", "text", func(j *job) string { return j.reason }),
 	postgres.Col("replay_reason", "text", func(j *job) string { return j.replayReason }),
+	postgres.Col("code", "smallint", func(j *job) *int { return postgres.Null(j.answered.Code) }),
+	postgres.Col("latency_us", "integer", func(j *job) *int64 { return postgres.Null(deliveries.LatencyMicroseconds(j.answered.Latency)) }),
 }
 
 var requeueSet = postgres.Set[*job]{

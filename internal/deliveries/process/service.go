@@ -36,6 +36,8 @@ type Dependencies struct {
 	Outbox  *notify.Service
 	Balance *payouts.Queue
 	Queued  deliveries.Signals
+	Recent  *deliveries.Recent
+	Answers *deliveries.Answers
 }
 
 // Service processes events.

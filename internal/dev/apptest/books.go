@@ -2,6 +2,9 @@ package apptest
 
 import (
 	"slices"
+	"strings"
+
+	"github.com/jackc/pgx/v5"
 
 	"tallyhook/internal/audit"
 	"tallyhook/internal/deliveries"
@@ -11,6 +14,7 @@ import (
 	"tallyhook/internal/mismatches"
 	"tallyhook/internal/payment"
 	"tallyhook/internal/platform/listing"
+	"tallyhook/internal/postgres"
 )
 
 // Settle waits until every event is processed or shown as failed, and every payment has followed its order.
@@ -30,6 +34,20 @@ func (s *Server) Scalar(query string, args ...any) (number int64) {
 		s.t.Fatal(err)
 	}
 	return number
+}
+
+// HasStoredRequest reports whether the headers or the body of any delivery hold one of the texts.
+func (s *Server) HasStoredRequest(texts ...string) bool {
+	s.t.Helper()
+	requests := Must(postgres.Collect(s.t.Context(), s.Pool, pgx.RowToStructByName[deliveries.StoredRequest],
+		`SELECT `+deliveries.RequestColumns+` FROM delivery_requests`))(s.t)
+	return slices.ContainsFunc(requests, func(request deliveries.StoredRequest) bool {
+		if err := request.Open(); err != nil {
+			s.t.Fatal(err)
+		}
+		whole := string(request.Headers) + string(request.Body)
+		return slices.ContainsFunc(texts, func(text string) bool { return strings.Contains(whole, text) })
+	})
 }
 
 // Exec runs a statement.

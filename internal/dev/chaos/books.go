@@ -7,6 +7,8 @@ import (
 
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgxpool"
+
+	"tallyhook/internal/deliveries"
 )
 
 // entry is a line of the books. Its amount is signed, and empty if unknown.
@@ -15,7 +17,7 @@ type entry struct{ kind, amount, currency, via string }
 // listed is a row of the list of refunds or of disputes.
 type listed struct{ kind, id, status, amount, currency string }
 
-// books is what the database holds at the end, read with none of the product's code.
+// books is what the database holds at the end, read with none of the product's code but that which unpacks a body.
 type books struct {
 	stored         map[body]int
 	entries        map[key][]entry
@@ -40,12 +42,16 @@ func readBooks(ctx context.Context, db *pgxpool.Pool) (books, error) {
 		payment key
 		line    entry
 		row     listed
-		sum     []byte
+		request deliveries.StoredRequest
 		text    string
 	)
 	err := errors.Join(
-		each(`SELECT source, sha256(body) FROM deliveries JOIN delivery_requests ON delivery_id = id WHERE code = 200`,
-			[]any{&text, &sum}, func() { b.stored[body{text, [sha256.Size]byte(sum)}]++ }),
+		each(`SELECT source, body, packed FROM deliveries JOIN delivery_requests ON delivery_id = id WHERE code = 200`,
+			[]any{&text, &request.Body, &request.Packed}, func() {
+				if request.Open() == nil { // One that is damaged counts as lost.
+					b.stored[body{text, sha256.Sum256(request.Body)}]++
+				}
+			}),
 		each(`SELECT e.source, coalesce(p.payment_id, ''), kind, coalesce(e.amount::text, ''), e.currency, e.via
 		      FROM entries e LEFT JOIN payments p ON p.id = e.payment ORDER BY e.id`,
 			[]any{&payment.source, &payment.paymentID, &line.kind, &line.amount, &line.currency, &line.via},

@@ -38,3 +38,9 @@ func OptionalTerm(text string) *int64 {
 	}
 	return new(Term(text))
 }
+
+// DatedTerms is the SQL for an array of what dated_term makes of an array of terms, in every generation that a table has reached from the id since.
+func DatedTerms(terms, table, since string) string {
+	return `ARRAY(SELECT dated_term(plain, generation << 19) FROM unnest(` + terms + `) plain,
+		generate_series(` + since + ` >> 19, (SELECT max(newest.id) FROM ` + table + ` newest) >> 19) generation)`
+}
