@@ -3,12 +3,13 @@ package audit
 import (
 	"context"
 
+	"tallyhook/internal/platform/listing"
 	"tallyhook/internal/postgres"
 )
 
 // Count returns how many entries match, up to limit.
 func Count(ctx context.Context, db postgres.Querier, filter Filter, limit int) (count int64, err error) {
-	where, err := filter.where(ctx, db)
+	where, err := filter.where(ctx, db, listing.Request{Limit: limit})
 	if err != nil {
 		return 0, err
 	}

@@ -32,7 +32,7 @@ func ReadFilter(params *listing.Params) Filter {
 // spellings are the ways in which the log may hold an e-mail address that was typed or pasted.
 // Addresses are stored in lower case, so an index finds them whatever case was typed.
 func spellings(email string) []string {
-	return slices.Concat(listing.Readings(email), listing.Readings(strings.ToLower(email)))
+	return slices.Compact(slices.Sorted(slices.Values(append(listing.Readings(email), listing.Readings(strings.ToLower(email))...))))
 }
 
 // userSubjects are the subjects of what was done to a user's account.
@@ -43,12 +43,10 @@ func userSubjects(email string) (subjects []string) {
 	return subjects
 }
 
-func (f Filter) where(ctx context.Context, db postgres.Querier) (*listing.Where, error) {
+func (f Filter) where(ctx context.Context, db postgres.Querier, request listing.Request) (*listing.Where, error) {
 	var where listing.Where
-	if f.User != "" {
-		where.Add("actor = ANY (?) OR subject = ANY (?)", spellings(f.User), userSubjects(f.User))
-	}
-	if strings.Contains(f.Actor, "@") && !strings.HasPrefix(f.Actor, "token:") {
+	isPerson := strings.Contains(f.Actor, "@") && !strings.HasPrefix(f.Actor, "token:")
+	if isPerson {
 		where.Add("actor = ANY (?)", spellings(f.Actor))
 	} else if err := Match(ctx, db, &where, "actor", "at", f.Actor); err != nil {
 		return nil, err
@@ -60,7 +58,28 @@ func (f Filter) where(ctx context.Context, db postgres.Querier) (*listing.Where,
 		return nil, err
 	}
 	where.Within("at", f.Range)
+	switch {
+	case f.User != "":
+		narrow(&where, request, spellings(f.User), userSubjects(f.User))
+	case isPerson:
+		narrow(&where, request, spellings(f.Actor), nil)
+	}
 	return &where, nil
+}
+
+// narrow replaces where's conditions with the ids of a page of their entries for each of the actors and subjects. Asked for
+// all of those at once, the planner reads the whole log in order of time, since no other index gives that order.
+// With = ANY, the column is no constant to the planner, so only its own index can give the order that is asked for here.
+func narrow(where *listing.Where, request listing.Request, actors, subjects []string) {
+	where.After("at", "id", request.After)
+	conditions := where.Take()
+	pages := func(column string, values []string) string {
+		return fmt.Sprintf(`
+			SELECT id FROM unnest(%[2]s::text[]) wanted, LATERAL (
+				SELECT id FROM (SELECT * FROM audit_entries WHERE %[1]s = ANY (ARRAY[wanted])) audit_entries %[3]s
+				ORDER BY %[1]s DESC, at DESC, id DESC LIMIT %[4]d) hit`, column, where.Arg(values), conditions, request.Size()+1)
+	}
+	where.Add("id = ANY (ARRAY(" + pages("actor", actors) + " UNION ALL " + pages("subject", subjects) + "))")
 }
 
 // Choices are the values in the log that a Filter can ask for.

@@ -33,7 +33,7 @@ const selectEntries = `
 
 // List returns a page of entries, newest first.
 func List(ctx context.Context, db postgres.Querier, filter Filter, request listing.Request) (listing.Page[Entry], error) {
-	where, err := filter.where(ctx, db)
+	where, err := filter.where(ctx, db, request)
 	if err != nil {
 		return listing.Page[Entry]{}, err
 	}

@@ -55,7 +55,8 @@ func ListLines(ctx context.Context, db postgres.Querier, filter LineFilter, requ
 	case "true":
 		where.Add("m.id IS NOT NULL")
 	case "false":
-		where.Add("m.id IS NULL")
+		// The planner sees that most lines are unmatched only if the join's own column is tested.
+		where.Add("m.line IS NULL")
 	}
 	if filter.Query != "" {
 		amount, isAmount := sheet.ParseAmount(filter.Query)

@@ -28,12 +28,25 @@ type Statement struct {
 // onlyThere is the condition that no other statement has the line of a row of bank_statement_lines called had.
 const onlyThere = `NOT EXISTS (SELECT FROM bank_statement_lines other WHERE other.line = had.line AND other.statement <> had.statement)`
 
+// selectStatements looks for shared lines only on the days that another statement covers too, and for matches
+// from the side of the matches. Both are few, while a page of statements may have every line of a year.
 const selectStatements = `
-	SELECT id, account, currency, file_name, first_day, last_day, uploaded_by, uploaded_at, counted.*
-	FROM (SELECT * FROM bank_statements %s) s, LATERAL (
-		SELECT count(*) AS lines, count(*) FILTER (WHERE own) AS own_lines, count(m.id) FILTER (WHERE own) AS own_matches
-		FROM (SELECT line, ` + onlyThere + ` AS own FROM bank_statement_lines had WHERE statement = s.id OFFSET 0) lines
-		LEFT JOIN bank_matches m ON m.line = lines.line AND m.unmatched_at IS NULL) counted
+	WITH page AS (SELECT * FROM bank_statements %s),
+	matched AS (
+		SELECT statement, count(*) FROM bank_matches m, LATERAL (
+			SELECT min(statement) AS statement FROM bank_statement_lines WHERE line = m.line HAVING count(*) = 1) own
+		WHERE m.unmatched_at IS NULL GROUP BY 1)
+	SELECT id, account, currency, file_name, first_day, last_day, uploaded_by, uploaded_at,
+	       lines, lines - shared AS own_lines, coalesce(matched.count, 0) AS own_matches
+	FROM page s LEFT JOIN matched ON matched.statement = s.id,
+	LATERAL (SELECT count(*) AS lines FROM bank_statement_lines WHERE statement = s.id) counted,
+	LATERAL (
+		SELECT count(*) AS shared FROM unnest((
+			SELECT range_agg(daterange(greatest(other.first_day, s.first_day), least(other.last_day, s.last_day), '[]')) FROM bank_statements other
+			WHERE (other.account, other.currency) = (s.account, s.currency) AND other.id <> s.id
+			  AND other.first_day <= s.last_day AND other.last_day >= s.first_day)) days,
+		LATERAL (SELECT id FROM bank_lines WHERE booked_on >= lower(days) AND booked_on < upper(days) OFFSET 0) l,
+		LATERAL (SELECT FROM bank_statement_lines WHERE line = l.id HAVING count(*) > 1 AND bool_or(statement = s.id)) had) overlap
 	ORDER BY uploaded_at DESC, id DESC`
 
 // ReadStatementFilter reads the account parameter.

@@ -3,13 +3,16 @@ package bank_test
 import (
 	"fmt"
 	"net/http"
+	"strings"
 	"testing"
 	"time"
 
 	"tallyhook/internal/auth"
+	"tallyhook/internal/bank"
 	"tallyhook/internal/dev/apitest"
 	"tallyhook/internal/dev/apptest"
 	"tallyhook/internal/dev/pgtest"
+	"tallyhook/internal/platform/listing"
 )
 
 func TestAFileWithoutACurrencyTakesThatOfThePayouts(t *testing.T) {
@@ -57,6 +60,13 @@ func TestRemovingAStatementKeepsWhatOthersOrAClosedMonthHold(t *testing.T) {
 	d.Admin.Get("/payouts?matched=true").Expect(http.StatusOK, `"data":[]`)
 
 	both, one := upload("main", first+second), upload("main", first)
+	var effects []string
+	for _, s := range apptest.Must(bank.ListStatements(t.Context(), d.Pool, "", listing.Request{}))(t).Rows {
+		effects = append(effects, fmt.Sprint(s.Lines, " ", s.RemovalEffect()))
+	}
+	if got := strings.Join(effects, ", "); got != "1 0/0, 2 1/1" {
+		t.Errorf("the statements' lines, own lines and own matches are %s", got)
+	}
 	remove(both).Expect(http.StatusOK)
 	remove(both).Expect(http.StatusNotFound)
 	d.expectMatches("a=first")

@@ -17,7 +17,9 @@ var facets = listing.Facets{Table: "deliveries", Columns: []string{"source", "ty
 
 // Blocks finds deliveries by their latency.
 func Blocks() listing.Blocks {
-	return listing.Blocks{Table: "deliveries", Summary: "delivery_blocks", Values: "ARRAY[latency_us]", Times: map[string]string{"received": "received_at"}}
+	return listing.Blocks{
+		Table: "deliveries", Summary: "delivery_blocks", Rows: 32, Values: "ARRAY[latency_us]", Times: map[string]string{"received": "received_at"},
+	}
 }
 
 // Undecided selects, in a Filter, the deliveries whose event is pending or keeps failing.

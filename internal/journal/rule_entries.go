@@ -39,8 +39,8 @@ const candidates = `
 		AND ` + ledger.EffectiveAt + ` >= lower(part) AND ` + ledger.EffectiveAt + ` < upper(part) OFFSET 0) found
 	WHERE NOT facets.test AND @source IN ('', facets.source)
 	UNION ALL
-	SELECT found.* FROM late_entries late, LATERAL (SELECT * FROM entries WHERE id = late.entry OFFSET 0) found
-	WHERE coalesce(late.effective_at, late.booked_at) < @to AND adjusts IS NOT NULL AND @source IN ('', source)
+	SELECT found.* FROM (SELECT * FROM entries WHERE adjusts IS NOT NULL AND NOT test AND ` + ledger.EffectiveAt + ` < @to OFFSET 0) found
+	WHERE @source IN ('', source)
 	  AND NOT (kind = 'credit' AND source NOT IN (SELECT source FROM with_movements) AND found.effective_at >= @summed_from AND found.effective_at < @summed_to)`
 
 // movedAt is when an entry's money moved at the provider. An adjustment keeps only the month, so its day is looked up.

@@ -29,7 +29,7 @@ func EntryBlocks() listing.Blocks {
 		}
 	}
 	return listing.Blocks{
-		Table: "entries", Summary: "entry_blocks", Values: "ARRAY[" + strings.Join(values, ", ") + "]",
+		Table: "entries", Summary: "entry_blocks", Rows: 128, Values: "ARRAY[" + strings.Join(values, ", ") + "]",
 		Times: map[string]string{string(ByBooking): ByBooking.column(), string(ByEffect): ByEffect.column()},
 	}
 }
@@ -166,10 +166,6 @@ func (f EntryFilter) matching(where *listing.Where, request listing.Request, tai
 	if narrow {
 		where.Add(takePayments(where))
 	}
-	if f.wantsLate() {
-		month := where.Arg(f.Adjusts)
-		where.Add("id = ANY (ARRAY(SELECT entry FROM late_entries WHERE " + month + " IN ('', month)))")
-	}
 	where.Equal("source", f.Source)
 	where.Equal("kind", string(f.Kind))
 	where.Equal("currency", f.Currency)
@@ -198,8 +194,24 @@ func (f EntryFilter) matching(where *listing.Where, request listing.Request, tai
 	if blockValues != "" {
 		EntryBlocks().Narrow(where, blockValues, string(cmp.Or(f.By, ByBooking)), f.Range, request)
 	}
+	if f.wantsLate() {
+		f.narrowToLate(where, request)
+	}
 	where.Within(f.By.column(), f.Range)
 	return facets + fmt.Sprintf(scan, tail())
+}
+
+// narrowToLate replaces where's conditions with the ids of a page of late entries that meet them.
+// It sorts late_entries, which has both dates, and looks up only as many entries as the page needs.
+func (f EntryFilter) narrowToLate(where *listing.Where, request listing.Request) {
+	where.Add("id = late.entry")
+	fits := "SELECT FROM entries" + where.Take() + " OFFSET 0"
+	where.Equal("month", f.Adjusts)
+	where.Within(f.By.column(), f.Range)
+	where.After(f.By.column(), "entry", request.After)
+	where.Add(fmt.Sprintf(`id = ANY (ARRAY(
+		SELECT entry FROM (SELECT entry, %s AS date FROM late_entries %s ORDER BY date DESC, entry DESC OFFSET 0) late
+		WHERE EXISTS (%s) ORDER BY date DESC, entry DESC LIMIT %d))`, f.By.column(), where.Take(), fits, request.Size()+1))
 }
 
 func (f EntryFilter) restrictTrait(where *listing.Where) {

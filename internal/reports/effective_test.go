@@ -55,6 +55,13 @@ func TestARecoveredPaymentCountsInTheMonthInWhichItWasPaid(t *testing.T) {
 		want(t, "the notification's date", heard.Payment.EffectiveAt.Equal(*heard.Payment.PaidAt), true)
 	}
 	s.Admin.Send(http.MethodPost, "/periods/2025-11/close", "{}").Expect(http.StatusOK, `"entries":1`)
+
+	// The provider's total is kept by UTC day, and each month here starts inside one.
+	s.SetClock(at("2026-01-01T09:00:00Z"))
+	runSince(t, s, "2025-11-30T00:00:00Z")
+	want(t, "December's sales", againstProvider(s, "2025-12"), "provider 20.00, ours 20.00, difference 0.00")
+	s.Exec(`UPDATE provider_sales SET paid_on = '2025-12-31T20:00:00Z', amount = 11.00 WHERE amount = 10`)
+	want(t, "a sale that is restated", againstProvider(s, "2025-12"), "provider 31.00, ours 20.00, difference 11.00")
 }
 
 func TestBeforeACloseTheProvidersTotalStandsBesideOurs(t *testing.T) {

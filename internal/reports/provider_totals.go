@@ -23,10 +23,17 @@ type ProviderTotal struct {
 
 // Ours is the credits and corrections that take effect in the month. It leaves out those that belong to
 // a closed month, and the credits that were reversed because the provider has no such sale.
+// The provider's is whole UTC days, less the part of a day before the start, plus the part before the end.
 var selectProviderTotals = `
 	SELECT currency, sum(provider) AS provider, sum(ours) AS ours FROM (
-		SELECT currency, sum(amount) AS provider, 0 AS ours FROM provider_sales
-		WHERE source = $1 AND paid_on >= $2 AND paid_on < $3 AND amount IS NOT NULL GROUP BY 1
+		SELECT currency, sum(amount) AS provider, 0 AS ours FROM (
+			SELECT currency, sales, amount FROM provider_sale_sums
+			WHERE source = $1 AND day >= date_bin('1 day', $2::timestamptz, 'epoch') AND day < date_bin('1 day', $3::timestamptz, 'epoch')
+			UNION ALL
+			SELECT currency, sign * sales, sign * amount FROM (VALUES (-1, $2), (1, $3)) edge (sign, at), LATERAL (
+				SELECT currency, count(*) AS sales, sum(amount) AS amount FROM provider_sales
+				WHERE source = $1 AND paid_on >= date_bin('1 day', edge.at, 'epoch') AND paid_on < edge.at AND amount IS NOT NULL GROUP BY 1) part
+		) parts GROUP BY 1 HAVING sum(sales) > 0
 		UNION ALL
 		SELECT currency, 0, amount FROM unnest($4::text[], $5::text[]::numeric[]) credited (currency, amount)
 		UNION ALL

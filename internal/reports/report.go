@@ -114,7 +114,9 @@ func openMonthsBefore(ctx context.Context, db postgres.Querier, period Period) (
 	return postgres.Collect(ctx, db, pgx.RowTo[Month], `
 		WITH buckets AS NOT MATERIALIZED (SELECT bucket FROM entry_sums WHERE minutes = 15 UNION ALL SELECT bucket FROM entry_sum_changes)
 		SELECT to_char(month, 'YYYY-MM')
-		FROM generate_series(date_trunc('month', (SELECT min(bucket) FROM buckets) AT TIME ZONE $1), $2::timestamptz AT TIME ZONE $1, '1 month') month
+		FROM generate_series(
+			date_trunc('month', least((SELECT min(bucket) FROM entry_sums WHERE minutes = 15), (SELECT min(bucket) FROM entry_sum_changes)) AT TIME ZONE $1),
+			$2::timestamptz AT TIME ZONE $1, '1 month') month
 		WHERE to_char(month, 'YYYY-MM') NOT IN (SELECT closed.month FROM closed_periods closed)
 		  AND EXISTS (SELECT FROM buckets WHERE bucket >= month AT TIME ZONE $1 AND bucket < least((month + '1 month') AT TIME ZONE $1, $2) OFFSET 0)
 		ORDER BY 1`, freshPlan(period.Zone.String(), period.From)...)

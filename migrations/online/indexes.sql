@@ -7,6 +7,7 @@
 
 -- Entries by their effective date.
 CREATE INDEX entries_by_effect ON entries (source, kind, currency, test, coalesce(effective_at, booked_at), id);
+CREATE INDEX entries_that_adjust ON entries (coalesce(effective_at, booked_at)) WHERE adjusts IS NOT NULL AND NOT test;
 CREATE INDEX entries_of_connected_accounts ON entries (coalesce(effective_at, booked_at))
     INCLUDE (effective_at, booked_at, source, kind, currency, amount, adjusts) WHERE connected AND NOT test;
 

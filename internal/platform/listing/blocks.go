@@ -17,10 +17,8 @@ import (
 )
 
 const (
-	// blockRows is the most rows in a block. A page of a rare value reads a block for each of its rows.
-	blockRows = 128
 	// summaryRows is how many rows one transaction summarizes.
-	summaryRows = 256 * blockRows
+	summaryRows = 32_768
 	// settleTime is how long a new row may still be corrected before it is summarized.
 	settleTime = 30 * time.Second
 )
@@ -33,6 +31,8 @@ const (
 type Blocks struct {
 	// Summary has the columns first_id, last_id and holds, and one for each of Times.
 	Table, Summary string
+	// Rows is the most in a block. A page of a rare value reads a block for each of its rows.
+	Rows int64
 	// Values is the SQL for the array of a row's values.
 	Values string
 	// Times gives, for each range column of Summary, the SQL for the row's time that it spans.
@@ -43,7 +43,7 @@ type Blocks struct {
 // wanted is the SQL for an array, of which every matching row has at least one value.
 func (b Blocks) Narrow(where *Where, wanted, by string, span Range, request Request) {
 	where.Within(b.Times[by], span)
-	where.after(b.Times[by], "id", request.After)
+	where.After(b.Times[by], "id", request.After)
 	rows := fmt.Sprintf("LATERAL (SELECT %s AS at, id FROM (SELECT * FROM %s WHERE id BETWEEN first_id AND last_id OFFSET 0) %[2]s %s OFFSET 0) hit",
 		b.Times[by], b.Table, where.Take())
 	where.Add("holds && " + wanted)
@@ -105,14 +105,14 @@ func (b Blocks) Summarize(ctx context.Context, pool *pgxpool.Pool, last int64) e
 		SELECT min(id), max(id), coalesce(array_agg(DISTINCT value) FILTER (WHERE value IS NOT NULL), '{}') %[3]s
 		FROM (SELECT id, %[4]s AS held %[5]s FROM %[6]s WHERE id > (%[7]s) AND id <= $1 ORDER BY id LIMIT %[8]d) unsummarized
 		LEFT JOIN unnest(held) value ON true GROUP BY (id - 1) / %[9]d`,
-		b.Summary, columns, spans, b.Values, times, b.Table, b.lastSummarized(), summaryRows, blockRows)
+		b.Summary, columns, spans, b.Values, times, b.Table, b.lastSummarized(), summaryRows, b.Rows)
 	for added := true; added; {
 		err := pgx.BeginFunc(ctx, pool, func(tx pgx.Tx) error {
 			// Another copy that has the lock is doing the same work.
 			if err := tx.QueryRow(ctx, `SELECT pg_try_advisory_xact_lock($1::text::regclass::bigint)`, b.Summary).Scan(&added); err != nil || !added {
 				return err
 			}
-			result, err := tx.Exec(ctx, insert, postgres.FreshPlan, last-last%blockRows)
+			result, err := tx.Exec(ctx, insert, postgres.FreshPlan, last-last%b.Rows)
 			added = result.RowsAffected() > 0
 			return err
 		})
@@ -120,6 +120,6 @@ func (b Blocks) Summarize(ctx context.Context, pool *pgxpool.Pool, last int64) e
 			return err
 		}
 	}
-	_, err := pool.Exec(ctx, fmt.Sprintf(`DELETE FROM %s WHERE first_id < (SELECT min(id) FROM %s) - %d`, b.Summary, b.Table, blockRows), postgres.FreshPlan)
+	_, err := pool.Exec(ctx, fmt.Sprintf(`DELETE FROM %s WHERE first_id < (SELECT min(id) FROM %s) - %d`, b.Summary, b.Table, b.Rows), postgres.FreshPlan)
 	return err
 }

@@ -80,11 +80,12 @@ func (w *Where) Take() string {
 
 // Paged is the WHERE, ORDER BY and LIMIT of one page, with a row to spare for NewPage.
 func (w *Where) Paged(timeColumn, idColumn string, request Request) string {
-	w.after(timeColumn, idColumn, request.After)
+	w.After(timeColumn, idColumn, request.After)
 	return w.SQL() + fmt.Sprintf(" ORDER BY %s DESC, %s DESC LIMIT %d", timeColumn, idColumn, request.Size()+1)
 }
 
-func (w *Where) after(timeColumn, idColumn string, cursor Cursor) {
+// After requires a row to come after cursor in a list.
+func (w *Where) After(timeColumn, idColumn string, cursor Cursor) {
 	if !cursor.IsZero() {
 		w.Add(fmt.Sprintf("(%s, %s) < (?, ?)", timeColumn, idColumn), cursor.Time, cursor.ID)
 	}

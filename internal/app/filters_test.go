@@ -8,6 +8,7 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
+	"tallyhook/internal/audit"
 	"tallyhook/internal/deliveries"
 	"tallyhook/internal/dev/apptest"
 	"tallyhook/internal/dev/expect"
@@ -32,9 +33,12 @@ func TestFiltersWithoutAnIndexFindEveryRow(t *testing.T) {
 		INSERT INTO entries (payment, source, kind, amount, currency, test, booked_at, effective_at, via, event_key, confirmed, notifications,
 			coin, network_fee, overpaid, provider_fee, provider_fee_currency)
 		SELECT n, source, 'credit', 1, 'USD', n % 5 = 0, at, at - n * interval '1 hour', '', '', false, 0,
-			CASE WHEN n % 130 = 0 THEN 'BTC' ELSE 'USDT' END, (n % 13 = 0)::int, (n % 200 = 0)::int, (n % 20 = 0)::int, 'EUR' FROM made ORDER BY n`)
+			CASE WHEN n % 130 = 0 THEN 'BTC' ELSE 'USDT' END, (n % 13 = 0)::int, (n % 200 = 0)::int, (n % 20 = 0)::int, 'EUR' FROM made ORDER BY n;
+		INSERT INTO late_entries (entry, booked_at, effective_at, month) SELECT id, booked_at, effective_at, '2025-11' FROM entries WHERE id % 9 = 0;
+		INSERT INTO audit_entries (at, actor, action, subject, reason)
+		SELECT at, CASE WHEN n % 30 = 0 THEN 'ida@example.com' ELSE '' END, source, CASE WHEN n % 20 = 0 THEN 'user ida@example.com' ELSE '' END, '' FROM made`)
 
-	byLatency := func(query url.Values, request listing.Request) (ids []int64, next listing.Cursor) {
+	listDeliveries := func(query url.Values, request listing.Request) (ids []int64, next listing.Cursor) {
 		filter := apptest.Must(listing.Parse(query, time.UTC, deliveries.ReadFilter))(t)
 		page := apptest.Must(deliveries.List(ctx, pool, filter, request))(t)
 		for _, d := range page.Rows {
@@ -42,9 +46,16 @@ func TestFiltersWithoutAnIndexFindEveryRow(t *testing.T) {
 		}
 		return ids, page.Next
 	}
-	byExtra := func(query url.Values, request listing.Request) (ids []int64, next listing.Cursor) {
+	listEntries := func(query url.Values, request listing.Request) (ids []int64, next listing.Cursor) {
 		filter := apptest.Must(listing.Parse(query, time.UTC, ledger.ReadEntryFilter))(t)
 		page := apptest.Must(ledger.ListEntries(ctx, pool, filter, request))(t)
+		for _, e := range page.Rows {
+			ids = append(ids, e.ID)
+		}
+		return ids, page.Next
+	}
+	listAudit := func(query url.Values, request listing.Request) (ids []int64, next listing.Cursor) {
+		page := apptest.Must(audit.List(ctx, pool, apptest.Must(listing.Parse(query, time.UTC, audit.ReadFilter))(t), request))(t)
 		for _, e := range page.Rows {
 			ids = append(ids, e.ID)
 		}
@@ -54,14 +65,16 @@ func TestFiltersWithoutAnIndexFindEveryRow(t *testing.T) {
 		list        func(url.Values, listing.Request) ([]int64, listing.Cursor)
 		query, rows string
 	}{
-		{byLatency, "latency_ms=1.003", `deliveries WHERE latency_us = 1003 ORDER BY received_at`},
-		{byLatency, "latency_ms=0.009&source=b", `deliveries WHERE latency_us = 9 AND source = 'b' ORDER BY received_at`},
-		{byLatency, "latency_ms=1&from=2026-01-02&to=2026-01-05",
+		{listDeliveries, "latency_ms=1.003", `deliveries WHERE latency_us = 1003 ORDER BY received_at`},
+		{listDeliveries, "latency_ms=0.009&source=b", `deliveries WHERE latency_us = 9 AND source = 'b' ORDER BY received_at`},
+		{listDeliveries, "latency_ms=1&from=2026-01-02&to=2026-01-05",
 			`deliveries WHERE latency_us = 1000 AND received_at >= '2026-01-02Z' AND received_at < '2026-01-05Z' ORDER BY received_at`},
-		{byExtra, "with=network_fee", `entries WHERE network_fee <> 0 ORDER BY booked_at`},
-		{byExtra, "with=network_fee&unit=BTC&source=a", `entries WHERE network_fee <> 0 AND coin = 'BTC' AND source = 'a' ORDER BY booked_at`},
-		{byExtra, "with=overpaid&mode=test", `entries WHERE overpaid <> 0 AND test ORDER BY booked_at`},
-		{byExtra, "with=provider_fee&unit=EUR&by=effective&to=2025-12-25", `entries WHERE provider_fee <> 0 AND effective_at < '2025-12-25Z' ORDER BY effective_at`},
+		{listEntries, "with=network_fee", `entries WHERE network_fee <> 0 ORDER BY booked_at`},
+		{listEntries, "with=network_fee&unit=BTC&source=a", `entries WHERE network_fee <> 0 AND coin = 'BTC' AND source = 'a' ORDER BY booked_at`},
+		{listEntries, "with=overpaid&mode=test", `entries WHERE overpaid <> 0 AND test ORDER BY booked_at`},
+		{listEntries, "with=provider_fee&unit=EUR&by=effective&to=2025-12-25", `entries WHERE provider_fee <> 0 AND effective_at < '2025-12-25Z' ORDER BY effective_at`},
+		{listEntries, "adjusts=2025-11&source=b&by=effective", `entries WHERE id % 9 = 0 AND source = 'b' ORDER BY effective_at`},
+		{listAudit, "user=Ida@example.com&action=b", `audit_entries WHERE actor || subject <> '' AND action = 'b' ORDER BY at`},
 	}
 	for _, summarized := range []int64{300, 700} {
 		expect.NoError(t, deliveries.Blocks().Summarize(ctx, pool, summarized))
@@ -83,5 +96,5 @@ func TestFiltersWithoutAnIndexFindEveryRow(t *testing.T) {
 
 	pgtest.Exec(t, pool, `DELETE FROM deliveries WHERE id < 256`)
 	expect.NoError(t, deliveries.Blocks().Summarize(ctx, pool, 700))
-	pgtest.Expect(t, pool, `SELECT min(first_id) || ' to ' || max(last_id) FROM delivery_blocks`, "129 to 640")
+	pgtest.Expect(t, pool, `SELECT min(first_id) || ' to ' || max(last_id) FROM delivery_blocks`, "225 to 672")
 }
