@@ -30,9 +30,10 @@ func (v *survey) disk(ctx context.Context) error {
 	}
 	if space.Free < least {
 		v.report(finding{Subject: subject, Description: Description{
-			Title:  "The database's disk is nearly full",
-			Detail: freeSpace(space) + " Once it is full, no webhook can be stored. Free some space or enlarge the disk.",
-			Link:   alertsPath,
+			Title: "The database's disk is nearly full",
+			Detail: fmt.Sprintf("At the last check it had %s free, of %s. Once it is full, no webhook can be stored. Free some space or enlarge the disk.",
+				disk.Words(space.Free), disk.Words(space.Size)),
+			Link: alertsPath,
 		}})
 	}
 	return nil

@@ -53,11 +53,9 @@ func (s *Service) followOutages(ctx context.Context, tell func(Message)) {
 			if latest = time.Now(); first.IsZero() {
 				first = latest
 			}
-			if open == nil && latest.Sub(first) < min(outageAfter, s.options.Patience) {
-				continue
-			}
-			alert := &Alert{Subject: Subject{Kind: Database}, Description: s.describeOutage(status), OpenedAt: s.dateOf(first)}
-			if s.outage.Store(alert); open == nil {
+			if open == nil && latest.Sub(first) >= min(outageAfter, s.options.Patience) {
+				alert := &Alert{Subject: Subject{Kind: Database}, Description: s.describeOutage(status), OpenedAt: s.dateOf(first)}
+				s.outage.Store(alert)
 				s.options.Logger.ErrorContext(ctx, "the database takes no writes", "problem", status.Problem, "error", status.Err)
 				tell(s.compose(*alert, opened))
 			}
@@ -83,7 +81,7 @@ func (s *Service) describeOutage(status postgres.Status) Description {
 	}
 	return Description{
 		Title:  fmt.Sprintf("Server %s cannot store webhooks", s.options.Server),
-		Detail: detail + " Providers are answered 503, and nothing is credited.",
+		Detail: detail + " Webhooks that cannot be stored are answered 503, and crediting may have stopped.",
 		Cause:  postgres.Storable(fmt.Sprintf("%.*v", maxCauseBytes, status.Err)), Link: alertsPath,
 	}
 }
@@ -126,7 +124,9 @@ func (s *Service) ListOpen(ctx context.Context) ([]Alert, error) {
 	stored, err := ListOpen(ctx, s.pool)
 	if outage := s.outage.Load(); outage != nil {
 		stored = append([]Alert{*outage}, stored...)
-		if s.options.Health.Latest().Problem == "" {
+		if status := s.options.Health.Latest(); status.Problem != "" {
+			stored[0].Description = s.describeOutage(status)
+		} else {
 			stored[0].Detail, stored[0].Cause = "The database takes writes again. This alert is resolved if that lasts.", ""
 		}
 	}

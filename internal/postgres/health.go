@@ -163,7 +163,7 @@ func problemOf(err error) Problem {
 	switch code := codeOf(err); {
 	case err == nil:
 		return ""
-	case code == diskFull:
+	case isDiskFull(err):
 		return DiskFull
 	case code == readOnlyTransaction || errors.Is(err, pgconn.ErrReadOnlyConnection):
 		return ReadOnly
@@ -173,6 +173,12 @@ func problemOf(err error) Problem {
 		return Unreachable
 	}
 	return Refused
+}
+
+// isDiskFull also knows a new session that cannot write its catalog cache, which PostgreSQL reports with no code or reason.
+func isDiskFull(err error) bool {
+	refusal, ok := errors.AsType[*pgconn.PgError](err)
+	return ok && (refusal.Code == diskFull || refusal.Routine == "write_item" || refusal.Routine == "write_relcache_init_file")
 }
 
 var errStalled = errors.New("a write did not finish")
@@ -208,10 +214,10 @@ func (h *Health) write(ctx context.Context) (err error) {
 	for codeOf(err) == lockNotAvailable && wait.For(ctx, probeGap) == nil {
 		err = h.commit(ctx)
 	}
-	if err == nil {
-		return nil
+	// On a full disk the session is kept, since PostgreSQL may be unable to start another.
+	if err == nil || isDiskFull(err) && !h.conn.IsClosed() && h.statements != "" {
+		return err
 	}
-	// A failed write keeps the space that it took until its session ends.
 	h.disconnect()
 	if ctx.Err() != nil {
 		return fmt.Errorf("%w: %s", errStalled, err.Error())
@@ -235,11 +241,16 @@ func (h *Health) prepareSession(ctx context.Context) (statements string, err err
 		return "", err
 	}
 	var allowed bool
-	if err := h.conn.QueryRow(ctx, `SELECT has_database_privilege(current_database(), 'TEMPORARY')`).Scan(&allowed); err != nil || !allowed {
-		return commitProbe, err
+	if err := h.conn.QueryRow(ctx, `SELECT has_database_privilege(current_database(), 'TEMPORARY')`).Scan(&allowed); err != nil {
+		return "", err
 	}
-	_, err = h.conn.Exec(ctx, createSpaceProbe)
-	return spaceProbe + commitProbe, err
+	if !allowed {
+		return commitProbe, nil
+	}
+	if _, err := h.conn.Exec(ctx, createSpaceProbe); err != nil {
+		return "", err
+	}
+	return spaceProbe + commitProbe, nil
 }
 
 func (h *Health) disconnect() {
