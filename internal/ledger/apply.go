@@ -14,20 +14,17 @@ func (s *Service) Apply(ctx context.Context, tx pgx.Tx, observations []rules.Obs
 	if len(observations) == 0 {
 		return nil, nil
 	}
-	scope := Scope{ownIDs: true}
+	scope := Scope{ownIDs: true, sampled: true}
 	for _, seen := range observations {
 		scope.AddRecord(seen.Source, rules.Record{PaymentID: seen.Report.PaymentID, Report: &seen.Report})
 		scope.AddReport(seen.Source, seen.Current)
 	}
-	book, err := s.LockBook(ctx, tx, scope)
-	if err != nil {
-		return nil, err
-	}
 	outcomes := make([]rules.Outcome, len(observations))
-	for i, seen := range observations {
-		outcomes[i] = book.Observe(seen)
-	}
-	return outcomes, s.Save(ctx, tx, book)
+	return outcomes, s.change(ctx, tx, scope, func(book *rules.Book) {
+		for i, seen := range observations {
+			outcomes[i] = book.Observe(seen)
+		}
+	})
 }
 
 // Compare repairs, raises and clears in tx. It is safe to repeat, and safe beside live webhooks.

@@ -27,7 +27,8 @@ func (s *Service) AddDetails(ctx context.Context, tx pgx.Tx, reports map[rules.K
 		return err
 	}
 	var changed []*rules.Payment
-	var scope Scope
+	// What an earlier release stored has yet to inherit its orders, which a sample takes for granted.
+	scope := Scope{sampled: !upgrading}
 	for _, p := range payments {
 		report := reports[p.Key]
 		switch facts := p.Facts.WithDetailsOf(report); {
@@ -46,14 +47,11 @@ func (s *Service) AddDetails(ctx context.Context, tx pgx.Tx, reports map[rules.K
 	if err := saveDetails(ctx, tx, &batch, changed, changed); err != nil || len(scope.Keys) == 0 {
 		return err
 	}
-	book, err := s.LockBook(ctx, tx, scope)
-	if err != nil {
-		return err
-	}
-	for _, key := range scope.Keys {
-		book.Describe(key, reports[key], upgrading)
-	}
-	return s.Save(ctx, tx, book)
+	return s.change(ctx, tx, scope, func(book *rules.Book) {
+		for _, key := range scope.Keys {
+			book.Describe(key, reports[key], upgrading)
+		}
+	})
 }
 
 // detailSet is the columns that follow a payment's details, and those that a release left empty.

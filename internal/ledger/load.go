@@ -27,6 +27,8 @@ type Scope struct {
 	subscriptions []subscription
 	// ownIDs is set when Keys come from webhooks, so that none can be another payment's alias.
 	ownIDs bool
+	// sampled lets the book have only a sample of an order's or a subscription's many payments.
+	sampled bool
 }
 
 // AddRecord adds the payment that a provider's record is about, and what its report names.
@@ -49,6 +51,22 @@ func (s *Service) LockBook(ctx context.Context, tx pgx.Tx, scope Scope) (*rules.
 		return nil, err
 	}
 	return s.ReadBook(ctx, tx, scope)
+}
+
+// change makes a change under the lock and saves it. If a sampled book proves to be incomplete, edit is called again with a whole one.
+func (s *Service) change(ctx context.Context, tx pgx.Tx, scope Scope, edit func(*rules.Book)) error {
+	book, err := s.LockBook(ctx, tx, scope)
+	if err != nil {
+		return err
+	}
+	if edit(book); book.IsIncomplete() {
+		scope.sampled = false
+		if book, err = s.ReadBook(ctx, tx, scope); err != nil {
+			return err
+		}
+		edit(book)
+	}
+	return s.Save(ctx, tx, book)
 }
 
 // ReadBook loads a book without the lock, so it serves for a preview and must not be saved.
@@ -87,6 +105,7 @@ func loadRows(ctx context.Context, db postgres.Querier, scope Scope) (rows rules
 	// Payments lead to orders and subscriptions, and those to their other payments, until nothing is new. One round is the rule.
 	loaded, known := map[rules.Key]bool{}, map[string]bool{"": true}
 	var orderIDs []string
+	fellows := newSampler(db, scope, payments)
 	subscriptions, knownSubscriptions := slices.Clone(scope.subscriptions), map[subscription]bool{}
 	for keys, named := scope.Keys, scope.OrderIDs; len(keys)+len(named)+len(payments) > 0; keys, named, subscriptions = nil, nil, nil {
 		links, naming, err := findLinks(ctx, db, keys, payments)
@@ -104,10 +123,10 @@ func loadRows(ctx context.Context, db postgres.Querier, scope Scope) (rows rules
 				known[id], orderIDs = true, append(orderIDs, id)
 			}
 		}
-		if payments, _, err = PaymentsTiedTo(ctx, db, orderIDs[first:]); err != nil {
+		if payments, err = fellows.ofOrders(ctx, orderIDs[first:]); err != nil {
 			return rows, fmt.Errorf("load the orders' payments: %w", err)
 		}
-		subscribed, err := paymentsOfSubscriptions(ctx, db, subscriptions, knownSubscriptions)
+		subscribed, err := fellows.ofSubscriptions(ctx, subscriptions, knownSubscriptions)
 		if err != nil {
 			return rows, fmt.Errorf("load the subscriptions' payments: %w", err)
 		}
@@ -120,6 +139,15 @@ func loadRows(ctx context.Context, db postgres.Querier, scope Scope) (rows rules
 	if rows.Orders, err = FindOrders(ctx, db, orderIDs); err != nil {
 		return rows, fmt.Errorf("load orders: %w", err)
 	}
+	// Of a sampled order's mismatches, only its own and those of the loaded payments are wanted.
+	rows.Omitted = fellows.omitted
+	for id := range rows.Omitted.Orders {
+		scope.Subjects = append(slices.Clip(scope.Subjects), rules.OrderSubject(id))
+	}
+	orderIDs = slices.DeleteFunc(orderIDs, func(id string) bool {
+		_, isSample := rows.Omitted.Orders[id]
+		return isSample
+	})
 	var same []rules.Key
 	if rows.Mismatches, same, err = findMismatches(ctx, db, scope, rows.Payments, orderIDs); err != nil {
 		return rows, fmt.Errorf("load mismatches: %w", err)

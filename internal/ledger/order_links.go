@@ -72,10 +72,15 @@ func PaymentsTiedTo(ctx context.Context, db postgres.Querier, orderIDs []string)
 	if len(orderIDs) == 0 {
 		return nil, nil, nil
 	}
-	payments, err := PaymentsOfOrders(ctx, db, orderIDs)
+	payments, err := paymentsOfOrders(ctx, db, orderIDs, nil)
 	if err != nil {
 		return nil, nil, err
 	}
+	return withLinked(ctx, db, orderIDs, payments)
+}
+
+// withLinked adds to the orders' payments those that are linked to them.
+func withLinked(ctx context.Context, db postgres.Querier, orderIDs []string, payments []*rules.Payment) ([]*rules.Payment, []rules.Link, error) {
 	links, err := postgres.Collect(ctx, db, pgx.RowToStructByName[rules.Link], `
 		SELECT links.* FROM unnest($1::text[]) id, LATERAL (SELECT source, payment_id, order_id FROM order_links WHERE order_id = id OFFSET 0) links`, orderIDs)
 	if err != nil || len(links) == 0 {

@@ -108,13 +108,13 @@ func PaymentsByID(ctx context.Context, db postgres.Querier, source string, ids [
 	return byID, err
 }
 
-// PaymentsOfOrders returns every payment made for any of the orders.
-func PaymentsOfOrders(ctx context.Context, db postgres.Querier, orderIDs []string) ([]*rules.Payment, error) {
+// paymentsOfOrders returns up to limit payments of each order, or all if that is nil.
+func paymentsOfOrders(ctx context.Context, db postgres.Querier, orderIDs []string, limit *int) ([]*rules.Payment, error) {
 	return postgres.Collect(ctx, db, scanPayment, `
 		SELECT found.* FROM unnest($1::text[]) AS input (order_id), LATERAL (
 			SELECT `+paymentColumns+` FROM payments
-			WHERE order_id = input.order_id AND order_id <> '' OFFSET 0) found
-		ORDER BY found.id`, orderIDs)
+			WHERE order_id = input.order_id AND order_id <> '' LIMIT $2) found
+		ORDER BY found.id`, orderIDs, limit)
 }
 
 var keySet = postgres.Set[rules.Key]{

@@ -105,10 +105,5 @@ func (s *Service) SettleUpgraded(ctx context.Context) (settled int, err error) {
 }
 
 func (s *Service) settle(ctx context.Context, tx pgx.Tx, settling rules.Settling) error {
-	book, err := s.LockBook(ctx, tx, Scope{Keys: settling.Keys})
-	if err != nil {
-		return err
-	}
-	book.Settle(settling)
-	return s.Save(ctx, tx, book)
+	return s.change(ctx, tx, Scope{Keys: settling.Keys, sampled: !settling.Upgrading}, func(book *rules.Book) { book.Settle(settling) })
 }

@@ -53,6 +53,7 @@ type Rows struct {
 	Orders     map[string]Order
 	Links      []Link
 	Mismatches []*Mismatch
+	Omitted    Omitted
 }
 
 // Changes are what the rules did to a Book, in the order in which they did it.
@@ -87,6 +88,11 @@ type Book struct {
 	owners map[Key][]Key
 	// subscriptions holds the payments of each, in the same way.
 	subscriptions map[Key][]Key
+
+	omitted Omitted
+	// inheritances are those of the sampled subscriptions, as they were loaded.
+	inheritances map[Key]inheritance
+	incomplete   bool
 
 	// peers are yet to be settled after a change to another payment.
 	peers orderedSet[*Payment]
@@ -126,7 +132,7 @@ func NewBook(now time.Time, policies Policies, rows Rows) *Book {
 		now: now, policies: policies, orders: rows.Orders,
 		payments: map[Key]*Payment{}, byOrder: map[string][]*Payment{}, mismatches: map[mismatchKey]*Mismatch{},
 		ordersByPayment: map[string][]Order{}, storedLinks: LinksByPayment(rows.Links), everLinked: map[string][]Key{}, owners: map[Key][]Key{},
-		subscriptions: map[Key][]Key{},
+		subscriptions: map[Key][]Key{}, omitted: rows.Omitted,
 	}
 	b.links = maps.Clone(b.storedLinks)
 	for _, link := range rows.Links {
@@ -140,14 +146,20 @@ func NewBook(now time.Time, policies Policies, rows Rows) *Book {
 	for _, p := range rows.Payments {
 		if b.payments[p.Key] == nil {
 			b.payments[p.Key] = p
-			b.indexByOrder(p)
 			b.indexAliases(p)
-			b.indexSubscription(p)
+			// Each payment comes once, which saves searching the indexes as indexByOrder and indexSubscription must.
+			if id := p.Facts.OrderID; id != "" {
+				b.byOrder[id] = append(b.byOrder[id], p)
+			}
+			if key := (Key{p.Source, p.subscription()}); key.PaymentID != "" {
+				b.subscriptions[key] = append(b.subscriptions[key], p.Key)
+			}
 		}
 	}
 	for _, m := range rows.Mismatches {
 		b.mismatches[m.key()] = m
 	}
+	b.noteInheritances()
 	return b
 }
 
@@ -190,7 +202,7 @@ func (b *Book) clone() *Book {
 		now: b.now, policies: b.policies, origin: b.origin, orders: b.orders,
 		ordersByPayment: b.ordersByPayment, links: maps.Clone(b.links), storedLinks: b.storedLinks, everLinked: maps.Clone(b.everLinked),
 		payments: map[Key]*Payment{}, byOrder: map[string][]*Payment{}, mismatches: map[mismatchKey]*Mismatch{}, owners: maps.Clone(b.owners),
-		subscriptions: maps.Clone(b.subscriptions),
+		subscriptions: maps.Clone(b.subscriptions), omitted: b.omitted, inheritances: b.inheritances,
 	}
 	for key, p := range b.payments {
 		copied.payments[key] = new(*p)

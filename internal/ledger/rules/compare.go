@@ -120,7 +120,7 @@ func (b *Book) compare(source string, record Record, allowed trust) {
 		}
 	}
 	if record.isPaid() && b.paysOrders(source, record.Report.Test) {
-		b.clearBy(record.basis, orderSubject(record.Report.OrderID), NotPaid)
+		b.clearBy(record.basis, OrderSubject(record.Report.OrderID), NotPaid)
 	}
 	b.skipUnreadDispute(b.payments[key], record)
 	b.noteSale(key, record)

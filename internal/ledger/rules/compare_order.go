@@ -21,13 +21,14 @@ func (b *Book) paysOrders(source string, test bool) bool {
 // compareOrder raises an order that the merchant's app holds paid or fulfilled with no payment behind it.
 func (b *Book) compareOrder(source, orderID string, basis Basis) {
 	order := b.orders[orderID]
+	b.needOrder(orderID)
 	hasPayment := slices.ContainsFunc(b.paymentsOf(orderID), func(p *Payment) bool { return p.Facts.IsPaid() && b.paysOrders(p.Source, p.Facts.Test) })
 	if !order.Status.IsPaid() || hasPayment {
-		b.clear(orderSubject(orderID), NotPaid)
+		b.clear(OrderSubject(orderID), NotPaid)
 		return
 	}
 	b.raise(Mismatch{
-		Kind: NotPaid, Against: AgainstProvider, Subject: orderSubject(orderID), Key: Key{source, order.PaymentID}, OrderID: orderID,
+		Kind: NotPaid, Against: AgainstProvider, Subject: OrderSubject(orderID), Key: Key{source, order.PaymentID}, OrderID: orderID,
 		Summary: "Order " + orderID + " is marked " + string(order.Status) + " here, but the provider has no paid payment for it.",
 		Money:   order.Money, Ours: order.side(), Basis: basis,
 	})

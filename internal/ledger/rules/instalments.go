@@ -16,6 +16,10 @@ func areInstalments(a, b *Payment) bool {
 // instalmentsOf adds up the instalments that pay an order with p, in turn, until they reach its amount.
 // It returns nil if p is no instalment in the order's currency. If they reach it before p's turn, p is not among them.
 func (b *Book) instalmentsOf(p *Payment, order Order) (counted []*Payment, sum payment.Money) {
+	if !p.Facts.Instalment {
+		return nil, sum
+	}
+	b.needOrder(order.ID)
 	all := slices.DeleteFunc(b.paymentsOf(order.ID), func(other *Payment) bool {
 		price := other.Worth()
 		return !areInstalments(p, other) || !other.Facts.IsPaid() || (other != p && b.isLost(other)) || !price.Amount.Known() || price.Currency != order.Currency

@@ -133,7 +133,7 @@ type mismatchKey struct {
 func (m *Mismatch) key() mismatchKey { return mismatchKey{m.Subject, m.Kind} }
 
 // IsAboutOrder reports whether the subject is an order marked paid, not a payment.
-func (m *Mismatch) IsAboutOrder() bool { return m.Subject == orderSubject(m.OrderID) }
+func (m *Mismatch) IsAboutOrder() bool { return m.Subject == OrderSubject(m.OrderID) }
 
 // CanLink reports whether an approval may name the order that the payment belongs to.
 func (m *Mismatch) CanLink() bool {
@@ -167,7 +167,8 @@ func (p *Payment) reportedSide() Side {
 	return Side{State: string(p.Facts.ShownWith(refunded)), OrderID: p.Facts.OrderID, Price: p.Facts.Price, Refunded: refunded}
 }
 
-func orderSubject(orderID string) string { return "order/" + orderID }
+// OrderSubject is the subject of a mismatch about an order itself.
+func OrderSubject(orderID string) string { return "order/" + orderID }
 
 func (p *Payment) side() Side {
 	return Side{State: string(p.Standing), OrderID: p.Facts.OrderID, Price: p.Worth(), Refunded: p.Refunded()}

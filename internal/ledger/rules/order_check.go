@@ -39,7 +39,11 @@ func (b *Book) objections(p *Payment) []Mismatch {
 		found = b.priceObjections(p, order)
 	}
 	orderID := cmp.Or(order.ID, p.Facts.OrderID)
-	if first, twice := b.firstPayment(p); twice && !renews {
+	first, twice := "", false
+	if !renews {
+		first, twice = b.firstPayment(p)
+	}
+	if twice {
 		found = append(found, p.mismatch(PaidTwice, AgainstOrder, Side{State: "paid by " + first, OrderID: orderID, Price: order.Money}, paid,
 			"Order %s is already paid by payment %s.%s", orderID, first, strings.TrimRight(" "+p.review(), " ")))
 	} else if p.review() != "" {
@@ -130,6 +134,7 @@ func (b *Book) firstPayment(p *Payment) (string, bool) {
 		}
 	}
 	sharesOrder := false
+	var counted []*Payment
 	for _, other := range rivals {
 		// A test payment pays nothing, so it is no second payment either, whichever of the two came first.
 		if arePeriods(p, other) || areInstalments(p, other) || (p.Facts.Test && !other.Facts.Test) {
@@ -142,9 +147,14 @@ func (b *Book) firstPayment(p *Payment) (string, bool) {
 		if paysNothingBeside(other, p) {
 			continue
 		}
+		counted = append(counted, other)
 		if (p.Standing != Credited || creditedBefore(other, p)) && (first == nil || creditedBefore(other, first)) {
 			first = other
 		}
+	}
+	b.needRivals(p, order.ID, true, counted)
+	if order.ID != p.Facts.OrderID {
+		b.needRivals(p, p.Facts.OrderID, false, counted)
 	}
 	if first != nil {
 		return first.PaymentID, true

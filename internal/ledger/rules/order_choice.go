@@ -12,7 +12,7 @@ import (
 
 // chooseOrder gives a payment the order id that its references, or its subscription, point to.
 func (b *Book) chooseOrder(p *Payment) {
-	if first := b.firstOfSubscription(p); b.inheritsOrder(p, first) {
+	if first := b.firstIn(Key{p.Source, p.subscription()}); b.inheritsOrder(p, first) {
 		references := payment.Details{}.With(payment.OrderReference, first.Facts.OrderIDs()...)
 		p.Facts.OrderID, p.Facts.Details = first.Facts.OrderID, p.Facts.Details.Merge(references.Ranked(payment.Inherited))
 	}

@@ -17,12 +17,16 @@ func (b *Book) notePeers(before, p *Payment) {
 	if movedOrder && slices.Contains(p.Facts.Details.All(payment.OrderReference), before.Facts.OrderID) {
 		// They were second to this payment, under what has turned out to be no order's id.
 		peers = b.byOrder[before.Facts.OrderID]
+		b.needPeersOf(before.Facts.OrderID)
 	}
 	isNews := movedOrder || before.Standing != p.Standing || !before.Worth().Equal(p.Worth()) ||
 		before.subscription() != p.subscription() || before.Facts.Renewal != p.Facts.Renewal || before.Facts.Instalment != p.Facts.Instalment
 	// An instalment that is held as it arrives releases no other.
 	if isNews && (p.subscription() != "" || (p.Facts.Instalment && (before.Facts.IsPaid() || p.Standing == Credited))) {
-		peers = slices.Concat(peers, b.paymentsOfSubscription(p), b.byOrder[p.Facts.OrderID])
+		peers = slices.Concat(peers, slices.Collect(b.paymentsIn(Key{p.Source, p.subscription()})), b.byOrder[p.Facts.OrderID])
+		b.needPeersIn(p)
+		b.needPeersOf(p.Facts.OrderID)
+		b.needPeersOf(before.Facts.OrderID)
 	}
 	for _, other := range peers {
 		if other != p {
@@ -40,7 +44,7 @@ func (b *Book) settlePeers() {
 		changedAt[i] = p.ChangedAt
 		subscription := Key{p.Source, p.subscription()}
 		if _, known := firsts[subscription]; !known {
-			firsts[subscription] = b.firstOfSubscription(p)
+			firsts[subscription] = b.firstIn(subscription)
 		}
 		namesRegistered := b.firstRegistered(p.Facts.OrderID) == "" && b.firstRegistered(p.Facts.Details.All(payment.OrderReference)...) != ""
 		if b.inheritsOrder(p, firsts[subscription]) || (namesRegistered && b.isObjectedTo(p)) {

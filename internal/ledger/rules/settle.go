@@ -114,7 +114,7 @@ func (b *Book) settle(before, p *Payment) {
 			return other != p && other.Source == p.Source && other.HoldsOrder
 		})
 	if order, registered := b.orderOf(p); registered && p.Standing == Credited && b.paysOrders(p.Source, p.Facts.Test) {
-		b.clear(orderSubject(order.ID), NotPaid)
+		b.clear(OrderSubject(order.ID), NotPaid)
 	}
 	b.checkDisputes(p)
 	b.checkDelivery(p)
@@ -252,6 +252,7 @@ func (b *Book) waitsForOrder(p *Payment) bool {
 // settleOrder settles an order's payments again, those already credited first.
 // It leaves their links alone, because the book may lack the other payments of an order that names one.
 func (b *Book) settleOrder(orderID string) {
+	b.needOrder(orderID)
 	for _, p := range b.paymentsOf(orderID) {
 		if p.Standing == Credited {
 			b.finishChange(p, *p, len(b.entries))

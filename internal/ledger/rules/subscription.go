@@ -2,6 +2,7 @@ package rules
 
 import (
 	"cmp"
+	"iter"
 	"slices"
 
 	"tallyhook/internal/payment"
@@ -20,12 +21,15 @@ func (b *Book) indexSubscription(p *Payment) {
 	}
 }
 
-// paymentsOfSubscription returns the payments of p's subscription, if it has one.
-func (b *Book) paymentsOfSubscription(p *Payment) (payments []*Payment) {
-	for _, key := range b.subscriptions[Key{p.Source, p.subscription()}] {
-		payments = append(payments, b.payments[key])
+// paymentsIn yields the payments of a subscription, which is named by its source and its id.
+func (b *Book) paymentsIn(subscription Key) iter.Seq[*Payment] {
+	return func(yield func(*Payment) bool) {
+		for _, key := range b.subscriptions[subscription] {
+			if !yield(b.payments[key]) {
+				return
+			}
+		}
 	}
-	return payments
 }
 
 // arePeriods reports whether two payments are for different periods of one subscription. Two for one invoice are not.
@@ -65,7 +69,7 @@ func (b *Book) renews(p *Payment) bool {
 		return false
 	}
 	followsTrial := false
-	for _, other := range b.paymentsOfSubscription(p) {
+	for other := range b.paymentsIn(Key{p.Source, p.subscription()}) {
 		if other.Facts.OrderID != p.Facts.OrderID || !precedes(other, p) {
 			continue
 		}
@@ -74,13 +78,14 @@ func (b *Book) renews(p *Payment) bool {
 		}
 		followsTrial = true
 	}
+	b.needPredecessors(p)
 	// The first payment may be yet to arrive, or from before these books.
 	return p.Facts.Renewal && !followsTrial && len(p.ownReferences()) == 0
 }
 
-// firstOfSubscription returns the payment that began p's subscription, or nil.
-func (b *Book) firstOfSubscription(p *Payment) (first *Payment) {
-	for _, other := range b.paymentsOfSubscription(p) {
+// firstIn returns the payment that began a subscription, or nil.
+func (b *Book) firstIn(subscription Key) (first *Payment) {
+	for other := range b.paymentsIn(subscription) {
 		if !other.Facts.Renewal && other.Facts.IsPaid() && (first == nil || precedes(other, first)) {
 			first = other
 		}
