@@ -10,6 +10,7 @@ import (
 	"net/url"
 	"regexp"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -209,4 +210,30 @@ func TestFailedDeliveryAndRedelivery(t *testing.T) {
 	}
 	server.Connect("plain", "mercanpay").Send(apptest.Paid("inv2", "A-2", "10", "USD"))
 	support.Get(fmt.Sprint("/deliveries/", server.History(deliveries.Filter{Source: "plain"})[0].ID)).Expect(http.StatusOK).Lacks("redeliver")
+}
+
+func TestTooManyTypesAreTypedInsteadOfListed(t *testing.T) {
+	t.Parallel()
+	server := startInbox(t)
+	staff := server.As(auth.RoleSupport)
+	post := func(n int) {
+		server.Post("shop", signedWebhook(inboxSecret, fmt.Sprintf(`{"id":"evt_%[1]d","type":"made.up.%[1]d"}`, n)))
+	}
+	post(0)
+	if page := staff.Get("/deliveries"); !strings.Contains(page.Body, `<option value="made.up.0"`) {
+		t.Error("a few types are not offered in a menu")
+	}
+	var senders sync.WaitGroup
+	for sender := range 10 {
+		senders.Go(func() {
+			for i := range 41 {
+				post(1 + 41*sender + i)
+			}
+		})
+	}
+	senders.Wait()
+	page := staff.Get("/deliveries?type=made.up.99").Expect(http.StatusOK, "evt_99")
+	if strings.Contains(page.Body, "made.up.98") || !regexp.MustCompile(`<input type="text" value="made.up.99"[^>]* name="type"`).MatchString(page.Body) {
+		t.Error("the filter lists every type, or is not a text field that holds the chosen one")
+	}
 }
