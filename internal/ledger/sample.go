@@ -120,10 +120,8 @@ func (s *sampler) sampleOrder(ctx context.Context, orderID string) ([]*rules.Pay
 // the earliest $3 that are paid, in the order of rules.precedes. It leaves out the rows $4, whose dates the change may move.
 const subscriptionSample = `
 	WITH fellows AS MATERIALIZED (
-		SELECT found.* FROM payment_terms sharer, LATERAL (
-			SELECT id, payment_id, standing, paid_at, first_seen_at, ` + isRenewal + ` AS renewal
-			FROM payments WHERE id = sharer.payment AND source || '' = $1 OFFSET 0) found
-		WHERE sharer.term = $2 AND sharer.payment <> ALL ($4))
+		SELECT id, payment_id, standing, paid_at, first_seen_at, ` + isRenewal + ` AS renewal FROM payments
+		WHERE id = ANY (ARRAY(SELECT payment FROM payment_terms WHERE term = $2 AND payment <> ALL ($4))) AND source || '' = $1)
 	SELECT ARRAY(SELECT id FROM fellows WHERE standing IN ('held', 'waiting') LIMIT $3 + 1) AS objected,
 	       ARRAY(SELECT id FROM fellows WHERE standing <> 'unpaid' ORDER BY renewal, paid_at NULLS FIRST, first_seen_at, payment_id LIMIT $3) AS earliest`
 

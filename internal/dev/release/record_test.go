@@ -18,6 +18,7 @@ import (
 	"tallyhook/internal/app"
 	"tallyhook/internal/audit"
 	"tallyhook/internal/auth"
+	"tallyhook/internal/deliveries"
 	"tallyhook/internal/dev/apptest"
 	"tallyhook/internal/dev/authtest"
 	"tallyhook/internal/dev/expect"
@@ -194,6 +195,7 @@ func (r *recorder) sell() {
 	expired.State = payment.Expired
 	r.send("cryptomerchant", coins, expired)
 	r.send("merxian", apptest.Paid("pay_waiting", "order-unregistered", "15.00", "EUR"))
+	r.Intake.CountRefusal("/webhooks/stripe", deliveries.WrongMethod)
 	if code := r.Post("stripe", provider.Request{Body: []byte(`{"id":"evt_unsigned"}`)}); code != http.StatusBadRequest {
 		r.t.Fatalf("an unsigned webhook was answered %d", code)
 	}
