@@ -7,8 +7,10 @@ import (
 	"io"
 	"log/slog"
 	"net"
+	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/jackc/pgx/v5"
@@ -32,6 +34,8 @@ const outageRetryWait = time.Second
 type primary struct {
 	mu    sync.Mutex
 	conns map[*pgx.Conn]serverLink
+	// address is where the latest writable connection went, if that was over TCP.
+	address atomic.Pointer[net.TCPAddr]
 }
 
 type serverLink struct {
@@ -51,6 +55,9 @@ func (p *primary) admit(ctx context.Context, conn *pgx.Conn) error {
 	if err != nil {
 		return err
 	}
+	if address, tcp := link.socket.RemoteAddr().(*net.TCPAddr); tcp && writable {
+		p.address.Store(address)
+	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	for other, old := range p.conns {
@@ -65,6 +72,30 @@ func (p *primary) admit(ctx context.Context, conn *pgx.Conn) error {
 		}
 	}
 	p.conns[conn] = link
+	return nil
+}
+
+// tryFirst moves the primary to the front of a URL's hosts. Otherwise every new connection would wait out a former
+// primary that does not answer, which takes longer than a webhook may, or go back to one that has been started again.
+func (p *primary) tryFirst(ctx context.Context, config *pgx.ConnConfig) error {
+	address := p.address.Load()
+	hosts := append([]*pgconn.FallbackConfig{{Host: config.Host, Port: config.Port, TLSConfig: config.TLSConfig}}, config.Fallbacks...)
+	isOther := func(host *pgconn.FallbackConfig) bool { return host.Host != config.Host || host.Port != config.Port }
+	if address == nil || !slices.ContainsFunc(hosts, isOther) {
+		return nil
+	}
+	// A host is listed once for each way to use TLS, and those keep their order.
+	var front, back []*pgconn.FallbackConfig
+	for _, host := range hosts {
+		found, _ := config.LookupFunc(ctx, host.Host) // Connecting reports a name that cannot be found.
+		if int(host.Port) == address.Port && slices.Contains(found, address.IP.String()) {
+			front = append(front, host)
+		} else {
+			back = append(back, host)
+		}
+	}
+	hosts = slices.Concat(front, back)
+	config.Host, config.Port, config.TLSConfig, config.Fallbacks = hosts[0].Host, hosts[0].Port, hosts[0].TLSConfig, hosts[1:]
 	return nil
 }
 

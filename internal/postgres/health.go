@@ -202,7 +202,11 @@ const (
 
 func (h *Health) write(ctx context.Context) (err error) {
 	if h.conn == nil {
-		if h.conn, err = pgx.ConnectConfig(ctx, h.config.ConnConfig); err != nil {
+		config := h.config.ConnConfig.Copy()
+		if err := h.config.BeforeConnect(ctx, config); err != nil {
+			return err
+		}
+		if h.conn, err = pgx.ConnectConfig(ctx, config); err != nil {
 			return err
 		}
 		h.connectedAt, h.statements = time.Now(), ""

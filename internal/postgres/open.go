@@ -63,7 +63,7 @@ func open(ctx context.Context, url string, maxConns int32, tracer pgx.QueryTrace
 	// pgx keeps a broken connection's place in the pool while it dials the same host to cancel its statement.
 	config.ConnConfig.DialFunc = (&net.Dialer{Timeout: config.ConnConfig.ConnectTimeout}).DialContext
 	current := &primary{conns: map[*pgx.Conn]serverLink{}}
-	config.PrepareConn = current.isCurrent
+	config.BeforeConnect, config.PrepareConn = current.tryFirst, current.isCurrent
 	config.AfterConnect = func(ctx context.Context, conn *pgx.Conn) error {
 		ctx, cancel := context.WithTimeout(ctx, config.ConnConfig.ConnectTimeout)
 		defer cancel()
