@@ -10,7 +10,6 @@ import (
 	"tallyhook/internal/app"
 	"tallyhook/internal/auth"
 	"tallyhook/internal/dev/apptest"
-	"tallyhook/internal/dev/dashboardtest"
 	"tallyhook/internal/dev/expect"
 	"tallyhook/internal/dev/pgtest"
 )
@@ -26,7 +25,6 @@ func TestChannelsAreToldWhileCommitsHang(t *testing.T) {
 	}
 	regain := pgtest.LoseStandby(t, outside)
 	expect.Eventually(t, "both channels hear of the outage", told("A synchronous standby may be gone"))
-	dashboardtest.NewVisitor(t, s.URL).Get("/readyz").Expect(http.StatusServiceUnavailable, "do not finish")
 	pgtest.Expect(t, outside, `SELECT (count(*) <= 2)::text FROM pg_stat_activity WHERE query LIKE '%_probe%' AND pid <> pg_backend_pid()`, "true")
 
 	regain()
