@@ -19,6 +19,8 @@ const (
 	maxPagesSince = 50
 	// maxBalanceReads is how often the balance is asked for while new lines keep coming.
 	maxBalanceReads = 5
+	// listingDelay is how far below the newest line a new one is looked for. Lines of one second have no order, and one may be listed late.
+	listingDelay = time.Minute
 )
 
 // CheckLive asks for a PaymentIntent if the key is not allowed to read the balance. Balance transactions do not state their mode.
@@ -39,15 +41,15 @@ func (a *adapter) CheckLive(ctx context.Context) error {
 // FetchBalance works back from the current balance, which is the only one that Stripe states. A line that is made
 // while the balance is being read may or may not be in it, so a reading counts only if no line has come since before it.
 func (a *adapter) FetchBalance(ctx context.Context, at time.Time) (provider.Balance, error) {
-	later := laterLines{since: at, net: map[string]payment.Amount{}, pagesLeft: maxPagesSince}
+	later := laterLines{since: at, net: map[string]payment.Amount{}, counted: map[string]bool{}}
 	var held map[string]payment.Amount
 	for reads := 0; ; reads++ {
-		newest := later.newest
+		before := len(later.counted)
 		whole, err := later.catchUp(ctx, a.api)
 		if err != nil || !whole {
 			return provider.Balance{}, err
 		}
-		if held != nil && later.newest == newest {
+		if held != nil && len(later.counted) == before {
 			break
 		}
 		if reads == maxBalanceReads {
@@ -104,32 +106,34 @@ func (a *adapter) currentBalance(ctx context.Context) (map[string]payment.Amount
 type laterLines struct {
 	since time.Time
 	net   map[string]payment.Amount
-	// newest is the id of the latest line that has been counted.
-	newest    string
-	pagesLeft int
+	// counted holds their ids, and newest the time of the latest.
+	counted map[string]bool
+	newest  time.Time
 }
 
-// catchUp counts the lines that are newer than the newest. whole is false if they are too many, or one cannot be read.
+// catchUp counts the lines that are new. whole is false if they are too many, or one cannot be read.
 func (l *laterLines) catchUp(ctx context.Context, api *remote.Client) (whole bool, err error) {
 	lines := transactions()
 	lines.expand = ""
 	filter := url.Values{"created[gte]": {strconv.FormatInt(l.since.Unix(), 10)}}
-	counted := l.newest
+	settled, pages := l.newest.Add(-listingDelay), 0
 	for page, err := range lines.pages(ctx, api, filter, l.since, time.Time{}) {
 		if err != nil || len(page.Unreadable) > 0 {
 			return false, err
 		}
+		if pages++; pages > maxPagesSince {
+			return false, nil
+		}
 		for _, line := range page.Items {
-			if line.ID == counted {
+			if line.OccurredAt.Before(settled) {
 				return true, nil
 			}
-			if l.newest == counted {
-				l.newest = line.ID
+			if line.OccurredAt.After(l.newest) {
+				l.newest = line.OccurredAt
 			}
-			l.net[line.Currency] = l.net[line.Currency].Add(line.Net())
-		}
-		if l.pagesLeft--; l.pagesLeft < 0 {
-			return false, nil
+			if !l.counted[line.ID] {
+				l.counted[line.ID], l.net[line.Currency] = true, l.net[line.Currency].Add(line.Net())
+			}
 		}
 	}
 	return true, nil

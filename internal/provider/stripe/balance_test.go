@@ -70,12 +70,15 @@ func TestAnEarlierBalanceIsWorkedOutOnlyFromAStillOne(t *testing.T) {
 		name string
 		// linesSince are there at the start, and one more comes just before each of the first busyReads of the balance.
 		linesSince, busyReads int
-		want                  string
+		// newerBy is how much later than those the first lines are dated, so that they stay at the top of the list.
+		newerBy time.Duration
+		want    string
 	}{
-		{"a quiet account", 150, 0, "[0.00 EUR 70.00 USD]"},
-		{"lines that come while it is read", 1, 3, "[0.00 EUR 70.00 USD]"},
-		{"lines that never stop", 1, 1000, "[]"},
-		{"too many lines since", 100*maxPagesSince + 1, 0, "[]"},
+		{"lines that come below the newest", 1, 1, time.Second, "[0.00 EUR 70.00 USD]"},
+		{"a quiet account", 150, 0, 0, "[0.00 EUR 70.00 USD]"},
+		{"lines that come while it is read", 1, 3, 0, "[0.00 EUR 70.00 USD]"},
+		{"lines that never stop", 1, 1000, 0, "[]"},
+		{"too many lines since", 100*maxPagesSince + 1, 0, 0, "[]"},
 	} {
 		var account standin.Account
 		var lines, reads int
@@ -86,7 +89,7 @@ func TestAnEarlierBalanceIsWorkedOutOnlyFromAStillOne(t *testing.T) {
 		account.Balance.Start("USD", 5000)
 		add(at.Add(-time.Second), "USD")
 		for range c.linesSince {
-			add(at, "EUR")
+			add(at.Add(c.newerBy), "EUR")
 		}
 		api := simulatedAPI(&account)
 		a := providertest.Served(t, Definition(), nil, func(w http.ResponseWriter, r *http.Request) {
