@@ -19,12 +19,16 @@ import (
 )
 
 type flags struct {
-	Payments   int           `default:"100000" help:"Payments to play."`
-	Faults     int           `default:"100" help:"Faults to inject."`
-	Seed       uint64        `help:"Fixes the payments, the faults and what befalls each webhook. Without it, one is drawn."`
-	FaultEvery time.Duration `default:"3s" help:"Time from the start of one fault to the next."`
-	Sabotage   string        `placeholder:"NAME" help:"Break the product on purpose: ${sabotages}. With all, try each and succeed only if each is caught."`
-	Keep       bool          `help:"Keep the database and the servers' log."`
+	Payments     int           `default:"100000" help:"Payments to play."`
+	Faults       int           `default:"100" help:"Faults to inject."`
+	Seed         uint64        `help:"Fixes the payments, the faults and what befalls each webhook. Without it, one is drawn."`
+	FaultEvery   time.Duration `default:"3s" help:"Time from the start of one fault to the next."`
+	LongestFault time.Duration `default:"6s" help:"How long most faults may last."`
+	Parts        int           `default:"1" help:"Share the payments and faults among this many trials, each with its own database and the next seed."`
+	AtOnce       int           `default:"1" help:"Parts to run side by side."`
+	Upgrades     int           `help:"Parts that start on a build of the release, and replace their servers under load."`
+	Sabotage     string        `placeholder:"NAME" help:"Break the product on purpose: ${sabotages}. With all, try each and succeed only if each is caught."`
+	Keep         bool          `help:"Keep the databases and the logs."`
 }
 
 func main() {
@@ -42,16 +46,18 @@ func (f flags) run(ctx context.Context) error {
 	}
 	fmt.Printf("%d payments, %d faults, seed %d\n", f.Payments, f.Faults, f.Seed)
 	options := chaos.Options{
-		Payments: f.Payments, Faults: f.Faults, Seed: f.Seed, FaultEvery: f.FaultEvery, Sabotage: f.Sabotage, Keep: f.Keep, Progress: os.Stdout,
+		Payments: f.Payments, Faults: f.Faults, Seed: f.Seed, FaultEvery: f.FaultEvery, LongestFault: f.LongestFault,
+		Sabotage: f.Sabotage, Keep: f.Keep, Progress: os.Stdout,
 	}
 	if f.Sabotage == "all" {
 		return tryEverySabotage(ctx, options)
 	}
-	report, err := chaos.Run(ctx, options)
+	started := time.Now()
+	report, err := chaos.RunParts(ctx, options, chaos.Parts{Count: f.Parts, AtOnce: f.AtOnce, Upgrades: f.Upgrades})
 	if err != nil {
 		return err
 	}
-	fmt.Println()
+	fmt.Printf("\nfinished in %s\n\n", time.Since(started).Round(time.Second))
 	report.Print(os.Stdout)
 	if len(report.Violations) > 0 {
 		return errors.New("an invariant was violated")

@@ -38,18 +38,30 @@ type Options struct {
 	Seed             uint64
 	// FaultEvery is the time from the start of one fault to the next.
 	FaultEvery time.Duration
+	// LongestFault bounds the time for which most faults last.
+	LongestFault time.Duration
+	// Upgrade starts the trial on a build of the release, which needs the git history.
+	Upgrade bool
 	// Sabotage, if set, is one of Sabotages.
 	Sabotage string
-	// Keep leaves the database and the servers' log on disk.
+	// Keep leaves the databases and the logs on disk.
 	Keep bool
 	// Progress is told of each fault and phase.
 	Progress io.Writer
+	// label tells the parts of a run apart.
+	label string
 }
 
 // Run makes one trial. An error means that there is no verdict.
 func Run(ctx context.Context, options Options) (report Report, err error) {
 	if options.Payments < 1 || options.Faults < 0 || options.Faults > options.Payments || options.FaultEvery <= 0 {
 		return Report{}, errors.New("a trial needs at least one payment, no more faults than payments, and some time between faults")
+	}
+	if options.LongestFault <= shortestFault {
+		return Report{}, fmt.Errorf("the longest fault must last more than %s", shortestFault)
+	}
+	if options.Upgrade && options.Sabotage != "" {
+		return Report{}, errors.New("a sabotage cannot be planted in a trial that starts on the release")
 	}
 	broken, err := findSabotage(options.Sabotage)
 	if err != nil {
@@ -62,7 +74,7 @@ func Run(ctx context.Context, options Options) (report Report, err error) {
 	w := newWorld(options)
 	defer func() {
 		if err = errors.Join(err, w.close()); options.Keep {
-			w.printf("the database and servers.log are kept in %s", dir)
+			w.printf("the databases, postgresql.log and servers.log are kept in %s", dir)
 		} else {
 			err = errors.Join(err, os.RemoveAll(dir))
 		}
@@ -77,18 +89,23 @@ func Run(ctx context.Context, options Options) (report Report, err error) {
 	for _, n := range w.nodes {
 		watchers.Go(func() error { return w.watch(live, n) })
 	}
-	sales := planSales(stream(options.Seed, salesStream), options.Payments)
-	if err = w.storm(live, sales, planFaults(stream(options.Seed, faultsStream), options.Faults)); err == nil {
+	sales := planSales(stream(options.Seed, salesStream), options.Payments, options.releaseSales())
+	// Rounded up, since a fault comes in the middle of its share of the sales.
+	releaseFaults := (options.Faults*options.releaseSales() + options.Payments - 1) / options.Payments
+	var money accounting
+	if err = w.storm(live, sales, planFaults(stream(options.Seed, faultsStream), options.Faults, releaseFaults, options.LongestFault)); err == nil {
 		w.printf("healing")
-		if err := w.heal(live); err != nil && live.Err() == nil {
-			w.record.brokeDown(err.Error())
+		healErr := w.heal(live)
+		var readErr error
+		if money, readErr = w.readAccounting(live); live.Err() == nil && (healErr != nil || readErr != nil) {
+			w.record.brokeDown(errors.Join(healErr, readErr).Error())
 		}
 	}
 	stop()
 	if err := errors.Join(watchers.Wait(), err, ctx.Err()); err != nil {
 		return Report{}, err
 	}
-	return w.judge(ctx, sales)
+	return w.judge(ctx, sales, money)
 }
 
 // storm plays the sales at an even pace, with the faults spread evenly among them, while staff work.
@@ -117,6 +134,7 @@ func (w *world) storm(ctx context.Context, sales []sale, faults []fault) error {
 		if !pause(ctx, time.Until(due)) {
 			break
 		}
+		w.advanceUpgrade(ctx, i, background)
 		underWay <- struct{}{}
 		background(func() error {
 			defer func() { <-underWay }()
@@ -135,15 +153,23 @@ func (w *world) storm(ctx context.Context, sales []sale, faults []fault) error {
 	return context.Cause(ctx)
 }
 
-func (w *world) judge(ctx context.Context, sales []sale) (Report, error) {
+func (w *world) judge(ctx context.Context, sales []sale, money accounting) (Report, error) {
 	w.quiesce()
+	w.pool.Reset() // Its connections may date from before a crash.
 	kept, err := readBooks(ctx, w.pool)
 	if err != nil {
 		return Report{}, fmt.Errorf("read the books: %w", err)
 	}
-	if output, err := testbed.Command(ctx, w.binary, w.database.URL(), "verify").CombinedOutput(); err != nil {
+	if output, err := testbed.Command(ctx, w.binary, w.database.url(), "verify").CombinedOutput(); err != nil {
 		kept.verifyFailure = fmt.Sprintf("%v: %.1000s", err, strings.TrimSpace(string(output)))
 	}
-	w.printf("checked")
-	return newReport(sales, w.record.observed, kept), ctx.Err()
+	noSpace, err := w.database.timesOutOfSpace()
+	if err != nil {
+		return Report{}, err
+	} else if noSpace > 0 {
+		w.record.tally["writes that PostgreSQL had no space for"] = noSpace
+	}
+	report := newReport(sales, w.record.observed, kept, money)
+	w.printf("checked: %d invariants violated", len(report.Violations))
+	return report, ctx.Err()
 }

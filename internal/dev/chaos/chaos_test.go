@@ -10,7 +10,9 @@ import (
 )
 
 func TestNothingIsLostUnderFaults(t *testing.T) {
-	report, err := chaos.Run(t.Context(), chaos.Options{Payments: 1000, Faults: 9, Seed: 1, FaultEvery: time.Second, Progress: t.Output()})
+	report, err := chaos.Run(t.Context(), chaos.Options{
+		Payments: 1000, Faults: 12, Seed: 1, FaultEvery: 600 * time.Millisecond, LongestFault: 2 * time.Second, Progress: t.Output(),
+	})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -24,6 +26,7 @@ func TestNothingIsLostUnderFaults(t *testing.T) {
 	for _, exercised := range []string{
 		"webhooks answered 503", "notifications refused", "credits via webhook", "staff approvals",
 		"refunds that end failed", "refunds made again", "reversals via approval", "payments with a second dispute",
+		"failovers after cancelled waits for the standby", "payouts that end paid",
 	} {
 		if report.Counts[exercised] == 0 {
 			t.Errorf("the trial had no %s", exercised)

@@ -13,7 +13,6 @@ import (
 
 const (
 	shortestFault = 500 * time.Millisecond
-	longestFault  = 6 * time.Second
 	probeEvery    = 100 * time.Millisecond
 )
 
@@ -30,12 +29,15 @@ type faultKind struct {
 	inject func(*world, context.Context, *rand.Rand, time.Duration) error
 }
 
-// planFaults deals from a shuffled deck, so that a short run still meets every kind.
-func planFaults(random *rand.Rand, count int) []fault {
-	kill := faultKind{"kill -9", (*world).killServer}
+// planFaults deals from a shuffled deck, so that a short run still meets every kind. The first
+// duringRelease faults may meet the release, which promised nothing about a standby, and so include no failover.
+func planFaults(random *rand.Rand, count, duringRelease int, longest time.Duration) []fault {
+	kill, failover := faultKind{"kill -9", (*world).killServer}, faultKind{"primary killed, standby promoted", (*world).failOver}
 	deck := []faultKind{
-		kill, kill,
-		{"PostgreSQL stopped", (*world).crashDatabase},
+		kill, kill, failover,
+		{"primary stopped", (*world).crashDatabase},
+		{"standby stopped", (*world).crashStandby},
+		{"disk full", (*world).fillDisk},
 		{"connections cut", (*world).cutConnections},
 		{"database black-holed", (*world).blackHole},
 		{"database replies lost", (*world).loseReplies},
@@ -48,7 +50,14 @@ func planFaults(random *rand.Rand, count int) []fault {
 		if i%len(deck) == 0 {
 			random.Shuffle(len(deck), func(a, b int) { deck[a], deck[b] = deck[b], deck[a] })
 		}
-		faults[i] = fault{deck[i%len(deck)], shortestFault + upTo(random, longestFault-shortestFault), random.Uint64()}
+		faults[i] = fault{deck[i%len(deck)], shortestFault + upTo(random, longest-shortestFault), random.Uint64()}
+	}
+	// Each early failover changes places with one of the last faults.
+	for early, late := 0, count-1; early < duringRelease; early++ {
+		for faults[early].name == failover.name && late >= duringRelease {
+			faults[early], faults[late] = faults[late], faults[early]
+			late--
+		}
 	}
 	return faults
 }
@@ -65,18 +74,6 @@ func (w *world) killServer(ctx context.Context, random *rand.Rand, duration time
 	n.kill()
 	pause(ctx, duration/2)
 	return w.revive(ctx, n)
-}
-
-func (w *world) crashDatabase(ctx context.Context, _ *rand.Rand, duration time.Duration) error {
-	w.databaseOutage.Lock()
-	defer w.databaseOutage.Unlock()
-	return w.outage(ctx, w.nodes, func() error {
-		if err := w.database.Crash(); err != nil {
-			return err
-		}
-		pause(ctx, duration)
-		return w.database.Resume(ctx)
-	})
 }
 
 // cutConnections cuts several times, to catch statements at different points.

@@ -13,21 +13,26 @@ type Invariant string
 
 // The invariants. AnswersInTime and BoundedMemory depend on the machine; the others hold on any.
 const (
-	Stored        Invariant = "every delivery answered 200 is stored"
-	CreditedOnce  Invariant = "every paid payment has exactly one credit"
-	RightAmount   Invariant = "every payment has the right net, from the right entries"
-	NothingUnpaid Invariant = "nothing unpaid has a credit"
-	HasItsOrder   Invariant = "every paid payment has its order"
-	Listed        Invariant = "refunds and disputes are listed as the provider has them"
-	ShopHeard     Invariant = "the shop heard of every credit, and of no other"
-	OneID         Invariant = "the shop heard of each credit under one id"
-	ShopUpToDate  Invariant = "the shop heard of refunds, their failures and disputes"
-	NoMismatch    Invariant = "no mismatch is left open"
-	Verified      Invariant = "tallyhook verify passes"
-	Recovers      Invariant = "the servers recover by themselves"
-	AnswersInTime Invariant = "every webhook is answered within 3 s"
-	OnlyTwoCodes  Invariant = "every answer is 200 or 503"
-	BoundedMemory Invariant = "a server stays under 200 MB"
+	Stored          Invariant = "every delivery answered 200 is stored"
+	CreditedOnce    Invariant = "every paid payment has exactly one credit"
+	RightAmount     Invariant = "every payment has the right net, from the right entries"
+	NothingUnpaid   Invariant = "nothing unpaid has a credit"
+	HasItsOrder     Invariant = "every paid payment has its order"
+	Listed          Invariant = "refunds and disputes are listed as the provider has them"
+	ShopHeard       Invariant = "the shop heard of every credit, and of no other"
+	OneID           Invariant = "the shop heard of each credit under one id"
+	ShopUpToDate    Invariant = "the shop heard of refunds, their failures and disputes"
+	RightFees       Invariant = "the fees are those that the provider charged"
+	RightBalances   Invariant = "each balance has the right payments, refunds, disputes and payouts"
+	BalancedJournal Invariant = "every transaction of the journal balances"
+	RightJournal    Invariant = "the journal has the right sum for each role and currency"
+	ProviderBalance Invariant = "the books equal the provider's balance"
+	NoMismatch      Invariant = "no mismatch is left open"
+	Verified        Invariant = "tallyhook verify passes"
+	Recovers        Invariant = "the servers recover by themselves"
+	AnswersInTime   Invariant = "every webhook is answered within 3 s"
+	OnlyTwoCodes    Invariant = "every answer is 200 or 503"
+	BoundedMemory   Invariant = "a server stays under 200 MB"
 )
 
 const (
@@ -37,7 +42,8 @@ const (
 
 func invariants() []Invariant {
 	return []Invariant{
-		Stored, CreditedOnce, RightAmount, NothingUnpaid, HasItsOrder, Listed, ShopHeard, OneID, ShopUpToDate, NoMismatch, Verified,
+		Stored, CreditedOnce, RightAmount, NothingUnpaid, HasItsOrder, Listed, ShopHeard, OneID, ShopUpToDate,
+		RightFees, RightBalances, BalancedJournal, RightJournal, ProviderBalance, NoMismatch, Verified,
 		Recovers, OnlyTwoCodes, AnswersInTime, BoundedMemory,
 	}
 }
@@ -93,9 +99,6 @@ func check(sales []sale, seen observed, kept books) Violations {
 		v.add(Verified, "%s", kept.verifyFailure)
 	}
 	v.checkConduct(seen)
-	for _, breaches := range v {
-		slices.Sort(breaches)
-	}
 	return v
 }
 

@@ -61,6 +61,10 @@ func (v Violations) checkNews(s sale, heard news) {
 			want.Dispute = status
 		}
 	}
+	if heard.latest.Disputed == "" && s.duringRelease {
+		// The release's notifications have neither amount, and its sales no disputes.
+		heard.latest.Disputed, heard.latest.Reversed = "0", "0"
+	}
 	if got := heard.latest; got.Credited != want.Credited || got.Dispute != want.Dispute ||
 		!sameNumber(got.Refunded, want.Refunded) || !sameNumber(got.Disputed, want.Disputed) || !sameNumber(got.Reversed, want.Reversed) {
 		v.add(ShopUpToDate, "%s is %+v, and the shop last heard %+v", s.key, want, got)

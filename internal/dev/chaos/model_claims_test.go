@@ -73,16 +73,17 @@ func TestTheModelFollowsRefundsAndDisputes(t *testing.T) {
 }
 
 func TestThePlanHasEverySetbackAndNoneTakesMoreThanWasPaid(t *testing.T) {
-	sales := planSales(stream(1, salesStream), 2000)
+	sales := planSales(stream(1, salesStream), 5000, 0)
 	for _, s := range sales {
 		if s.net() < s.sum(dispute, open) {
 			t.Errorf("%s claims more than its price of %s: %v", s.key, s.price, s.steps)
 		}
 	}
-	counts := newReport(sales, newRecord().observed, books{}).Counts
+	counts := newReport(sales, newRecord().observed, books{}, accounting{}).Counts
 	for _, planned := range []string{
 		"refunds that end failed", "refunds made again", "disputes that end open", "disputes that end won", "disputes that end lost",
 		"payments with a second dispute", "payments that disputes leave nothing of",
+		"payouts that end paid", "payouts that end pending", "payouts that end failed",
 	} {
 		if counts[planned] == 0 {
 			t.Errorf("the plan has no %s", planned)

@@ -124,16 +124,16 @@ func TestOnlyA200IsAPromiseAndThreeSecondsAreTheLimit(t *testing.T) {
 }
 
 func TestTheSeedFixesThePlan(t *testing.T) {
-	plan := func(seed uint64) []sale { return planSales(stream(seed, salesStream), 200) }
+	plan := func(seed uint64) []sale { return planSales(stream(seed, salesStream), 200, 0) }
 	if !reflect.DeepEqual(plan(1), plan(1)) || reflect.DeepEqual(plan(1), plan(2)) {
 		t.Error("the sales do not follow from the seed")
 	}
 	kinds := map[string]bool{}
-	for _, f := range planFaults(stream(1, faultsStream), 9) {
+	for _, f := range planFaults(stream(1, faultsStream), 12, 0, time.Second) {
 		kinds[f.name] = true
 	}
-	if len(kinds) != 8 {
-		t.Errorf("nine faults are of the kinds %v, not of all eight", kinds)
+	if len(kinds) != 11 {
+		t.Errorf("twelve faults are of the kinds %v, not of all eleven", kinds)
 	}
 }
 

@@ -39,7 +39,11 @@ func (w *world) start(ctx context.Context, n *node) error {
 	// The product's own waits would stretch the run over days.
 	retries := "--notify-retries=500ms,1s" + strings.Repeat(",2s", 6)
 	return persist(ctx, "start "+n.name, func() error {
-		process, err := testbed.Serve(ctx, w.log, w.binary, n.proxy.url, retries)
+		binary := w.binary
+		if w.options.Upgrade && !w.upgrade.begun.Load() {
+			binary = w.release
+		}
+		process, err := testbed.Serve(ctx, w.log, binary, n.proxy.url, retries)
 		if err != nil {
 			_, _ = fmt.Fprintf(w.log, "time=%s %s did not come up: %v\n", time.Now().Format(time.RFC3339Nano), n.name, err)
 			return err

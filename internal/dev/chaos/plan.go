@@ -20,12 +20,15 @@ type account struct {
 	refunds, totalsOnly bool
 	// setbacks is set where it also tells of refunds that fail, and of disputes with their amounts.
 	setbacks bool
+	tariff   tariff
+	// afterRelease is set where the release lacks the provider.
+	afterRelease bool
 }
 
 func accounts() []account {
 	return []account{
-		{name: "stripe", provider: "stripe", share: 4, keyed: true, refunds: true, setbacks: true},
-		{name: "paypal", provider: "paypal", share: 1, keyed: true, refunds: true},
+		{name: "stripe", provider: "stripe", share: 4, keyed: true, refunds: true, setbacks: true, tariff: tariff{perThousand: 29, perSale: 30, perDispute: 1500}},
+		{name: "paypal", provider: "paypal", share: 1, keyed: true, refunds: true, tariff: tariff{perThousand: 30}, afterRelease: true},
 		{name: "crypto", provider: "cryptomerchant", share: 1, keyed: true, needsOrders: true, refunds: true, totalsOnly: true},
 		{name: "mercan", provider: "mercanpay", share: 3, keyed: true, reviewed: true},
 		{name: "btcpay", provider: "btcpay", share: 2, keyed: true},
@@ -54,8 +57,10 @@ type sale struct {
 	price    cents
 	currency string
 	steps    []step
-	// totalsOnly is its account's.
+	// totalsOnly and tariff are its account's.
 	totalsOnly bool
+	tariff     tariff
+	payout     payout
 	// ordered is what the shop registers as the order's amount; zero registers nothing.
 	ordered cents
 	// orderLate has the shop register the order only after the last step.
@@ -64,28 +69,38 @@ type sale struct {
 	namedByOrder bool
 	// cancelledFirst has the shop cancel the order before the first step, and restore it after the last.
 	cancelledFirst bool
+	// duringRelease is set if the release may be the one that handles it.
+	duringRelease bool
 	// luck seeds what befalls the sale's webhooks.
 	luck uint64
 }
 
-func planSales(random *rand.Rand, count int) []sale {
+// planSales keeps the first duringRelease sales to what the release supports.
+func planSales(random *rand.Rand, count, duringRelease int) []sale {
 	var all []account
 	for _, at := range accounts() {
 		all = append(all, slices.Repeat([]account{at}, at.share)...)
 	}
 	sales := make([]sale, count)
 	for i := range sales {
-		at := pick(random, all)
+		at, current := pick(random, all), i >= duringRelease
+		for at.afterRelease && !current {
+			at = pick(random, all)
+		}
+		at.setbacks = at.setbacks && current
 		// The order has the payment's id, as it must at Qvard.
 		id := fmt.Sprintf("pay_%08x%06d", random.Uint32(), i)
 		s := sale{
 			key: key{at.name, id}, orderID: id, price: cents(100 + random.IntN(100_000)),
-			currency: pick(random, []string{"USD", "EUR", "GBP"}), luck: random.Uint64(),
+			currency: pick(random, []string{"USD", "EUR", "GBP"}), duringRelease: !current, luck: random.Uint64(),
 		}
-		s.steps, s.totalsOnly = planSteps(random, s.price, at), at.totalsOnly
-		s.namedByOrder = at.provider == "stripe" && chance(random, 20)
+		s.steps, s.totalsOnly, s.tariff = planSteps(random, s.price, at), at.totalsOnly, at.tariff
+		if current && at.name == payingSource && chance(random, payoutPercent) {
+			s.payout = planPayout(random)
+		}
+		s.namedByOrder = current && at.provider == "stripe" && chance(random, 20)
 		if at.needsOrders || s.namedByOrder || chance(random, 5) {
-			s.ordered, s.orderLate, s.cancelledFirst = s.price, chance(random, 30), chance(random, 10)
+			s.ordered, s.orderLate, s.cancelledFirst = s.price, chance(random, 30), current && chance(random, 10)
 			if at.provider != "qvard" && chance(random, 10) {
 				s.ordered += 50 // Held until staff approve it, and then worth its price.
 			}

@@ -17,7 +17,6 @@ import (
 
 	"tallyhook/internal/provider/catalog"
 	"tallyhook/internal/simulator"
-	"tallyhook/internal/sources"
 )
 
 const (
@@ -49,24 +48,34 @@ func startGateway(at account) (*gateway, error) {
 	return &gateway{account: at, Simulator: simulated, api: httptest.NewServer(simulated)}, nil
 }
 
-// connect adds the gateway as a source.
+// connect adds the gateway as a source, with only the fields that the release has too.
 func (w *world) connect(ctx context.Context, g *gateway) error {
-	config, spec := g.Config(g.api.URL), sources.NewSpec()
-	spec.Provider, spec.Secrets, spec.Settings, spec.ReconcileEveryHours = g.provider, []string{g.Secret}, config.Settings, 0
-	if spec.APIBaseURL = g.api.URL; g.keyed {
+	config := g.Config(g.api.URL)
+	spec := struct {
+		Provider   string            `json:"provider"`
+		Secrets    []string          `json:"secrets"`
+		Settings   map[string]string `json:"settings"`
+		APIKey     string            `json:"api_key"`
+		APIBaseURL string            `json:"api_base_url"`
+		Orders     string            `json:"orders,omitempty"`
+		Repair     string            `json:"repair,omitempty"`
+		// Zero leaves every run to staff.
+		ReconcileEveryHours int `json:"reconcile_every_hours"`
+	}{Provider: g.provider, Secrets: []string{g.Secret}, Settings: config.Settings, APIBaseURL: g.api.URL}
+	if g.keyed {
 		spec.APIKey, spec.APIBaseURL = config.APIKey, config.APIBaseURL
 	}
 	if g.needsOrders {
-		spec.Orders = sources.OrdersRequired
+		spec.Orders = "required"
 	}
 	if g.reviewed {
-		spec.Repair = sources.RepairReview
+		spec.Repair = "review"
 	}
 	text, err := json.Marshal(spec)
 	if err != nil {
 		return err
 	}
-	return w.nodes[0].call(ctx, http.MethodPut, "/sources/"+g.name, string(text), nil)
+	return w.insist(ctx, http.MethodPut, "/sources/"+g.name, string(text), nil)
 }
 
 // play takes a sale through its steps, and returns when its provider and the shop have nothing left to send.
@@ -88,6 +97,9 @@ func (w *world) play(ctx context.Context, s sale) error {
 	}
 	if s.orderLate || s.cancelledFirst {
 		sending.Go(func() error { return w.register(ctx, s, false) })
+	}
+	if s.payout.amount > 0 {
+		sending.Go(func() error { return w.payOut(ctx, s) })
 	}
 	return sending.Wait()
 }

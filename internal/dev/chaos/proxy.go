@@ -4,17 +4,15 @@ import (
 	"context"
 	"fmt"
 	"net"
+	"strings"
 	"sync"
-
-	"github.com/jackc/pgx/v5/pgconn"
 )
 
-// proxy is one server's way to the database.
+// proxy is one server's way to the database, with a port for each member.
 type proxy struct {
-	// url reaches the database through the proxy.
-	url              string
-	network, address string
-	listener         net.Listener
+	// url names both ports, and reaches whichever leads to the primary.
+	url       string
+	listeners []net.Listener
 	// While one of these is locked, nothing passes in its direction, not even a close.
 	requests, replies sync.RWMutex
 
@@ -22,31 +20,32 @@ type proxy struct {
 	open map[net.Conn]bool
 }
 
-func startProxy(ctx context.Context, databaseURL string) (*proxy, error) {
-	database, err := pgconn.ParseConfig(databaseURL)
-	if err != nil {
-		return nil, err
-	}
+func startProxy(ctx context.Context, sockets []string) (*proxy, error) {
 	p := &proxy{open: map[net.Conn]bool{}}
-	p.network, p.address = pgconn.NetworkAddress(database.Host, database.Port)
-	if p.listener, err = new(net.ListenConfig).Listen(ctx, "tcp", "127.0.0.1:0"); err != nil {
-		return nil, err
-	}
-	p.url = fmt.Sprintf("postgres://%s@%s/%s?sslmode=disable", database.User, p.listener.Addr(), database.Database)
-	go func() {
-		for {
-			client, err := p.listener.Accept()
-			if err != nil {
-				return
-			}
-			go p.relay(ctx, client)
+	var hosts []string
+	for _, socket := range sockets {
+		listener, err := new(net.ListenConfig).Listen(ctx, "tcp", "127.0.0.1:0")
+		if err != nil {
+			p.close()
+			return nil, err
 		}
-	}()
+		p.listeners, hosts = append(p.listeners, listener), append(hosts, listener.Addr().String())
+		go func() {
+			for {
+				client, err := listener.Accept()
+				if err != nil {
+					return
+				}
+				go p.relay(ctx, client, socket)
+			}
+		}()
+	}
+	p.url = fmt.Sprintf("postgres://%s@%s/postgres?sslmode=disable&target_session_attrs=primary", databaseUser, strings.Join(hosts, ","))
 	return p, nil
 }
 
-func (p *proxy) relay(ctx context.Context, client net.Conn) {
-	database, err := new(net.Dialer).DialContext(ctx, p.network, p.address)
+func (p *proxy) relay(ctx context.Context, client net.Conn, socket string) {
+	database, err := new(net.Dialer).DialContext(ctx, "unix", socket)
 	if err != nil {
 		_ = client.Close()
 		return
@@ -85,6 +84,8 @@ func (p *proxy) cut() {
 }
 
 func (p *proxy) close() {
-	_ = p.listener.Close()
+	for _, listener := range p.listeners {
+		_ = listener.Close()
+	}
 	p.cut()
 }

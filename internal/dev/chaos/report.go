@@ -35,12 +35,15 @@ func (s sale) countIn(counts map[string]int) {
 	if s.sum(refund, failed) > 0 && s.sum(refund, succeeded) > 0 {
 		counts["refunds made again"]++
 	}
+	if s.payout.amount > 0 {
+		counts["payouts that end "+s.payout.status]++
+	}
 	if s.chargedBack() {
 		counts["payments that disputes leave nothing of"]++
 	}
 }
 
-func newReport(sales []sale, seen observed, kept books) Report {
+func newReport(sales []sale, seen observed, kept books, money accounting) Report {
 	counts := maps.Clone(seen.tally)
 	for _, s := range sales {
 		s.countIn(counts)
@@ -61,11 +64,31 @@ func newReport(sales []sale, seen observed, kept books) Report {
 			}
 		}
 	}
+	violations := check(sales, seen, kept)
+	violations.checkMoney(sales, money)
+	for _, breaches := range violations {
+		slices.Sort(breaches)
+	}
 	return Report{
-		Violations: check(sales, seen, kept), Counts: counts,
+		Violations: violations, Counts: counts,
 		Slowest: seen.slowest, Slowest503: seen.slowest503, SlowestHealth: seen.slowestHealth,
 		SlowestRecovery: seen.slowestRecovery, PeakMB: seen.peakMB,
 	}
+}
+
+// add takes in the report of a part, whose label goes before each of its breaches.
+func (r *Report) add(label string, part Report) {
+	for invariant, breaches := range part.Violations {
+		for _, breach := range breaches {
+			r.Violations.add(invariant, "%s%s", label, breach)
+		}
+	}
+	for name, count := range part.Counts {
+		r.Counts[name] += count
+	}
+	r.Slowest, r.Slowest503 = max(r.Slowest, part.Slowest), max(r.Slowest503, part.Slowest503)
+	r.SlowestHealth, r.SlowestRecovery = max(r.SlowestHealth, part.SlowestHealth), max(r.SlowestRecovery, part.SlowestRecovery)
+	r.PeakMB = max(r.PeakMB, part.PeakMB)
 }
 
 // Print writes the counts, the measurements and a verdict on each invariant.

@@ -38,6 +38,10 @@ func sabotages() []sabotage {
 			name: "early-200", breaks: Stored, file: writer, before: "case writer <- a:",
 			after: "case writer <- &arrival{incoming: a.incoming, Verdict: a.Verdict, headers: a.headers, sourcesVersion: a.sourcesVersion, done: a.done}: return nil",
 		},
+		{
+			name: "standby-not-awaited", breaks: Stored, file: "internal/postgres/open.go",
+			before: "SET jit = off;", after: "SET jit = off; SET synchronous_commit = local;",
+		},
 		{name: "lost-credit", breaks: CreditedOnce, sql: trigger(`BEFORE INSERT ON entries`, someCredits, `RETURN NULL`)},
 		{
 			name: "double-credit", breaks: CreditedOnce,
@@ -67,6 +71,17 @@ func sabotages() []sabotage {
 		{
 			name: "new-id-on-retry", breaks: OneID,
 			sql: trigger(`BEFORE UPDATE ON notifications`, `NEW.status = 'pending' AND NEW.attempts > OLD.attempts`, `NEW.id = NEW.id || 'x'`),
+		},
+		{name: "free-disputes", breaks: RightFees, sql: trigger(`BEFORE INSERT ON movements`, `NEW.kind = 'dispute'`, `NEW.fee = 0`)},
+		{name: "dispute-as-refund", breaks: RightBalances, sql: trigger(`BEFORE INSERT ON movements`, `NEW.kind = 'dispute'`, `NEW.kind = 'refund'`)},
+		{
+			name: "one-sided-fee", breaks: BalancedJournal, file: "internal/journal/transaction.go",
+			before: "settings.Account(holder), f.gross.Sub(f.fee))", after: "settings.Account(holder), f.gross)",
+		},
+		{name: "refunds-as-sales", breaks: RightJournal, file: "internal/journal/rule.go", before: "THEN 'refunds'", after: "THEN 'sales'"},
+		{
+			name: "failed-refund-not-returned", breaks: ProviderBalance,
+			sql: trigger(`BEFORE INSERT ON movements`, `NEW.kind = 'refund' AND NEW.gross > 0`, `NEW.gross = 0`),
 		},
 		{
 			name: "false-mismatch", breaks: NoMismatch,

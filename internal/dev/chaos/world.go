@@ -4,36 +4,37 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"log/slog"
 	"net/http"
 	"net/http/httptest"
 	"os"
 	"path/filepath"
 	"slices"
-	"sync"
 	"time"
 
 	"github.com/jackc/pgx/v5/pgxpool"
 
 	"tallyhook/internal/dev/testbed"
-	"tallyhook/internal/postgres"
-	"tallyhook/internal/postgres/private"
 )
 
 // orderConnections bounds the orders that the shop is registering at once. Each holds one of a
 // server's database connections while it waits for the books, and staff need some too.
 const orderConnections = 16
 
+// diskMB leaves room for the WAL, and for several times what the payments take. A tmpfs uses memory only for what it holds.
+func (o Options) diskMB() int { return 2048 + o.Payments/25 }
+
 // world is the product and all that surrounds it.
 type world struct {
 	options Options
 	started time.Time
 	record  *record
-	binary  string
+	// binary is this checkout's build. release is empty unless the trial starts on it.
+	binary, release string
+	upgrade         upgrade
 	// log is the servers' standard error.
 	log *os.File
 
-	database *private.Server
+	database cluster
 	// pool is the harness's own, and passes through no proxy.
 	pool     *pgxpool.Pool
 	nodes    []*node
@@ -42,14 +43,13 @@ type world struct {
 
 	webhooks                 *http.Client
 	inFlight, inFlightOrders chan struct{}
-	// databaseOutage is held by the fault that has PostgreSQL.
-	databaseOutage sync.Mutex
-	outages        outageLog
+	outages                  outageLog
 }
 
 func newWorld(options Options) *world {
 	return &world{
 		options: options, started: time.Now(), record: newRecord(), gateways: map[string]*gateway{},
+		upgrade: upgrade{replaced: [2]chan struct{}{make(chan struct{}), make(chan struct{})}},
 		webhooks: &http.Client{Timeout: webhookTimeout, Transport: &http.Transport{
 			MaxIdleConnsPerHost: webhookConnections, IdleConnTimeout: time.Minute,
 		}},
@@ -67,18 +67,26 @@ func (w *world) open(ctx context.Context, dir string, broken sabotage) (err erro
 	if err := testbed.Build(ctx, w.binary, buildFlags...); err != nil {
 		return err
 	}
+	if w.options.Upgrade {
+		if w.release, err = testbed.BuildRevision(ctx, dir, testbed.Release); err != nil {
+			return err
+		}
+	}
 	if w.log, err = os.Create(filepath.Join(dir, "servers.log")); err != nil {
 		return err
 	}
-	if w.database, err = private.Start(ctx, dir, slog.New(slog.NewTextHandler(w.log, nil))); err != nil {
+	if err := w.database.start(ctx, dir, w.options.diskMB()); err != nil {
 		return err
 	}
-	if w.pool, err = postgres.Open(ctx, w.database.URL(), 2); err != nil {
+	if !w.database.primary.disk.mounted {
+		w.printf("this user cannot mount a tmpfs, so a read-only database will stand in for a full disk")
+	}
+	if w.pool, err = pgxpool.New(ctx, w.database.url()); err != nil {
 		return err
 	}
 	for _, name := range []string{"server A", "server B"} {
 		n := &node{name: name}
-		if n.proxy, err = startProxy(ctx, w.database.URL()); err != nil {
+		if n.proxy, err = startProxy(ctx, w.database.sockets()); err != nil {
 			return err
 		}
 		w.nodes = append(w.nodes, n)
@@ -100,6 +108,9 @@ func (w *world) openOutside(ctx context.Context) (err error) {
 			return err
 		}
 		w.gateways[at.name] = g
+		if at.afterRelease && w.options.Upgrade {
+			continue
+		}
 		if err := w.connect(ctx, g); err != nil {
 			return err
 		}
@@ -134,9 +145,7 @@ func (w *world) close() (err error) {
 	if w.pool != nil {
 		w.pool.Close()
 	}
-	if w.database != nil {
-		err = w.database.Stop()
-	}
+	err = w.database.stop(w.options.Keep)
 	if w.log != nil {
 		err = errors.Join(err, w.log.Close())
 	}
@@ -151,5 +160,5 @@ func (w *world) keyedGateways() (keyed []*gateway) {
 }
 
 func (w *world) printf(format string, args ...any) {
-	_, _ = fmt.Fprintf(w.options.Progress, "%6.1fs  %s\n", time.Since(w.started).Seconds(), fmt.Sprintf(format, args...))
+	_, _ = fmt.Fprintf(w.options.Progress, "%6.1fs  %s%s\n", time.Since(w.started).Seconds(), w.options.label, fmt.Sprintf(format, args...))
 }
