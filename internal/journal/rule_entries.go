@@ -70,15 +70,22 @@ const ownMovements = `movements WHERE payment_id = (SELECT payment_id FROM payme
 
 // byRefund is byMovement for a refund, of which a payment may have many. The movement has the entry's amount, and no other entry
 // of that amount is nearer to it in time. The books join the refunds of one day, so their movements may also add up to the entry,
-// with or without those of the refunds that failed.
+// with or without those of the refunds that failed. They also split a refund whose running total came first, so it is enough
+// that the entries and the movements of a day either side have the same sum.
 const byRefund = `
 	SELECT min(coalesce(tied_at, recorded_at)) FROM (
 		SELECT *, sum(asked) FILTER (WHERE near) OVER (ORDER BY id) AS that_day,
-		       sum(asked) FILTER (WHERE near AND sign(asked) = sign(entries.amount)) OVER (ORDER BY id) AS one_way
+		       sum(asked) FILTER (WHERE near AND sign(asked) = sign(entries.amount)) OVER (ORDER BY id) AS one_way,
+		       sum(asked) FILTER (WHERE occurred_at BETWEEN moved_at - interval '1 day' AND moved_at + interval '1 day') OVER (ORDER BY id) AS around
 		FROM (SELECT *, coalesce(charged, gross) AS asked, occurred_at BETWEEN moved_at - interval '1 day' AND moved_at + interval '1 minute' AS near
 		      FROM ` + ownMovements + `) found) own
 	WHERE (entries.amount IN (that_day, one_way) AND entries.amount <> asked) OR (entries.amount IN (own.gross, asked) AND NOT EXISTS (
-		SELECT FROM (SELECT * FROM entries rival WHERE rival.payment = entries.payment OFFSET 0) rival
-		WHERE rival.kind = 'refund' AND rival.amount = entries.amount AND rival.adjusts IS NULL
-		  AND abs(extract(epoch FROM rival.effective_at - own.occurred_at)) < abs(extract(epoch FROM moved_at - own.occurred_at))
-		  AND NOT EXISTS (SELECT FROM frozen WHERE starts_at <= moved_at AND moved_at < ends_at AND closed_at < rival.booked_at)))`
+		SELECT FROM ` + ownRefundEntries + ` AND rival.amount = entries.amount
+		  AND abs(extract(epoch FROM rival.effective_at - own.occurred_at)) < abs(extract(epoch FROM moved_at - own.occurred_at))))
+	OR (entries.adjusts IS NULL AND around = (
+		SELECT sum(rival.amount) FROM ` + ownRefundEntries + ` AND rival.effective_at BETWEEN moved_at - interval '1 day' AND moved_at + interval '1 day'))`
+
+// ownRefundEntries are those of the entry's payment, itself included. One booked after its month was closed must not change that month.
+const ownRefundEntries = `(SELECT * FROM entries rival WHERE rival.payment = entries.payment OFFSET 0) rival
+	WHERE rival.kind = 'refund' AND rival.adjusts IS NULL
+	AND NOT EXISTS (SELECT FROM frozen WHERE starts_at <= moved_at AND moved_at < ends_at AND closed_at < rival.booked_at)`

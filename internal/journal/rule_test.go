@@ -95,6 +95,19 @@ func TestAMovementTakesThePlaceOfItsOwnEntryAndNoOther(t *testing.T) {
 	b.expectJournal("to=2025-11-11", "11-02 M3 clearing 97, sales -100, fees 3", "11-04 E2 clearing -10, refunds 10", "11-08 M1 clearing -10, refunds 10")
 }
 
+func TestARefundThatTheBooksSplitIsNotPostedBesideItsMovement(t *testing.T) {
+	b := newBooks(t)
+	paid := sale("pi_1", "100.00 USD", on(11, 2))
+	b.shop.Send(paid)
+	// The books get these entries when a running total overtakes word of its refunds.
+	for _, amount := range []string{"-20", "-13", "-20"} {
+		b.Exec(`INSERT INTO entries OVERRIDING SYSTEM VALUE SELECT (json_populate_record(e, json_build_object('id', (SELECT max(id) + 1 FROM entries), 'kind', 'refund', 'amount', $1::text))).*
+			FROM entries e WHERE kind = 'credit'`, amount)
+	}
+	b.readMovements(moved("b", payment.MovementRefund, "pi_1", "-33.00 USD", "0", on(11, 2)), moved("a", payment.MovementRefund, "pi_1", "-20.00 USD", "0", on(11, 2)))
+	b.expectJournal("", "11-02 M1 clearing -33, refunds 33", "11-02 M2 clearing -20, refunds 20", "11-02 E1 clearing 100, sales -100")
+}
+
 func TestRefundsThatTheBooksJoinedAreNotPostedBesideTheirMovements(t *testing.T) {
 	b := newBooks(t)
 	b.book("shop", "refund", "-30.00", "USD", "", "", on(11, 4))
