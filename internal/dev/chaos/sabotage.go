@@ -97,7 +97,7 @@ func sabotages() []sabotage {
 			name: "crash-on-error", breaks: Recovers, file: writer,
 			before: `wait.LogError(ctx, s.options.Logger, "storing deliveries", err)`, after: "if err != nil && ctx.Err() == nil { panic(err) }",
 		},
-		{name: "500-on-error", breaks: OnlyTwoCodes, file: intake, before: "http.StatusServiceUnavailable", after: "http.StatusInternalServerError"},
+		{name: "500-on-error", breaks: OnlyTwoCodes, file: intake, before: ":= http.StatusServiceUnavailable", after: ":= http.StatusInternalServerError"},
 		{name: "slow-503", breaks: AnswersInTime, file: intake, before: "WithTimeout(ctx, storeTimeout)", after: "WithTimeout(ctx, 4*storeTimeout)"},
 		{
 			// It holds a mebibyte for each webhook, and stops at 250 to spare the machine.
