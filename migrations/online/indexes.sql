@@ -5,6 +5,10 @@
 -- A statement is CREATE [UNIQUE] INDEX name ON table, or DROP INDEX name, and they run in order. The catalog tells what
 -- is done, by name alone: to change an index, replace its statement with one for a new name, and drop the old name after it.
 
+-- Dated, so that a new payment does not touch a random page of each. They come first, because every search needs them.
+CREATE INDEX payments_by_dated_payment_term ON payments (dated_term(payment_term, id));
+CREATE INDEX payments_by_dated_order_term ON payments (dated_term(order_term, id)) WHERE order_term IS NOT NULL;
+
 -- Entries by their effective date.
 CREATE INDEX entries_by_effect ON entries (source, kind, currency, test, coalesce(effective_at, booked_at), id);
 CREATE INDEX entries_that_adjust ON entries (coalesce(effective_at, booked_at)) WHERE adjusts IS NOT NULL AND NOT test;
@@ -24,8 +28,6 @@ CREATE INDEX deliveries_by_batch ON deliveries (batch_id) WHERE batch_id IS NOT 
 CREATE INDEX payments_by_paid_date ON payments (source, standing, state, test, paid_at, id) WHERE paid_at IS NOT NULL;
 CREATE INDEX payments_by_amount ON payments (amount, source, standing, state, test, first_seen_at, id) WHERE amount IS NOT NULL;
 
--- Dated, so that a new payment does not touch a random page of each.
-CREATE INDEX payments_by_dated_payment_term ON payments (dated_term(payment_term, id));
+-- The dated indexes replace these. They go last, because a copy of the first release searches by them.
 DROP INDEX payments_by_payment_term;
-CREATE INDEX payments_by_dated_order_term ON payments (dated_term(order_term, id)) WHERE order_term IS NOT NULL;
 DROP INDEX payments_by_order_term;

@@ -81,7 +81,9 @@ func (r *Rig) upgrade(ctx context.Context, release, way string, toTheEnd bool) (
 		return err
 	}
 	defer old.process.Kill()
-	err = old.awaitFolding(ctx)
+	const size = `SELECT pg_database_size(current_database())`
+	before, err := old.count(ctx, size)
+	err = errors.Join(err, old.awaitFolding(ctx))
 	if old.db.Close(); err != nil {
 		return err
 	}
@@ -114,7 +116,11 @@ func (r *Rig) upgrade(ctx context.Context, release, way string, toTheEnd bool) (
 	}
 	r.printFigure("longest time from a 200 to its credit", longestWait)
 	r.printf("  all %d acknowledged payments are credited; %d requests got no 200\n", len(load.payments), load.failed)
-	return nil
+	after, err := s.count(ctx, size)
+	if err == nil {
+		r.printf("  the database grew from %.2f to %.2f GB\n", float64(before)/1e9, float64(after)/1e9)
+	}
+	return err
 }
 
 // changeServers moves the load from the release to this build, and stops the release.
@@ -158,7 +164,12 @@ func (r *Rig) awaitBackground(ctx context.Context, s *server, started time.Time,
 			reported = time.Now()
 			r.printFigure(fmt.Sprintf("%d of %d rows were read for details after", task.Done, task.Total), time.Since(started))
 		}
-		left, err := s.count(ctx, `SELECT (SELECT count(*) FROM tasks WHERE status IN ('queued', 'running')) + count(*) FROM payments_to_upgrade`)
+		// The summaries always lag a little behind the load.
+		left, err := s.count(ctx, `
+			SELECT count(*) FROM (
+				SELECT FROM tasks WHERE status IN ('queued', 'running') UNION ALL SELECT FROM payments_to_upgrade
+				UNION ALL SELECT WHERE NOT EXISTS (SELECT FROM delivery_blocks WHERE upper(received) > $1)
+				UNION ALL SELECT WHERE NOT EXISTS (SELECT FROM entry_blocks WHERE upper(booked) > $1)) work`, started)
 		return left == 0, err
 	})
 	if err == nil {
