@@ -140,6 +140,7 @@ func (s *cappedServer) webhook(size int) (stored bool, took time.Duration) {
 	request.Close = true
 	response, err := http.DefaultClient.Do(request)
 	if err != nil {
+		s.t.Logf("a webhook of %d bytes: %v", size, err)
 		return false, time.Since(began)
 	}
 	_ = response.Body.Close()

@@ -27,6 +27,7 @@ func (c *serveCommand) Run(ctx context.Context, logger *slog.Logger) error {
 			return err
 		}
 		environment := app.Environment{DatabaseURL: url, Keys: keys, Logger: logger, Version: version}
+		environment.OnOverload = thriftyUnderOverload(c.Config.MaxBodyBytes)
 		if c.Storage.DatabaseURL == "" {
 			environment.DatabaseDir = private.Dir(c.Storage.DataDir)
 		}

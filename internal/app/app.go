@@ -60,6 +60,8 @@ type Environment struct {
 	// Queues, leases, sign-ins and the audit log go by the database's clock, which all copies share.
 	Now         func() time.Time
 	DemoSignIns []templates.DemoSignIn
+	// OnOverload, if set, is told whenever the limit on connections or on the bytes of requests is met.
+	OnOverload func()
 }
 
 // App is one copy of the server.

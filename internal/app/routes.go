@@ -40,7 +40,7 @@ func (a *App) handler(site, webhooks bool) http.Handler {
 // newGuard keeps room for webhooks, and for the health checks, whose failure would have a busy server restarted.
 func (a *App) newGuard() *admission.Guard {
 	return admission.New(admission.Options{
-		MaxBody: a.Config.MaxBodyBytes, OnRefusal: a.Intake.CountRefusal,
+		MaxBody: a.Config.MaxBodyBytes, OnRefusal: a.Intake.CountRefusal, OnFull: a.OnOverload,
 		HasPriority: func(path string) bool {
 			return strings.HasPrefix(path, intake.PathPrefix) || path == "/healthz" || path == "/readyz"
 		},

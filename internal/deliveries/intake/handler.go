@@ -21,8 +21,6 @@ const (
 	storeTimeout = 2500 * time.Millisecond
 	// oversizeSample is how much of a body that is too large is kept, to show what it was.
 	oversizeSample = 4096
-	// maxInLine keeps the requests that wait for their turn to be classified from taking every connection.
-	maxInLine = 256
 )
 
 // Pattern is the route that ServeHTTP expects. It takes the rest of the path, so
@@ -116,28 +114,6 @@ func (s *Service) receive(ctx context.Context, in incoming) (*arrival, error) {
 			return nil, err
 		}
 	}
-}
-
-// classifyInTurn has large bodies wait for each other, and zipped ones unless they are signed as they came. Even a forgery
-// is unzipped and parsed, which takes many times its size in memory, and strangers must get no more than one core for that.
-func (s *Service) classifyInTurn(ctx context.Context, set *sources.Set, in incoming) (*arrival, error) {
-	source := set.Find(in.source)
-	isCostly := source != nil && len(in.Body) > admission.SmallBody
-	if source != nil && !isCostly && in.IsZipped() {
-		_, err := source.Verify(in.Request, in.receivedAt)
-		isCostly = err != nil
-	}
-	if isCostly {
-		if !s.inLine.TryAcquire(1) {
-			return nil, admission.ErrNoRoom
-		}
-		defer s.inLine.Release(1)
-		if s.classifying.Acquire(ctx, 1) != nil {
-			return nil, admission.ErrNoRoom
-		}
-		defer s.classifying.Release(1)
-	}
-	return s.classify(set, in), nil
 }
 
 func (s *Service) classify(set *sources.Set, in incoming) *arrival {

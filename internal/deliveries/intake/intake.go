@@ -60,10 +60,9 @@ type Service struct {
 	verified, rejected chan *arrival
 	flood              *floodGuard
 	refusals           refusalCounts
-	// One request at a time has each of these: to classify a large or zipped body, and to store a batch.
-	classifying, batching *semaphore.Weighted
-	// inLine counts the requests that have or wait for classifying.
-	inLine *semaphore.Weighted
+	lines              lines
+	// batching is held by the one request that is storing a batch.
+	batching *semaphore.Weighted
 	// checking is held by the check of a URL that is reading the sources.
 	checking sync.Mutex
 }
@@ -75,7 +74,7 @@ func New(deps Dependencies, options Options) *Service {
 	return &Service{
 		deps: deps, options: options, flood: newFloodGuard(options.RejectedBytes),
 		verified: make(chan *arrival, maxWaiting), rejected: make(chan *arrival, maxWaiting),
-		classifying: semaphore.NewWeighted(1), batching: semaphore.NewWeighted(1), inLine: semaphore.NewWeighted(maxInLine),
+		lines: newLines(), batching: semaphore.NewWeighted(1),
 		refusals: refusalCounts{counts: map[refusalKey]deliveries.Refused{}},
 	}
 }

@@ -73,6 +73,10 @@ func (c *conn) Read(p []byte) (int, error) {
 	if len(p) == 1 {
 		return c.Conn.Read(p)
 	}
+	if c.began == 0 {
+		// The time until a new connection is first read from is the server's own.
+		c.awaitRequest()
+	}
 	if !c.reachedHandler && c.headerLines > maxHeaderLines {
 		// A line without end takes net/http to its own limit, where it answers 431 and closes gently.
 		return copy(p, bytes.Repeat([]byte("x"), len(p))), nil
@@ -196,7 +200,7 @@ func (c *conn) leaveRoom() {
 	}
 }
 
-// awaitRequest is called between two requests.
+// awaitRequest is called before each request.
 func (c *conn) awaitRequest() {
 	if c.isCharged {
 		c.guard.mu.Lock()

@@ -45,7 +45,7 @@ const (
 	NoRoom          Reason = "no_room"
 )
 
-// Options are a Guard's settings. All are required.
+// Options are a Guard's settings. All but OnFull are required.
 type Options struct {
 	// MaxBody is the largest body of a request with priority.
 	MaxBody int64
@@ -55,6 +55,8 @@ type Options struct {
 	Refuse func(http.ResponseWriter, *http.Request)
 	// OnRefusal is told, concurrently, of each request that did not reach the handler. The path may be cut short.
 	OnRefusal func(path string, reason Reason)
+	// OnFull is told whenever a limit is met. It must return at once.
+	OnFull func()
 }
 
 // Guard holds the limits of one process.
@@ -73,6 +75,9 @@ type Guard struct {
 
 // New returns a Guard that holds nothing.
 func New(options Options) *Guard {
+	if options.OnFull == nil {
+		options.OnFull = func() {}
+	}
 	return &Guard{
 		options: options, started: time.Now(), uploads: semaphore.NewWeighted(MaxUploads), open: map[*conn]struct{}{},
 		small: newRoom(smallRoomBytes, priorityWait), large: newRoom(max(largeRoomBytes, 3*options.MaxBody), priorityWait),

@@ -7,9 +7,14 @@ import (
 	"time"
 )
 
-// connectionGrace is how long a connection is safe from being closed for a newer one. It spares
-// a busy client between two requests, and leaves the excess of a flood in the kernel's backlog.
-const connectionGrace = 250 * time.Millisecond
+const (
+	// shortGrace is how long a connection is safe from being closed for a newer one. It spares
+	// a busy client between two requests, and leaves the excess of a flood in the kernel's backlog.
+	shortGrace = 250 * time.Millisecond
+	// longGrace applies while half the connections are being worked for. The one that has waited
+	// longest is then likely to be honest, and only far away.
+	longGrace = 2 * time.Second
+)
 
 // listener accepts connections up to MaxConnections, and then only in place of others.
 type listener struct {
@@ -46,17 +51,30 @@ func (g *Guard) tryToOpen(c *conn) bool {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	if len(g.open) >= MaxConnections {
+		g.options.OnFull()
 		slowest, since := longestWaiting(g.open)
-		if slowest == nil || g.now()-since < int64(connectionGrace) || !slowest.drop(since) {
+		if slowest == nil || !g.isPastGrace(time.Duration(g.now()-since)) || !slowest.drop(since) {
 			return false
 		}
 		slowest.severed.Store(true)
 		_ = slowest.socket.Close() // Its client may have closed it already.
 		delete(g.open, slowest)
 	}
-	c.waitingSince.Store(g.now())
 	g.open[c] = struct{}{}
 	return true
+}
+
+func (g *Guard) isPastGrace(waited time.Duration) bool {
+	if waited < shortGrace || waited >= longGrace {
+		return waited >= longGrace
+	}
+	atWork := 0
+	for c := range g.open {
+		if c.waitingSince.Load() == working {
+			atWork++
+		}
+	}
+	return atWork < MaxConnections/2
 }
 
 // tlsConn tells net/http that its requests come over TLS. The handshake is part of the first read.

@@ -54,7 +54,7 @@ func (g *Guard) tryToHold(c *conn, in *room, bytes int64) bool {
 			c.room, c.held, in.used, in.holders[c] = in, bytes, in.used+bytes, struct{}{}
 			return true
 		}
-		if g.now() < in.busyUntil {
+		if g.options.OnFull(); g.now() < in.busyUntil {
 			return false
 		}
 		slowest, since := longestWaiting(in.holders)
