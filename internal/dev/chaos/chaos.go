@@ -52,16 +52,22 @@ type Options struct {
 	label string
 }
 
+func (o Options) validate() error {
+	switch {
+	case o.Payments < 1 || o.Faults < 0 || o.Faults > o.Payments || o.FaultEvery <= 0:
+		return errors.New("a trial needs at least one payment, no more faults than payments, and some time between faults")
+	case o.LongestFault <= shortestFault:
+		return fmt.Errorf("the longest fault must last more than %s", shortestFault)
+	case o.Upgrade && o.Sabotage != "":
+		return errors.New("a sabotage cannot be planted in a trial that starts on the release")
+	}
+	return nil
+}
+
 // Run makes one trial. An error means that there is no verdict.
 func Run(ctx context.Context, options Options) (report Report, err error) {
-	if options.Payments < 1 || options.Faults < 0 || options.Faults > options.Payments || options.FaultEvery <= 0 {
-		return Report{}, errors.New("a trial needs at least one payment, no more faults than payments, and some time between faults")
-	}
-	if options.LongestFault <= shortestFault {
-		return Report{}, fmt.Errorf("the longest fault must last more than %s", shortestFault)
-	}
-	if options.Upgrade && options.Sabotage != "" {
-		return Report{}, errors.New("a sabotage cannot be planted in a trial that starts on the release")
+	if err := options.validate(); err != nil {
+		return Report{}, err
 	}
 	broken, err := findSabotage(options.Sabotage)
 	if err != nil {
@@ -90,15 +96,15 @@ func Run(ctx context.Context, options Options) (report Report, err error) {
 		watchers.Go(func() error { return w.watch(live, n) })
 	}
 	sales := planSales(stream(options.Seed, salesStream), options.Payments, options.releaseSales())
-	// Rounded up, since a fault comes in the middle of its share of the sales.
-	releaseFaults := (options.Faults*options.releaseSales() + options.Payments - 1) / options.Payments
+	faults := planFaults(stream(options.Seed, faultsStream), options.Faults, options.releaseFaults(), options.LongestFault)
 	var money accounting
-	if err = w.storm(live, sales, planFaults(stream(options.Seed, faultsStream), options.Faults, releaseFaults, options.LongestFault)); err == nil {
+	if err = w.storm(live, sales, faults); err == nil {
 		w.printf("healing")
 		healErr := w.heal(live)
 		var readErr error
-		if money, readErr = w.readAccounting(live); live.Err() == nil && (healErr != nil || readErr != nil) {
-			w.record.brokeDown(errors.Join(healErr, readErr).Error())
+		money, readErr = w.readAccounting(live)
+		if err := errors.Join(healErr, readErr); err != nil && live.Err() == nil {
+			w.record.brokeDown(err.Error())
 		}
 	}
 	stop()

@@ -26,6 +26,11 @@ func (o Options) releaseSales() int {
 	return o.Payments * releaseTenths / 10
 }
 
+// releaseFaults is how many of the faults come among those sales, rounded up.
+func (o Options) releaseFaults() int {
+	return (o.Faults*o.releaseSales() + o.Payments - 1) / o.Payments
+}
+
 // advanceUpgrade is called before each sale, and holds that up only if it needs the new build.
 func (w *world) advanceUpgrade(ctx context.Context, saleIndex int, background func(func() error)) {
 	if !w.options.Upgrade {
