@@ -139,6 +139,9 @@ func loadRows(ctx context.Context, db postgres.Querier, scope Scope) (rows rules
 	if rows.Orders, err = FindOrders(ctx, db, orderIDs); err != nil {
 		return rows, fmt.Errorf("load orders: %w", err)
 	}
+	if err := fellows.addUpInstalments(ctx, rows); err != nil {
+		return rows, fmt.Errorf("add up instalments: %w", err)
+	}
 	// Of a sampled order's mismatches, only its own and those of the loaded payments are wanted.
 	rows.Omitted = fellows.omitted
 	for id := range rows.Omitted.Orders {

@@ -116,6 +116,38 @@ func (s *sampler) sampleOrder(ctx context.Context, orderID string) ([]*rules.Pay
 	return paymentsByRow(ctx, s.db, ids)
 }
 
+// omittedInstalments counts as rules.instalmentsOf does: those that are paid, and not reversed or lost while they were held.
+const omittedInstalments = `
+	SELECT source, test, sum(amount) AS amount FROM payments
+	WHERE order_id = $1 AND order_id <> '' AND currency = $2 AND id <> ALL ($3) AND standing NOT IN ('unpaid', 'reversed') AND ` + isInstalment + `
+	AND NOT (standing = 'held' AND (state = 'refunded' OR (source, payment_id) IN (
+		SELECT source, payment_id FROM mismatches WHERE state = 'open' AND kind = 'not_paid' AND against = 'provider')))
+	GROUP BY source, test`
+
+// addUpInstalments completes the samples of the registered orders that are paid by instalments, once all else is loaded.
+func (s *sampler) addUpInstalments(ctx context.Context, rows rules.Rows) error {
+	for orderID, sample := range s.omitted.Orders {
+		order, registered := rows.Orders[orderID]
+		var loaded []int64
+		hasInstalments := false
+		for _, p := range rows.Payments {
+			if p.Facts.OrderID == orderID {
+				loaded, hasInstalments = append(loaded, p.ID), hasInstalments || p.Facts.Instalment
+			}
+		}
+		if !registered || !hasInstalments {
+			continue
+		}
+		sums, err := postgres.Collect(ctx, s.db, pgx.RowToStructByName[rules.InstalmentSum], omittedInstalments, orderID, order.Currency, loaded)
+		if err != nil {
+			return err
+		}
+		sample.Instalments = append([]rules.InstalmentSum{}, sums...)
+		s.omitted.Orders[orderID] = sample
+	}
+	return nil
+}
+
 // subscriptionSample takes, of the payments of source $1 that have the term $2, the first $3 that are held or waiting, and
 // the earliest $3 that are paid, in the order of rules.precedes. It leaves out the rows $4, whose dates the change may move.
 const subscriptionSample = `

@@ -28,8 +28,6 @@ type crowd struct {
 	shape func(report *payment.Report, n int)
 	// price is that of the order, if it is registered.
 	price string
-	// readsAll is set if each event needs every payment.
-	readsAll bool
 }
 
 func subscribe(report *payment.Report, n int) {
@@ -55,7 +53,7 @@ func crowds() []crowd {
 			report.OrderID += fmt.Sprint("-", n)
 		}},
 		{name: "donations", shape: func(report *payment.Report, _ int) { report.Instalment = true }},
-		{name: "instalments", price: "1000000", shape: func(report *payment.Report, _ int) { report.Instalment = true }, readsAll: true},
+		{name: "instalments", price: "1000000", shape: func(report *payment.Report, _ int) { report.Instalment = true }},
 	}
 }
 
@@ -159,7 +157,10 @@ func oddEvent(random *rand.Rand, c crowd, orderID string) rules.Observation {
 			func() { report.PaymentID += "-again" },
 			func() { report.FullyRefunded = true },
 			func() { report.Review = "Look at it." },
-		}[random.IntN(14)]()
+			func() { report.Price.Currency = "EUR" },
+			// The provider's API denies the payment.
+			func() { seen.AskedAt = time.Now() },
+		}[random.IntN(16)]()
 	}
 	return seen
 }
@@ -169,7 +170,8 @@ func TestASampleOfManyPaymentsGivesTheSameBooksAsAll(t *testing.T) {
 	b := openBooks(t)
 	b.Order("registered", "10", "USD")
 	for seed := range *crowdSeeds {
-		for i, c := range crowds() {
+		nearlyPaid := crowd{name: "last-instalments", price: "460", shape: func(report *payment.Report, _ int) { report.Instalment = true }}
+		for i, c := range append(crowds(), nearlyPaid) {
 			random, orderID := rand.New(rand.NewPCG(uint64(seed), uint64(i))), fmt.Sprint(c.name, "-seed", seed)
 			b.fill(c, orderID, random.IntN(3), 45)
 			for range 6 {
@@ -186,7 +188,7 @@ func TestASampleOfManyPaymentsGivesTheSameBooksAsAll(t *testing.T) {
 func TestAnEventDoesNotLoadEveryPaymentOfItsOrder(t *testing.T) {
 	t.Parallel()
 	b := openBooks(t)
-	for _, c := range slices.DeleteFunc(crowds(), func(c crowd) bool { return c.readsAll }) {
+	for _, c := range crowds() {
 		b.fill(c, c.name, 0, 50)
 		// Loading this one would fail.
 		b.Exec(`UPDATE payments SET booked = '[]' WHERE payment_id = $1`, c.name+"/49")

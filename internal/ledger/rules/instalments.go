@@ -19,7 +19,6 @@ func (b *Book) instalmentsOf(p *Payment, order Order) (counted []*Payment, sum p
 	if !p.Facts.Instalment {
 		return nil, sum
 	}
-	b.needOrder(order.ID)
 	all := slices.DeleteFunc(b.paymentsOf(order.ID), func(other *Payment) bool {
 		price := other.Worth()
 		return !areInstalments(p, other) || !other.Facts.IsPaid() || (other != p && b.isLost(other)) || !price.Amount.Known() || price.Currency != order.Currency
@@ -27,13 +26,14 @@ func (b *Book) instalmentsOf(p *Payment, order Order) (counted []*Payment, sum p
 	if !slices.Contains(all, p) {
 		return nil, sum
 	}
-	sum.Currency = order.Currency
+	sum = payment.Money{Amount: b.omittedInstalments(p, order.ID), Currency: order.Currency}
 	for _, instalment := range all {
 		sum.Amount = sum.Amount.Add(instalment.Worth().Amount)
 	}
 	if sum.Amount.Cmp(order.Amount) <= 0 {
 		return all, sum
 	}
+	b.needOrder(order.ID)
 	slices.SortFunc(all, func(a, b *Payment) int {
 		// One that is credited keeps its place when an older one turns up.
 		switch credited := a.Standing == Credited; {

@@ -75,7 +75,10 @@ func (b *Book) Observe(seen Observation) Outcome {
 			p.EventKey = cmp.Or(p.EventKey, seen.EventKey)
 		}
 	})
-	opened := b.firstOpen(func(m *Mismatch) bool { return m.Against == AgainstProvider && wasOpen[m.key()] != m.Fingerprint })
+	// Settling a peer finds its mismatches again, which are no news of this payment.
+	opened := b.firstOpen(func(m *Mismatch) bool {
+		return m.Key == p.Key && m.Against == AgainstProvider && wasOpen[m.key()] != m.Fingerprint
+	})
 	if p.Standing != before.Standing || opened != nil || p.Credit.Contradicts(before.Credit) || p.IsHistory() != before.IsHistory() || hasNewPurpose(&before, p) {
 		outcome.Advance = payment.Forward
 	}

@@ -1,6 +1,10 @@
 package rules
 
-import "slices"
+import (
+	"slices"
+
+	"tallyhook/internal/payment"
+)
 
 // An order or a subscription may have thousands of payments, of which an event needs only a few. A book may therefore
 // be loaded with a sample of them. Every rule that reads a payment's fellows either reaches the answer that it would
@@ -20,6 +24,15 @@ type OrderSample struct {
 	LacksObjected bool
 	// LacksCredited has the kinds of credited payment of which it lacks some.
 	LacksCredited []CreditedKind
+	// Instalments add up the omitted instalments that count towards the order. It is nil if they were not added up.
+	Instalments []InstalmentSum
+}
+
+// InstalmentSum is what the instalments of one source and mode come to, in their order's currency.
+type InstalmentSum struct {
+	Source string
+	Test   bool
+	Amount payment.Amount
 }
 
 // CreditedKind is what the credited payments of an order are sampled by.
@@ -46,6 +59,20 @@ func (b *Book) needOmitted(needed bool) { b.incomplete = b.incomplete || needed 
 func (b *Book) needOrder(orderID string) {
 	_, isSample := b.omitted.Orders[orderID]
 	b.needOmitted(isSample)
+}
+
+// omittedInstalments is what the omitted payments that are instalments with p add to its order.
+func (b *Book) omittedInstalments(p *Payment, orderID string) payment.Amount {
+	sums := b.omitted.Orders[orderID].Instalments
+	if sums == nil {
+		b.needOrder(orderID)
+	}
+	for _, sum := range sums {
+		if sum.Source == p.Source && sum.Test == p.Facts.Test {
+			return sum.Amount
+		}
+	}
+	return payment.Amount{}
 }
 
 // needRivals is for firstPayment. An omitted payment cannot be the first if p is an instalment with it,
