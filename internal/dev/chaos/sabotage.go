@@ -94,8 +94,9 @@ func sabotages() []sabotage {
 			sql: trigger(`BEFORE INSERT ON payments`, `NEW.standing = 'credited' AND NEW.source = 'qvard'`, `NEW.credited_amount = NEW.credited_amount + 1`),
 		},
 		{
+			// The writer would survive a panic of its own.
 			name: "crash-on-error", breaks: Recovers, file: writer,
-			before: `wait.LogError(ctx, s.options.Logger, "storing deliveries", err)`, after: "if err != nil && ctx.Err() == nil { panic(err) }",
+			before: `wait.LogError(ctx, s.options.Logger, "storing deliveries", err)`, after: "if err != nil && ctx.Err() == nil { go panic(err) }",
 		},
 		{name: "500-on-error", breaks: OnlyTwoCodes, file: intake, before: ":= http.StatusServiceUnavailable", after: ":= http.StatusInternalServerError"},
 		{name: "slow-503", breaks: AnswersInTime, file: intake, before: "WithTimeout(ctx, storeTimeout)", after: "WithTimeout(ctx, 4*storeTimeout)"},
