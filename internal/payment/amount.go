@@ -3,8 +3,8 @@
 package payment
 
 import (
+	"cmp"
 	"database/sql/driver"
-	"encoding/json"
 	"fmt"
 	"strings"
 
@@ -78,14 +78,29 @@ func (a Amount) Decimal() decimal.Decimal { return a.value }
 func (a Amount) Sign() int { return a.value.Sign() }
 
 // Cmp compares values, counting unknown as zero.
-func (a Amount) Cmp(b Amount) int { return a.value.Cmp(b.value) }
+func (a Amount) Cmp(b Amount) int {
+	// Most comparisons in the rules are with zero, which the library would allocate and rescale.
+	if a.Sign() == 0 || b.Sign() == 0 {
+		return cmp.Compare(a.Sign(), b.Sign())
+	}
+	return a.value.Cmp(b.value)
+}
 
 // Equal reports whether both are unknown, or both known with the same value.
-func (a Amount) Equal(b Amount) bool { return a.known == b.known && a.value.Equal(b.value) }
+func (a Amount) Equal(b Amount) bool { return a.known == b.known && a.Cmp(b) == 0 }
 
 // Add counts an unknown term as zero. The sum is unknown only if both terms are.
 func (a Amount) Add(b Amount) Amount {
-	return Amount{value: a.value.Add(b.value), known: a.known || b.known}
+	sum := Amount{known: a.known || b.known}
+	switch {
+	case b.Sign() == 0 && b.value.Exponent() >= a.value.Exponent():
+		sum.value = a.value
+	case a.Sign() == 0 && a.value.Exponent() >= b.value.Exponent():
+		sum.value = b.value
+	default:
+		sum.value = a.value.Add(b.value)
+	}
+	return sum
 }
 
 // Sub is Add with b negated.
@@ -137,7 +152,7 @@ func (a Amount) MarshalJSON() ([]byte, error) {
 	if !a.known {
 		return []byte("null"), nil
 	}
-	return json.Marshal(a.String())
+	return []byte(`"` + a.String() + `"`), nil
 }
 
 // UnmarshalJSON reads a string or a number without passing through a float.
