@@ -62,3 +62,30 @@ INSERT INTO disputes (payment, provider_id, number, source, status, test, curren
 SELECT id, '', 1, source, facts->>'dispute', test, currency,
        coalesce((SELECT min(booked_at) FROM entries WHERE payment = p.id AND kind = 'reversal'), changed_at)
 FROM after_sale p WHERE facts->>'dispute' IS NOT NULL ORDER BY id;
+
+-- A copy of the first release may go on running after this migration, and knows nothing of the two tables.
+-- The trigger lists what it stores, in the same way. Later versions set tallyhook.lists_records and keep the tables themselves.
+-- +goose StatementBegin
+CREATE FUNCTION list_first_release_records() RETURNS trigger LANGUAGE plpgsql AS $$
+BEGIN
+    IF json_typeof(NEW.facts->'refunds') = 'array' THEN
+        RETURN NULL;
+    END IF;
+    DELETE FROM refunds WHERE payment = NEW.id AND provider_id = '' AND (
+        number > 1 OR NEW.refunded_amount <= (SELECT coalesce(sum(value::numeric), 0) FROM json_each_text(NEW.facts->'refunds')));
+    INSERT INTO refunds (payment, provider_id, number, source, status, test, amount, currency, created_at)
+    SELECT NEW.id, id, number, NEW.source, 'succeeded', NEW.test, amount, NEW.currency, NEW.changed_at FROM (
+        SELECT key, 0, value::numeric FROM json_each_text(NEW.facts->'refunds')
+        UNION ALL
+        SELECT '', 1, rest FROM (SELECT NEW.refunded_amount - coalesce(sum(value::numeric), 0) AS rest FROM json_each_text(NEW.facts->'refunds')) total WHERE rest > 0
+    ) refund (id, number, amount)
+    ON CONFLICT (payment, provider_id, number) DO UPDATE SET amount = excluded.amount, currency = excluded.currency;
+    INSERT INTO disputes (payment, provider_id, number, source, status, test, currency, created_at)
+    SELECT NEW.id, '', 1, NEW.source, NEW.facts->>'dispute', NEW.test, NEW.currency, NEW.changed_at WHERE NEW.facts->>'dispute' IS NOT NULL
+    ON CONFLICT (payment, provider_id, number) DO UPDATE SET status = excluded.status, currency = excluded.currency;
+    RETURN NULL;
+END $$;
+-- +goose StatementEnd
+CREATE TRIGGER list_first_release_records AFTER INSERT OR UPDATE OF facts ON payments FOR EACH ROW
+WHEN (current_setting('tallyhook.lists_records', true) IS NULL AND (NEW.refunded_amount > 0 OR NEW.facts::text LIKE '%"dispute"%'))
+EXECUTE FUNCTION list_first_release_records();

@@ -25,9 +25,10 @@ const (
 // promise. Compiling a query takes longer than running any of ours, and the
 // queues rely on index scans, which the default page cost puts at a spinning
 // disk's price. The keepalives free a vanished host's locks within a minute.
-// failUnreplicatedCommit needs warnings to be sent.
+// failUnreplicatedCommit needs warnings to be sent. Migration 15 explains lists_records.
 const sessionSettings = `
 	SET jit = off; SET random_page_cost = 1.1; SET client_min_messages = warning;
+	SET tallyhook.lists_records = on;
 	SET tcp_keepalives_idle = 30; SET tcp_keepalives_interval = 10; SET tcp_keepalives_count = 3;
 	SELECT set_config('synchronous_commit', 'on', false)
 	WHERE current_setting('synchronous_commit') = 'off'`
