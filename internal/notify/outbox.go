@@ -28,7 +28,11 @@ func (s *sender) fetchDue(ctx context.Context) (due []outgoing, err error) {
 					WHERE destination = $1 AND next_attempt_at <= now() AND seq <> ALL ($2)
 					ORDER BY next_attempt_at, seq LIMIT $3) due) sized
 			WHERE bytes_before < $4 ORDER BY next_attempt_at, seq`, postgres.FreshPlan, s.name, held, maxHeld-len(held), room)
-		return err
+		if err != nil || len(due) == 0 {
+			return err
+		}
+		// A notification that a failover then lost would be made again, and reach the app under a second id.
+		return postgres.AwaitStandby(ctx, tx)
 	})
 	return due, err
 }
