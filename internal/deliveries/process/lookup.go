@@ -181,8 +181,10 @@ func completeQuestions(ctx context.Context, db postgres.Querier, source string, 
 	return err
 }
 
-// leaseTx does not wait for the disk: losing a lease in a crash only repeats a look-up.
-var leaseTx = pgx.TxOptions{BeginQuery: indexedTx.BeginQuery + `; SET LOCAL synchronous_commit = off`}
+// leaseTx does not wait for the disk: losing a lease in a crash only repeats a look-up. It does wait for a
+// standby. A failover can lose a delivery that the standby lacks and give its id to another, which would then get this one's answer.
+var leaseTx = pgx.TxOptions{BeginQuery: indexedTx.BeginQuery + `;
+	SELECT set_config('synchronous_commit', 'off', true) WHERE current_setting('synchronous_standby_names') = ''`}
 
 // ask lets the provider decide. An API that is down, or behind its own webhook, is asked again later.
 // If it denies a payment that is already paid here, the books must hear of that at once.
