@@ -7,6 +7,7 @@ import (
 	"io"
 	"net"
 	"net/http"
+	"os"
 	"os/exec"
 	"slices"
 	"strconv"
@@ -136,6 +137,12 @@ func Exchange(client *http.Client, request *http.Request) (reply []byte, path st
 
 // ResidentMB is the memory that the process holds now.
 func (p *Process) ResidentMB(ctx context.Context) (float64, error) {
+	// Where Linux offers the figure, it costs far less than running ps, which the fault harness would do eight times a second.
+	if statm, err := os.ReadFile(fmt.Sprintf("/proc/%d/statm", p.command.Process.Pid)); err == nil {
+		var size, resident float64
+		_, err := fmt.Sscan(string(statm), &size, &resident)
+		return resident * float64(os.Getpagesize()) / 1e6, err
+	}
 	output, err := exec.CommandContext(ctx, "ps", "-o", "rss=", "-p", strconv.Itoa(p.command.Process.Pid)).Output()
 	if err != nil {
 		return 0, fmt.Errorf("read the server's memory with ps: %w", err)
