@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgxpool"
 
 	"tallyhook/internal/postgres"
 )
@@ -94,7 +95,7 @@ func (a *Answers) Forget(id int64) {
 }
 
 // Write stores the answers that are due by a time.
-func (a *Answers) Write(ctx context.Context, db postgres.Querier, by time.Time) error {
+func (a *Answers) Write(ctx context.Context, db *pgxpool.Pool, by time.Time) error {
 	if err := a.identify(ctx, db); err != nil {
 		return err
 	}
@@ -136,21 +137,30 @@ var writtenSet = postgres.Set[Written]{
 }
 
 // identify finds the rows of the unidentified requests, and files their answers by id.
-func (a *Answers) identify(ctx context.Context, db postgres.Querier) error {
+func (a *Answers) identify(ctx context.Context, db *pgxpool.Pool) error {
 	a.mu.Lock()
 	wanted := slices.Collect(maps.Keys(a.byWritten))
 	a.mu.Unlock()
 	if len(wanted) == 0 {
 		return nil
 	}
-	rows, err := postgres.Collect(ctx, db, pgx.RowToStructByPos[struct {
+	type identified struct {
 		ID    int64
 		Index int
-	}], facets.With()+`
-		SELECT id, number - 1 FROM (SELECT *, row_number() OVER () AS number FROM `+writtenSet.From()+`) input
-		JOIN facets ON facets.source = of_source,
-		LATERAL (SELECT id FROM deliveries WHERE `+facets.Same()+` AND received_at = at AND latency_us = latency OFFSET 0) found`,
-		append([]any{postgres.FreshPlan}, writtenSet.Args(wanted)...)...)
+	}
+	var rows []identified
+	err := pgx.BeginFunc(ctx, db, func(tx pgx.Tx) (err error) {
+		rows, err = postgres.Collect(ctx, tx, pgx.RowToStructByPos[identified], facets.With()+`
+			SELECT id, number - 1 FROM (SELECT *, row_number() OVER () AS number FROM `+writtenSet.From()+`) input
+			JOIN facets ON facets.source = of_source,
+			LATERAL (SELECT id FROM deliveries WHERE `+facets.Same()+` AND received_at = at AND latency_us = latency OFFSET 0) found`,
+			append([]any{postgres.FreshPlan}, writtenSet.Args(wanted)...)...)
+		if err != nil || len(rows) == 0 {
+			return err
+		}
+		// A failover can lose a row that the standby lacks and give its id to another delivery, which would then get this answer.
+		return postgres.AwaitStandby(ctx, tx)
+	})
 	if err != nil {
 		return err
 	}
