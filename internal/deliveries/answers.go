@@ -16,7 +16,7 @@ import (
 
 const (
 	// maxAnswers bounds the answers that wait in memory. A delivery whose answer finds no room keeps what its row was written with.
-	maxAnswers = 100_000
+	maxAnswers = 50_000
 	// answerTries is how many writes may miss an answer's row, because it is locked or its commit is still on its way.
 	answerTries = 60
 	answerBatch = 2000
@@ -42,7 +42,8 @@ type Written struct {
 
 type waitingAnswer struct {
 	Answer
-	due   time.Time
+	// due is in Unix nanoseconds, which unlike a time.Time the garbage collector need not scan.
+	due   int64
 	tries int
 }
 
@@ -64,7 +65,7 @@ func (a *Answers) Add(id int64, answer Answer, patience time.Duration) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	if len(a.byID) < maxAnswers {
-		a.byID[id] = waitingAnswer{Answer: answer, due: time.Now().Add(patience)}
+		a.byID[id] = waitingAnswer{Answer: answer, due: time.Now().Add(patience).UnixNano()}
 	}
 }
 
@@ -81,7 +82,7 @@ func (a *Answers) AddUnidentified(rows Written, answer Answer) {
 func (a *Answers) Find(id int64) Answer {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	if waiting := a.byID[id]; time.Now().Before(waiting.due) {
+	if waiting := a.byID[id]; time.Now().UnixNano() < waiting.due {
 		return waiting.Answer
 	}
 	return Answer{}
@@ -99,10 +100,7 @@ func (a *Answers) Write(ctx context.Context, db *pgxpool.Pool, by time.Time) err
 	if err := a.identify(ctx, db); err != nil {
 		return err
 	}
-	a.mu.Lock()
-	due := maps.Clone(a.byID)
-	a.mu.Unlock()
-	maps.DeleteFunc(due, func(_ int64, waiting waitingAnswer) bool { return waiting.due.After(by) })
+	due := a.dueBy(by)
 	set := postgres.Set[int64]{
 		postgres.Col("id", "bigint", func(id int64) int64 { return id }),
 		postgres.Col("code", "smallint", func(id int64) int { return due[id].Code }),
@@ -128,6 +126,18 @@ func (a *Answers) Write(ctx context.Context, db *pgxpool.Pool, by time.Time) err
 		a.mu.Unlock()
 	}
 	return nil
+}
+
+func (a *Answers) dueBy(by time.Time) map[int64]Answer {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	due := map[int64]Answer{}
+	for id, waiting := range a.byID {
+		if waiting.due <= by.UnixNano() {
+			due[id] = waiting.Answer
+		}
+	}
+	return due
 }
 
 var writtenSet = postgres.Set[Written]{

@@ -8,7 +8,7 @@ import (
 )
 
 const (
-	maxRecentBytes = 6 << 20
+	maxRecentBytes = 4 << 20
 	// parsedOverhead is roughly what a Parsed takes in memory beside two copies of its body.
 	parsedOverhead = 1500
 	// recentFor is how long an event is kept for this server's workers. By then another server has probably taken it.

@@ -23,7 +23,9 @@ import (
 const (
 	// lookupsPerSource is how many requests one server has open at one provider account.
 	lookupsPerSource = 16
-	leaseBatch       = 64
+	// A lease's look-ups share one deadline, so it is small unless the last was through within quickLease.
+	leaseBatch, largeLeaseBatch = 64, 256
+	quickLease                  = 250 * time.Millisecond
 	// maxCarriedBytes bounds the memory of the answers that wait to be committed.
 	maxCarriedBytes = 8 << 10
 	// lease hides an event from other servers while its look-up runs outside any
@@ -75,23 +77,34 @@ func (s *Service) lookUpQueue(ctx context.Context) {
 func (s *Service) lookUpLane(ctx context.Context, name string, wake wait.Signal, answers chan<- answer) {
 	var fetches sync.WaitGroup
 	defer fetches.Wait()
-	slots := make(chan struct{}, lookupsPerSource)
-	for ctx.Err() == nil {
-		deadline := time.Now().Add(ledger.FetchTimeout)
-		questions, err := s.leaseQuestions(ctx, name)
-		wait.LogError(ctx, s.options.Logger, "taking events to look up", err)
-		for _, q := range questions {
-			slots <- struct{}{}
-			fetches.Go(func() {
-				defer func() { <-slots }()
+	type leased struct {
+		question
+		deadline time.Time
+	}
+	waiting := make(chan leased)
+	defer close(waiting)
+	for range lookupsPerSource {
+		fetches.Go(func() {
+			for next := range waiting {
 				select {
-				case answers <- s.answer(ctx, q, deadline):
+				case answers <- s.answer(ctx, next.question, next.deadline):
 				case <-ctx.Done():
 				}
-			})
+			}
+		})
+	}
+	for limit := leaseBatch; ctx.Err() == nil; {
+		began := time.Now()
+		questions, err := s.leaseQuestions(ctx, name, limit)
+		wait.LogError(ctx, s.options.Logger, "taking events to look up", err)
+		for _, q := range questions {
+			waiting <- leased{q, began.Add(ledger.FetchTimeout)}
 		}
-		if len(questions) < leaseBatch {
+		isFull := len(questions) == limit
+		if limit = leaseBatch; !isFull {
 			wake.Sleep(ctx, time.Hour)
+		} else if time.Since(began) < quickLease {
+			limit = largeLeaseBatch
 		}
 	}
 }
@@ -136,13 +149,13 @@ func (s *Service) answer(ctx context.Context, q question, deadline time.Time) (f
 	return found
 }
 
-func (s *Service) leaseQuestions(ctx context.Context, name string) (questions []question, err error) {
+func (s *Service) leaseQuestions(ctx context.Context, name string, limit int) (questions []question, err error) {
 	err = pgx.BeginTxFunc(ctx, s.deps.Pool, leaseTx, func(tx pgx.Tx) error {
 		set, err := s.deps.Sources.CurrentIn(ctx, tx)
 		if err != nil {
 			return err
 		}
-		jobs, err := claimJobs(ctx, tx, s.deps.Recent.Take, `UPDATE event_queue SET due_at = now() + $3 WHERE `+dueIn, name, leaseBatch, lease)
+		jobs, err := claimJobs(ctx, tx, s.deps.Recent.Take, `UPDATE event_queue SET due_at = now() + $3 WHERE `+dueIn, name, limit, lease)
 		if err != nil {
 			return err
 		}
@@ -219,7 +232,7 @@ func (q question) ask(ctx context.Context, now, deadline time.Time) answer {
 
 func (s *Service) commitAnswers(ctx context.Context, queue <-chan answer) {
 	for {
-		ready := wait.Batch(ctx, queue, maxBatch/4, maxBatchBytes, func(answer) int { return 0 })
+		ready := wait.Batch(ctx, queue, maxBatch, maxBatchBytes, func(answer) int { return 0 })
 		if ready == nil {
 			return
 		}
@@ -229,7 +242,7 @@ func (s *Service) commitAnswers(ctx context.Context, queue <-chan answer) {
 		}
 		_, err := s.processBatch(ctx, answers)
 		wait.LogError(ctx, s.options.Logger, "processing events", err)
-		if len(queue) < maxBatch/4 {
+		if len(queue) < maxBatch {
 			pauseAfterBatch(ctx, began)
 		}
 	}

@@ -22,7 +22,7 @@ import (
 )
 
 const (
-	maxBatch      = 1000
+	maxBatch      = 500
 	maxBatchBytes = 4 << 20
 	// pollEvery finds retries, and events that another server stored and did not get to.
 	pollEvery    = 250 * time.Millisecond
@@ -210,9 +210,7 @@ func (j *job) parse(set *sources.Set) error {
 
 // apply decides on the jobs, except those that must wait for their payments.
 func (s *Service) apply(ctx context.Context, tx pgx.Tx, jobs []*job, answers map[int64]answer) (tooSoon []*job, err error) {
-	var observations []rules.Observation
-	var observed []*job
-	var forwarded []notify.Message
+	observations, observed, forwarded := make([]rules.Observation, 0, len(jobs)), make([]*job, 0, len(jobs)), make([]notify.Message, 0, len(jobs))
 	for _, j := range jobs {
 		report := j.event.Report
 		if j.forward {
