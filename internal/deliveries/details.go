@@ -137,7 +137,7 @@ func readStored(ctx context.Context, db postgres.Querier, set *sources.Set, visi
 	_, err := pgx.ForEachRow(rows, []any{&row.ID, &row.Source, &row.PaymentID, &row.Status, &request.Headers, &request.Body, &request.Packed, &request.InBatch}, func() error {
 		source := set.Find(row.Source)
 		// One damaged body must not hold up the events that are only related to it.
-		if source == nil || request.Open() != nil || request.Body == nil {
+		if intact := request.Open() == nil; source == nil || !intact || request.Body == nil {
 			visit(row)
 			return nil
 		}

@@ -135,9 +135,14 @@ func (s *Service) process(ctx context.Context, answers map[int64]answer) (jobs [
 	if len(announced) > 0 {
 		s.deps.Balance.Wake()
 	}
-	if err != nil {
-		return jobs, err
+	if err == nil {
+		s.committed(jobs, done)
 	}
+	return jobs, err
+}
+
+// committed is told of a batch's jobs, and of those among them that are done.
+func (s *Service) committed(jobs, done []*job) {
 	for _, j := range jobs {
 		if j.answered.Code != 0 {
 			s.deps.Answers.Forget(j.id)
@@ -148,7 +153,6 @@ func (s *Service) process(ctx context.Context, answers map[int64]answer) (jobs [
 			s.options.OnDecision(j.source, j.decision)
 		}
 	}
-	return jobs, nil
 }
 
 // indexedTx keeps the planner off sequential scans, which a plan cached while the

@@ -22,11 +22,17 @@ import (
 //go:embed watchdog.sh
 var watchdog string
 
-const (
-	lingerSeconds = 30
-	// TMPDIR may be too long for a socket, or closed to the server's user.
-	tempRoot = "/tmp"
-)
+const lingerSeconds = 30
+
+// tempRoot prefers memory, where each test's database is made and dropped in a fraction of the time. A container's /dev/shm
+// is usually too small. TMPDIR is never used, since it may be too long for a socket, or closed to the server's user.
+func tempRoot() string {
+	var memory syscall.Statfs_t
+	if syscall.Statfs("/dev/shm", &memory) == nil && float64(memory.Blocks)*float64(memory.Bsize) >= 4<<30 {
+		return "/dev/shm"
+	}
+	return "/tmp"
+}
 
 const serverSettings = `
 listen_addresses = ''
@@ -43,7 +49,7 @@ timezone = 'UTC'
 
 func joinSharedServer() (url.URL, error) {
 	prefix := fmt.Sprintf("tallyhook-test-%d-", os.Geteuid())
-	lock, err := os.OpenFile(filepath.Join(tempRoot, prefix+"lock"), os.O_CREATE|os.O_RDWR|syscall.O_NOFOLLOW, 0o600)
+	lock, err := os.OpenFile(filepath.Join(tempRoot(), prefix+"lock"), os.O_CREATE|os.O_RDWR|syscall.O_NOFOLLOW, 0o600)
 	if err != nil {
 		return url.URL{}, err
 	}
@@ -51,7 +57,7 @@ func joinSharedServer() (url.URL, error) {
 	if err := syscall.Flock(int(lock.Fd()), syscall.LOCK_EX); err != nil {
 		return url.URL{}, err
 	}
-	dirs, _ := filepath.Glob(filepath.Join(tempRoot, prefix+"[0-9]*")) // Only a malformed pattern fails.
+	dirs, _ := filepath.Glob(filepath.Join(tempRoot(), prefix+"[0-9]*")) // Only a malformed pattern fails.
 	for _, dir := range dirs {
 		if register(dir) != nil {
 			continue
@@ -60,7 +66,7 @@ func joinSharedServer() (url.URL, error) {
 			return socketURL(dir), nil
 		}
 	}
-	dir, err := os.MkdirTemp(tempRoot, prefix)
+	dir, err := os.MkdirTemp(tempRoot(), prefix)
 	if err != nil {
 		return url.URL{}, err
 	}

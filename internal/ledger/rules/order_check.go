@@ -141,10 +141,7 @@ func (b *Book) firstPayment(p *Payment) (string, bool) {
 			sharesOrder = sharesOrder || other.PaymentID == order.PaymentID
 			continue
 		}
-		if other == p || other.Standing != Credited || b.areSame(p, other) || isLaterRenewal(other, p) {
-			continue
-		}
-		if paysNothingBeside(other, p) {
+		if other == p || other.Standing != Credited || b.areSame(p, other) || isLaterRenewal(other, p) || paysNothingBeside(other, p) {
 			continue
 		}
 		counted = append(counted, other)
