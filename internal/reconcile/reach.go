@@ -31,16 +31,16 @@ func FindReach(ctx context.Context, db postgres.Querier, source *sources.Source,
 		return Reach{}, err
 	}
 	if len(covered) > 0 {
-		return reachOf(source, covered, now), nil
+		return ReachOf(source, covered, now), nil
 	}
 	covered, err = Coverage(ctx, db, source.Name, listing.Range{To: now})
-	reach := reachOf(source, covered, now)
+	reach := ReachOf(source, covered, now)
 	reach.KnownOnly = len(covered) > 0
 	return reach, err
 }
 
-// reachOf takes what Coverage returns.
-func reachOf(source *sources.Source, covered []listing.Range, now time.Time) (reach Reach) {
+// ReachOf works out a Reach from what Coverage returns.
+func ReachOf(source *sources.Source, covered []listing.Range, now time.Time) (reach Reach) {
 	next := source.CreatedAt
 	if horizon := now.Add(-maxCatchUp); next.Before(horizon) {
 		next = horizon

@@ -1,4 +1,4 @@
-package reconcile
+package reconcile_test
 
 import (
 	"fmt"
@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"tallyhook/internal/platform/listing"
+	"tallyhook/internal/reconcile"
 	"tallyhook/internal/sources"
 )
 
@@ -29,7 +30,7 @@ func TestReachOfASourceWithoutASchedule(t *testing.T) {
 		for _, window := range c.windows {
 			covered = append(covered, listing.Range{From: at(window[0]), To: at(window[1])})
 		}
-		reach := reachOf(&sources.Source{CreatedAt: start}, covered, at(c.now))
+		reach := reconcile.ReachOf(&sources.Source{CreatedAt: start}, covered, at(c.now))
 		var gaps [][2]int
 		for _, gap := range reach.Gaps {
 			gaps = append(gaps, [2]int{int(gap.From.Sub(start) / day), int(gap.To.Sub(start) / day)})

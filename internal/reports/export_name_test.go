@@ -1,4 +1,4 @@
-package reports
+package reports_test
 
 import (
 	"net/url"
@@ -7,15 +7,16 @@ import (
 	"testing"
 	"time"
 
+	"tallyhook/internal/app"
 	"tallyhook/internal/auth"
+	"tallyhook/internal/dev/apptest"
 )
 
 func TestAnExportIsNamedAfterItsFilterAndPeriod(t *testing.T) {
-	berlin, err := time.LoadLocation("Europe/Berlin")
-	if err != nil {
-		t.Fatal(err)
-	}
-	s := &Service{options: Options{Zone: berlin, Now: func() time.Time { return time.Date(2026, 12, 4, 23, 30, 0, 0, time.UTC) }}}
+	t.Parallel()
+	server := apptest.Start(t, func(config *app.Config, _ *app.Environment) { config.TimeZone = "Europe/Berlin" })
+	server.SetClock(time.Date(2026, 12, 4, 23, 30, 0, 0, time.UTC))
+	s := server.Reports
 	named := func(address string) (file, title string) {
 		name, raw, _ := strings.Cut(address, "?")
 		query, _ := url.ParseQuery(raw)

@@ -186,7 +186,7 @@ func TestAFailureBreaksTheDownload(t *testing.T) {
 
 func TestExportsTakeTurns(t *testing.T) {
 	t.Parallel()
-	s := apptest.Start(t, func(config *app.Config, _ *app.Environment) { config.ExportWait = 50 * time.Millisecond })
+	s := apptest.Start(t, func(config *app.Config, _ *app.Environment) { config.ExportWait = time.Second })
 	shop := s.Connect("shop", "stripe")
 	apptest.Must(writeExport(t, s, "credits.pdf", func() {
 		s.Admin.Get("/exports/payments.pdf").Expect(http.StatusServiceUnavailable, "busy with other exports")

@@ -68,9 +68,10 @@ func Start(t testing.TB, siteURL string) *Browser {
 	return browser
 }
 
+// findChromium prefers the headless shell, which has the same engine and takes much less processor time.
 func findChromium(t testing.TB) string {
 	t.Helper()
-	for _, name := range []string{"chromium", "chromium-browser", "google-chrome"} {
+	for _, name := range []string{"chromium-headless-shell", "chromium", "chromium-browser", "google-chrome"} {
 		if path, err := exec.LookPath(name); err == nil {
 			return path
 		}

@@ -64,7 +64,7 @@ func newAdapter(config provider.Config) (provider.Adapter, error) {
 	}
 	header := remote.Bearer(config.APIKey)
 	header.Set("Paddle-Version", "1")
-	host, sandbox := hostOf(config)
+	host, sandbox := HostOf(config)
 	api, err := remote.New(config, "https://"+host, header)
 	if err != nil {
 		return nil, err
@@ -83,8 +83,8 @@ func newAdapter(config provider.Config) (provider.Adapter, error) {
 	}, nil
 }
 
-// hostOf returns the API's host, and whether the account is a sandbox. Nothing in an event or a reply says that.
-func hostOf(config provider.Config) (host string, sandbox bool) {
+// HostOf returns the API's host, and whether the account is a sandbox. Nothing in an event or a reply says that.
+func HostOf(config provider.Config) (host string, sandbox bool) {
 	host, sandbox = liveHost, strings.HasPrefix(strings.TrimSpace(config.APIKey), sandboxKeyPrefix)
 	if sandbox {
 		host = sandboxHost

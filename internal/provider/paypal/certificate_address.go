@@ -16,10 +16,10 @@ const (
 // plainPath has no escape, query or segment of dots, so it means the same to every server.
 var plainPath = regexp.MustCompile(`^[A-Za-z0-9_-][A-Za-z0-9._-]*(/[A-Za-z0-9_-][A-Za-z0-9._-]*)*$`)
 
-// certificateAddress returns where to fetch the certificate that a request names, and false if it may not be fetched.
+// CertificateAddress returns where to fetch the certificate that a request names, and false if it may not be fetched.
 // It must be one of PayPal's own or lie under the source's API base URL. Addresses are compared as text, which leaves
 // no room for two parsers to disagree. A source whose API is elsewhere, as behind a proxy, gets PayPal's own from there too.
-func certificateAddress(named string, base *url.URL) (string, bool) {
+func CertificateAddress(named string, base *url.URL) (string, bool) {
 	if len(named) > maxAddressBytes {
 		return "", false
 	}

@@ -1,12 +1,15 @@
-package paypal
+package paypal_test
 
 import (
 	"net/url"
 	"strings"
 	"testing"
+
+	"tallyhook/internal/provider/paypal"
 )
 
 func TestOnlyPayPalsOwnAddressesAndThoseUnderTheBaseAreFetched(t *testing.T) {
+	const liveBaseURL, sandboxBaseURL = "https://api-m.paypal.com", "https://api-m.sandbox.paypal.com"
 	const own, proxy = "https://api.paypal.com/v1/notifications/certs/CERT-360caa42-fca2a594", "http://127.0.0.1:8080/paypal"
 	for _, c := range []struct{ base, named, want string }{
 		{liveBaseURL, own, own},
@@ -15,12 +18,12 @@ func TestOnlyPayPalsOwnAddressesAndThoseUnderTheBaseAreFetched(t *testing.T) {
 		{proxy, proxy + "/certs/signer.pem", proxy + "/certs/signer.pem"},
 	} {
 		base, _ := url.Parse(c.base)
-		if got, allowed := certificateAddress(c.named, base); !allowed || got != c.want {
+		if got, allowed := paypal.CertificateAddress(c.named, base); !allowed || got != c.want {
 			t.Errorf("with the base %s, %s is fetched from %q", c.base, c.named, got)
 		}
 	}
 	refused := []string{
-		"", ownCertificateURL, own + "?x=1", own + "#x", own + "/more", own + "\n", own + "%2F..", own + strings.Repeat("a", maxAddressBytes),
+		"", "urn:tallyhook:test-certificate", own + "?x=1", own + "#x", own + "/more", own + "\n", own + "%2F..", own + strings.Repeat("a", 500),
 		"https://api.paypal.com/v1/notifications/certs/", "https://api.paypal.com/v1/notifications/certs/..",
 		"https://api.paypal.com/v1/notifications/certs/../../oauth2/token", liveBaseURL + "/v1/oauth2/token",
 		proxy + "-other/cert", proxy + "/../cert", proxy + "/%2e%2e/cert", proxy + "//cert", proxy + "/cert?to=elsewhere",
@@ -35,7 +38,7 @@ func TestOnlyPayPalsOwnAddressesAndThoseUnderTheBaseAreFetched(t *testing.T) {
 	for _, text := range []string{liveBaseURL, proxy} {
 		base, _ := url.Parse(text)
 		for _, named := range refused {
-			if got, allowed := certificateAddress(named, base); allowed {
+			if got, allowed := paypal.CertificateAddress(named, base); allowed {
 				t.Errorf("with the base %s, %q is fetched from %s", base, named, got)
 			}
 		}

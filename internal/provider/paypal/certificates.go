@@ -80,7 +80,7 @@ func (c *certificates) fetch(ctx context.Context, named string) {
 
 // start returns the fetch to wait for, if there is one. Requests for one certificate share it, and one that failed is made again.
 func (c *certificates) start(ctx context.Context, named string) *keptCertificate {
-	address, allowed := certificateAddress(named, c.base)
+	address, allowed := CertificateAddress(named, c.base)
 	if !allowed {
 		return nil
 	}
@@ -178,7 +178,7 @@ func (c *certificates) key(named string, at time.Time) (*rsa.PublicKey, error) {
 }
 
 func (c *certificates) atHand(named string) (*x509.Certificate, *provider.SignatureError) {
-	_, allowed := certificateAddress(named, c.base)
+	_, allowed := CertificateAddress(named, c.base)
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	switch kept := c.find(named); {
