@@ -81,13 +81,15 @@ func fillTables(ctx context.Context, pool *pgxpool.Pool, h history, tables []tab
 }
 
 // fillTable copies the rows in without the table's indexes, and then builds those as they were.
+// It keeps the one by which a trigger looks up each refund's credit.
 func fillTable(ctx context.Context, pool *pgxpool.Pool, t table, h history) error {
 	type index struct{ Drop, Create string }
 	indexes, err := postgres.Collect(ctx, pool, pgx.RowToStructByName[index], `
 		SELECT coalesce('ALTER TABLE ' || $1::text || ' DROP CONSTRAINT ' || own.conname, 'DROP INDEX ' || indexrelid::regclass) AS "drop",
 		       coalesce('ALTER TABLE ' || $1 || ' ADD CONSTRAINT ' || own.conname || ' ' || pg_get_constraintdef(own.oid), pg_get_indexdef(indexrelid)) AS "create"
 		FROM pg_index LEFT JOIN pg_constraint own ON own.conindid = indexrelid AND own.contype IN ('p', 'u')
-		WHERE indrelid = $1::regclass AND NOT EXISTS (SELECT FROM pg_constraint WHERE conindid = indexrelid AND contype = 'f')`, t.name)
+		WHERE indrelid = $1::regclass AND NOT EXISTS (SELECT FROM pg_constraint WHERE conindid = indexrelid AND contype = 'f')
+		AND indexrelid <> 'entries_one_credit'::regclass`, t.name)
 	if err != nil {
 		return err
 	}
