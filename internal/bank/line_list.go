@@ -63,7 +63,7 @@ func ListLines(ctx context.Context, db postgres.Querier, filter LineFilter, requ
 		where.Add("strpos(lower(l.reference || ' ' || l.text), lower(?)) > 0 OR (? AND abs(l.amount) = ?)", filter.Query, isAmount, amount.Abs())
 	}
 	if filter.Statement != 0 {
-		where.Add("l.id IN (SELECT line FROM bank_statement_lines WHERE statement = ?)", filter.Statement)
+		where.Add("l.id = ANY (ARRAY(SELECT line FROM bank_statement_lines WHERE statement = ?))", filter.Statement)
 	}
 	where.Within("l.booked_on", listing.Range{From: firstDayFrom(filter.Range.From), To: firstDayFrom(filter.Range.To)})
 	request.After.Time = request.After.Time.UTC()
