@@ -64,17 +64,19 @@ func NewAnswers() *Answers {
 func (a *Answers) Add(id int64, answer Answer, patience time.Duration) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	if len(a.byID) < maxAnswers {
-		a.byID[id] = waitingAnswer{Answer: answer, due: time.Now().Add(patience).UnixNano()}
-	}
+	hold(a.byID, id, waitingAnswer{Answer: answer, due: time.Now().Add(patience).UnixNano()})
 }
 
 // AddUnidentified notes the answer to a request whose rows have to be found, and may not exist.
 func (a *Answers) AddUnidentified(rows Written, answer Answer) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	if len(a.byWritten) < maxAnswers {
-		a.byWritten[rows] = waitingAnswer{Answer: answer}
+	hold(a.byWritten, rows, waitingAnswer{Answer: answer})
+}
+
+func hold[K comparable](answers map[K]waitingAnswer, key K, answer waitingAnswer) {
+	if len(answers) < maxAnswers {
+		answers[key] = answer
 	}
 }
 
@@ -179,7 +181,7 @@ func (a *Answers) identify(ctx context.Context, db *pgxpool.Pool) error {
 	found := make([]Written, len(rows))
 	for i, row := range rows {
 		found[i] = wanted[row.Index]
-		a.byID[row.ID] = a.byWritten[found[i]]
+		hold(a.byID, row.ID, a.byWritten[found[i]])
 	}
 	settle(a.byWritten, wanted, found)
 	return nil

@@ -2,7 +2,6 @@ package deliveries
 
 import (
 	"context"
-	"math"
 	"net/url"
 	"strconv"
 	"time"
@@ -151,7 +150,7 @@ func (f Filter) restrict(where *listing.Where, request listing.Request) (narrow 
 	if f.Latency == 0 || narrow {
 		return narrow
 	}
-	Blocks().Narrow(where, "ARRAY["+where.Arg(min(f.Latency.Microseconds(), math.MaxInt32))+"::integer]", "received", f.Range, request)
+	Blocks().Narrow(where, "ARRAY["+where.Arg(LatencyMicroseconds(f.Latency))+"::integer]", "received", f.Range, request)
 	return true
 }
 

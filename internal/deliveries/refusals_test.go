@@ -82,9 +82,9 @@ func TestRequestsThatNeverBecomeDeliveriesAreCounted(t *testing.T) {
 	viewer.Get("/deliveries").Expect(http.StatusOK, "10 requests were refused")
 	viewer.Get("/deliveries/refused").Expect(http.StatusOK, "Headers too large", "Unknown sources")
 
-	later := in.Now().Add((RefusalsKeptDays*24 + 1) * time.Hour)
-	apptest.Must(0, ForgetRefused(t.Context(), in.Pool, later))(t)
-	if left := apptest.Must(ListRefused(t.Context(), in.Pool, later))(t); len(left) > 0 {
+	in.SetClock(in.Now().Add((RefusalsKeptDays*24 + 1) * time.Hour))
+	apptest.Must(in.Retention.Purge(t.Context()))(t)
+	if left := apptest.Must(ListRefused(t.Context(), in.Pool, in.Now()))(t); len(left) > 0 {
 		t.Errorf("old counts are kept: %v", left)
 	}
 }

@@ -44,7 +44,7 @@ type Purged struct {
 	Deliveries, Bodies, NotificationBodies int64
 }
 
-// Purge deletes what is past its period, and expired sign-ins and invitations.
+// Purge deletes what is past its period, expired sign-ins and invitations, and old counts of refused requests.
 func (s *Service) Purge(ctx context.Context) (purged Purged, err error) {
 	// A forwarded copy must not outlive the delivery that it came from.
 	copyDays := s.BodyDays
@@ -53,6 +53,7 @@ func (s *Service) Purge(ctx context.Context) (purged Purged, err error) {
 	}
 	err = errors.Join(
 		s.Accounts.Sweep(ctx),
+		deliveries.ForgetRefused(ctx, s.Pool, s.Now()),
 		s.drain(ctx, "deliveries", s.DeliveryDays, &purged.Deliveries, func(ctx context.Context, before time.Time, limit int) (int64, error) {
 			return deliveries.Purge(ctx, s.Pool, before, limit)
 		}),

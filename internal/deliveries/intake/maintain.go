@@ -27,8 +27,7 @@ func (s *Service) maintain(ctx context.Context) {
 		}
 		if time.Since(folded) > foldEvery {
 			folded = time.Now()
-			wait.LogError(ctx, s.options.Logger, "tidying the delivery history", errors.Join(
-				err, s.foldCounts(ctx), s.measureRejected(ctx), deliveries.ForgetRefused(ctx, s.deps.Pool, s.options.Now())))
+			wait.LogError(ctx, s.options.Logger, "tidying the delivery history", errors.Join(err, s.foldCounts(ctx), s.measureRejected(ctx)))
 		}
 		_ = wait.For(ctx, time.Second)
 	}
