@@ -128,7 +128,7 @@ func (w *world) storm(ctx context.Context, sales []sale, faults []fault) error {
 		})
 	}
 	shift, endShift := context.WithCancel(ctx)
-	staff.Go(func() { w.work(shift, trial) })
+	staff.Go(func() { w.work(shift) })
 
 	underWay := make(chan struct{}, salesAtOnce)
 	due, injected := time.Now(), 0
@@ -146,6 +146,9 @@ func (w *world) storm(ctx context.Context, sales []sale, faults []fault) error {
 			defer func() { <-underWay }()
 			return w.play(ctx, s)
 		})
+		if (i+1)%salesPerRun(len(sales), trial) == 0 {
+			staff.Go(func() { w.startRun(shift) })
+		}
 		if injected < len(faults) && i >= (2*injected+1)*len(sales)/(2*len(faults)) {
 			f := faults[injected]
 			injected++

@@ -12,7 +12,7 @@ import (
 
 const (
 	clickEvery = 200 * time.Millisecond
-	// runsPerTrial spaces the runs out, since each reads all that its provider holds.
+	// runsPerTrial is kept low, since each run reads all that its provider holds.
 	runsPerTrial = 40
 )
 
@@ -48,7 +48,7 @@ func approvals() []chore {
 }
 
 // work has staff click away until ctx ends. Their requests may fail: the faults reach them too.
-func (w *world) work(ctx context.Context, trial time.Duration) {
+func (w *world) work(ctx context.Context) {
 	var staff sync.WaitGroup
 	defer staff.Wait()
 	for i, c := range append(approvals(), replaying(), resending("delivered"), resending("failed")) {
@@ -61,11 +61,20 @@ func (w *world) work(ctx context.Context, trial time.Duration) {
 			}
 		})
 	}
-	for keyed := w.keyedGateways(); pause(ctx, max(trial/runsPerTrial, time.Second)); {
-		source := keyed[rand.IntN(len(keyed))].name
-		if w.anyNode().call(ctx, http.MethodPost, "/reconciliations", `{"source":"`+source+`"}`, nil) == nil {
-			w.record.count("staff runs")
-		}
+}
+
+// salesPerRun spaces the runs out by sales, at least a second's worth. If they went by the clock, a trial that
+// fell behind would start more of them, and fall further behind.
+func salesPerRun(sales int, trial time.Duration) int {
+	return max(sales/min(runsPerTrial, int(trial/time.Second)), 1)
+}
+
+// startRun has staff reconcile any source that has a key.
+func (w *world) startRun(ctx context.Context) {
+	keyed := w.keyedGateways()
+	source := keyed[rand.IntN(len(keyed))].name
+	if w.anyNode().call(ctx, http.MethodPost, "/reconciliations", `{"source":"`+source+`"}`, nil) == nil {
+		w.record.count("staff runs")
 	}
 }
 
