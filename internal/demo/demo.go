@@ -33,6 +33,9 @@ const (
 	admin   audit.Actor = "admin@example.com"
 )
 
+// shopToken registers the orders.
+const shopToken audit.Actor = "token:shop"
+
 // SignIns are the demo's accounts, one for each role.
 func SignIns() []templates.DemoSignIn {
 	return []templates.DemoSignIn{
@@ -93,6 +96,10 @@ func (w *World) hireStaff(ctx context.Context, _ *http.ServeMux) error {
 		if _, err := w.server.Accounts.CreateUser(ctx, audit.System, user.Email, user.Password, user.Role); err != nil {
 			return err
 		}
+	}
+	// Without this, a visitor's token of that name would be given the shop's audit trail.
+	if _, err := w.server.Accounts.CreateToken(ctx, admin, "shop", auth.RoleOrders); err != nil {
+		return err
 	}
 	spec := sources.NewSpec()
 	// Whatever the visitor posts should count, be it marked as a test or not.

@@ -84,7 +84,7 @@ func (w *World) period(s sale, subscription string) payment.Report {
 }
 
 func (w *World) register(ctx context.Context, s sale) error {
-	_, err := w.server.Orders.Put(ctx, "token:shop", s.order)
+	_, err := w.server.Orders.Put(ctx, shopToken, s.order)
 	return err
 }
 
