@@ -80,7 +80,7 @@ func TestRequestsThatNeverBecomeDeliveriesAreCounted(t *testing.T) {
 	in.expectDecisions()
 	viewer := in.As(auth.RoleSupport)
 	viewer.Get("/deliveries").Expect(http.StatusOK, "10 requests were refused")
-	viewer.Get("/deliveries/refused").Expect(http.StatusOK, "Headers too large", "Unknown sources")
+	viewer.Get("/deliveries/refused").Expect(http.StatusOK, "Headers too large", "POST. Unknown")
 
 	in.SetClock(in.Now().Add((RefusalsKeptDays*24 + 1) * time.Hour))
 	apptest.Must(in.Retention.Purge(t.Context()))(t)

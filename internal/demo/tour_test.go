@@ -3,6 +3,7 @@
 package demo_test
 
 import (
+	"net/http"
 	"net/url"
 	"os"
 	"path/filepath"
@@ -14,6 +15,7 @@ import (
 	"tallyhook/internal/demo"
 	"tallyhook/internal/dev/apptest"
 	"tallyhook/internal/dev/browsertest"
+	"tallyhook/internal/dev/dashboardtest"
 )
 
 // axeVariable names axe-core's axe.min.js. With it, the tour also checks accessibility.
@@ -24,6 +26,8 @@ var notLetters = regexp.MustCompile(`[^a-z]+`)
 func TestTourOfTheDemo(t *testing.T) {
 	admin := demo.SignIns()[0]
 	server := startDemo(t, 2)
+	// Only a refusal puts a link to their page on the others.
+	dashboardtest.NewVisitor(t, server.URL).Send(http.MethodPut, "/webhooks/"+demo.PlaygroundSource, nil, nil).Expect(http.StatusMethodNotAllowed)
 	browser := tour(t, "demo", server, admin.Email, admin.Password)
 
 	// The crawl opens one page of each kind, which need not be one that has these to show.
@@ -33,6 +37,7 @@ func TestTourOfTheDemo(t *testing.T) {
 		{"payment-refund-failed", paymentWith("refunds", "failed")},
 		{"payment-dispute-open", paymentWith("disputes", "open")},
 		{"payment-dispute-lost", paymentWith("disputes", "lost")},
+		{"refused", `SELECT '/deliveries/refused', source FROM refused_requests`},
 		{"closed-month", `SELECT '/reports?month=' || month, signer FROM closed_periods ORDER BY month DESC`},
 		{"month-end-agreed", `SELECT '/month-end?month=' || month, 'Agreed' FROM closed_periods ORDER BY month`},
 		{"month-end-short", `SELECT '/month-end?month=' || month, 'not matched to a bank line' FROM closed_periods ORDER BY month DESC`},

@@ -59,7 +59,7 @@ func RefusedPage(counts []deliveries.Refused) templ.Component {
 		}
 		ctx = templ.InitializeContext(ctx)
 		ctx = templ.ClearChildren(ctx)
-		kept := fmt.Sprint(deliveries.RefusalsKeptDays, " days")
+		kept := fmt.Sprint(deliveries.RefusalsKeptDays, "\u00a0days")
 		templ_7745c5c3_Var2 := templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
 			templ_7745c5c3_W, ctx := templ_7745c5c3_Input.Writer, templ_7745c5c3_Input.Context
 			templ_7745c5c3_Buffer, templ_7745c5c3_IsBuffer := templruntime.GetBuffer(templ_7745c5c3_W)
@@ -74,7 +74,7 @@ func RefusedPage(counts []deliveries.Refused) templ.Component {
 			ctx = templ.InitializeContext(ctx)
 			templ_7745c5c3_Err = kit.PageHeader(kit.Header{
 				Title: "Refused requests", Back: kit.Link{Label: "Deliveries", URL: "/deliveries"},
-				Description: "Requests to webhook URLs that were refused before a signature could be checked. They are counted, not stored. Anyone can cause them. If a provider's were among them, a run finds the payments that were missed.",
+				Description: "Requests to webhook URLs that were only counted, not stored. Anyone can cause them. If a provider's were among them, a run finds the payments that were missed.",
 			}).Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
@@ -130,7 +130,7 @@ func RefusedPage(counts []deliveries.Refused) templ.Component {
 							return templ_7745c5c3_Err
 						}
 						if count.Source == intake.OtherSource {
-							templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 4, "<span class=\"muted\">Unknown sources</span>")
+							templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 4, "<span class=\"muted\">Unknown</span>")
 							if templ_7745c5c3_Err != nil {
 								return templ_7745c5c3_Err
 							}
@@ -181,7 +181,7 @@ func RefusedPage(counts []deliveries.Refused) templ.Component {
 					}
 					return nil
 				})
-				templ_7745c5c3_Err = kit.Table("Refused requests", kit.Col("Reason"), kit.Col("Source"), kit.Col("Latest"), kit.NumCol("24 hours"), kit.NumCol(kept)).Render(templ.WithChildren(ctx, templ_7745c5c3_Var3), templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = kit.Table("Refused requests", kit.Col("Reason"), kit.Col("Source"), kit.Col("Latest"), kit.NumCol("24\u00a0hours"), kit.NumCol(kept)).Render(templ.WithChildren(ctx, templ_7745c5c3_Var3), templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
