@@ -50,6 +50,44 @@ func told(s *apptest.Server, shop *apptest.Shop, messageType string) []apptest.H
 	return slices.DeleteFunc(shop.Heard(), func(heard apptest.Heard) bool { return heard.Type != messageType })
 }
 
+func TestARefundFailsAfterAChargeback(t *testing.T) {
+	t.Parallel()
+	for _, test := range []struct {
+		name, entries, reason string
+		madeAgain             bool
+		credited              int
+	}{
+		{"for good", "credit 100.00, reversal -80.00, refund -20.00, refund 20.00", "now leave 20.00 USD of it", false, 2},
+		{"and is made again", "credit 100.00, reversal -80.00, refund -20.00", "A refund failed", true, 1},
+	} {
+		t.Run(test.name, func(t *testing.T) {
+			t.Parallel()
+			s := apptest.Start(t)
+			account, shop, sale := s.Connect("shop", "stripe"), s.OpenShop("app"), apptest.Paid("pi_1", "A-1", "100.00", "USD")
+			account.Send(sale)
+			sale.Disputes = payment.Disputes{{ID: "dp_1", Money: dollars("80.00"), Status: payment.DisputeLost}}
+			account.Send(sale)
+			approve(s, wantOpen(t, s, rules.DisputeLost, "80.00 USD"))
+			sale.Refunds = payment.Refunds{{ID: "re_1", Money: dollars("20.00")}}
+			account.Send(sale)
+
+			sale.Refunds = payment.Refunds{{ID: "re_1", Money: dollars("20.00"), Status: payment.RefundFailed}}
+			failure := account.Change(sale)
+			if test.madeAgain {
+				sale.Refunds = payment.Refunds{{ID: "re_2", Money: dollars("20.00")}}
+				account.Change(sale) // Its webhooks are still on their way.
+			}
+			account.Deliver(failure...)
+			s.Settle()
+			wantEntries(t, s, test.entries)
+			if credited := told(s, shop, rules.PaymentCredited); len(credited) != test.credited {
+				t.Errorf("the shop was told of %d credits, want %d", len(credited), test.credited)
+			}
+			s.Admin.Get("/deliveries?type=refund.failed").Expect(http.StatusOK, test.reason)
+		})
+	}
+}
+
 func TestAFailedRefundIsTakenBack(t *testing.T) {
 	t.Parallel()
 	s := apptest.Start(t)

@@ -141,7 +141,9 @@ func readOne(source *sources.Source, request provider.Request) Verdict {
 func NeedsLookup(source *sources.Source, event provider.Event) bool {
 	// A refund or a dispute may be the first that is heard of a payment from history.
 	mayBeHistory := source.LiveFrom != nil && event.Report.IsAfterSale()
-	return event.Ignored == "" && (event.Report.State == payment.Paid || event.Incomplete || event.Thin || mayBeHistory) && source.Fetcher() != nil
+	// A refund that fails may make a charged-back payment count again.
+	mayReinstate := event.Report.Refunds.Count(payment.RefundFailed) > 0
+	return event.Ignored == "" && (event.Report.State == payment.Paid || event.Incomplete || event.Thin || mayBeHistory || mayReinstate) && source.Fetcher() != nil
 }
 
 // Sentence turns an error into a delivery's reason.

@@ -116,8 +116,8 @@ type question struct {
 	lookup provider.Lookup
 	// saysPaid is the event's word, and paidHere that of the books.
 	saysPaid, paidHere bool
-	// onlyForHistory marks a refund or a dispute that needs no answer, unless its payment is unknown here.
-	onlyForHistory bool
+	// afterSale marks a refund or a dispute, which seldom needs an answer. lostDispute is set if the books have taken one from its payment.
+	afterSale, lostDispute bool
 	// thin is the webhook of a thin event, whose payment is not known yet.
 	thin *provider.Request
 	// parsed goes on to processing with the answer. It is nil for a large body.
@@ -128,8 +128,16 @@ type question struct {
 func (q *question) about(source *sources.Source, event provider.Event) provider.Lookup {
 	report := event.Report
 	q.source, q.saysPaid = source, report.State == payment.Paid
-	q.onlyForHistory = !q.saysPaid && !event.Incomplete
+	q.afterSale = !q.saysPaid && !event.Incomplete
 	return provider.Lookup{PaymentID: report.PaymentID, Kind: report.Kind, Store: report.Store, OrderID: report.OrderID, Told: report}
+}
+
+// needsAnswer spares most refunds and disputes their look-up. One may be the first word of a payment from history. And a failed
+// refund may have been made again: if that were not known, the app would be told that a charged-back payment counts once more.
+func (q question) needsAnswer() bool {
+	mayBeHistory := !q.paidHere && q.source.LiveFrom != nil
+	mayReinstate := q.lostDispute && q.lookup.Told.Refunds.Count(payment.RefundFailed) > 0
+	return !q.afterSale || mayBeHistory || mayReinstate
 }
 
 // answer treats a panic in a provider's code like an outage of its API: the event is tried again.
@@ -190,6 +198,7 @@ func completeQuestions(ctx context.Context, db postgres.Querier, source string, 
 	for i, lookup := range lookups {
 		p := known[lookup.PaymentID]
 		questions[i].lookup, questions[i].paidHere = lookup, p != nil && p.Facts.IsPaid()
+		questions[i].lostDispute = p != nil && p.BookedDispute.Sign() > 0
 	}
 	return err
 }
@@ -205,7 +214,7 @@ func (q question) ask(ctx context.Context, now, deadline time.Time) answer {
 	if q.source == nil {
 		return answer{id: q.id}
 	}
-	if q.onlyForHistory && q.paidHere {
+	if !q.needsAnswer() {
 		return answer{id: q.id, asked: true}
 	}
 	ctx, cancel := context.WithDeadline(ctx, deadline)
@@ -215,7 +224,7 @@ func (q question) ask(ctx context.Context, now, deadline time.Time) answer {
 		err = q.source.CheckAnswer(current)
 	}
 	switch {
-	case errors.Is(err, provider.ErrCannotLookUp), q.onlyForHistory && errors.Is(err, provider.ErrNotFound):
+	case errors.Is(err, provider.ErrCannotLookUp), q.afterSale && errors.Is(err, provider.ErrNotFound):
 		return answer{id: q.id, asked: true}
 	case q.paidHere && errors.Is(err, provider.ErrNotFound):
 		return answer{id: q.id, asked: true, askedAt: now}

@@ -166,6 +166,8 @@ func (b *Book) explain(outcome Outcome, report payment.Report, before, p *Paymen
 		return fmt.Sprintf("Out of date: the payment is already %s.", p.State())
 	case outcome.Advance == payment.Level:
 		return fmt.Sprintf("Nothing new: the payment is already %s.", p.State())
+	case p.Standing == Credited && before.ChargedBack:
+		return fmt.Sprintf("The payment counts again, since refunds and lost disputes now leave %s of it.", p.remaining())
 	case p.Standing == Credited && (before.Standing != Credited || p.IsHistory() != before.IsHistory()):
 		return explainCredit(p)
 	case p.Credit.Contradicts(before.Credit):
