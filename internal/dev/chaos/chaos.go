@@ -180,5 +180,9 @@ func (w *world) judge(ctx context.Context, sales []sale, money accounting) (Repo
 	}
 	report := newReport(sales, w.record.observed, kept, money)
 	w.printf("checked: %d invariants violated", len(report.Violations))
+	// The report of a run in parts may be an hour away.
+	for invariant, breaches := range report.Violations {
+		w.printf("violated: %s: %s", invariant, breaches[0])
+	}
 	return report, ctx.Err()
 }
