@@ -57,10 +57,8 @@ var selectBookCorrections = ledger.EntryFacets().With() + `
 		SELECT source, currency, CASE kind WHEN 'refund' THEN 'refund' ELSE 'payment' END, -amount FROM entries
 		WHERE connected AND NOT test AND ` + takesEffect("$1", "$2") + ` AND adjusts IS NULL AND kind NOT IN ('reversal', 'reinstatement')
 		UNION ALL
-		SELECT adjustment.* FROM late_entries late, LATERAL (
-			SELECT source, currency, ` + ledger.MovementKind + `, -amount FROM entries
-			WHERE id = late.entry AND adjusts IS NOT NULL AND kind NOT IN ('reversal', 'reinstatement') OFFSET 0) adjustment
-		WHERE ` + takesEffect("$1", "$2") + `) found
+		SELECT entry_source, entry_currency, CASE entry_kind WHEN 'refund' THEN 'refund' ELSE 'payment' END, -entry_amount FROM late_entries
+		WHERE entry_adjusts IS NOT NULL AND entry_kind NOT IN ('reversal', 'reinstatement') AND ` + takesEffect("$1", "$2") + `) found
 	WHERE currency <> '' AND amount IS NOT NULL GROUP BY 1, 2, 3`
 
 // readBookTotals covers the sources that have movements.

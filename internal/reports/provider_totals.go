@@ -37,9 +37,8 @@ var selectProviderTotals = `
 		UNION ALL
 		SELECT currency, 0, amount FROM unnest($4::text[], $5::text[]::numeric[]) credited (currency, amount)
 		UNION ALL
-		SELECT currency, 0, -amount FROM late_entries late, LATERAL (
-			SELECT currency, amount FROM entries WHERE id = late.entry AND source = $1 AND kind IN ('credit', 'correction') OFFSET 0) adjustment
-		WHERE ` + takesEffect("$2", "$3") + `
+		SELECT entry_currency, 0, -entry_amount FROM late_entries
+		WHERE entry_source = $1 AND entry_kind IN ('credit', 'correction') AND ` + takesEffect("$2", "$3") + `
 		UNION ALL
 		SELECT credited_currency, 0, -credited_amount FROM provider_sales sale, LATERAL (
 			SELECT * FROM payments WHERE payment_id = sale.payment_id AND source || '' = sale.source OFFSET 0) p

@@ -102,10 +102,8 @@ func readSums(ctx context.Context, db postgres.Querier, parts []listing.Range, l
 // readLateSums adds up the entries that adjust a month that was already closed.
 func readLateSums(ctx context.Context, db postgres.Querier, span listing.Range) ([]sum, error) {
 	return postgres.Collect(ctx, db, pgx.RowToStructByName[sum], `
-		SELECT source, 'late_change' AS figure, currency, month AS adjusts, count(*) AS entries, sum(amount) AS amount
-		FROM late_entries late, LATERAL (
-			SELECT e.source, f.currency, f.amount FROM entries e, figures_of(e) f WHERE e.id = late.entry AND f.figure = e.kind OFFSET 0) found
-		WHERE `+takesEffect("$1", "$2")+` GROUP BY 1, 3, 4 ORDER BY 1, 3, 4`, freshPlan(span.From, span.To)...)
+		SELECT entry_source AS source, 'late_change' AS figure, entry_currency AS currency, month AS adjusts, count(*) AS entries, sum(entry_amount) AS amount
+		FROM late_entries WHERE `+takesEffect("$1", "$2")+` GROUP BY 1, 3, 4 ORDER BY 1, 3, 4`, freshPlan(span.From, span.To)...)
 }
 
 // freshPlan puts postgres.FreshPlan before the arguments.
