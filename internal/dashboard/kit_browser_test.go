@@ -80,7 +80,7 @@ func TestKitInBrowser(t *testing.T) {
 	browser.Fill("q", "evt_1")
 	browser.Press("\r")
 	browser.WaitFor(`location.search === "?q=evt_1&source=eu-shop" && document.readyState === "complete"`)
-	browser.Back("/deliveries?source=shop")
+	browser.Back()
 	expectFilterShown(browser, "shop")
 
 	browser.Click("[data-select-all]")
@@ -122,8 +122,9 @@ func TestKitInBrowser(t *testing.T) {
 	}
 }
 
-// expectFilterShown waits until the gallery's controls show a source and nothing else.
+// expectFilterShown waits until the gallery's address and controls show a source and nothing else.
 func expectFilterShown(browser *browsertest.Browser, source string) {
+	browser.WaitFor(`location.pathname + location.search === "/deliveries?source=` + source + `"`)
 	browser.WaitFor(`document.getElementById("filter-source").value === "` + source + `" && document.getElementById("filter-q").value === ""` +
 		` && !document.querySelector(".select :checked")`)
 }
@@ -150,7 +151,7 @@ func TestKitOnPhoneWithoutScript(t *testing.T) {
 	browser.Fill("period", "custom")
 	browser.Fill("from", "2026-01-31T09:00")
 	browser.Follow("Filter")
-	browser.Back("/deliveries?source=shop")
+	browser.Back()
 	expectFilterShown(browser, "shop")
 
 	browser.Fill("source", "eu-shop")
@@ -158,6 +159,6 @@ func TestKitOnPhoneWithoutScript(t *testing.T) {
 	if got := browser.Address(); got != "/payments/1?source=eu-shop" {
 		t.Errorf("a button beside a changed filter led to %s", got)
 	}
-	browser.Back("/deliveries?source=shop")
+	browser.Back()
 	expectFilterShown(browser, "shop")
 }

@@ -96,7 +96,7 @@ func TestOrderImportInBrowser(t *testing.T) {
 	browser.Follow("Import orders")
 	browser.WaitForText("2 new, 1 changed")
 	task := browser.Address()
-	browser.Traverse("history.back()")
+	browser.Back()
 	browser.WaitForText("cannot be used again")
 	browser.Go(task)
 	browser.Follow("See the result")

@@ -90,7 +90,7 @@ func TestAKnownLayoutInTheBrowser(t *testing.T) {
 	browser.WaitFor(`!location.pathname.endsWith("/confirm")`)
 	r.expectFindings(r.await(1), "open refund pi_rug")
 
-	browsertest.Evaluate[bool](browser, "history.back(), true")
+	browser.Back()
 	browser.WaitFor(`document.querySelector("[name=until]").value === "2026-04-01T00:00"`)
 }
 

@@ -4,9 +4,11 @@ package browsertest
 
 import (
 	"context"
+	"crypto/rand"
 	"fmt"
 	"time"
 
+	"github.com/chromedp/cdproto/page"
 	"github.com/chromedp/chromedp"
 )
 
@@ -21,7 +23,8 @@ const locate = `((target) => {
 	return visible("main :is(a, button, summary, label)").find(named) ?? visible("a, button").find(named) ?? visible(target)[0];
 })(%q)`
 
-// Evaluate returns the value of a JavaScript expression.
+// Evaluate returns the value of a JavaScript expression. The expression must not
+// leave the page, since Chromium drops the answer if the next page arrives first.
 func Evaluate[T any](b *Browser, expression string) T {
 	b.t.Helper()
 	return run(b, chromedp.Evaluate[T](expression))
@@ -63,11 +66,27 @@ func (b *Browser) Follow(target string) {
 	b.navigate(target, func() { b.Click(target) })
 }
 
-// Back presses the browser's Back button, and waits until the page at address is shown.
-func (b *Browser) Back(address string) {
+// Back presses the browser's Back button, and waits for the page before.
+func (b *Browser) Back() {
 	b.t.Helper()
-	Evaluate[bool](b, "history.back(); true")
-	b.WaitFor(fmt.Sprintf(`location.pathname + location.search === %q && document.readyState === "complete"`, address))
+	history := run(b, chromedp.NavigationEntries())
+	if history.CurrentIndex < 1 {
+		b.t.Fatal("there is no page to go back to")
+	}
+	// chromedp.NavigateBack waits for a load event, which a page restored from the cache does not send.
+	before := page.NavigateToHistoryEntryParams{EntryID: history.Entries[history.CurrentIndex-1].ID}
+	b.navigate("Back", func() {
+		b.Do(chromedp.Func(func(ctx context.Context, _ *chromedp.Target) error {
+			_, err := chromedp.Call(ctx, page.NavigateToHistoryEntry, before)
+			return err
+		}))
+	})
+}
+
+// Reload presses the browser's Reload button, and waits for the page.
+func (b *Browser) Reload() {
+	b.t.Helper()
+	b.Do(chromedp.Reload())
 }
 
 // Search sends text through the search box.
@@ -77,17 +96,13 @@ func (b *Browser) Search(text string) {
 	b.navigate("the search", func() { b.Press("\r") })
 }
 
-// Traverse runs an expression such as history.back() or location.reload(), and waits for the page that it leads to.
-func (b *Browser) Traverse(expression string) {
-	b.t.Helper()
-	b.navigate(expression, func() { Evaluate[bool](b, expression+", true") })
-}
-
+// navigate marks the page, runs trigger, and waits for a page without that mark. Each mark is
+// new, because a page that Back restores still has the one with which it was left.
 func (b *Browser) navigate(cause string, trigger func()) {
 	b.t.Helper()
-	Evaluate[bool](b, "window.isLeaving = true")
+	mark := Evaluate[string](b, fmt.Sprintf("window.leftWith = %q", rand.Text()))
 	trigger()
-	b.waitFor("the page after "+cause, `!window.isLeaving && document.readyState === "complete"`)
+	b.waitFor("the page after "+cause, fmt.Sprintf(`window.leftWith !== %q && document.readyState === "complete"`, mark))
 }
 
 // Fill sets the visible input, text area or drop-down with this name, and focuses it.
