@@ -29,6 +29,7 @@ type flags struct {
 	Upgrades     int           `help:"Parts that start on a build of the release, and replace their servers under load."`
 	Sabotage     string        `placeholder:"NAME" help:"Break the product on purpose: ${sabotages}. With all, try each and succeed only if each is caught."`
 	Keep         bool          `help:"Keep the databases and the logs."`
+	KeepFailed   bool          `help:"Keep the databases and the logs of each part that violates an invariant."`
 }
 
 func main() {
@@ -47,7 +48,7 @@ func (f flags) run(ctx context.Context) error {
 	fmt.Printf("%d payments, %d faults, seed %d\n", f.Payments, f.Faults, f.Seed)
 	options := chaos.Options{
 		Payments: f.Payments, Faults: f.Faults, Seed: f.Seed, FaultEvery: f.FaultEvery, LongestFault: f.LongestFault,
-		Sabotage: f.Sabotage, Keep: f.Keep, Progress: os.Stdout,
+		Sabotage: f.Sabotage, Keep: f.Keep, KeepFailed: f.KeepFailed, Progress: os.Stdout,
 	}
 	if f.Sabotage == "all" {
 		return tryEverySabotage(ctx, options)
@@ -66,7 +67,7 @@ func (f flags) run(ctx context.Context) error {
 }
 
 func tryEverySabotage(ctx context.Context, options chaos.Options) (missed error) {
-	if !options.Keep {
+	if !options.Keep && !options.KeepFailed {
 		options.Progress = io.Discard
 	}
 	for _, options.Sabotage = range chaos.Sabotages() {

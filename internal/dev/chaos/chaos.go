@@ -46,6 +46,8 @@ type Options struct {
 	Sabotage string
 	// Keep leaves the databases and the logs on disk.
 	Keep bool
+	// KeepFailed is Keep for a trial that violates an invariant, since timing may never repeat the violation.
+	KeepFailed bool
 	// Progress is told of each fault and phase.
 	Progress io.Writer
 	// label tells the parts of a run apart.
@@ -79,7 +81,8 @@ func Run(ctx context.Context, options Options) (report Report, err error) {
 	}
 	w := newWorld(options)
 	defer func() {
-		if err = errors.Join(err, w.close()); options.Keep {
+		keep := options.Keep || options.KeepFailed && len(report.Violations) > 0
+		if err = errors.Join(err, w.close(keep)); keep {
 			w.printf("the databases, postgresql.log and servers.log are kept in %s", dir)
 		} else {
 			err = errors.Join(err, os.RemoveAll(dir))

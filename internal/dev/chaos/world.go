@@ -140,12 +140,12 @@ func (w *world) quiesce() {
 	w.webhooks.CloseIdleConnections()
 }
 
-func (w *world) close() (err error) {
+func (w *world) close(keep bool) (err error) {
 	w.quiesce()
 	if w.pool != nil {
 		w.pool.Close()
 	}
-	err = w.database.stop(w.options.Keep)
+	err = w.database.stop(keep)
 	if w.log != nil {
 		err = errors.Join(err, w.log.Close())
 	}
